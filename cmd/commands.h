@@ -1,0 +1,4 @@
+/* Every subcommand, in the order of the help. Each is defined in the file of its name. */
+#pragma once
+
+#include "cli.h"

@@ -1,0 +1,7 @@
+/* Makes a user's bytes (symbols, paths, arguments) safe to show. Results are the caller's. */
+#pragma once
+
+/* Valid UTF-8: each byte that is not becomes U+FFFD. */
+char *text_as_utf8(const char *bytes);
+/* One line that cannot steer a terminal: controls and invalid bytes become \xNN. */
+char *text_for_terminal(const char *bytes);

@@ -1,0 +1,83 @@
+/*
+ * The debug heap: one per process, on memory from mmap. It knows stacks only as numbers.
+ * Each thread allocates and frees through a cache of its own; any thread may free any block.
+ */
+#pragma once
+
+#include "base/vocabulary.h"
+#include "heap/options.h"
+
+struct heap_cache;
+
+/* Microsoft's numbers. A CRT block belongs to the C or C++ library. */
+enum block_type {
+	BLOCK_FREE,
+	BLOCK_NORMAL,
+	BLOCK_CRT,
+	BLOCK_IGNORE,
+	BLOCK_CLIENT
+};
+
+struct heap_request {
+	uint64_t size;
+	uint64_t request; /* not 0, below 2^48 */
+	uint32_t stack;
+	uint8_t alignment_log2; /* at least 16 bytes are given */
+	uint8_t call;           /* enum heap_call; CALL_CALLOC gives zeroes */
+	uint8_t type;           /* enum block_type */
+	uint8_t guard;          /* enum guard_style, not GUARD_AUTO; falls back to GUARD_BYTES */
+};
+
+/* A copy of a block's header. */
+struct heap_block {
+	uint64_t request;
+	uintptr_t address;
+	uint64_t size;
+	uint32_t stack, free_stack;
+	uint8_t call, type;
+	bool is_live;
+};
+
+/* Called in the thread that noticed, with no lock held. It must not use this heap. */
+typedef void heap_error_handler(const struct heap_error *error);
+
+/* Once, before all else. Takes the fill and the quarantine's size. */
+void heap_start(const struct heap_options *options, heap_error_handler *handler);
+
+/* NULL without memory. A cache is never destroyed: hand it on to a later thread. */
+struct heap_cache *heap_cache_create(void);
+
+/* NULL without memory; calls no handler and leaves errno alone. */
+void *heap_allocate(struct heap_cache *cache, const struct heap_request *request);
+
+/*
+ * Freeing takes two steps, so that the caller can log or copy the block in between.
+ * The first reports any error, marks the block freed and describes it. If it returns false, the
+ * pointer was no live block and nothing changed. The second fills and quarantines the block.
+ */
+bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct heap_block *block);
+void heap_finish_free(struct heap_cache *cache, void *pointer);
+
+/* Whether the address lies in memory of this heap. */
+bool heap_owns(const void *pointer);
+/* The block, live or freed, whose bytes or guards hold the address. */
+bool heap_find(const void *pointer, struct heap_block *block);
+/* False if the pointer is not the start of a live block. */
+bool heap_set_type(const void *pointer, enum block_type type);
+
+/*
+ * These two need the other threads to stay out of the heap, or to be stopped.
+ * The check covers every guard and every quarantined byte, and returns the number of errors;
+ * damage is reported once. The walk visits live blocks in address order.
+ */
+size_t heap_check(enum error_moment moment, uint32_t stack);
+void heap_walk(void (*visit)(const struct heap_block *block, void *context), void *context);
+
+/*
+ * For a SIGSEGV handler: if `address` lies in a page guard, reports the access, opens the page so
+ * that the instruction can run again, and returns true.
+ */
+bool heap_fault(const void *address, bool is_write, uint32_t stack);
+
+/* How many blocks have had a page guard. */
+uint64_t heap_page_guarded(void);
