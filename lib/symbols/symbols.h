@@ -11,15 +11,14 @@ struct symbol_location {
 	const char *function;  /* demangled, or NULL */
 	const char *symbol;    /* mangled, or NULL where it is the same as `function` */
 	const char *file_name; /* as the compiler was given it, or NULL */
-	const char
-		*file_path; /* absolute where the compiler's folder is known; NULL with the name */
+	const char *file_path; /* absolute if the compiler's folder is known; NULL with the name */
 	uint32_t line;
 };
 
 /*
  * Takes over `fd`, the open ELF file of the module at `path`, which may have been deleted since.
- * Reads only the headers: the rest waits for the first look-up. NULL if it is no ELF file.
- * Without `want_lines` no DWARF is read, only symbol tables.
+ * Reads only the headers: the rest waits for the first look-up. NULL, with `fd` closed, if it is
+ * no ELF file. Without `want_lines` no DWARF is read, only symbol tables.
  */
 struct symbol_file *symbol_file_open(int fd, const char *path, bool want_lines);
 void symbol_file_close(struct symbol_file *file);
@@ -30,10 +29,10 @@ const char *symbol_file_build_id(const struct symbol_file *file);
 /*
  * Fills up to `room` locations for the instruction that holds `address` (as the ELF file counts),
  * from the innermost inlined function outwards, and returns how many. 0 if nothing is known.
- * The texts last until the next call on this file.
+ * Nothing is, once the file was overwritten in place. The texts last until the next call on it.
  */
 size_t symbol_file_locate(struct symbol_file *file, uint64_t address,
                           struct symbol_location *locations, size_t room);
 
-/* The address of the function `name` that the ELF file `fd` defines, exported or not; else 0. */
+/* Where the ELF file `fd`, left open, defines the function `name`, exported or not; else 0. */
 uint64_t symbol_find_function(int fd, const char *name);
