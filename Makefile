@@ -1,11 +1,21 @@
+# make              builds into build/, laid out as an installed tree; installs nothing
+# make demo         records a small buggy program, reports on it and replays it
+# make test         runs every test; `make run-NAME` runs tests/NAME_test.c alone
+# make lint         checks C, shell, Python and the manual
+# make bench        compares with other tools; BENCH=--help lists the choices
+# make deps GOAL    first installs the Debian packages that GOAL needs and that are missing
+# make install      under PREFIX and DESTDIR; also uninstall, dist and deb
+# SANITIZE=1        builds all but the runtime with ASan and UBSan, into build/sanitize/
+
 VERSION := 0.1.0
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
-BUILD ?= build
+BUILD ?= $(if $(SANITIZE),build/sanitize,build)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DHEAPTRACE_VERSION='"$(VERSION)"' -Ilib -Iinclude $(WARNINGS)
 LIBS := -ljson-c -lzstd -ldw -lelf -liberty -lz -lm -pthread
+HOST_CFLAGS := $(CFLAGS) $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover)
 
 # These parts run inside the user's process, and are compiled a second time for it.
 GUEST_DIRS := lib/unwind lib/scan lib/runtime
@@ -14,16 +24,27 @@ COMMAND_SOURCES := $(wildcard cmd/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*_test.c))
 
+# What `make` builds and `make install` copies, by its path under both build/ and PREFIX.
+PRODUCTS := bin/heaptrace
+PRODUCTS += $(wildcard include/heaptrace/*.h)
+PRODUCTS += $(foreach section,1 3 5 7,$(patsubst man/%,share/man/man$(section)/%,$(wildcard man/*.$(section))))
+PRODUCTS += share/doc/heaptrace/demo.c
+
 host = $(patsubst %.c,$(BUILD)/obj/host/%.o,$(1))
 
-.PHONY: all test clean
+.PHONY: all demo test bench clean install uninstall dist deb deps missing-packages
+.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-man
 .SECONDARY:
+.SECONDEXPANSION:
+.DELETE_ON_ERROR:
 
-all: $(BUILD)/bin/heaptrace
+all: $$(addprefix $(BUILD)/,$$(PRODUCTS))
+
+# Building
 
 $(BUILD)/obj/host/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(HOST_CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/host.a: $(call host,$(HOST_SOURCES))
 	$(RM) $@
@@ -31,19 +52,154 @@ $(BUILD)/obj/host.a: $(call host,$(HOST_SOURCES))
 
 $(BUILD)/bin/heaptrace: $(call host,$(COMMAND_SOURCES)) $(BUILD)/obj/host.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(CC) $(HOST_CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
-$(BUILD)/tests/%_test: $(call host,tests/%_test.c $(SUPPORT_SOURCES)) $(BUILD)/obj/host.a
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+$(BUILD)/include/%: include/%
+	@install -D -m 644 $< $@
 
-# `make run-NAME` runs tests/NAME_test.c alone.
-run-%: $(BUILD)/tests/%_test all
-	SOURCE_DIR='$(CURDIR)' BUILD_DIR='$(abspath $(BUILD))' $<
+$(BUILD)/share/man/%: man/$$(@F)
+	@install -D -m 644 $< $@
 
-test: $(patsubst $(BUILD)/tests/%_test,run-%,$(TESTS))
+$(BUILD)/share/doc/heaptrace/%: traces/%
+	@install -D -m 644 $< $@
 
 clean:
 	$(RM) -r $(BUILD)
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+
+# Trying and testing
+
+# The demo has bugs, so 1 is the right status for its report and its replay.
+demo: all
+	@mkdir -p $(BUILD)/demo
+	$(CC) -g -w traces/demo.c -o $(BUILD)/demo/demo
+	$(BUILD)/bin/heaptrace record -o $(BUILD)/demo/trace.bin $(BUILD)/demo/demo
+	$(BUILD)/bin/heaptrace report $(BUILD)/demo/trace.bin; test $$? = 1
+	$(BUILD)/bin/heaptrace replay $(BUILD)/demo/trace.bin --mode=debug; test $$? = 1
+
+$(BUILD)/tests/%_test: $(call host,tests/%_test.c $(SUPPORT_SOURCES)) $(BUILD)/obj/host.a
+	@mkdir -p $(@D)
+	$(CC) $(HOST_CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+run-%: $(BUILD)/tests/%_test all
+	SOURCE_DIR='$(CURDIR)' BUILD_DIR='$(abspath $(BUILD))' $<
+
+test: $(patsubst $(BUILD)/tests/%_test,run-%,$(TESTS))
+
+$(BUILD)/bench/%: $(call host,tests/bench/%.c) $(BUILD)/obj/host.a
+	@mkdir -p $(@D)
+	$(CC) $(HOST_CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+bench: all $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
+	python3 -B -m tests.bench --build $(BUILD) $(BENCH)
+
+# Linting. `make tidy/FILE` runs clang-tidy on one file.
+
+SOURCE_TREE := $(wildcard .ci cmd include lib man tests traces)
+sources = $(sort $(shell find $(SOURCE_TREE) -type f -name '$(1)'))
+C_SOURCES = $(call sources,*.c) $(call sources,*.cpp)
+
+lint: lint-format lint-tidy lint-shell lint-python lint-man
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_SOURCES) $(call sources,*.h)
+
+lint-tidy: $(addprefix tidy/,$(C_SOURCES))
+
+tidy/%.c:
+	@clang-tidy --quiet $*.c -- $(BASE_FLAGS) -w -fno-caret-diagnostics
+
+tidy/%.cpp:
+	@clang-tidy --quiet $*.cpp -- -std=c++17 -fsized-deallocation -Iinclude -w -fno-caret-diagnostics
+
+lint-shell:
+	shellcheck .ci/run $(call sources,*.sh) $(call sources,*.bash)
+
+lint-python:
+	flake8 --max-line-length=100 $(call sources,*.py)
+	mypy --strict --cache-dir=$(BUILD)/mypy tests/bench
+
+lint-man:
+	mandoc -Tlint $(wildcard man/*.[1-8]) </dev/null
+
+# Installing and packaging
+
+# Passed in the environment, so that no character in it needs quoting. Not every shell expands
+# the tilde in PREFIX=~/.local.
+install uninstall: export ROOT = $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(subst ~/,$(HOME)/,$(PREFIX)),$(PREFIX))
+
+install: all
+	@for file in $(PRODUCTS); do \
+		case $$file in bin/*) mode=755 ;; *) mode=644 ;; esac; \
+		install -v -D -m $$mode $(BUILD)/$$file "$$ROOT/$$file" || exit; \
+	done
+
+uninstall:
+	@for file in $(PRODUCTS); do rm -fv "$$ROOT/$$file" || exit; done
+	@for folder in $(sort $(filter %/heaptrace/,$(dir $(PRODUCTS)))); do \
+		test ! -d "$$ROOT/$$folder" || rmdir --ignore-fail-on-non-empty "$$ROOT/$$folder" || exit; \
+	done
+
+dist:
+	@mkdir -p $(BUILD)
+	tar -czf $(BUILD)/heaptrace-$(VERSION).tar.gz --sort=name --owner=0 --group=0 --numeric-owner \
+		--exclude=__pycache__ --transform='s,^,heaptrace-$(VERSION)/,S' \
+		Makefile $(wildcard README.md .clang-format .clang-tidy .gitignore) $(SOURCE_TREE)
+
+MAINTAINER ?= The heaptrace project
+DEB_ROOT := $(BUILD)/deb/debian/heaptrace
+
+deb: all
+	$(RM) -r $(BUILD)/deb
+	$(MAKE) install DESTDIR=$(DEB_ROOT) PREFIX=/usr
+	find $(DEB_ROOT) -path '*/share/man/*' -type f -exec gzip -9n {} +
+	install -d -m 755 $(DEB_ROOT)/DEBIAN
+	printf '%s\n' 'Source: heaptrace' 'Section: devel' 'Priority: optional' \
+		'Maintainer: $(MAINTAINER)' '' 'Package: heaptrace' 'Architecture: any' \
+		'Depends: $${shlibs:Depends}' 'Description: heap checker for unmodified Linux programs' \
+		' Records every allocation of a program, reports its leaks and heap errors,' \
+		' and replays the recording against an allocator.' >$(BUILD)/deb/debian/control
+	printf 'heaptrace ($(VERSION)) unstable; urgency=medium\n\n  * Built from source.\n\n -- %s  %s\n' \
+		'$(MAINTAINER) <>' "$$(date -R)" >$(BUILD)/deb/debian/changelog
+	cd $(BUILD)/deb && dpkg-shlibdeps debian/heaptrace/usr/bin/heaptrace && dpkg-gencontrol -Pdebian/heaptrace
+	dpkg-deb --root-owner-group --build $(DEB_ROOT) $(BUILD)
+
+# Debian packages, by the goal that needs them
+
+# For tools that are often installed by other means: $(call unless_on_path,COMMAND,PACKAGE).
+unless_on_path = $(if $(shell command -v $(1)),,$(2))
+
+PACKAGES_all = gcc libc6-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev libzstd-dev zlib1g-dev
+PACKAGES_deb = dpkg-dev
+PACKAGES_test = $(PACKAGES_deb) clang dwz g++ libcmocka-dev $(call unless_on_path,rustc,rustc)
+PACKAGES_lint = clang-format clang-tidy flake8 g++ libcmocka-dev mandoc mypy shellcheck
+PACKAGES_bench = clang g++ git heaptrack jq lua5.4 perl python3 sqlite3 valgrind
+PACKAGES_fuzz = clang libclang-rt-dev
+GOAL_KINDS = $(patsubst run-%,test,$(patsubst lint-%,lint,$(patsubst tidy/%,lint,$(MAKECMDGOALS))))
+PACKAGES = $(sort $(foreach goal,all $(GOAL_KINDS),$(PACKAGES_$(goal))))
+
+# make brings its Makefile up to date before it starts on any goal, even with -j, and even with -n.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+ifeq ($(findstring n,$(firstword -$(MAKEFLAGS))),)
+Makefile: missing-packages
+endif
+endif
+
+deps:
+	@:
+
+missing-packages:
+	@if ! command -v apt-get >/dev/null; then \
+		echo "There is no apt here. Install what Debian calls: $(PACKAGES)" >&2; exit 0; \
+	fi; \
+	missing=$$(for package in $(PACKAGES); do \
+		dpkg-query -W -f '$${db:Status-Status}\n' $$package 2>/dev/null | grep -qx installed || \
+			printf ' %s' $$package; \
+	done); \
+	test -n "$$missing" || exit 0; \
+	echo "Installing:$$missing"; \
+	apt="env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300"; \
+	test "$$(id -u)" = 0 || apt="sudo $$apt"; \
+	$$apt update; \
+	$$apt install -y --no-install-recommends $$missing
