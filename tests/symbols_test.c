@@ -356,6 +356,26 @@ static void missing_split_dwarf_leaves_symbols_and_lines(void **state)
 	expect_stack(addresses, true, c_stack);
 }
 
+static void discarded_code_lends_no_lines(void **state)
+{
+	struct symbol_location place;
+
+	(void)state;
+	run_expecting(0, "{ echo 'int main(void) { return 0; } int sum; void unused(void) {'; "
+	                 "seq -f 'sum += %%g;' 2000; echo '}'; } >a.c && "
+	                 "gcc -g -fPIE -pie -ffunction-sections -Wl,--gc-sections a.c -o app");
+	int fd = open("app", O_RDONLY);
+	uint64_t address = symbol_find_function(fd, "main");
+	struct symbol_file *file = symbol_file_open(fd, "app", true);
+
+	for (unsigned offset = 0; offset < 11; offset++) {
+		assert_int_equal(symbol_file_locate(file, address + offset, &place, 1), 1);
+		assert_string_equal(place.function, "main");
+		assert_in_range(place.line, 0, 1);
+	}
+	symbol_file_close(file);
+}
+
 static void deleted_file_is_read_and_overwritten_file_is_not(void **state)
 {
 	uint64_t address = strtoull(build_c("gcc -g -O0 -Wl,--build-id"), NULL, 16);
@@ -452,6 +472,7 @@ int main(void)
 		scratch_test(debug_link_is_followed_only_to_the_same_build),
 		scratch_test(dwarf_shared_by_dwz_is_read),
 		scratch_test(missing_split_dwarf_leaves_symbols_and_lines),
+		scratch_test(discarded_code_lends_no_lines),
 		scratch_test(deleted_file_is_read_and_overwritten_file_is_not),
 		scratch_test(function_is_found_by_name),
 		scratch_test(other_files_are_refused),

@@ -187,7 +187,8 @@ static struct symbol_location source_line(struct debug_info *info, struct code_u
 static struct symbol_location line_at(struct debug_info *info, struct code_unit *unit,
                                       uint64_t address)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
+	Dwarf_Line *row =
+		address < unit->sound_lines_from ? NULL : dwarf_getsrc_die(&unit->die, address);
 	int line = 0;
 
 	dwarf_lineno(row, &line);

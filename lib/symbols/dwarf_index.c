@@ -55,10 +55,24 @@ void dwarf_index_free(struct dwarf_index *index)
 	id_map_free(&index->parents);
 }
 
+static void note_discarded(struct code_unit *unit, Dwarf_Die *die)
+{
+	Dwarf_Addr start;
+	Dwarf_Addr end;
+
+	if (dwarf_lowpc(die, &start) == 0 && start == 0 && dwarf_highpc(die, &end) == 0 &&
+	    end > unit->sound_lines_from)
+		unit->sound_lines_from = end;
+}
+
 static uint32_t add_scope(struct code_unit *unit, Dwarf_Die *die, uint32_t caller)
 {
-	if (!unit || !add_ranges(&unit->code, die, unit->scopes.count))
+	if (!unit)
 		return 0;
+	if (!add_ranges(&unit->code, die, unit->scopes.count)) {
+		note_discarded(unit, die);
+		return 0;
+	}
 	array_push(&unit->scopes, (struct code_scope){ *die, caller });
 	return (uint32_t)unit->scopes.count;
 }

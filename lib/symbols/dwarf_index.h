@@ -17,6 +17,8 @@ struct code_unit {
 	bool indexed;
 	ARRAY(struct code_scope) scopes; /* callers come first */
 	struct range_table code;
+	/* libdw mixes the lines of discarded code, which count from 0, with those of real code. */
+	uint64_t sound_lines_from;
 };
 
 /* A unit's entries are read when it is first asked about. */
