@@ -1,0 +1,69 @@
+"""Compares heaptrace with other tools. Exits 1 if a result was wrong; slowness is only shown."""
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+from .bench import TOOLS, Bench
+from .measure import Failure
+from .sections import SECTIONS
+from .workloads import SETS
+
+
+def add_list(parser: argparse.ArgumentParser, option: str, choices: Collection[str]) -> None:
+    def parse(text: str) -> list[str]:
+        names = text.split(",")
+        for name in set(names).difference(choices):
+            raise argparse.ArgumentTypeError(f"'{name}' is not among {', '.join(choices)}")
+        return names
+
+    parser.add_argument(
+        option, type=parse, default=list(choices), metavar="NAME,...", help=", ".join(choices)
+    )
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="make bench BENCH=", description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
+    add_list(parser, "--sections", SECTIONS)
+    add_list(parser, "--workloads", [*SETS, *(w.name for group in SETS.values() for w in group)])
+    add_list(parser, "--tools", TOOLS)
+    parser.add_argument("--rounds", type=int, default=5, help="times are medians of this many")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the scale runs' sizes")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1 or not arguments.scale > 0:
+        parser.error("--rounds and --scale must be above 0")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    sets = {
+        name: [workload for workload in group if {name, workload.name} & set(arguments.workloads)]
+        for name, group in SETS.items()
+    }
+    print(f"{platform.platform()}, {len(os.sched_getaffinity(0))} cores, {arguments.rounds} rounds")
+    with tempfile.TemporaryDirectory(prefix="heaptrace-bench-") as scratch:
+        bench = Bench(
+            arguments.build.resolve(),
+            Path(scratch),
+            sets,
+            arguments.tools,
+            arguments.rounds,
+            arguments.scale,
+        )
+        for section in arguments.sections:
+            try:
+                SECTIONS[section](bench)
+            except (Failure, FileNotFoundError) as failure:
+                bench.check(False, f"{section}: {failure}")
+    for problem in bench.problems:
+        print(f"bench: {problem}", file=sys.stderr)
+    return 1 if bench.problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

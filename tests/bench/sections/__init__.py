@@ -1,0 +1,16 @@
+"""A module for each part of the benchmark. To add one, write its `measure` and list it here."""
+from collections.abc import Callable
+
+from ..bench import Bench
+from . import accuracy, memory, record, replay, report, scale, size, tiny
+
+SECTIONS: dict[str, Callable[[Bench], None]] = {
+    "record": record.measure,
+    "accuracy": accuracy.measure,
+    "memory": memory.measure,
+    "tiny": tiny.measure,
+    "size": size.measure,
+    "report": report.measure,
+    "replay": replay.measure,
+    "scale": scale.measure,
+}

@@ -1,0 +1,67 @@
+"""Prints figures as they come, and holds them against the project's goals."""
+import statistics
+from dataclasses import dataclass
+
+Row = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A bound on a column's geometric mean or, with `each`, on its worst row."""
+
+    column: str
+    must: float
+    aim: float | None = None
+    at_least: bool = False
+    each: bool = False
+
+    def judge(self, values: list[float]) -> str:
+        worst = min(values) if self.at_least else max(values)
+        value = worst if self.each else _mean(values)
+
+        def against(bound: float) -> str:
+            met = value >= bound if self.at_least else value <= bound
+            return f"{bound:g} {'or more' if self.at_least else 'or less'}: " + (
+                "met" if met else "MISSED"
+            )
+
+        aim = "" if self.aim is None else f"; aim {against(self.aim)}"
+        which = "worst" if self.each else "mean"
+        return f"{self.column}, {which} {_number(value)}; must be {against(self.must)}{aim}"
+
+
+def _mean(values: list[float]) -> float:
+    return statistics.geometric_mean(values) if all(values) else 0.0
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.{3 if value < 1 else 2}f}"
+
+
+class Table:
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._rows: list[Row] = []
+
+    def _print(self, name: str, cells: dict[str, str]) -> None:
+        columns = (cell.rjust(max(len(heading), 10) + 2) for heading, cell in cells.items())
+        print(name.ljust(20) + "".join(columns), flush=True)
+
+    def add(self, name: str, row: Row) -> None:
+        """An empty row, as when the tools that it needs were not chosen, is left out."""
+        if not row:
+            return
+        if not self._rows:
+            print(f"\n{self._title}")
+            self._print("", {heading: heading for heading in row})
+        self._rows.append(row)
+        self._print(name, {heading: _number(value) for heading, value in row.items()})
+
+    def finish(self, *goals: Goal) -> None:
+        headings = self._rows[0] if self._rows else {}
+        columns = {heading: [row[heading] for row in self._rows] for heading in headings}
+        if len(self._rows) > 1:
+            self._print("geometric mean", {key: _number(_mean(columns[key])) for key in columns})
+        for goal in goals:
+            if goal.column in columns:
+                print(f"  {goal.judge(columns[goal.column])}")
