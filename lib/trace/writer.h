@@ -42,7 +42,8 @@ void trace_stream_gap(struct trace_stream *stream, const char *sentence);
 void trace_stream_suppressions(struct trace_stream *stream, const char *text);
 /*
  * Appends allocations and frees. A free needs its block's request, address and size, and must be
- * of a live block. `block.stack` and `born_ms` are not read. Time never runs backwards.
+ * of a live block; a realloc comes in one call. `block.stack` and `born_ms` are not read. Time
+ * never runs backwards.
  */
 void trace_stream_events(struct trace_stream *stream, const struct trace_event *events,
                          size_t count);

@@ -1,0 +1,71 @@
+/*
+ * The file's framing; heaptrace-trace(5) describes all of the format.
+ *
+ *   [ file header ][ chunk header | column | column ... | padding ][ chunk ] ... [ end chunk ]
+ */
+#pragma once
+
+#include <assert.h>
+#include <stdint.h>
+
+#define TRACE_MAGIC "\x89HEAPTR\n"
+
+enum {
+	TRACE_VERSION = 1,
+	COLUMN_MAX_SIZE = 8 << 20,
+	/* A chunk is padded to this ratio, so that a small file cannot claim huge memory. */
+	CHUNK_MAX_RATIO = 128
+};
+
+struct file_header {
+	char magic[8];
+	uint32_t version;
+	uint32_t crc32; /* of the fields above */
+};
+
+enum chunk_type {
+	CHUNK_CATALOG = 1,
+	CHUNK_EVENTS,
+	CHUNK_END
+};
+
+/* Like goes with like, which is what makes events compress. A catalog chunk uses the first. */
+enum column {
+	COLUMN_CALLS,
+	COLUMN_FREED,
+	COLUMN_ADDRESSES,
+	COLUMN_THREADS,
+	COLUMN_RARE,
+	COLUMN_COUNT
+};
+
+struct chunk_header {
+	uint32_t crc32; /* of all that follows in the chunk */
+	uint32_t size;  /* of the columns and the padding */
+	uint32_t sequence;
+	uint32_t type;
+	uint32_t process;
+	uint32_t event_count, error_count;
+	struct {
+		uint32_t raw, stored;
+	} columns[COLUMN_COUNT];
+};
+
+enum catalog_record {
+	RECORD_MODULE = 1,
+	RECORD_SOURCE,
+	RECORD_FRAME,
+	RECORD_STACK,
+	RECORD_LOCATIONS,
+	RECORD_PROCESS,
+	RECORD_ARGUMENT,
+	RECORD_LOADED,
+	RECORD_GAP,
+	RECORD_SUPPRESSIONS,
+	RECORD_ENDING,
+	RECORD_NAME
+};
+
+static_assert(sizeof(struct file_header) == 16, "stored as it is");
+static_assert(sizeof(struct chunk_header) == 68, "stored as it is");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "traces are little-endian");
