@@ -114,6 +114,7 @@ static void read_locations(struct catalog_reader *reader, struct input *in)
 		location.symbol = reader->names.items[get_id_or_none(in, reader->names.count)];
 		location.source = get_id_or_none(in, catalog->sources.count);
 		location.line = (uint32_t)get_number(in, UINT32_MAX);
+		location.line_hash = (uint32_t)get_number(in, UINT32_MAX);
 		array_push(&catalog->locations, location);
 	}
 	if (!in->failed) {

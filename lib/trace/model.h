@@ -36,6 +36,7 @@ struct trace_location {
 	const char *symbol;   /* mangled, or NULL where it is the same as `function` */
 	uint32_t source;      /* or 0 */
 	uint32_t line;        /* or 0 */
+	uint32_t line_hash;   /* from base/source_file.h, for fingerprints; or 0 */
 };
 
 /* One code address. Its locations run from the innermost inlined function outwards. */

@@ -261,6 +261,7 @@ void trace_add_locations(struct trace_writer *writer, uint32_t frame,
 		put_number(writer, names[i][1]);
 		put_number(writer, locations[i].source);
 		put_number(writer, locations[i].line);
+		put_number(writer, locations[i].line_hash);
 	}
 	pthread_mutex_unlock(&writer->lock);
 }
