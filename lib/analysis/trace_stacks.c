@@ -1,0 +1,76 @@
+#include "analysis/trace_stacks.h"
+
+void trace_stacks_init(struct trace_stacks *stacks, const struct trace_catalog *catalog,
+                       struct stack_pool *pool)
+{
+	*stacks = (struct trace_stacks){ catalog, pool,
+		                         xcalloc(catalog->stacks.count, sizeof(void *)),
+		                         xcalloc(catalog->locations.count, sizeof(void *)),
+		                         xcalloc(catalog->frames.count, sizeof(void *)) };
+}
+
+void trace_stacks_free(struct trace_stacks *stacks)
+{
+	free(stacks->stacks);
+	free(stacks->located);
+	free(stacks->bare);
+}
+
+static const struct frame *copy_frame(struct trace_stacks *stacks, const struct trace_frame *code,
+                                      const struct trace_location *location)
+{
+	const struct trace_source *source = &stacks->catalog->sources.items[location->source];
+	struct frame frame = {
+		.function = location->function,
+		.symbol = location->symbol,
+		.file = source->name,
+		.path = source->path,
+		.module = stacks->catalog->modules.items[code->module].path,
+		.address = code->address,
+		.source_size = source->size,
+		.source_crc32 = source->crc32,
+		.line = location->line,
+		.line_hash = location->line_hash,
+	};
+
+	return pool_frame(stacks->pool, &frame);
+}
+
+static const struct stack *push_frames(struct trace_stacks *stacks, uint32_t frame_id,
+                                       const struct stack *stack)
+{
+	const struct trace_frame *code = &stacks->catalog->frames.items[frame_id];
+
+	if (!code->location_count) {
+		if (!stacks->bare[frame_id])
+			stacks->bare[frame_id] =
+				copy_frame(stacks, code, &(struct trace_location){ 0 });
+		return pool_stack(stacks->pool, stacks->bare[frame_id], stack);
+	}
+	for (uint32_t i = code->location_count; i--;) {
+		uint32_t id = code->first_location + i;
+
+		if (!stacks->located[id])
+			stacks->located[id] =
+				copy_frame(stacks, code, &stacks->catalog->locations.items[id]);
+		stack = pool_stack(stacks->pool, stacks->located[id], stack);
+	}
+	return stack;
+}
+
+const struct stack *trace_stacks_get(struct trace_stacks *stacks, uint32_t id)
+{
+	const struct trace_stack *nodes = stacks->catalog->stacks.items;
+	ARRAY(uint32_t) missing = { 0 };
+
+	for (uint32_t at = id; at && !stacks->stacks[at]; at = nodes[at].caller)
+		array_push(&missing, at);
+	while (missing.count) {
+		uint32_t at = missing.items[--missing.count];
+
+		stacks->stacks[at] =
+			push_frames(stacks, nodes[at].frame, stacks->stacks[nodes[at].caller]);
+	}
+	array_free(&missing);
+	return stacks->stacks[id];
+}

@@ -1,0 +1,19 @@
+/* Copies a trace's stacks into a pool, each at its first use. */
+#pragma once
+
+#include "analysis/stack.h"
+#include "trace/model.h"
+
+struct trace_stacks {
+	const struct trace_catalog *catalog;
+	struct stack_pool *pool;
+	const struct stack **stacks;  /* by the catalog's ID */
+	const struct frame **located; /* by location */
+	const struct frame **bare;    /* by frame, for those without a location */
+};
+
+void trace_stacks_init(struct trace_stacks *stacks, const struct trace_catalog *catalog,
+                       struct stack_pool *pool);
+/* The stacks themselves stay in the pool. */
+void trace_stacks_free(struct trace_stacks *stacks);
+const struct stack *trace_stacks_get(struct trace_stacks *stacks, uint32_t id);
