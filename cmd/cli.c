@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "progress.h"
 
 #include <getopt.h>
 #include <stdarg.h>
@@ -30,6 +31,7 @@ void cli_message(const char *format, ...)
 	char *safe = text_for_terminal(raw);
 
 	va_end(arguments);
+	progress_clear();
 	fprintf(stderr, "heaptrace: %s\n", safe);
 	free(safe);
 	free(raw);

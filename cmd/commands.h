@@ -2,3 +2,6 @@
 #pragma once
 
 #include "cli.h"
+
+extern const struct command report_command;
+extern const struct command diff_command;

@@ -4,7 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-static const struct command *const commands[] = {};
+static const struct command *const commands[] = {
+	&report_command,
+	&diff_command,
+};
 
 static void show_help(void)
 {

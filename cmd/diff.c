@@ -1,0 +1,86 @@
+#include "report/diff.h"
+#include "commands.h"
+#include "outputs.h"
+#include "progress.h"
+#include "report/inputs.h"
+
+struct diff_options {
+	bool json;
+	struct report_style style;
+};
+
+static const struct cli_option diff_options[] = {
+	{ "json", 0, NULL, "print JSON" },
+	{ "all", 0, NULL, "leave no finding, frame or call site out of the text" },
+	{ 0 },
+};
+
+static const char *set_option(void *settings, const char *name, const char *value)
+{
+	struct diff_options *options = settings;
+
+	(void)value;
+	if (strcmp(name, "json") == 0)
+		options->json = true;
+	else
+		options->style.shows_all = true;
+	return NULL;
+}
+
+static int compare(const struct result *old, struct result *now, struct gate_options *gate,
+                   const struct diff_options *options)
+{
+	for (size_t i = 0; i < old->incomplete.count; i++) {
+		char *sentence = concat("In the old run: ", old->incomplete.items[i], NULL);
+
+		result_add_gap(now, sentence);
+		free(sentence);
+	}
+	baseline_add_result(&gate->baseline, old);
+	gate->gate.baseline = &gate->baseline;
+	result_judge(now, &gate->gate);
+	progress_clear();
+	if (options->json)
+		write_diff_json(stdout, old, now);
+	else
+		write_diff_text(stdout, old, now, &options->style);
+	return verdict_status(now->verdict);
+}
+
+static int run_diff(const struct command *command, int argc, char **argv)
+{
+	struct diff_options options = { .style.colour = wants_colour(stdout) };
+	struct gate_options gate = { .analysis.wants_sites = true };
+	struct cli_group groups[] = { { diff_options, set_option, &options },
+		                      gate_option_group(&gate) };
+	char **paths = cli_parse(command, groups, COUNT_OF(groups), argc, argv);
+	struct result old = { 0 };
+	struct result now = { 0 };
+	struct failure failure;
+	int status = EXIT_USAGE;
+
+	if (countargv(paths) != 2)
+		cli_usage_error(command, "expected two files, OLD and NEW");
+	if (gate.baseline_files.count)
+		cli_usage_error(command, "diff takes no --baseline: OLD is its baseline");
+	if (gate_options_load(&gate)) {
+		if (load_result(&old, paths[0], &gate.analysis, &failure) &&
+		    load_result(&now, paths[1], &gate.analysis, &failure))
+			status = compare(&old, &now, &gate, &options);
+		else
+			cli_message("%s", failure.message);
+	}
+	result_free(&now);
+	result_free(&old);
+	gate_options_free(&gate);
+	return status;
+}
+
+const struct command diff_command = {
+	.name = "diff",
+	.summary = "Show what is new, grown and fixed between two runs",
+	.usage = "[OPTION...] OLD NEW",
+	.examples = "  heaptrace diff trace.bin.old trace.bin\n"
+		    "  heaptrace diff --json main.json branch.json\n",
+	.run = run_diff,
+};

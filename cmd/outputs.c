@@ -1,0 +1,218 @@
+#include "outputs.h"
+
+#include "output_name.h"
+#include "progress.h"
+#include "report/inputs.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FORMAT_NAMES "text, json, sarif, junit, github, baseline, lsan or valgrind"
+
+static const struct {
+	const char *name;
+	report_writer *write;
+} formats[] = {
+	{ "text", write_text },       { "json", write_json },
+	{ "sarif", write_sarif },     { "junit", write_junit },
+	{ "github", write_github },   { "baseline", write_baseline },
+	{ "lsan", write_lsan_rules }, { "valgrind", write_valgrind_rules },
+};
+
+static const struct cli_option output_options[] = {
+	{ "format", 0, "NAME[:FILE]", FORMAT_NAMES "; may be repeated" },
+	{ "json", 0, NULL, "the same as --format=json" },
+	{ "output", 'o', "FILE", "write that format here; takes %p, %h and %q{VAR}" },
+	{ "all", 0, NULL, "leave no finding and no frame out of the text" },
+	{ "source-root", 0, "DIR", "the repository, for paths in sarif, junit and github" },
+	{ 0 },
+};
+
+/* Completes the last output if it lacks just this, and else begins another. */
+static void add_output(struct outputs *outputs, report_writer *write, const char *path)
+{
+	struct output *last =
+		outputs->list.count ? &outputs->list.items[outputs->list.count - 1] : NULL;
+
+	if (!last || (write && last->write) || (path && last->path)) {
+		array_push(&outputs->list, (struct output){ 0 });
+		last = &outputs->list.items[outputs->list.count - 1];
+	}
+	if (write)
+		last->write = write;
+	if (path)
+		last->path = xstrdup(path);
+}
+
+static const char *add_format(struct outputs *outputs, const char *value)
+{
+	size_t length = strcspn(value, ":");
+
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		if (strncasecmp(value, formats[i].name, length) == 0 && !formats[i].name[length]) {
+			add_output(outputs, formats[i].write,
+			           value[length] ? value + length + 1 : NULL);
+			return NULL;
+		}
+	}
+	return FORMAT_NAMES;
+}
+
+static const char *set_option(void *settings, const char *name, const char *value)
+{
+	struct outputs *outputs = settings;
+
+	if (strcmp(name, "format") == 0)
+		return add_format(outputs, value);
+	if (strcmp(name, "json") == 0)
+		add_output(outputs, write_json, NULL);
+	else if (strcmp(name, "output") == 0)
+		add_output(outputs, NULL, value);
+	else if (strcmp(name, "all") == 0)
+		outputs->style.shows_all = true;
+	else
+		outputs->style.source_root = value;
+	return NULL;
+}
+
+struct cli_group output_option_group(struct outputs *outputs)
+{
+	return (struct cli_group){ output_options, set_option, outputs };
+}
+
+static bool is_file(const struct output *output)
+{
+	return output->path && strcmp(output->path, "-") != 0;
+}
+
+static bool is_among(const struct stat *file, const char *const *paths, size_t count)
+{
+	struct stat other;
+
+	for (size_t i = 0; i < count; i++)
+		if (stat(paths[i], &other) == 0 && other.st_dev == file->st_dev &&
+		    other.st_ino == file->st_ino)
+			return true;
+	return false;
+}
+
+/* Why the path must not or cannot be written, or NULL. */
+static const char *objection(const char *path, const struct gate_options *gate,
+                             char *const inputs[])
+{
+	struct stat file;
+
+	if (stat(path, &file) != 0) {
+		char *copy = xstrdup(path);
+		int error = errno;
+
+		if (*path && error == ENOENT)
+			error = access(dirname(copy), W_OK | X_OK) == 0 ? 0 : errno;
+		free(copy);
+		return error ? strerror(error) : NULL;
+	}
+	if (S_ISDIR(file.st_mode))
+		return strerror(EISDIR);
+	if (is_trace_file(path))
+		return "it is a trace";
+	if (S_ISREG(file.st_mode) &&
+	    (is_among(&file, (const char *const *)inputs, (size_t)countargv(inputs)) ||
+	     is_among(&file, gate->suppression_files.items, gate->suppression_files.count) ||
+	     is_among(&file, gate->baseline_files.items, gate->baseline_files.count)))
+		return "it is an input";
+	return access(path, W_OK) == 0 ? NULL : strerror(errno);
+}
+
+static bool suits_a_log(const struct output *output)
+{
+	return output->write == write_text || output->write == write_github;
+}
+
+static bool collide(const struct output *a, const struct output *b)
+{
+	if (a->path && b->path ? strcmp(a->path, b->path) != 0 : a->path != b->path)
+		return false;
+	return is_file(a) || !suits_a_log(a) || !suits_a_log(b);
+}
+
+void outputs_prepare(struct outputs *outputs, const struct command *command,
+                     const struct gate_options *gate, char *const inputs[])
+{
+	if (!outputs->list.count)
+		add_output(outputs, write_text, NULL);
+	for (size_t i = 0; i < outputs->list.count; i++) {
+		struct output *output = &outputs->list.items[i];
+		char *pattern = output->path;
+
+		if (!output->write)
+			output->write = write_text;
+		output->path = pattern ? expand_output_name(command, pattern) : NULL;
+		free(pattern);
+		const char *problem =
+			is_file(output) ? objection(output->path, gate, inputs) : NULL;
+
+		if (problem)
+			cli_usage_error(command, "cannot write %s: %s", output->path, problem);
+		for (size_t j = 0; j < i; j++)
+			if (collide(output, &outputs->list.items[j]))
+				cli_usage_error(command,
+				                "two formats go to one place: give each its "
+				                "own file, as --format=NAME:FILE");
+	}
+}
+
+bool wants_colour(FILE *stream)
+{
+	const char *refusal = getenv("NO_COLOR");
+	const char *terminal = getenv("TERM");
+
+	return isatty(fileno(stream)) && !(refusal && *refusal) &&
+	       !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+static bool write_output(const struct output *output, struct report_style style,
+                         const struct result *result, FILE *stream)
+{
+	FILE *out = output->path ? stdout : stream;
+
+	if (is_file(output)) {
+		/* The program may have left a trace there since the names were checked. */
+		errno = EEXIST;
+		out = is_trace_file(output->path) ? NULL : fopen(output->path, "we");
+		if (!out)
+			return false;
+	}
+	style.colour = wants_colour(out);
+	output->write(out, result, &style);
+	if (!is_file(output))
+		return true;
+	bool ok = !ferror(out);
+
+	return fclose(out) == 0 && ok;
+}
+
+bool outputs_write(const struct outputs *outputs, const struct result *result, FILE *stream)
+{
+	bool ok = true;
+
+	progress_clear();
+	for (size_t i = 0; i < outputs->list.count; i++) {
+		const struct output *output = &outputs->list.items[i];
+
+		if (!write_output(output, outputs->style, result, stream)) {
+			cli_message("cannot write %s: %s", output->path, strerror(errno));
+			ok = false;
+		}
+	}
+	return ok;
+}
+
+void outputs_free(struct outputs *outputs)
+{
+	for (size_t i = 0; i < outputs->list.count; i++)
+		free(outputs->list.items[i].path);
+	array_free(&outputs->list);
+}

@@ -1,0 +1,56 @@
+#include "commands.h"
+#include "outputs.h"
+#include "progress.h"
+#include "report/inputs.h"
+
+static bool load_all(struct result *result, char *const paths[], struct analysis_options options)
+{
+	size_t count = (size_t)countargv(paths);
+	struct failure failure;
+
+	if (count > 1)
+		options.on_progress = NULL;
+	for (size_t i = 0; i < count; i++) {
+		progress_show("Reading files", i, count);
+		if (!load_result(result, paths[i], &options, &failure)) {
+			cli_message("%s", failure.message);
+			return false;
+		}
+	}
+	return true;
+}
+
+static int run_report(const struct command *command, int argc, char **argv)
+{
+	static char *const default_paths[] = { "trace.bin", NULL };
+	struct gate_options gate = { 0 };
+	struct outputs outputs = { 0 };
+	struct cli_group groups[] = { output_option_group(&outputs), gate_option_group(&gate) };
+	char *const *paths = cli_parse(command, groups, COUNT_OF(groups), argc, argv);
+	struct result result = { 0 };
+	int status = EXIT_USAGE;
+
+	if (!*paths)
+		paths = default_paths;
+	outputs_prepare(&outputs, command, &gate, paths);
+	if (gate_options_load(&gate) && load_all(&result, paths, gate.analysis)) {
+		result_judge(&result, &gate.gate);
+		if (outputs_write(&outputs, &result, stdout))
+			status = verdict_status(result.verdict);
+	}
+	result_free(&result);
+	outputs_free(&outputs);
+	gate_options_free(&gate);
+	return status;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "Name the leaks and heap errors in traces, and give a verdict",
+	.usage = "[OPTION...] [FILE...]",
+	.examples = "  heaptrace report                       reads trace.bin\n"
+		    "  heaptrace report --json shard*.bin     merges traces or JSON reports\n"
+		    "  heaptrace report --baseline=leaks.json --format=text "
+		    "--format=sarif:heap.sarif\n",
+	.run = run_report,
+};

@@ -1,0 +1,44 @@
+/* The words that all formats share. Results that are not const are the caller's to free. */
+#pragma once
+
+#include "analysis/result.h"
+
+/* A short text by value, for use as an argument: `bytes_phrase(size).text`. */
+struct phrase {
+	char text[64];
+};
+
+/* "1,234,567". */
+struct phrase number_phrase(uint64_t number);
+/* "1 block", "1,200 blocks". */
+struct phrase count_phrase(uint64_t count, const char *noun);
+/* "48 bytes", "4,144 bytes", "1.5 MiB". */
+struct phrase bytes_phrase(uint64_t bytes);
+
+/* What happened: "48 bytes lost in 1 block". */
+char *describe_finding(const struct finding *finding);
+/* "--max-peak exceeded by 200 bytes: 4,200 against a limit of 4,000". */
+char *describe_budget(const struct result *result, enum budget_kind kind);
+/* The command that finds the guilty instruction, or NULL if none is missing. */
+char *watch_command(const struct finding *finding);
+/* How many of the example's `bytes` show damage. */
+size_t damaged_bytes_kept(const struct finding *finding);
+/* "new", "grown", "known"; NULL without a baseline. */
+const char *novelty_name(enum novelty novelty);
+
+struct labelled_stack {
+	struct phrase label; /* "allocated by malloc" */
+	const struct stack *stack;
+};
+
+enum {
+	MAX_FINDING_STACKS = 4
+};
+
+/* The stacks that a finding has, the most telling first. Returns how many. */
+size_t finding_stacks(const struct finding *finding,
+                      struct labelled_stack stacks[MAX_FINDING_STACKS]);
+/* The frame to point a reviewer at: the culprit's or the allocation's. NULL if there is none. */
+const struct frame *finding_place(const struct finding *finding);
+/* "48 bytes in 1 block lost, in load_row". */
+char *finding_title(const struct finding *finding);
