@@ -36,6 +36,7 @@ struct heap_block {
 	uint32_t stack, free_stack;
 	uint8_t call, type;
 	bool is_live;
+	uint8_t scan_mark;
 };
 
 /* Called in the thread that noticed, with no lock held. It must not use this heap. */
@@ -53,10 +54,17 @@ void *heap_allocate(struct heap_cache *cache, const struct heap_request *request
 /*
  * Freeing takes two steps, so that the caller can log or copy the block in between.
  * The first reports any error, marks the block freed and describes it. If it returns false, the
- * pointer was no live block and nothing changed. The second fills and quarantines the block.
+ * pointer was no live block and nothing changed. The second fills and quarantines the block at
+ * `block->address`, which is not `pointer` after delete of an array, or delete[] of an object.
  */
 bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct heap_block *block);
 void heap_finish_free(struct heap_cache *cache, void *pointer);
+
+/*
+ * A realloc moves its block, so that stale pointers are caught. Only a big block that is resized
+ * again and again may stay: then this gives it the request's size, ID and stack, and returns true.
+ */
+bool heap_resize_in_place(const struct heap_block *block, const struct heap_request *request);
 
 /* Whether the address lies in memory of this heap. */
 bool heap_owns(const void *pointer);
@@ -64,11 +72,13 @@ bool heap_owns(const void *pointer);
 bool heap_find(const void *pointer, struct heap_block *block);
 /* False if the pointer is not the start of a live block. */
 bool heap_set_type(const void *pointer, enum block_type type);
+/* Three bits in a live block's header for a leak scan to use; 0 in a new block. */
+void heap_set_scan_mark(const void *start, unsigned mark);
 
 /*
  * These two need the other threads to stay out of the heap, or to be stopped.
- * The check covers every guard and every quarantined byte, and returns the number of errors;
- * damage is reported once. The walk visits live blocks in address order.
+ * The check covers every guard and every quarantined byte, and returns how many blocks are damaged;
+ * each damage is reported only once. The walk visits the live blocks, in no useful order.
  */
 size_t heap_check(enum error_moment moment, uint32_t stack);
 void heap_walk(void (*visit)(const struct heap_block *block, void *context), void *context);

@@ -1,0 +1,137 @@
+/* All that depends on the processor. */
+#pragma once
+
+#if !defined(__x86_64__)
+#error "heaptrace runs on x86-64 only"
+#endif
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+enum {
+	PAGE_BYTES = 4096,
+	ADDRESS_BITS = 47,
+	CACHE_LINE = 64,
+	RED_ZONE = 128, /* below the stack pointer, yet in use */
+	CPU_ELF_MACHINE = EM_X86_64
+};
+
+/* DWARF's numbers. */
+enum {
+	REGISTER_FP = 6,
+	REGISTER_SP = 7,
+	REGISTER_PC = 16,
+	REGISTER_COUNT,
+	CALLEE_SAVED = 1 << 3 | 1 << REGISTER_FP | 0xF << 12,
+	RETURN_SLOT =
+		-8 /* where a call leaves the return address, from the caller's stack pointer */
+};
+
+/* Enough of a thread's state to walk its stack. */
+struct call_site {
+	uintptr_t pc, sp, fp;
+};
+
+/* The caller of the function that uses this, as it will be on return. */
+#define CALL_SITE()                                                                                \
+	((struct call_site){ (uintptr_t)__builtin_return_address(0),                               \
+	                     (uintptr_t)__builtin_frame_address(0) + 16,                           \
+	                     *(uintptr_t *)__builtin_frame_address(0) })
+
+/* The registers that matter at this point of the calling function. */
+static inline __attribute__((always_inline)) void cpu_capture(uintptr_t registers[REGISTER_COUNT])
+{
+	__asm__ volatile("mov %%rbx, 24(%0); mov %%rbp, 48(%0); mov %%rsp, 56(%0);"
+	                 "mov %%r12, 96(%0); mov %%r13, 104(%0); mov %%r14, 112(%0);"
+	                 "mov %%r15, 120(%0); lea 0(%%rip), %%rax; mov %%rax, 128(%0)"
+	                 :
+	                 : "D"(registers)
+	                 : "rax", "memory");
+}
+
+/* `pc` is the interrupted instruction itself, not a return address. */
+static inline struct call_site cpu_interrupted(const ucontext_t *context)
+{
+	const greg_t *saved = context->uc_mcontext.gregs;
+
+	return (struct call_site){ (uintptr_t)saved[REG_RIP], (uintptr_t)saved[REG_RSP],
+		                   (uintptr_t)saved[REG_RBP] };
+}
+
+static inline bool cpu_fault_was_write(const ucontext_t *context)
+{
+	return context->uc_mcontext.gregs[REG_ERR] & 2;
+}
+
+/* A system call that leaves errno alone and that no program can interpose. Gives -errno. */
+static inline long cpu_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long r10 __asm__("r10") = d;
+	register long r8 __asm__("r8") = e;
+	register long r9 __asm__("r9") = f;
+
+	__asm__ volatile("syscall"
+	                 : "+a"(number)
+	                 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+	                 : "rcx", "r11", "memory");
+	return number;
+}
+
+/* Read only after all earlier loads, so that an effect never bears an earlier time than its cause.
+ */
+static inline uint64_t cpu_ticks(void)
+{
+	uint32_t low;
+	uint32_t high;
+
+	__asm__ volatile("lfence; rdtsc" : "=a"(low), "=d"(high) : : "memory");
+	return (uint64_t)high << 32 | low;
+}
+
+/* Keeps later loads behind cpu_ticks(). */
+static inline void cpu_load_fence(void)
+{
+	__asm__ volatile("lfence" : : : "memory");
+}
+
+/* The kernel's name for the clock behind cpu_ticks(). */
+#define CPU_CLOCK_SOURCE "tsc"
+
+static inline uintptr_t cpu_thread_pointer(void)
+{
+	uintptr_t pointer;
+
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+	return pointer;
+}
+
+/* glibc's thread descriptor points to itself twice, and holds the process's pointer guard. */
+static inline bool cpu_is_thread_descriptor(const uintptr_t *words)
+{
+	const uintptr_t *own = (const uintptr_t *)cpu_thread_pointer();
+
+	return words[0] == (uintptr_t)words && words[2] == (uintptr_t)words && words[6] == own[6];
+}
+
+static inline void cpu_call_on_stack(void *top, void (*function)(void *), void *argument)
+{
+	__asm__ volatile("mov %%rsp, %%rbx; mov %%rsi, %%rsp; call *%%rdx; mov %%rbx, %%rsp"
+	                 : "+D"(argument), "+S"(top), "+d"(function)
+	                 :
+	                 : "rax", "rbx", "rcx", "r8", "r9", "r10", "r11", "xmm0", "xmm1", "xmm2",
+	                   "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11",
+	                   "xmm12", "xmm13", "xmm14", "xmm15", "memory", "cc");
+}
+
+/*
+ * Defines `name`, which calls `prepare` with its own first two arguments and then jumps to the
+ * function that it returns. That function sees the original caller.
+ */
+#define CPU_FORWARDING_STUB(name, prepare)                                                         \
+	__asm__(".pushsection .text; .globl " #name "; .type " #name ", @function;" #name          \
+	        ": .cfi_startproc; endbr64; sub $24, %rsp; .cfi_adjust_cfa_offset 24;"             \
+	        "mov %rdi, (%rsp); mov %rsi, 8(%rsp); call " #prepare ";"                          \
+	        "mov (%rsp), %rdi; mov 8(%rsp), %rsi; add $24, %rsp; .cfi_adjust_cfa_offset -24;"  \
+	        "jmp *%rax; .cfi_endproc; .size " #name ", . - " #name "; .popsection")

@@ -1,0 +1,39 @@
+/*
+ * heaptrace's own memory inside the user's process: zeroed, fenced by inaccessible pages so that
+ * no overflow reaches it, and listed so that the leak scan passes over it. NULL without memory.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct range {
+	uintptr_t start, end;
+};
+
+void *pages_map(size_t size);
+void pages_unmap(void *memory);
+/* Keeps the contents and may move. On failure `memory` stays valid; it may be NULL. */
+void *pages_resize(void *memory, size_t size);
+/* For what is never given back. Aligned to a cache line, and to a page if at least that big. */
+void *pages_keep(size_t size);
+
+/* The lowest of these mappings that ends above `address`. Call with the slow lock held. */
+bool pages_next(uintptr_t address, struct range *found);
+
+/* A growing array on such memory. Starts zeroed. */
+#define PAGE_ARRAY(type)                                                                           \
+	struct {                                                                                   \
+		type *items;                                                                       \
+		size_t count, capacity;                                                            \
+	}
+
+bool page_array_grow(void *items, size_t *capacity, size_t item_size);
+
+/* False without memory. */
+#define page_array_push(array, ...)                                                                \
+	(((array)->count < (array)->capacity ||                                                    \
+	  page_array_grow(&(array)->items, &(array)->capacity,                                     \
+	                  sizeof(__typeof__((array)->items[0])))) &&                               \
+	 ((array)->items[(array)->count++] = (__VA_ARGS__), true))

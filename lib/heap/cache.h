@@ -1,0 +1,92 @@
+/* A thread's share of the heap: its spans by size class, and its quarantine. */
+#pragma once
+
+#include "heap/span.h"
+
+enum {
+	LARGEST_PLAIN = 1024, /* up to here the classes are 16 bytes apart; then 8 per doubling */
+	LARGEST_SHARED = 128 << 10, /* a bigger slot has a span to itself */
+	LARGEST_SLOT = 4 << 20,
+	PLAIN_CLASSES = LARGEST_PLAIN / 16 + 1,
+	SIZE_CLASSES = PLAIN_CLASSES + 12 * 8
+};
+
+/* Free slots are taken 64 at a time, and given out in address order. */
+struct supply {
+	uint64_t bits;
+	struct span *span;
+	uint32_t first_slot;
+};
+
+struct heap_cache {
+	struct supply supplies[SIZE_CLASSES];
+	uint64_t *quarantine; /* a ring of span << 16 | slot */
+	uint64_t quarantine_mask, oldest, newest;
+	uint64_t quarantine_bytes;
+	struct span_list usable[SIZE_CLASSES]; /* spans with enough free slots to come back to */
+	struct span_list empty[SIZE_CLASSES];
+	size_t empty_bytes;
+	_Alignas(CACHE_LINE) _Atomic(struct span *) remote; /* spans with remote_bits set */
+};
+
+struct heap_settings {
+	uint64_t quarantine_bytes;
+	_Atomic uint64_t quarantine_share; /* falls as threads grow many */
+	_Atomic uint32_t cache_count;
+	uint8_t fill;
+};
+
+extern struct heap_settings heap_settings;
+
+/* For a slot of at least `bytes`, which is at most LARGEST_SLOT. */
+static ALWAYS_INLINE unsigned class_of(size_t bytes)
+{
+	if (likely(bytes <= LARGEST_PLAIN))
+		return (unsigned)(MAX(bytes, (size_t)MIN_SLOT) + 15) / 16;
+	unsigned top_bit = 63 - (unsigned)__builtin_clzll(bytes - 1);
+
+	return PLAIN_CLASSES + (top_bit - 10) * 8 + (unsigned)((bytes - 1) >> (top_bit - 3) & 7);
+}
+
+/* Fills the class's supply. False without memory. */
+bool cache_resupply(struct heap_cache *cache, unsigned size_class);
+/* Unmaps empty spans, about `bytes` of them, before other memory is mapped. */
+void cache_shed(struct heap_cache *cache, size_t bytes);
+void cache_span_gained_room(struct heap_cache *cache, struct span *span);
+void cache_release_remote(struct span *span, uint32_t slot);
+
+static ALWAYS_INLINE uint32_t worth_revisiting(const struct span *span)
+{
+	return span->slot_count / 8 + 1;
+}
+
+static ALWAYS_INLINE void cache_release(struct heap_cache *cache, struct span *span, uint32_t slot)
+{
+	if (unlikely(span->owner != cache)) {
+		cache_release_remote(span, slot);
+		return;
+	}
+	span->free_bits[(slot - 1) / 64] |= (uint64_t)1 << (slot - 1) % 64;
+	span->free_count++;
+	if (unlikely(span->free_count == worth_revisiting(span) ||
+	             span->free_count == span->slot_count))
+		cache_span_gained_room(cache, span);
+}
+
+/* Holds the slot back for a while, and releases the oldest ones. */
+static ALWAYS_INLINE void cache_quarantine(struct heap_cache *cache, struct span *span,
+                                           uint32_t slot)
+{
+	uint64_t share =
+		atomic_load_explicit(&heap_settings.quarantine_share, memory_order_relaxed);
+
+	cache->quarantine[cache->newest++ & cache->quarantine_mask] = (uintptr_t)span << 16 | slot;
+	cache->quarantine_bytes += span->weight;
+	while (cache->quarantine_bytes > share) {
+		uint64_t entry = cache->quarantine[cache->oldest++ & cache->quarantine_mask];
+		struct span *oldest = (struct span *)(entry >> 16);
+
+		cache->quarantine_bytes -= oldest->weight;
+		cache_release(cache, oldest, (uint16_t)entry);
+	}
+}

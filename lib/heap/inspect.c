@@ -1,0 +1,74 @@
+/* Questions about the blocks that are there. */
+#include "heap/damage.h"
+
+bool heap_owns(const void *pointer)
+{
+	return span_of(pointer);
+}
+
+/* The header of the slot whose bytes or guards hold the address, or NULL. */
+static ALWAYS_INLINE struct header *header_near(const void *pointer, struct heap_block *block)
+{
+	struct span *span = span_of(pointer);
+
+	if (!span)
+		return NULL;
+	uint32_t slot = slot_of(span, (const char *)pointer + GUARD_SIZE);
+
+	if (slot > span->slot_count || state_of(&span->headers[slot]) == STATE_UNUSED)
+		return NULL;
+	*block = block_at(span, slot, extent_of(span, slot).start);
+	return &span->headers[slot];
+}
+
+bool heap_find(const void *pointer, struct heap_block *block)
+{
+	const struct header *header = header_near(pointer, block);
+
+	if (header)
+		block->scan_mark = header->scan_mark;
+	return header;
+}
+
+bool heap_set_type(const void *pointer, enum block_type type)
+{
+	struct heap_block block;
+	struct header *header = header_near(pointer, &block);
+
+	if (!header || !block.is_live || block.address != (uintptr_t)pointer)
+		return false;
+	header->type = type;
+	return true;
+}
+
+void heap_set_scan_mark(const void *start, unsigned mark)
+{
+	struct span *span = span_of(start);
+
+	span->headers[slot_of(span, start)].scan_mark = mark;
+}
+
+size_t heap_check(enum error_moment moment, uint32_t stack)
+{
+	size_t damaged = 0;
+
+	for (struct span *span = span_after(NULL); span; span = span_after(span->end))
+		damaged += damage_check_span(span, moment, stack);
+	return damaged;
+}
+
+void heap_walk(void (*visit)(const struct heap_block *block, void *context), void *context)
+{
+	for (struct span *span = span_after(NULL); span; span = span_after(span->end)) {
+		const struct header *headers = span->headers;
+
+		for (uint32_t slot = headers[0].next; slot; slot = headers[slot].next) {
+			if (state_of(&headers[slot]) != STATE_LIVE)
+				continue;
+			struct heap_block block = block_at(span, slot, extent_of(span, slot).start);
+
+			block.scan_mark = headers[slot].scan_mark;
+			visit(&block, context);
+		}
+	}
+}
