@@ -9,10 +9,11 @@ enum {
 	READ_SIZE = 1 << 16
 };
 
-static char *read_all(FILE *file, const char *path, size_t limit, struct failure *failure)
+/* Returns 0 or an errno. */
+static int read_all(FILE *file, size_t limit, char **result)
 {
 	ARRAY(char) text = { 0 };
-	bool ok = true;
+	int error = 0;
 
 	do {
 		array_reserve(&text, text.count + READ_SIZE + 1);
@@ -22,31 +23,37 @@ static char *read_all(FILE *file, const char *path, size_t limit, struct failure
 		end[size] = '\0';
 		text.count += size;
 		if (ferror(file))
-			ok = failure_set(failure, "cannot read %s: %s", path, strerror(errno));
+			error = errno;
 		else if (strlen(end) < size)
-			ok = failure_set(failure, "%s is binary or UTF-16, not UTF-8 text", path);
+			error = EILSEQ;
 		else if (text.count > limit)
-			ok = failure_set(failure, "%s is larger than the limit of %zu MiB", path,
-			                 limit >> 20);
-	} while (ok && !feof(file));
-	if (!ok)
-		array_free(&text);
-	return text.items;
+			error = EFBIG;
+	} while (!error && !feof(file));
+	*result = text.items;
+	return error;
 }
 
 char *text_file_read(const char *path, size_t limit, struct failure *failure)
 {
 	static const char mark[] = "\uFEFF";
 	FILE *file = fopen(path, "re");
+	char *text = NULL;
+	int error = file ? read_all(file, limit, &text) : errno;
 
-	if (!file) {
-		failure_set(failure, "cannot read %s: %s", path, strerror(errno));
-		return NULL;
+	if (file)
+		fclose(file);
+	if (text && !error) {
+		if (strncmp(text, mark, strlen(mark)) == 0)
+			memmove(text, text + strlen(mark), strlen(text) - strlen(mark) + 1);
+		return text;
 	}
-	char *text = read_all(file, path, limit, failure);
-
-	fclose(file);
-	if (text && strncmp(text, mark, strlen(mark)) == 0)
-		memmove(text, text + strlen(mark), strlen(text) - strlen(mark) + 1);
-	return text;
+	if (error == EILSEQ)
+		failure_set(failure, "%s is binary or UTF-16, not UTF-8 text", path);
+	else if (error == EFBIG)
+		failure_set(failure, "%s is larger than the limit of %zu MiB", path, limit >> 20);
+	else
+		failure_set(failure, "cannot read %s: %s", path, strerror(error));
+	free(text);
+	errno = error;
+	return NULL;
 }

@@ -1,5 +1,6 @@
 #include "report/json.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -47,6 +48,12 @@ const char *json_line(struct json_object *value)
 {
 	return json_object_to_json_string_ext(value, JSON_C_TO_STRING_SPACED |
 	                                                     JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+
+void json_freeze(struct json_object *object)
+{
+	json_object_set_serializer(object, json_object_userdata_to_json_string,
+	                           xstrdup(json_line(object)), json_object_free_userdata);
 }
 
 static void print_key(struct json_printer *printer, const char *key)

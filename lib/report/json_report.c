@@ -59,8 +59,7 @@ static struct json_object *new_frame_object(const struct frame *frame)
 	json_put(object, "address", json_of_address(frame->address));
 	json_put(object, "line_hash", json_of_number(frame->line_hash, frame->line_hash));
 	/* A frame stands in thousands of stacks: it is escaped once, and then copied. */
-	json_object_set_serializer(object, json_object_userdata_to_json_string,
-	                           xstrdup(json_line(object)), json_object_free_userdata);
+	json_freeze(object);
 	return object;
 }
 

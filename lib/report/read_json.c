@@ -7,6 +7,7 @@
 #include "report/json_report.h"
 
 #include <ctype.h>
+#include <errno.h>
 
 enum {
 	MAX_JSON_SIZE = 1 << 30
@@ -467,8 +468,8 @@ struct json_object *json_read_file(const char *path, struct failure *failure)
 	char *text = text_file_read(path, MAX_JSON_SIZE, failure);
 	struct json_object *root = NULL;
 
-	if (text && text[strspn(text, " \t\r\n")] != '{')
-		failure_set(failure, "%s is not a trace or a JSON report", path);
+	if (text ? text[strspn(text, " \t\r\n")] != '{' : errno == EILSEQ)
+		failure_set(failure, "%s is not a trace, nor a JSON report in UTF-8", path);
 	else if (text)
 		root = parse(text, path, failure);
 	free(text);
