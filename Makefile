@@ -26,6 +26,7 @@ TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*_test.c))
 
 # What `make` builds and `make install` copies, by its path under both build/ and PREFIX.
 PRODUCTS := bin/heaptrace
+PRODUCTS += libexec/heaptrace/heaptrace-replay
 PRODUCTS += $(wildcard include/heaptrace/*.h)
 PRODUCTS += $(foreach section,1 3 5 7,$(patsubst man/%,share/man/man$(section)/%,$(wildcard man/*.$(section))))
 PRODUCTS += share/doc/heaptrace/demo.c
@@ -53,6 +54,24 @@ $(BUILD)/obj/host.a: $(call host,$(HOST_SOURCES))
 $(BUILD)/bin/heaptrace: $(call host,$(COMMAND_SOURCES)) $(BUILD)/obj/host.a
 	@mkdir -p $(@D)
 	$(CC) $(HOST_CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+# Never sanitized: the replay worker must meet the real malloc, and libraries link into any program.
+plain = $(patsubst %.c,$(BUILD)/obj/plain/%.o,$(wildcard $(1)))
+
+$(BUILD)/obj/plain/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(PLAIN_FLAGS) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/plain.a: $(call plain,lib/base/*.c lib/heap/*.c lib/trace/*.c)
+	$(RM) $@
+	$(AR) rcsT $@ $^
+
+# The compiler must not drop or merge the calls that are being replayed.
+$(call plain,lib/replay/worker/*.c): PLAIN_FLAGS := $(addprefix -fno-builtin-,malloc calloc realloc free)
+
+$(BUILD)/libexec/heaptrace/heaptrace-replay: $(call plain,lib/replay/worker/*.c) $(BUILD)/obj/plain.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,now $^ -pthread -o $@
 
 $(BUILD)/include/%: include/%
 	@install -D -m 644 $< $@
@@ -131,7 +150,7 @@ install uninstall: export ROOT = $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFI
 
 install: all
 	@for file in $(PRODUCTS); do \
-		case $$file in bin/*) mode=755 ;; *) mode=644 ;; esac; \
+		case $$file in bin/* | libexec/*) mode=755 ;; *) mode=644 ;; esac; \
 		install -v -D -m $$mode $(BUILD)/$$file "$$ROOT/$$file" || exit; \
 	done
 

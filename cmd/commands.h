@@ -4,4 +4,7 @@
 #include "cli.h"
 
 extern const struct command report_command;
+extern const struct command replay_command;
 extern const struct command diff_command;
+extern const struct command dump_command;
+extern const struct command import_command;

@@ -6,7 +6,10 @@
 
 static const struct command *const commands[] = {
 	&report_command,
+	&replay_command,
 	&diff_command,
+	&dump_command,
+	&import_command,
 };
 
 static void show_help(void)

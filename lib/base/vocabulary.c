@@ -46,3 +46,13 @@ const char *error_kind_name(enum error_kind kind)
 
 	return names[kind];
 }
+
+const char *moment_name(enum error_moment moment)
+{
+	static const char *const names[MOMENT_COUNT] = {
+		[MOMENT_FREE] = "free",   [MOMENT_REUSE] = "reuse", [MOMENT_EXIT] = "exit",
+		[MOMENT_CRASH] = "crash", [MOMENT_CHECK] = "check", [MOMENT_ACCESS] = "access",
+	};
+
+	return names[moment];
+}

@@ -25,11 +25,6 @@ const struct summary_field summary_fields[] = {
 	{ 0 },
 };
 
-const char *const moment_names[MOMENT_COUNT] = {
-	[MOMENT_FREE] = "free",   [MOMENT_REUSE] = "reuse", [MOMENT_EXIT] = "exit",
-	[MOMENT_CRASH] = "crash", [MOMENT_CHECK] = "check", [MOMENT_ACCESS] = "access",
-};
-
 struct json_object *json_of_summary(const struct summary *summary)
 {
 	struct json_object *object = json_object_new_object();
@@ -106,7 +101,7 @@ static void put_error_details(struct json_object *object, const struct finding *
 
 	for (size_t i = 0; i < kept; i++)
 		sprintf(digits + 2 * i, "%02x", first->bytes[i]);
-	json_put(object, "moment", json_of_text(moment_names[first->moment]));
+	json_put(object, "moment", json_of_text(moment_name(first->moment)));
 	json_put(object, "released_by",
 	         first->moment == MOMENT_FREE ? json_of_text(call_name(first->released_by)) : NULL);
 	json_put(object, "length", json_of_number(first->length, first->length));

@@ -31,4 +31,3 @@ extern const struct summary_field {
 	size_t offset;
 	bool needs_scan;
 } summary_fields[];
-extern const char *const moment_names[MOMENT_COUNT];

@@ -99,11 +99,6 @@ static const char *text_in(struct reader *reader, struct json_object *array, siz
 	return "";
 }
 
-static const char *moment_name(unsigned moment)
-{
-	return moment_names[moment];
-}
-
 /* The value whose name stands at `key`; 0 if none does. */
 static unsigned choice_at(struct reader *reader, struct json_object *object, const char *key,
                           const char *(*name_of)(unsigned), unsigned count)
