@@ -10,7 +10,7 @@ static bool load_all(struct result *result, char *const paths[], struct analysis
 
 	if (count > 1)
 		options.on_progress = NULL;
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; paths[i]; i++) {
 		progress_show("Reading files", i, count);
 		if (!load_result(result, paths[i], &options, &failure)) {
 			cli_message("%s", failure.message);

@@ -150,14 +150,52 @@ static bool resembles(const struct finding *finding, const struct call_path *pat
 	        call_paths_differ_in_callers(path, &entry->path));
 }
 
-/* What is left over has changed its fingerprint, by tail calls or by an edit further out. */
+struct candidate {
+	struct allowance *allowance;
+	size_t next; /* index + 1 */
+};
+
+/* Paths that resemble each other share the innermost function of at least one of them. */
+struct path_index {
+	struct id_map heads; /* by a function's name, and whether it is the innermost */
+	ARRAY(struct candidate) candidates;
+};
+
+static void index_path(struct path_index *index, struct allowance *allowance)
+{
+	const struct call_path *path = &allowance->entry->path;
+
+	for (size_t i = 0; i < path->count; i++) {
+		uint64_t *head =
+			id_map_slot(&index->heads, hash_number(path->steps[i].name_hash, i == 0));
+
+		array_push(&index->candidates, (struct candidate){ allowance, *head });
+		*head = index->candidates.count;
+	}
+}
+
+static void try_candidates(const struct path_index *index, uint64_t key, struct finding *finding,
+                           const struct call_path *path)
+{
+	const uint64_t *head = index->candidates.count ? id_map_find(&index->heads, key) : NULL;
+
+	for (size_t at = head ? *head : 0; at && finding->novelty != NOVELTY_KNOWN;
+	     at = index->candidates.items[at - 1].next) {
+		struct allowance *allowance = index->candidates.items[at - 1].allowance;
+
+		if (allowance->count && resembles(finding, path, allowance->entry))
+			draw(finding, allowance);
+	}
+}
+
+/* What is left over may have changed its fingerprint, by tail calls or by an edit further out. */
 static void match_paths(struct allowance *allowances, size_t count, struct result *result)
 {
-	ARRAY(struct allowance *) unmatched = { 0 };
+	struct path_index index = { 0 };
 
 	for (size_t i = 0; i < count; i++)
 		if (!allowances[i].matched)
-			array_push(&unmatched, &allowances[i]);
+			index_path(&index, &allowances[i]);
 	for (size_t i = 0; i < result->findings.count; i++) {
 		struct finding *finding = result->findings.items[i];
 		struct call_path path;
@@ -165,12 +203,15 @@ static void match_paths(struct allowance *allowances, size_t count, struct resul
 		if (finding->advisory || finding->novelty == NOVELTY_KNOWN)
 			continue;
 		call_path_of(finding_stack(finding), &path);
-		for (size_t j = 0; j < unmatched.count && finding->novelty != NOVELTY_KNOWN; j++)
-			if (unmatched.items[j]->count &&
-			    resembles(finding, &path, unmatched.items[j]->entry))
-				draw(finding, unmatched.items[j]);
+		for (size_t j = 0; j < path.count; j++)
+			try_candidates(&index, hash_number(path.steps[j].name_hash, true), finding,
+			               &path);
+		if (path.count)
+			try_candidates(&index, hash_number(path.steps[0].name_hash, false), finding,
+			               &path);
 	}
-	array_free(&unmatched);
+	id_map_free(&index.heads);
+	array_free(&index.candidates);
 }
 
 void baseline_compare(const struct baseline *baseline, struct result *result)

@@ -11,30 +11,32 @@ struct group {
 struct grouping {
 	struct process_pass *pass;
 	enum finding_kind kind;
-	ARRAY(struct group) groups;
+	ARRAY(struct group *) groups;
 	struct id_map by_stack;
+	struct matcher matcher;
+};
+
+struct lost_node {
+	const struct trace_block *block;
+	struct group *group;
+	bool indirect;
 };
 
 /* The lost blocks that are still live, as a graph. */
 struct lost_graph {
-	ARRAY(struct lost_node {
-		const struct trace_block *block;
-		uint32_t group;
-		bool indirect;
-	})
-	nodes;
+	ARRAY(struct lost_node) nodes;
 	ARRAY(const struct rule *) rules;
 	ARRAY(struct leak_edge) edges;
 	struct id_map by_request; /* index + 1 */
 };
 
-static struct group new_group(const struct grouping *grouping, uint32_t stack_id)
+static struct group new_group(struct grouping *grouping, uint32_t stack_id)
 {
 	struct process_pass *pass = grouping->pass;
 	const struct stack *stack = trace_stacks_get(&pass->trace->stacks, stack_id);
 	enum heap_call call = pass->trace->calls[stack_id];
 	bool is_leak = grouping->kind == FINDING_LEAK;
-	const struct rule *any = suppressions_match(&pass->suppressions, TARGET_LEAK, call, stack);
+	const struct rule *any = suppressions_match(&grouping->matcher, TARGET_LEAK, call, stack);
 	struct group group = {
 		.found = { .kind = grouping->kind,
 		           .advisory = !pass->gated ||
@@ -48,29 +50,32 @@ static struct group new_group(const struct grouping *grouping, uint32_t stack_id
 
 	if (is_leak && any && any->targets != TARGET_LEAK) {
 		group.rules[0] =
-			suppressions_match(&pass->suppressions, TARGET_DIRECT_LEAK, call, stack);
+			suppressions_match(&grouping->matcher, TARGET_DIRECT_LEAK, call, stack);
 		group.rules[1] =
-			suppressions_match(&pass->suppressions, TARGET_INDIRECT_LEAK, call, stack);
+			suppressions_match(&grouping->matcher, TARGET_INDIRECT_LEAK, call, stack);
 	}
 	return group;
 }
 
-static uint32_t group_index(struct grouping *grouping, const struct trace_block *block)
+static struct group *group_of(struct grouping *grouping, const struct trace_block *block)
 {
-	uint64_t *number = id_map_slot(&grouping->by_stack, (uint64_t)block->stack + 1);
+	uint64_t *slot = id_map_slot(&grouping->by_stack, (uint64_t)block->stack + 1);
 
-	if (!*number) {
-		array_push(&grouping->groups, new_group(grouping, block->stack));
-		*number = grouping->groups.count;
+	if (!*slot) {
+		struct group *group = xmalloc(sizeof *group);
+
+		*group = new_group(grouping, block->stack);
+		array_push(&grouping->groups, group);
+		*slot = (uintptr_t)group;
 	}
-	return (uint32_t)*number - 1;
+	return (struct group *)*slot;
 }
 
 static void count_block(struct grouping *grouping, const struct lost_node *node,
                         const struct rule *rule)
 {
 	struct summary *summary = &grouping->pass->summary;
-	struct finding *found = &grouping->groups.items[node->group].found;
+	struct finding *found = &node->group->found;
 	const struct trace_block *block = node->block;
 
 	if (rule) {
@@ -98,7 +103,7 @@ static void count_block(struct grouping *grouping, const struct lost_node *node,
 static void keep_groups(struct grouping *grouping)
 {
 	for (size_t i = 0; i < grouping->groups.count; i++) {
-		struct group *group = &grouping->groups.items[i];
+		struct group *group = grouping->groups.items[i];
 
 		if (group->found.count)
 			group->kept =
@@ -108,8 +113,11 @@ static void keep_groups(struct grouping *grouping)
 
 static void grouping_free(struct grouping *grouping)
 {
+	for (size_t i = 0; i < grouping->groups.count; i++)
+		free(grouping->groups.items[i]);
 	array_free(&grouping->groups);
 	id_map_free(&grouping->by_stack);
+	id_map_free(&grouping->matcher.by_frame);
 }
 
 /* Returns whether a rule matched any block. */
@@ -126,15 +134,15 @@ static bool build_graph(struct lost_graph *graph, struct grouping *grouping,
 
 		if (!number || *number)
 			continue;
-		uint32_t group = group_index(grouping, block);
-		const struct rule *rule = grouping->groups.items[group].rules[lost->indirect];
+		struct group *group = group_of(grouping, block);
+		const struct rule *rule = group->rules[lost->indirect];
 
 		array_push(&graph->nodes, (struct lost_node){ block, group, lost->indirect });
 		array_push(&graph->rules, rule);
 		*number = graph->nodes.count;
 		any_matched |= rule != NULL;
 	}
-	for (size_t i = 0; i < scan->links.count; i++) {
+	for (size_t i = 0; graph->nodes.count && i < scan->links.count; i++) {
 		const uint64_t *from = id_map_find(&graph->by_request, scan->links.items[i].from);
 		const uint64_t *to = id_map_find(&graph->by_request, scan->links.items[i].to);
 
@@ -147,7 +155,8 @@ static bool build_graph(struct lost_graph *graph, struct grouping *grouping,
 static void add_lost(struct process_pass *pass, const struct block_table *blocks,
                      struct lost_graph *graph)
 {
-	struct grouping grouping = { .pass = pass, .kind = FINDING_LEAK };
+	struct grouping grouping = { pass, FINDING_LEAK,
+		                     .matcher.suppressions = &pass->suppressions };
 
 	if (build_graph(graph, &grouping, blocks))
 		spread_suppressions(graph->rules.items, graph->nodes.count, graph->edges.items,
@@ -159,9 +168,8 @@ static void add_lost(struct process_pass *pass, const struct block_table *blocks
 		struct leak_edge edge = graph->edges.items[i];
 
 		if (!graph->rules.items[edge.from] && !graph->rules.items[edge.to])
-			result_link(pass->trace->result,
-			            grouping.groups.items[graph->nodes.items[edge.from].group].kept,
-			            grouping.groups.items[graph->nodes.items[edge.to].group].kept);
+			result_link(pass->trace->result, graph->nodes.items[edge.from].group->kept,
+			            graph->nodes.items[edge.to].group->kept);
 	}
 	grouping_free(&grouping);
 }
@@ -169,15 +177,16 @@ static void add_lost(struct process_pass *pass, const struct block_table *blocks
 static void add_unfreed(struct process_pass *pass, const struct block_table *blocks,
                         const struct lost_graph *lost)
 {
-	struct grouping grouping = { .pass = pass, .kind = FINDING_UNFREED };
+	struct grouping grouping = { pass, FINDING_UNFREED,
+		                     .matcher.suppressions = &pass->suppressions };
 	size_t position = 0;
 
 	for (const struct trace_block *block; (block = block_table_next(blocks, &position));) {
 		if (id_map_find(&lost->by_request, block->request))
 			continue;
-		struct lost_node node = { block, group_index(&grouping, block), false };
+		struct lost_node node = { block, group_of(&grouping, block), false };
 
-		count_block(&grouping, &node, grouping.groups.items[node.group].rules[0]);
+		count_block(&grouping, &node, node.group->rules[0]);
 	}
 	keep_groups(&grouping);
 	grouping_free(&grouping);

@@ -46,8 +46,14 @@ bool suppressions_parse(struct suppressions *suppressions, const char *text, con
                         struct failure *failure);
 void suppressions_free(struct suppressions *suppressions);
 
-/* The first rule for one of `targets` that matches a call to the allocator, or NULL. */
-const struct rule *suppressions_match(const struct suppressions *suppressions, unsigned targets,
+/* Matches the stacks of one pool. The caller frees `by_frame`. */
+struct matcher {
+	const struct suppressions *suppressions; /* or NULL */
+	struct id_map by_frame;                  /* the LeakSanitizer rule of each frame tried */
+};
+
+/* A rule for one of `targets` that matches a call to the allocator, or NULL. */
+const struct rule *suppressions_match(struct matcher *matcher, unsigned targets,
                                       enum heap_call call, const struct stack *stack);
 /* The same for a heap error. */
 const struct rule *suppressions_match_error(const struct suppressions *suppressions,

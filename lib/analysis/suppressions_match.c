@@ -64,17 +64,39 @@ static bool lsan_matches_text(const char *pattern, const char *text)
 	return true;
 }
 
-static bool lsan_matches(const char *pattern, const struct stack *stack)
+static const struct rule *lsan_rule_for(const struct suppressions *suppressions,
+                                        const struct frame *frame)
 {
-	for (; stack; stack = stack->caller) {
-		const struct frame *frame = stack->frame;
-		const char *texts[] = { frame->function, frame->module, frame->path, frame->file };
+	const char *texts[] = { frame->function, frame->module, frame->path, frame->file };
 
-		for (size_t i = 0; i < COUNT_OF(texts); i++)
-			if (lsan_matches_text(pattern, texts[i]))
-				return true;
+	for (; suppressions; suppressions = suppressions->next) {
+		for (size_t i = 0; i < suppressions->rules.count; i++) {
+			const struct rule *rule = &suppressions->rules.items[i];
+
+			for (size_t j = 0; rule->leak_pattern && j < COUNT_OF(texts); j++)
+				if (lsan_matches_text(rule->leak_pattern, texts[j]))
+					return rule;
+		}
 	}
-	return false;
+	return NULL;
+}
+
+static const struct rule *lsan_match(struct matcher *matcher, const struct entry_point *entry,
+                                     const struct stack *stack)
+{
+	struct frame called = { .function = entry->function ? entry->function : entry->symbols[0] };
+	const struct rule *rule = lsan_rule_for(matcher->suppressions, &called);
+
+	for (; stack && !rule; stack = stack->caller) {
+		uint64_t *known = id_map_find(&matcher->by_frame, (uintptr_t)stack->frame);
+
+		if (!known) {
+			known = id_map_slot(&matcher->by_frame, (uintptr_t)stack->frame);
+			*known = (uintptr_t)lsan_rule_for(matcher->suppressions, stack->frame);
+		}
+		rule = (const struct rule *)*known;
+	}
+	return rule;
 }
 
 static bool glob_matches(const char *glob, const char *name)
@@ -85,13 +107,13 @@ static bool glob_matches(const char *glob, const char *name)
 /* glibc has several names for a function, and tools differ in which they pick. */
 static bool alias_matches(const char *glob, const char *name)
 {
-	char *plain = xstrndup(glob, strcspn(glob, "@"));
-	bool matches = !strpbrk(plain, "*?") &&
-	               strcmp(plain + strspn(plain, "_"), name + strspn(name, "_")) == 0;
+	if (strcmp(glob, "(below main)") == 0)
+		return glob_matches("__libc_start_*", name);
+	glob += strspn(glob, "_");
+	name += strspn(name, "_");
+	size_t length = strcspn(glob, "@");
 
-	free(plain);
-	return matches ||
-	       (strcmp(glob, "(below main)") == 0 && glob_matches("__libc_start_*", name));
+	return strncmp(glob, name, length) == 0 && !name[length];
 }
 
 static bool frame_matches(const struct frame_pattern *pattern, const struct frame *frame)
@@ -148,31 +170,27 @@ static bool valgrind_matches_call(const struct rule *rule, const struct entry_po
 	       valgrind_matches(rule, &(struct stack){ .frame = &inner, .caller = &whole });
 }
 
-static bool rule_matches(const struct rule *rule, const struct entry_point *entry,
-                         const struct stack *stack)
-{
-	if (rule->targets == TARGET_BAD_ACCESS)
-		return valgrind_matches(rule, stack);
-	if (!rule->leak_pattern)
-		return valgrind_matches_call(rule, entry, stack);
-	return lsan_matches_text(rule->leak_pattern,
-	                         entry->function ? entry->function : entry->symbols[0]) ||
-	       lsan_matches(rule->leak_pattern, stack);
-}
-
-const struct rule *suppressions_match(const struct suppressions *suppressions, unsigned targets,
+const struct rule *suppressions_match(struct matcher *matcher, unsigned targets,
                                       enum heap_call call, const struct stack *stack)
 {
-	for (; suppressions; suppressions = suppressions->next) {
-		for (size_t i = 0; i < suppressions->rules.count; i++) {
-			const struct rule *rule = &suppressions->rules.items[i];
+	const struct entry_point *entry = &entry_points[call];
+	bool has_lsan_rules = false;
 
-			if ((rule->targets & targets) &&
-			    rule_matches(rule, &entry_points[call], stack))
+	for (const struct suppressions *set = matcher->suppressions; set; set = set->next) {
+		for (size_t i = 0; i < set->rules.count; i++) {
+			const struct rule *rule = &set->rules.items[i];
+
+			if (!(rule->targets & targets))
+				continue;
+			if (rule->leak_pattern)
+				has_lsan_rules = true;
+			else if (targets == TARGET_BAD_ACCESS
+			                 ? valgrind_matches(rule, stack)
+			                 : valgrind_matches_call(rule, entry, stack))
 				return rule;
 		}
 	}
-	return NULL;
+	return has_lsan_rules ? lsan_match(matcher, entry, stack) : NULL;
 }
 
 unsigned error_target(const struct finding *finding)
@@ -185,7 +203,8 @@ unsigned error_target(const struct finding *finding)
 const struct rule *suppressions_match_error(const struct suppressions *suppressions,
                                             const struct finding *finding)
 {
-	return suppressions_match(suppressions, error_target(finding), finding->first.released_by,
+	return suppressions_match(&(struct matcher){ .suppressions = suppressions },
+	                          error_target(finding), finding->first.released_by,
 	                          finding_culprit(finding));
 }
 

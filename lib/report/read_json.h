@@ -3,11 +3,8 @@
 
 #include "analysis/baseline.h"
 #include "analysis/suppressions.h"
+#include "report/json_reader.h"
 
-#include <json-c/json.h>
-
-/* The file as an object of a known schema, for the caller to put; or NULL. */
-struct json_object *json_read_file(const char *path, struct failure *failure);
 bool json_is_baseline(struct json_object *root);
 
 /* Adds a report's findings, less those that `suppressions` (or NULL) match. Its gates are not kept.
