@@ -3,6 +3,7 @@
 # make test         runs every test; `make run-NAME` runs tests/NAME_test.c alone
 # make lint         checks C, shell, Python and the manual
 # make bench        compares with other tools; BENCH=--help lists the choices
+# make fuzz         fuzzes the trace reader and the importers: FUZZ=NAME... FUZZ_SECONDS=N
 # make deps GOAL    first installs the Debian packages that GOAL needs and that are missing
 # make install      under PREFIX and DESTDIR; also uninstall, dist and deb
 # SANITIZE=1        builds all but the runtime with ASan and UBSan, into build/sanitize/
@@ -27,13 +28,14 @@ TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*_test.c))
 # What `make` builds and `make install` copies, by its path under both build/ and PREFIX.
 PRODUCTS := bin/heaptrace
 PRODUCTS += libexec/heaptrace/heaptrace-replay
+PRODUCTS += $(addprefix lib/,libheaptrace-trace.a libheaptrace-trace.so libheaptrace-trace.so.0 pkgconfig/heaptrace-trace.pc)
 PRODUCTS += $(wildcard include/heaptrace/*.h)
 PRODUCTS += $(foreach section,1 3 5 7,$(patsubst man/%,share/man/man$(section)/%,$(wildcard man/*.$(section))))
 PRODUCTS += share/doc/heaptrace/demo.c
 
 host = $(patsubst %.c,$(BUILD)/obj/host/%.o,$(1))
 
-.PHONY: all demo test bench clean install uninstall dist deb deps missing-packages
+.PHONY: all demo test bench fuzz clean install uninstall dist deb deps missing-packages
 .PHONY: lint lint-format lint-tidy lint-shell lint-python lint-man
 .SECONDARY:
 .SECONDEXPANSION:
@@ -60,7 +62,7 @@ plain = $(patsubst %.c,$(BUILD)/obj/plain/%.o,$(wildcard $(1)))
 
 $(BUILD)/obj/plain/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(PLAIN_FLAGS) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(PLAIN_FLAGS) -ffunction-sections -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/plain.a: $(call plain,lib/base/*.c lib/heap/*.c lib/trace/*.c)
 	$(RM) $@
@@ -72,6 +74,27 @@ $(call plain,lib/replay/worker/*.c): PLAIN_FLAGS := $(addprefix -fno-builtin-,ma
 $(BUILD)/libexec/heaptrace/heaptrace-replay: $(call plain,lib/replay/worker/*.c) $(BUILD)/obj/plain.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,now $^ -pthread -o $@
+
+# One object with only what the public names reach, and in which only they are global.
+$(BUILD)/obj/heaptrace-trace.o: $(call plain,lib/trace/public/*.c) $(BUILD)/obj/plain.a
+	$(CC) -r -nostdlib -Wl,--gc-sections,--gc-keep-exported,-u,heaptrace_reader_open $^ -o $@
+	objcopy --wildcard --keep-global-symbol='heaptrace_*' $@
+	objcopy --strip-unneeded $@
+
+$(BUILD)/lib/libheaptrace-trace.a: $(BUILD)/obj/heaptrace-trace.o
+	@mkdir -p $(@D)
+	$(AR) rcs $@ $<
+
+$(BUILD)/lib/libheaptrace-trace.so.0: $(BUILD)/obj/heaptrace-trace.o
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-soname,$(@F) $< -lzstd -lz -o $@
+
+$(BUILD)/lib/libheaptrace-trace.so: $(BUILD)/lib/libheaptrace-trace.so.0
+	ln -sf $(<F) $@
+
+$(BUILD)/lib/pkgconfig/heaptrace-trace.pc: lib/trace/public/heaptrace-trace.pc Makefile
+	@mkdir -p $(@D)
+	sed 's/@VERSION@/$(VERSION)/' $< >$@
 
 $(BUILD)/include/%: include/%
 	@install -D -m 644 $< $@
@@ -105,6 +128,18 @@ run-%: $(BUILD)/tests/%_test all
 	SOURCE_DIR='$(CURDIR)' BUILD_DIR='$(abspath $(BUILD))' $<
 
 test: $(patsubst $(BUILD)/tests/%_test,run-%,$(TESTS))
+
+FUZZ ?= trace mtrace heaptrack android rep jsonl packed
+FUZZ_SECONDS ?= 30
+
+$(BUILD)/tests/%_fuzz: $(call host,tests/fuzz/%_fuzz.c tests/fuzz/exercise.c) $(BUILD)/obj/host.a
+	@mkdir -p $(@D)
+	$(CC) $(HOST_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
+
+fuzz: $(BUILD)/bin/heaptrace
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' \
+		$(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/tests/%,$(wildcard tests/fuzz/*_fuzz.c))
+	tests/fuzz/run.sh $(BUILD) $(FUZZ_SECONDS) $(FUZZ)
 
 $(BUILD)/bench/%: $(call host,tests/bench/%.c) $(BUILD)/obj/host.a
 	@mkdir -p $(@D)
@@ -192,9 +227,12 @@ unless_on_path = $(if $(shell command -v $(1)),,$(2))
 PACKAGES_all = gcc libc6-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev libzstd-dev zlib1g-dev
 PACKAGES_deb = dpkg-dev
 PACKAGES_test = $(PACKAGES_deb) clang dwz g++ libcmocka-dev $(call unless_on_path,rustc,rustc)
+PACKAGES_test += $(PACKAGES_allocators) heaptrack jq libc-devtools pkg-config zip zstd
 PACKAGES_lint = clang-format clang-tidy flake8 g++ libcmocka-dev mandoc mypy shellcheck
 PACKAGES_bench = clang g++ git heaptrack jq lua5.4 perl python3 sqlite3 valgrind
-PACKAGES_fuzz = clang libclang-rt-dev
+PACKAGES_bench += $(PACKAGES_allocators) libc-devtools zstd
+PACKAGES_fuzz = clang libclang-rt-dev zip zstd
+PACKAGES_allocators = libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4
 GOAL_KINDS = $(patsubst run-%,test,$(patsubst lint-%,lint,$(patsubst tidy/%,lint,$(MAKECMDGOALS))))
 PACKAGES = $(sort $(foreach goal,all $(GOAL_KINDS),$(PACKAGES_$(goal))))
 

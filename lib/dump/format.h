@@ -3,20 +3,8 @@
 
 #include "analysis/trace_stacks.h"
 #include "base/compiler.h"
-#include "base/describe.h"
 #include "dump/dump.h"
-
-/* An allocation, a free or a note. */
-struct row {
-	const struct trace_event *event;
-	const struct trace_note *note; /* or NULL */
-	const char *name;
-	const char *call;          /* or NULL */
-	uint64_t request, address; /* 0 for none */
-	uint64_t size;
-	bool has_size;
-	uint32_t stack;
-};
+#include "trace/row.h"
 
 /* Catalog IDs as the dump numbers them: in order of first use, and 0 until then. */
 struct renumbering {
@@ -51,8 +39,6 @@ struct dump_format {
 
 /* The place of the first frame in the user's own code. */
 const char *dumper_place(struct dumper *dumper, uint32_t stack);
-/* What the row's columns do not say, or an empty text. */
-void row_detail(const struct row *row, char text[ERROR_TEXT_SIZE]);
 
 static ALWAYS_INLINE void put_bytes(struct dumper *dumper, const char *bytes, size_t size)
 {

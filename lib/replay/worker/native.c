@@ -58,13 +58,12 @@ static void find_c_calls(void)
 	const uint32_t aligned = general | 1U << CALL_VALLOC | 1U << CALL_PVALLOC;
 	uint32_t needed = stage->calls | 1U << CALL_MALLOC | 1U << CALL_FREE;
 
-	for (enum heap_call call = 0; call < CALL_COUNT; call++) {
-		if (call_family(call) != FAMILY_MALLOC)
-			continue;
-		defined_calls |= (uint32_t)(served(call_name(call)) != NULL) << call;
-		if (needed & 1U << call)
+	for (enum heap_call call = 0; call < CALL_COUNT; call++)
+		if (call_family(call) == FAMILY_MALLOC && served(call_name(call)))
+			defined_calls |= 1U << call;
+	for (enum heap_call call = 0; call < CALL_COUNT; call++)
+		if (call_family(call) == FAMILY_MALLOC && needed & 1U << call)
 			require(1U << call | (aligned & 1U << call ? general : 0), call_name(call));
-	}
 	if (stage->has_aligned_new)
 		require(general, call_name(CALL_ALIGNED_ALLOC));
 }

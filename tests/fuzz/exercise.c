@@ -1,0 +1,44 @@
+#include "exercise.h"
+
+#include "analysis/analyse.h"
+#include "analysis/gate.h"
+#include "dump/dump.h"
+#include "replay/survey.h"
+#include "report/formats.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+int file_of(const uint8_t *data, size_t size)
+{
+	int fd = memfd_create("input", 0);
+
+	if (fd < 0 || pwrite(fd, data, size, 0) != (ssize_t)size)
+		abort();
+	return fd;
+}
+
+void exercise_trace(struct trace *trace)
+{
+	static FILE *nowhere;
+	struct result result = { 0 };
+
+	if (!nowhere)
+		nowhere = fopen("/dev/null", "w");
+	analyse_trace(&result, trace, &(struct analysis_options){ .wants_sites = true });
+	result_judge(&result, &(struct gate){ 0 });
+	if (trace_damage(trace) && result.verdict == VERDICT_PASS)
+		abort();
+	write_text(nowhere, &result, &(struct report_style){ 0 });
+	write_json(nowhere, &result, &(struct report_style){ 0 });
+	result_free(&result);
+	dump_trace(nowhere, trace, &dump_as_text, &(struct dump_filter){ 0 });
+	dump_trace(nowhere, trace, &dump_as_csv, &(struct dump_filter){ 0 });
+	dump_trace(nowhere, trace, &dump_as_jsonl, &(struct dump_filter){ 0 });
+	for (uint32_t id = 1; id < trace_catalog(trace)->processes.count; id++) {
+		struct survey survey = { .trace = trace, .process = id };
+
+		survey_take(&survey);
+		survey_free(&survey);
+	}
+}

@@ -1,0 +1,44 @@
+#!/bin/sh
+# run.sh BUILD SECONDS TARGET...: fuzzes each target in turn. Findings stay in BUILD/fuzz.
+set -eu
+build=$1 seconds=$2
+shift 2
+seeds=$(dirname "$0")/seeds
+work=$build/fuzz
+
+# fuzz PROGRAM CORPUS [SEEDS]
+fuzz() {
+	program=$work/tests/$1_fuzz
+	shift
+	"$program" -max_total_time="$seconds" -max_len=16384 -timeout=20 -verbosity=0 \
+		-print_funcs=0 -print_final_stats=1 -artifact_prefix="$work/$target-" "$@"
+}
+
+for target; do
+	echo "Fuzzing $target for $seconds seconds"
+	corpus=$work/corpus/$target
+	mkdir -p "$corpus"
+	case $target in
+	trace)
+		for log in "$seeds"/*/*; do
+			rm -f "$corpus/${log##*/}"
+			"$build/bin/heaptrace" import "$log" -o "$corpus/${log##*/}" 2>/dev/null
+		done
+		fuzz trace "$corpus"
+		;;
+	packed)
+		for log in "$seeds"/*/*; do
+			gzip -c "$log" >"$corpus/${log##*/}.gz"
+			zstd -qc "$log" >"$corpus/${log##*/}.zst"
+		done
+		zip -qj "$corpus/log.zip" "$seeds"/android/*
+		fuzz import "$corpus" "$seeds"
+		;;
+	mtrace | heaptrack | android | rep | jsonl)
+		(export IMPORT_FORMAT="$target" && fuzz import "$corpus" "$seeds/$target")
+		;;
+	*)
+		fuzz "$target" "$corpus"
+		;;
+	esac
+done
