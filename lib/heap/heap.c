@@ -74,7 +74,8 @@ static uint64_t big_share(uint64_t size)
 static size_t bytes_to_fill(struct span *span, const struct heap_request *request)
 {
 	bool over_budget =
-		big_share(request->size) && (big_bytes += request->size) > MAX_BIG_FILLED;
+		big_share(request->size) &&
+		atomic_fetch_add(&big_bytes, request->size) + request->size > MAX_BIG_FILLED;
 	bool is_zero = span->untouched && span->slot_count == 1;
 
 	span->untouched = false;
