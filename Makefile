@@ -187,6 +187,7 @@ install: all
 	@for file in $(PRODUCTS); do \
 		case $$file in bin/* | libexec/*) mode=755 ;; *) mode=644 ;; esac; \
 		install -v -D -m $$mode $(BUILD)/$$file "$$ROOT/$$file" || exit; \
+		test ! -L $(BUILD)/$$file || ln -sf "$$(readlink $(BUILD)/$$file)" "$$ROOT/$$file" || exit; \
 	done
 
 uninstall:

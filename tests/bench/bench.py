@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .measure import Command, Run, run
+from .measure import Command, Failure, Run, run
 from .table import Goal, Row, Table
 from .workloads import Workload
 
@@ -73,7 +73,9 @@ class Bench:
         """The file that one of the modes, or heaptrack, last wrote; made now if there is none."""
         if not self._recordings(workload, tool):
             self.run(workload, tool)
-        return self._recordings(workload, tool)[0]
+        for recording in self._recordings(workload, tool):
+            return recording
+        raise Failure(f"{tool} left no recording of {workload.name}")
 
     def json(self, *arguments: str | Path) -> Any:
         return json.loads(run([self.heaptrace, *arguments, "--json"], PASS_OR_FAIL).output)
