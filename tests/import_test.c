@@ -45,6 +45,7 @@ static void every_format_gives_its_counts_however_it_was_saved(void **state)
 		"zip -q",
 		"(read -r line; echo \"$line\" | gzip; gzip)",
 		"(printf '\\xef\\xbb\\xbf'; sed 's/$/\\r/')",
+		"tr '\\n' '\\r'",
 		"sed 's/^/  /; s/$/ \\t\\n/'",
 	};
 
@@ -157,6 +158,7 @@ static void a_bad_line_is_named_and_leaves_the_old_trace(void **state)
 		{ "{\"event\":\"alloc\",\"size\":1}\\n{\"event\":\"alloc\",\"size\":1,\"request\":"
 		  "1}\\n",
 		  "line 2: expected \"request\" to be that of no live block" },
+		{ "[\\n", "not an array" },
 		{ "Dear reader\\n", "line 1: no log of mtrace" },
 		{ "\\xff\\xfe=\\0 \\0", "UTF-16" },
 		{ "\\x1f\\x8b\\x08\\0\\0\\0\\0\\0\\0\\3\\xff\\xff", "compressed data is damaged" },

@@ -3,6 +3,7 @@
 #include "base/number.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 void line_reject(struct json_line *line, const char *key, const char *expected)
 {
@@ -50,6 +51,20 @@ uint64_t get_number(struct json_line *line, struct json_object *object, const ch
 	return 0;
 }
 
+int64_t line_offset(struct json_line *line, const char *key)
+{
+	struct json_object *value = json_object_object_get(line->object, key);
+	const char *text = value ? json_object_get_string(value) : "0";
+	char *end;
+	double offset = strtod(text, &end);
+
+	if (end > text && !*end && fabs(offset) <= (double)TRACE_MAX_BLOCK_SIZE &&
+	    trunc(offset) == offset)
+		return (int64_t)offset;
+	line_reject(line, key, "a whole number between -2^48 and 2^48");
+	return 0;
+}
+
 struct json_object *get_typed(struct json_line *line, struct json_object *object, const char *key,
                               enum json_type type)
 {
@@ -79,9 +94,12 @@ unsigned line_choice(struct json_line *line, const char *key, const char *(*name
 {
 	const char *word = get_text(line, line->object, key);
 
-	for (unsigned i = 0; word && i < count; i++)
-		if (strcasecmp(word, name(i)) == 0)
+	for (unsigned i = 0; word && i < count; i++) {
+		struct fields fields = { skip_blanks((char *)word), false };
+
+		if (take_word(&fields, name(i)) && fields_are_used_up(&fields))
 			return i;
+	}
 	if (!word && absent < count)
 		return absent;
 	char *expected = concat("one of ", name(0), NULL);

@@ -23,6 +23,7 @@ struct json_object *get_typed(struct json_line *line, struct json_object *object
                               enum json_type type);
 const char *get_text(struct json_line *line, struct json_object *object, const char *key);
 
+int64_t line_offset(struct json_line *line, const char *key);
 bool line_flag(struct json_line *line, const char *key);
 /* The index of the member's word among `count` names, or `absent`. */
 unsigned line_choice(struct json_line *line, const char *key, const char *(*name)(unsigned),

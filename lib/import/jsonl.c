@@ -122,11 +122,7 @@ static void get_damage(struct json_line *line, struct heap_error *error)
 	const char *bytes = get_text(line, line->object, "bytes");
 	size_t count = bytes ? strlen(bytes) / 2 : 0;
 
-	error->offset =
-		json_object_get_int64(get_typed(line, line->object, "offset", json_type_int));
-	if (error->offset > (int64_t)TRACE_MAX_BLOCK_SIZE ||
-	    error->offset < -(int64_t)TRACE_MAX_BLOCK_SIZE)
-		line_reject(line, "offset", "less than 2^48 from the block");
+	error->offset = line_offset(line, "offset");
 	if (bytes && (bytes[2 * count] || count > ERROR_BYTES_KEPT ||
 	              bytes[strspn(bytes, "0123456789abcdefABCDEF")])) {
 		line_reject(line, "bytes", "up to 32 pairs of hexadecimal digits");
@@ -329,26 +325,34 @@ static struct json_object *parse_value(struct jsonl *log, const char *text)
 	return json_tokener_parse_ex(log->tokener, text, (int)strlen(text) + 1);
 }
 
+static bool reject_value(struct importer *importer, const struct jsonl *log, const char *text)
+{
+	enum json_tokener_error error = json_tokener_get_error(log->tokener);
+
+	if (*text == '[')
+		return importer_expected(
+			importer, "an object on each line, not an array (jq -c '.[]' converts it)");
+	return failure_set(&importer->problem, "expected one whole JSON object on the line (%s)",
+	                   error ? json_tokener_error_desc(error) : "this is another value");
+}
+
 static bool parse(struct importer *importer, void *state, char *text)
 {
 	struct jsonl *log = state;
 	struct json_line line = { importer, parse_value(log, text), false, &log->stacks,
 		                  &log->frames };
-	enum json_tokener_error error = json_tokener_get_error(log->tokener);
 
 	if (json_object_is_type(line.object, json_type_object))
 		take_line(&line, log);
 	else
-		line.failed = !failure_set(
-			&importer->problem, "expected one whole JSON object (%s)",
-			error ? json_tokener_error_desc(error) : "this is another value");
+		line.failed = !reject_value(importer, log, text);
 	json_object_put(line.object);
 	return !line.failed;
 }
 
 static bool recognises(char *text)
 {
-	return strncmp(text, "{", 1) == 0;
+	return strspn(text, "{[") > 0;
 }
 
 static bool is_whole(struct importer *importer, void *state, char *text)

@@ -12,7 +12,7 @@ struct lines {
 	struct unpacker *unpacker;
 	ARRAY(char) text;
 	size_t start; /* of the next line */
-	bool has_ended, has_nul;
+	bool has_ended, has_nul, ended_in_return;
 };
 
 struct lines *lines_open(int fd)
@@ -31,6 +31,19 @@ void lines_close(struct lines *lines)
 	free(lines);
 }
 
+/* CR becomes LF, and an LF after it a blank, so that all three line ends count as one. */
+static void unify_line_ends(struct lines *lines, char *at, char *end)
+{
+	if (lines->ended_in_return && at < end && *at == '\n')
+		*at = ' ';
+	lines->ended_in_return = at < end && end[-1] == '\r';
+	while ((at = memchr(at, '\r', (size_t)(end - at)))) {
+		*at++ = '\n';
+		if (at < end && *at == '\n')
+			*at = ' ';
+	}
+}
+
 static bool read_more(struct lines *lines, struct failure *failure)
 {
 	size_t kept = lines->text.count - lines->start;
@@ -46,6 +59,7 @@ static bool read_more(struct lines *lines, struct failure *failure)
 	if (size < 0)
 		return false;
 	lines->has_nul |= memchr(lines->text.items + kept, 0, (size_t)size) != NULL;
+	unify_line_ends(lines, lines->text.items + kept, lines->text.items + kept + size);
 	lines->has_ended = size == 0;
 	lines->text.count = kept + (size_t)size;
 	return true;
@@ -53,7 +67,7 @@ static bool read_more(struct lines *lines, struct failure *failure)
 
 static char *trimmed(char *start, char *end)
 {
-	while (end > start && (is_blank(end[-1]) || end[-1] == '\r'))
+	while (end > start && is_blank(end[-1]))
 		end--;
 	*end = '\0';
 	if (unlikely(*start == '\xEF') && strncmp(start, "\uFEFF", 3) == 0)

@@ -2,7 +2,7 @@
 from collections.abc import Callable
 
 from ..bench import Bench
-from . import accuracy, memory, record, replay, report, scale, size, tiny
+from . import accuracy, dump, imports, memory, ranking, record, replay, report, scale, size, tiny
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     "record": record.measure,
@@ -12,5 +12,8 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "size": size.measure,
     "report": report.measure,
     "replay": replay.measure,
+    "ranking": ranking.measure,
+    "import": imports.measure,
+    "dump": dump.measure,
     "scale": scale.measure,
 }
