@@ -366,37 +366,26 @@ static bool is_whole(struct importer *importer, void *state, char *text)
 	       json_tokener_get_parse_end(log->tokener) + 1 < strlen(text);
 }
 
-static int by_process_id(const void *left, const void *right)
-{
-	uint32_t a = trace_stream_process((*(struct open_process *const *)left)->process.stream);
-	uint32_t b = trace_stream_process((*(struct open_process *const *)right)->process.stream);
-
-	return (a > b) - (a < b);
-}
-
 static void finish(struct importer *importer, void *state)
 {
 	struct jsonl *log = state;
-	struct open_process **left = xcalloc(log->open.count + 1, sizeof *left);
-	size_t count = 0;
 
-	for (size_t i = 0; i < log->open.capacity; i++)
-		if (log->open.entries[i].key)
-			left[count++] = (struct open_process *)log->open.entries[i].value;
-	qsort((void *)left, count, sizeof *left, by_process_id);
-	for (size_t i = 0; i < count; i++) {
-		if (left[i]->was_declared) {
-			left[i]->process.description.ending = ENDING_UNKNOWN;
+	for (size_t i = 0; i < log->open.capacity; i++) {
+		struct open_process *open = (struct open_process *)log->open.entries[i].value;
+
+		if (!log->open.entries[i].key)
+			continue;
+		if (open->was_declared) {
+			open->process.description.ending = ENDING_UNKNOWN;
 			importer_cut(importer,
 			             "The log has a \"process\" line without its \"end\" line, "
 			             "so it seems cut short; copy it again, or add that line.");
 		}
-		close_process(left[i], importer->summary->cut);
+		close_process(open, importer->summary->cut);
 	}
 	/* The gap needs a process to stand in. */
-	if (!count && importer->summary->cut)
+	if (!log->open.count && importer->summary->cut)
 		import_process_end(&importer->process, importer->summary->cut);
-	free((void *)left);
 	if (log->tokener)
 		json_tokener_free(log->tokener);
 	id_map_free(&log->stacks);

@@ -40,7 +40,7 @@ static bool split(char *line, struct record *record)
 }
 
 /* Cuts "(SYMBOL+OFFSET)" off the end of `text`, which ends at `end`; gives the symbol or NULL. */
-static char *cut_symbol(char *text, char *end)
+static char *cut_symbol(char *text, const char *end)
 {
 	char *open = end > text && end[-1] == ')' ? strrchr(text, '(') : NULL;
 

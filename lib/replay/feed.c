@@ -89,12 +89,16 @@ static COLD enum guard_style guard_for(struct stage *stage, uint64_t request)
 	return GUARD_BYTES;
 }
 
-static COLD void keep_for_errors(struct feeder *feeder, uint64_t request, uint32_t slot)
+static COLD void keep_for_errors(struct feeder *feeder, const struct trace_block *block,
+                                 uint32_t slot)
 {
-	struct error_range range = stage_errors_about(feeder->stage, request);
+	struct error_range range = stage_errors_about(feeder->stage, block->request);
 
-	for (size_t i = range.first; i < range.end; i++)
+	for (size_t i = range.first; i < range.end; i++) {
+		/* It bounds the stray writes, so the error's own word for it will not do. */
+		stage_errors(feeder->stage)[i].error.size = block->size;
 		add_error_op(feeder, OP_KEEP, i, slot);
+	}
 }
 
 static COLD void commit_after_free(struct feeder *feeder, uint64_t request)
@@ -144,7 +148,7 @@ static ALWAYS_INLINE void add_allocation(struct feeder *feeder, const struct tra
 	block.address = slot;
 	block_table_add(&feeder->blocks, &block);
 	if (unlikely(feeder->stage->error_count))
-		keep_for_errors(feeder, block.request, slot);
+		keep_for_errors(feeder, &event->block, slot);
 	if (unlikely(block.request == feeder->survey->until))
 		feeder->is_done = true;
 }

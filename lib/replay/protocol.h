@@ -82,14 +82,14 @@ enum run_kind {
 };
 
 struct stage {
+	struct stage_lane lanes[MAX_LANES];
+
 	/* Set before the worker starts. */
 	uint64_t op_capacity, slot_count, error_count; /* errors are sorted by request */
 	uint32_t lane_count;
 	uint32_t calls; /* a bit for each enum heap_call that will be made */
 	enum run_kind kind;
 	bool on_debug_heap, has_aligned_new;
-
-	struct stage_lane lanes[MAX_LANES];
 
 	/* Set by the worker. */
 	uint64_t nanoseconds;

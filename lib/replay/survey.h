@@ -49,22 +49,18 @@ static inline struct op op_for_allocation(const struct trace_event *event)
 		         .call = event->call,
 		         .alignment_log2 = event->alignment_log2 };
 
-	if (likely(op.call == CALL_MALLOC && !op.alignment_log2 && !event->resized)) {
-		op.code = OP_ALLOCATE_SIMPLE;
-	} else if (event->resized) {
+	if (op.call >= CALL_FREE)
+		op.call = CALL_MALLOC;
+	if (event->resized) {
 		op.call = CALL_REALLOC;
 		op.alignment_log2 = 0;
 	} else if (op.call == CALL_VALLOC || op.call == CALL_PVALLOC) {
 		op.alignment_log2 = PAGE_LOG2;
 	} else if (op.call >= CALL_MEMALIGN && op.call <= CALL_ALIGNED_ALLOC) {
 		op.alignment_log2 = op.alignment_log2 ? op.alignment_log2 : POINTER_LOG2;
-	} else if (op.call < CALL_MEMALIGN && op.alignment_log2) {
-		op.call = CALL_POSIX_MEMALIGN;
-	} else if (op.call >= CALL_FREE || op.call == CALL_MALLOC) {
-		op = (struct op){ .size = op.size,
-			          .code = OP_ALLOCATE_SIMPLE,
-			          .call = CALL_MALLOC };
-	} else if ((op.call == CALL_NEW || op.call == CALL_NEW_ARRAY) && !op.alignment_log2) {
+	} else if (op.alignment_log2) {
+		op.call = op.call < CALL_MEMALIGN ? CALL_POSIX_MEMALIGN : op.call;
+	} else if (op.call == CALL_MALLOC || op.call == CALL_NEW || op.call == CALL_NEW_ARRAY) {
 		op.code = OP_ALLOCATE_SIMPLE;
 	}
 	return op;

@@ -104,8 +104,6 @@ static void commit(struct staged_error *staged)
 	const struct heap_error *error = &staged->error;
 	char on_stack[16];
 
-	if (!staged->block && (error->request || !error_is_bad_free(error)))
-		return;
 	staged->outcome = OUTCOME_UNNOTICED;
 	/* The free that follows is made with the recorded call. */
 	if (error->kind == ERROR_MISMATCHED_FREE)

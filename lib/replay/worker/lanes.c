@@ -79,6 +79,13 @@ static void settle(const struct op *op, char *block, uint64_t kept_bytes)
 		touch(op, block, kept_bytes);
 }
 
+/* An error on a block that the replay never had cannot be repeated. */
+static void commit(struct staged_error *staged)
+{
+	if (staged->block || (!staged->error.request && error_is_bad_free(&staged->error)))
+		backend->commit(staged);
+}
+
 /* Returns the last operation that it used, or NULL if this thread is to end. */
 static NOINLINE const struct op *run_op(const struct op *op)
 {
@@ -109,7 +116,7 @@ static NOINLINE const struct op *run_op(const struct op *op)
 		stage_errors(stage)[op->size].block = slots[op->slot];
 		break;
 	case OP_ERROR:
-		backend->commit(&stage_errors(stage)[op->size]);
+		commit(&stage_errors(stage)[op->size]);
 	}
 	return op;
 }

@@ -82,6 +82,7 @@ int main(int argc, char **argv)
 		fputs("This program is a part of 'heaptrace replay'.\n", stderr);
 		return EXIT_FAILURE;
 	}
+	signal(SIGCHLD, SIG_DFL);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
 	const struct backend *backend = choose_backend(argc > 1 ? argv[1] : NULL);

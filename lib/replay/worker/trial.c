@@ -10,15 +10,18 @@
 
 enum {
 	TRIAL_SECONDS = 2,
+	WRITE_REACH = 16,
 	CHURN_BLOCKS = 64,
 	CHURN_BYTES = 16 << 20
 };
 
-static bool anywhere(const struct staged_error *staged, const char *byte)
+/* Even in a copy, a trace must not get to write where it likes. This reaches a block's header. */
+static bool may_touch(const struct staged_error *staged, const char *byte)
 {
-	(void)staged;
-	(void)byte;
-	return true;
+	uintptr_t from_reach = (uintptr_t)byte - (uintptr_t)staged->block + WRITE_REACH;
+
+	return error_is_read(&staged->error) ||
+	       from_reach < staged->error.size + 2 * (uint64_t)WRITE_REACH;
 }
 
 /* Many checks come only when the allocator next hands out or takes back such a block. */
@@ -45,7 +48,7 @@ static _Noreturn void commit_and_exit(const struct staged_error *staged)
 	if (error_is_bad_free(error)) {
 		native_releasers[error->released_by](bad_pointer(staged, on_stack + 32));
 	} else {
-		stray_access(staged, anywhere);
+		stray_access(staged, may_touch);
 		if (staged->is_live)
 			native_releasers[call_releasing(error->allocated_by)](staged->block);
 	}
@@ -67,11 +70,8 @@ static enum error_outcome outcome_of(int status)
 void native_commit(struct staged_error *staged)
 {
 	struct staged_error copy = *staged;
-	int status;
-
-	if (staged->error.request && !staged->block)
-		return;
 	pid_t child = fork();
+	int status;
 
 	if (child == 0)
 		commit_and_exit(&copy);
