@@ -5,36 +5,37 @@ enum {
 	NUMBER_ROOM = 24
 };
 
-static ALWAYS_INLINE void put_digits(struct dumper *dumper, uint64_t value, unsigned base,
-                                     size_t width)
+/* Adds a field of `length` characters, or `width` with spaces, and returns its end. */
+static ALWAYS_INLINE char *put_field(struct dumper *dumper, size_t length, size_t width)
 {
-	char room[2 * NUMBER_ROOM];
-	char *end = room + NUMBER_ROOM;
-	char *at = end;
-
-	memset(room, ' ', sizeof room);
-	do
-		*--at = "0123456789abcdef"[value % base];
-	while (value /= base);
-	if (base == 16) {
-		*--at = 'x';
-		*--at = '0';
-	}
-	if (at > end - width)
-		at = end - width;
 	/* A copy of fixed size needs no call. */
-	put_bytes(dumper, at, NUMBER_ROOM);
-	dumper->text.count -= NUMBER_ROOM - (size_t)(end - at);
+	put_bytes(dumper, "                        ", NUMBER_ROOM);
+	dumper->text.count -= NUMBER_ROOM - (length > width ? length : width);
+	return dumper->text.items + dumper->text.count;
 }
 
 void put_decimal(struct dumper *dumper, uint64_t value, size_t width)
 {
-	put_digits(dumper, value, 10, width);
+	size_t length = 1;
+
+	for (uint64_t power = 10; length < 20 && value >= power; power *= 10)
+		length++;
+	char *at = put_field(dumper, length, width);
+
+	do
+		*--at = (char)('0' + value % 10);
+	while (value /= 10);
 }
 
 void put_address(struct dumper *dumper, uint64_t value, size_t width)
 {
-	put_digits(dumper, value, 16, width);
+	char *at = put_field(dumper, 2 + (size_t)(67 - __builtin_clzll(value | 1)) / 4, width);
+
+	do
+		*--at = "0123456789abcdef"[value % 16];
+	while (value /= 16);
+	at[-2] = '0';
+	at[-1] = 'x';
 }
 
 const char *dumper_place(struct dumper *dumper, uint32_t stack)

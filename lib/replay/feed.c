@@ -3,6 +3,8 @@
 #include "replay/window.h"
 #include "trace/block_table.h"
 
+#include <sys/param.h>
+
 /* How, where and when the block in a slot was allocated. */
 struct tenant {
 	uint64_t epoch;
@@ -30,13 +32,13 @@ void feed_settings(struct stage *settings, const struct survey *survey, enum run
                    bool is_serial)
 {
 	uint64_t errors = kind == RUN_ERRORS ? survey->errors.count : 0;
-	uint64_t ops = 2 * (survey->operations + errors + WINDOW_STEP_OPS);
+	uint64_t ops = survey->operations + survey->operations / 4 + 2 * (errors + WINDOW_STEP_OPS);
 
 	settings->kind = kind;
 	settings->calls = survey->calls;
 	settings->has_aligned_new = survey->has_aligned_new;
 	settings->lane_count = is_serial || kind == RUN_ERRORS ? 1 : survey->lane_count;
-	settings->op_capacity = ops < WINDOW_OPS ? ops : WINDOW_OPS;
+	settings->op_capacity = MIN(ops, window_best_size(survey->peak_blocks, kind == RUN_TIMED));
 	settings->error_count = errors;
 	settings->slot_count = window_slots_needed(settings, survey->peak_blocks);
 }

@@ -1,6 +1,12 @@
 #include "replay/window.h"
 
+#include <sys/param.h>
+
 enum {
+	SMALLEST_WINDOW = 1 << 17,
+	LARGEST_WINDOW = 1 << 22,
+	/* Decoding drives the heap out of the caches: so many operations make that cost slight. */
+	OPS_PER_LIVE_BLOCK = 32,
 	/* Lanes take slots by whole cache lines, and keep some from window to window. */
 	SLOT_GROUP = 64,
 	SLOTS_KEPT = 16 * SLOT_GROUP,
@@ -11,6 +17,13 @@ enum {
 	LEAD_BYTES = 128 << 10,
 	BLOCK_OVERHEAD = 16
 };
+
+uint64_t window_best_size(uint64_t live_blocks, bool is_timed)
+{
+	uint64_t size = is_timed ? live_blocks * OPS_PER_LIVE_BLOCK : 0;
+
+	return MIN(MAX(size, (uint64_t)SMALLEST_WINDOW), (uint64_t)LARGEST_WINDOW);
+}
 
 uint64_t window_slots_needed(const struct stage *stage, uint64_t live_blocks)
 {
@@ -25,13 +38,21 @@ void window_init(struct window *window, struct stage *stage)
 	window->lanes = xcalloc(stage->lane_count, sizeof *window->lanes);
 	for (uint32_t i = 0; i < stage->lane_count; i++)
 		window->lanes[i].awaited = xcalloc(stage->lane_count, sizeof(uint64_t));
+	if (stage->lane_count > 1)
+		return;
+	/* A lone lane is gathered in place. */
+	window->lanes->ops.items = stage_ops(stage);
+	window->lanes->requests.items = stage_requests(stage);
+	window->lanes->ops.capacity = window->lanes->requests.capacity = stage->op_capacity;
 }
 
 void window_free(struct window *window)
 {
 	for (uint32_t i = 0; i < window->stage->lane_count; i++) {
-		array_free(&window->lanes[i].ops);
-		array_free(&window->lanes[i].requests);
+		if (window->stage->lane_count > 1) {
+			array_free(&window->lanes[i].ops);
+			array_free(&window->lanes[i].requests);
+		}
 		array_free(&window->lanes[i].free_slots);
 		free(window->lanes[i].awaited);
 	}
@@ -105,7 +126,7 @@ void window_close(struct window *window)
 
 		stage->lanes[i].first = first;
 		stage->lanes[i].count = (uint32_t)count;
-		if (count) {
+		if (count && stage->lane_count > 1) {
 			memcpy(stage_requests(stage) + first, lane->requests.items,
 			       count * sizeof(uint64_t));
 			memcpy(stage_ops(stage) + first, lane->ops.items,

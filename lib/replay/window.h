@@ -9,7 +9,6 @@
 #include "replay/protocol.h"
 
 enum {
-	WINDOW_OPS = 1 << 17,
 	WINDOW_STEP_OPS = 8 /* the most that one call adds, with its waits and signals */
 };
 
@@ -33,6 +32,8 @@ struct window {
 	uint32_t slots_used;
 };
 
+/* How many operations a window should hold for a heap of so many blocks. */
+uint64_t window_best_size(uint64_t live_blocks, bool is_timed);
 /* The slots that a window of this stage can need for so many live blocks. */
 uint64_t window_slots_needed(const struct stage *stage, uint64_t live_blocks);
 void window_init(struct window *window, struct stage *stage);
