@@ -99,7 +99,8 @@ static int create_stage(struct worker *worker, const struct stage *settings)
 	if (descriptor < 0)
 		return -1;
 	void *memory = ftruncate(descriptor, (off_t)size) == 0
-	                       ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, descriptor, 0)
+	                       ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
+	                              descriptor, 0)
 	                       : MAP_FAILED;
 
 	if (memory == MAP_FAILED) {
