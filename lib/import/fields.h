@@ -25,15 +25,15 @@ static inline char *skip_blanks(char *text)
 	return text;
 }
 
-/* 16 or more for what is no digit. */
+/* 16 or more for what is no digit. A table, since a branch on each digit is often mispredicted. */
 static inline unsigned digit_value(char letter)
 {
-	unsigned decimal = (unsigned)(unsigned char)letter - '0';
-	unsigned alphabetic = ((unsigned)(unsigned char)letter | 0x20) - 'a';
+	static const uint8_t plus_one[256] = {
+		['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+		12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+	};
 
-	if (decimal < 10)
-		return decimal;
-	return alphabetic < 6 ? alphabetic + 10 : 16;
+	return plus_one[(unsigned char)letter] - 1U;
 }
 
 /* strtoull takes signs, and would be most of an import's time. Base 16 allows 0x. */

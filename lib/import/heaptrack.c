@@ -205,17 +205,20 @@ static void call_by_kind(struct import_process *process, struct heaptrack *log,
 	if (fields->failed)
 		return;
 	struct block_kind *kind = &log->kinds.items[number];
-	struct import_call call = { .size = kind->size, .stack = kind->stack, .call = CALL_MALLOC };
+	struct import_call call = { .size = kind->size,
+		                    .call = allocates ? CALL_MALLOC : CALL_FREE };
 
 	if (allocates) {
-		array_push(&kind->live, import_allocate(process, &call));
-		return;
+		call.request = ++process->last_request;
+		call.stack = kind->stack;
+		array_push(&kind->live, call.request);
+		import_untracked(process, EVENT_ALLOC, &call);
+	} else if (kind->live.count) {
+		call.request = kind->live.items[--kind->live.count];
+		import_untracked(process, EVENT_FREE, &call);
+	} else {
+		import_release(process, &call);
 	}
-	call = (struct import_call){ .request = kind->live.count
-		                                        ? kind->live.items[--kind->live.count]
-		                                        : 0,
-		                     .call = CALL_FREE };
-	import_release(process, &call);
 }
 
 static bool set_version(struct importer *importer, struct heaptrack *log, struct fields *fields)

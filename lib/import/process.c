@@ -60,6 +60,17 @@ static struct trace_event *add_event(struct import_process *process, enum event_
 	return event;
 }
 
+void import_untracked(struct import_process *process, enum event_kind kind,
+                      const struct import_call *call)
+{
+	struct trace_event *event = add_event(process, kind, call);
+
+	event->block.request = call->request;
+	event->block.address = call->address;
+	event->block.size = call->size;
+	++*(kind == EVENT_ALLOC ? &process->summary->allocations : &process->summary->frees);
+}
+
 bool import_release(struct import_process *process, const struct import_call *call)
 {
 	uint64_t request = call->request;

@@ -43,6 +43,9 @@ uint64_t import_allocate(struct import_process *process, const struct import_cal
 /* Frees the call's request or else the block at its address; notes a foreign free if none is live.
  */
 bool import_release(struct import_process *process, const struct import_call *call);
+/* For a parser that keeps track of all live blocks itself; the call describes the block. */
+void import_untracked(struct import_process *process, enum event_kind kind,
+                      const struct import_call *call);
 /* Both as one realloc. Returns the new request. */
 uint64_t import_resize(struct import_process *process, const struct import_call *old,
                        const struct import_call *call);

@@ -20,6 +20,8 @@ struct name {
 
 struct written_stack {
 	uint32_t caller, depth;
+	uint32_t first_frame; /* most stacks are extended only once, and then need no hashing */
+	uint64_t first_callee;
 };
 
 struct trace_writer {
@@ -225,10 +227,17 @@ uint32_t trace_add_stack(struct trace_writer *writer, uint32_t frame, uint32_t c
 	pthread_mutex_lock(&writer->lock);
 	if (writer->stacks.items[caller].depth == TRACE_MAX_STACK_DEPTH)
 		caller = writer->stacks.items[caller].caller;
-	uint64_t *slot = id_map_slot(&writer->stack_ids, (uint64_t)frame << 32 | caller);
+	array_reserve(&writer->stacks, writer->stacks.count + 1);
+	struct written_stack *outer = &writer->stacks.items[caller];
+
+	if (!outer->first_callee)
+		outer->first_frame = frame;
+	uint64_t *slot = outer->first_frame == frame
+	                         ? &outer->first_callee
+	                         : id_map_slot(&writer->stack_ids, (uint64_t)frame << 32 | caller);
 
 	if (!*slot) {
-		struct written_stack stack = { caller, writer->stacks.items[caller].depth + 1 };
+		struct written_stack stack = { .caller = caller, .depth = outer->depth + 1 };
 
 		*slot = writer->stacks.count;
 		array_push(&writer->stacks, stack);
