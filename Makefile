@@ -18,15 +18,20 @@ BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DHEAPTRACE_VERSION='"$(VERSION)"' -Ilib 
 LIBS := -ljson-c -lzstd -ldw -lelf -liberty -lz -lm -pthread
 HOST_CFLAGS := $(CFLAGS) $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover)
 
-# These parts run inside the user's process, and are compiled a second time for it.
+# These parts run only inside the user's process; what they share is compiled again for it.
 GUEST_DIRS := lib/unwind lib/scan lib/runtime
 HOST_SOURCES := $(filter-out $(GUEST_DIRS:=/%),$(wildcard lib/*/*.c))
+GUEST_SOURCES := $(wildcard $(GUEST_DIRS:=/*.c) lib/heap/*.c lib/log/*.c) \
+	$(addprefix lib/base/,number.c pages.c slow_lock.c)
+# Always optimised: its frames must stay small, and it is what the user waits for.
+GUEST_CFLAGS := $(CFLAGS) -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-aliasing \
+	-fexceptions -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
 COMMAND_SOURCES := $(wildcard cmd/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*_test.c))
 
 # What `make` builds and `make install` copies, by its path under both build/ and PREFIX.
-PRODUCTS := bin/heaptrace
+PRODUCTS := bin/heaptrace lib/heaptrace/libheaptrace-preload.so
 PRODUCTS += libexec/heaptrace/heaptrace-replay
 PRODUCTS += $(addprefix lib/,libheaptrace-trace.a libheaptrace-trace.so libheaptrace-trace.so.0 pkgconfig/heaptrace-trace.pc)
 PRODUCTS += $(wildcard include/heaptrace/*.h)
@@ -34,6 +39,7 @@ PRODUCTS += $(foreach section,1 3 5 7,$(patsubst man/%,share/man/man$(section)/%
 PRODUCTS += share/doc/heaptrace/demo.c
 
 host = $(patsubst %.c,$(BUILD)/obj/host/%.o,$(1))
+guest = $(patsubst %.c,$(BUILD)/obj/guest/%.o,$(1))
 
 .PHONY: all demo test bench fuzz clean install uninstall dist deb deps missing-packages
 .PHONY: lint lint-format lint-tidy lint-shell lint-python lint-man
@@ -95,6 +101,14 @@ $(BUILD)/lib/libheaptrace-trace.so: $(BUILD)/lib/libheaptrace-trace.so.0
 $(BUILD)/lib/pkgconfig/heaptrace-trace.pc: lib/trace/public/heaptrace-trace.pc Makefile
 	@mkdir -p $(@D)
 	sed 's/@VERSION@/$(VERSION)/' $< >$@
+
+$(BUILD)/obj/guest/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(GUEST_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/lib/heaptrace/libheaptrace-preload.so: $(call guest,$(GUEST_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,initfirst,-z,nodelete $^ -o $@
 
 $(BUILD)/include/%: include/%
 	@install -D -m 644 $< $@

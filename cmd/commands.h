@@ -3,6 +3,7 @@
 
 #include "cli.h"
 
+extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command replay_command;
 extern const struct command diff_command;

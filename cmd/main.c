@@ -5,6 +5,7 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
+	&record_command,
 	&report_command,
 	&replay_command,
 	&diff_command,

@@ -24,7 +24,6 @@ enum {
 	REGISTER_SP = 7,
 	REGISTER_PC = 16,
 	REGISTER_COUNT,
-	CALLEE_SAVED = 1 << 3 | 1 << REGISTER_FP | 0xF << 12,
 	RETURN_SLOT =
 		-8 /* where a call leaves the return address, from the caller's stack pointer */
 };
@@ -58,6 +57,29 @@ static inline struct call_site cpu_interrupted(const ucontext_t *context)
 
 	return (struct call_site){ (uintptr_t)saved[REG_RIP], (uintptr_t)saved[REG_RSP],
 		                   (uintptr_t)saved[REG_RBP] };
+}
+
+static inline void cpu_signal_slots(const ucontext_t *context, const uintptr_t **pc,
+                                    const uintptr_t **sp, const uintptr_t **fp)
+{
+	const uintptr_t *saved = (const uintptr_t *)context->uc_mcontext.gregs;
+
+	*pc = &saved[REG_RIP];
+	*sp = &saved[REG_RSP];
+	*fp = &saved[REG_RBP];
+}
+
+enum {
+	SAVED_WORDS = REG_RIP + 2 * 16
+};
+
+/* Every register that may hold a pointer. Compilers keep them in vector registers too. */
+static inline void cpu_saved_words(const ucontext_t *context, uintptr_t words[SAVED_WORDS])
+{
+	__builtin_memcpy(words, context->uc_mcontext.gregs, REG_RIP * sizeof *words);
+	if (context->uc_mcontext.fpregs)
+		__builtin_memcpy(words + REG_RIP, context->uc_mcontext.fpregs->_xmm,
+		                 (SAVED_WORDS - REG_RIP) * sizeof *words);
 }
 
 static inline bool cpu_fault_was_write(const ucontext_t *context)
@@ -135,3 +157,8 @@ static inline void cpu_call_on_stack(void *top, void (*function)(void *), void *
 	        "mov %rdi, (%rsp); mov %rsi, 8(%rsp); call " #prepare ";"                          \
 	        "mov (%rsp), %rdi; mov 8(%rsp), %rsi; add $24, %rsp; .cfi_adjust_cfa_offset -24;"  \
 	        "jmp *%rax; .cfi_endproc; .size " #name ", . - " #name "; .popsection")
+
+/* Defines `name`, to which a signal handler returns. */
+#define CPU_SIGNAL_RETURN(name)                                                                    \
+	__asm__(".pushsection .text; nop; .hidden " #name "; .globl " #name "; " #name             \
+	        ": mov $15, %rax; syscall; .popsection")

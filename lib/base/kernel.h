@@ -20,6 +20,9 @@
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 #define SIGNAL_BIT(number) ((uint64_t)1 << ((number)-1))
+#define CRASH_SIGNALS                                                                              \
+	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |      \
+	 SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
 /* Zeroed memory, or NULL. */
 static inline void *kernel_map(size_t size, int protection)

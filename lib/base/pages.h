@@ -12,6 +12,13 @@ struct range {
 	uintptr_t start, end;
 };
 
+/* For finding the lowest of several parts that overlap `within`. */
+static inline void range_take_if_lower(struct range *lowest, struct range part, struct range within)
+{
+	if (part.end > within.start && part.start < lowest->start && part.start < part.end)
+		*lowest = part;
+}
+
 void *pages_map(size_t size);
 void pages_unmap(void *memory);
 /* Keeps the contents and may move. On failure `memory` stays valid; it may be NULL. */

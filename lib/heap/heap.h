@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/pages.h"
 #include "base/vocabulary.h"
 #include "heap/options.h"
 
@@ -68,6 +69,8 @@ bool heap_resize_in_place(const struct heap_block *block, const struct heap_requ
 
 /* Whether the address lies in memory of this heap. */
 bool heap_owns(const void *pointer);
+/* The lowest stretch of such memory that overlaps `range`. */
+bool heap_first_span(struct range range, struct range *span);
 /* The block, live or freed, whose bytes or guards hold the address. */
 bool heap_find(const void *pointer, struct heap_block *block);
 /* False if the pointer is not the start of a live block. */

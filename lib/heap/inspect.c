@@ -6,6 +6,20 @@ bool heap_owns(const void *pointer)
 	return span_of(pointer);
 }
 
+bool heap_first_span(struct range range, struct range *span)
+{
+	const struct span *found = span_between(range.start, range.end);
+
+	if (found)
+		*span = (struct range){ (uintptr_t)found->start, (uintptr_t)found->end };
+	return found;
+}
+
+static struct span *next_span(const struct span *span)
+{
+	return span_between(span ? (uintptr_t)span->end : 0, UINTPTR_MAX);
+}
+
 /* The header of the slot whose bytes or guards hold the address, or NULL. */
 static ALWAYS_INLINE struct header *header_near(const void *pointer, struct heap_block *block)
 {
@@ -52,14 +66,14 @@ size_t heap_check(enum error_moment moment, uint32_t stack)
 {
 	size_t damaged = 0;
 
-	for (struct span *span = span_after(NULL); span; span = span_after(span->end))
+	for (struct span *span = next_span(NULL); span; span = next_span(span))
 		damaged += damage_check_span(span, moment, stack);
 	return damaged;
 }
 
 void heap_walk(void (*visit)(const struct heap_block *block, void *context), void *context)
 {
-	for (struct span *span = span_after(NULL); span; span = span_after(span->end)) {
+	for (struct span *span = next_span(NULL); span; span = next_span(span)) {
 		const struct header *headers = span->headers;
 
 		for (uint32_t slot = headers[0].next; slot; slot = headers[slot].next) {

@@ -170,9 +170,9 @@ void span_format(struct span *span, char *first, size_t slot_size, uint32_t slot
 	span->slot_count = slot_count;
 }
 
-struct span *span_after(const void *address)
+struct span *span_between(uintptr_t start, uintptr_t end)
 {
-	for (uintptr_t at = MAX((uintptr_t)address, lowest); at < highest;) {
+	for (uintptr_t at = MAX(ROUND_DOWN(start, UNIT_BYTES), lowest); at < MIN(end, highest);) {
 		struct span *span = span_of((const void *)at);
 
 		if (span)

@@ -181,5 +181,5 @@ void span_format(struct span *span, char *first, size_t slot_size, uint32_t slot
 /* Maps `size` bytes at a unit's boundary, with unused memory after them. */
 char *map_units(size_t size, char **mapping, size_t *mapping_size);
 
-/* The spans in address order: the first that ends above `address`, or NULL. */
-struct span *span_after(const void *address);
+/* The lowest span that overlaps the range, or NULL. */
+struct span *span_between(uintptr_t start, uintptr_t end);

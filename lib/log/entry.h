@@ -1,0 +1,131 @@
+/* What a process tells the recorder. Numbers of modules, frames and stacks are the unwinder's. */
+#pragma once
+
+#include <assert.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum log_kind {
+	LOG_ALLOC,
+	LOG_FREE,     /* in release mode it has only the address */
+	LOG_STACK,    /* stack: its number; address: the caller; size: the frame */
+	LOG_FRAME,    /* request: its number; size: the address; stack: the module */
+	LOG_LOST,     /* request; size: whether it is indirect */
+	LOG_LINK,     /* request: from; size: to */
+	LOG_RESIZING, /* address: realloc may free it before the pair of entries is logged */
+	LOG_ROOT,     /* address: the program wants this block never reported */
+	LOG_MESSAGE   /* stack: enum message_kind; size: the bytes that follow, in whole entries */
+};
+
+/*
+ *   what:    | address 48 | kind 4 | call 4 | alignment_log2 6 | resized 1 | root 1 |   low to high
+ *   size:    | size 48    | low half of stack 16 |
+ *   request: | request 48 | high half of stack 16 |
+ *
+ * The stamp orders the rings of a process. It is 0 while there is only one.
+ */
+struct log_entry {
+	uint64_t what, size, request, stamp;
+};
+
+static_assert(sizeof(struct log_entry) == 32, "two to a cache line");
+
+#define LOG_VALUE(word) ((word) & (((uint64_t)1 << 48) - 1))
+#define LOG_TAG(kind, call, alignment_log2)                                                        \
+	((uint64_t)(kind) << 48 | (uint64_t)(call) << 52 | (uint64_t)(alignment_log2) << 56)
+#define LOG_IS_RESIZED ((uint64_t)1 << 62)
+#define LOG_IS_ROOT ((uint64_t)1 << 63)
+
+static inline struct log_entry log_entry(uint64_t tag, uint64_t address, uint64_t size,
+                                         uint64_t request, uint32_t stack)
+{
+	return (struct log_entry){ tag | address, size | (uint64_t)stack << 48,
+		                   request | (uint64_t)(stack >> 16) << 48, 0 };
+}
+
+static inline enum log_kind entry_kind(const struct log_entry *entry)
+{
+	return entry->what >> 48 & 15;
+}
+
+static inline uint8_t entry_call(const struct log_entry *entry)
+{
+	return entry->what >> 52 & 15;
+}
+
+static inline uint8_t entry_alignment_log2(const struct log_entry *entry)
+{
+	return entry->what >> 56 & 63;
+}
+
+static inline uint32_t entry_stack(const struct log_entry *entry)
+{
+	return (uint32_t)(entry->size >> 48 | entry->request >> 48 << 16);
+}
+
+/* Each names its structure; a text, where there is one, follows that. */
+enum message_kind {
+	MESSAGE_BEGIN,         /* begin_message */
+	MESSAGE_EXECUTABLE,    /* text */
+	MESSAGE_DIRECTORY,     /* text */
+	MESSAGE_ARGUMENT,      /* text */
+	MESSAGE_STARTED,       /* nothing: the process has been described */
+	MESSAGE_THREAD,        /* uint32_t: the tid that writes this ring from now on */
+	MESSAGE_MODULE,        /* module_message, and the path */
+	MESSAGE_ERROR,         /* heap_error */
+	MESSAGE_FAILED,        /* failed_message */
+	MESSAGE_GAP,           /* text */
+	MESSAGE_SUPPRESSIONS,  /* text */
+	MESSAGE_FORK,          /* uint32_t: the child's process number */
+	MESSAGE_FORK_FAILED,   /* likewise */
+	MESSAGE_LAUNCH,        /* launch_message, and the program's path */
+	MESSAGE_LAUNCH_FAILED, /* launch_message */
+	MESSAGE_FIND_FUNCTION, /* text; replies with its address in the executable's file, or 0 */
+	MESSAGE_LIST_BLOCKS,   /* uint64_t: 0 to start again; replies with live_blocks until none */
+	MESSAGE_SCAN_BEGIN,    /* uint32_t: the snapshot */
+	MESSAGE_SCAN_END,      /* likewise */
+	MESSAGE_END            /* end_message */
+};
+
+enum {
+	MAX_MESSAGE_BYTES = 256 << 10,
+	MAX_BUILD_ID_BYTES = 64
+};
+
+struct begin_message {
+	uint64_t inherited_requests; /* requests up to this one are from before the fork */
+	uint32_t pid, parent_pid;
+	uint32_t forked_from; /* a process number, or 0 after exec */
+	bool fork_was_announced;
+	bool pid_is_foreign; /* it is from another pid namespace */
+	bool uses_glibc_malloc;
+	uint8_t mode;
+};
+
+struct module_message {
+	uint32_t number; /* 0 if no frame refers to it */
+	uint8_t build_id_size;
+	uint8_t build_id[MAX_BUILD_ID_BYTES];
+};
+
+struct failed_message {
+	uint64_t size, request;
+	uint32_t stack;
+};
+
+/* An exec, or a spawn: the process `pid` should begin with a later stamp than this. */
+struct launch_message {
+	uint64_t stamp;
+	uint32_t pid;
+};
+
+struct live_block {
+	uint64_t address, size;
+	uint64_t request; /* 0 if it was inherited at fork; may have LOG_IS_ROOT */
+};
+
+struct end_message {
+	uint64_t page_guarded;
+	int32_t status;
+	bool by_signal;
+};

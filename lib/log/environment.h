@@ -1,0 +1,38 @@
+/* How a new program image finds the runtime and the session. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/*
+ * Its value is "PID:FD:SHMID:SECRET". The session is the recorder's descriptor FD or, where a
+ * limit on file sizes rules that out, a System V segment. A process that has lost the right to
+ * open FD sends SECRET to the recorder's socket, and gets the descriptor back.
+ */
+#define SESSION_VARIABLE "HEAPTRACE_SESSION"
+#define SESSION_SOCKET_PREFIX "heaptrace-"
+
+enum {
+	SESSION_SECRET_LENGTH = 32,
+	/* The socket is named after this much of the secret; the rest stays secret. */
+	SESSION_SOCKET_LENGTH = 8,
+	SESSION_VALUE_SIZE = 3 * 12 + SESSION_SECRET_LENGTH + 1
+};
+
+/* The value of the variable, or NULL. `environment` may be NULL. */
+const char *environment_find(char *const environment[], const char *name);
+
+struct preload {
+	const char *runtime;
+	const char *session; /* NULL takes the runtime out of LD_PRELOAD instead */
+};
+
+/* The bytes that environment_with() needs, or 0 if the environment will do as it is. */
+size_t environment_room(char *const environment[], const struct preload *preload);
+/* Builds the changed copy in `room`. Allocates nothing, so it is safe after vfork. */
+char **environment_with(char *const environment[], const struct preload *preload, void *room);
+
+struct sockaddr_un;
+
+/* Returns the address's length. */
+unsigned session_socket_address(const char *secret, struct sockaddr_un *address);

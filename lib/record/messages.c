@@ -1,0 +1,227 @@
+#include "record/messages.h"
+
+#include "record/drain.h"
+#include "record/errors.h"
+#include "record/tree.h"
+
+#include <signal.h>
+#include <sys/param.h>
+
+enum {
+	MAX_MODULE_NUMBER = 1 << 24
+};
+
+/* Copies the message's fields, and returns the text after them. */
+static const char *fields_of(const struct message *message, void *fields, size_t size)
+{
+	memset(fields, 0, size);
+	memcpy(fields, message->body, MIN(size, message->size));
+	return message->body + MIN(size, message->size);
+}
+
+static uint32_t number_in(const struct message *message)
+{
+	uint32_t number;
+
+	fields_of(message, &number, sizeof number);
+	return number;
+}
+
+static void replace_text(const char **text, const char *value)
+{
+	free((char *)*text);
+	*text = xstrdup(value);
+}
+
+static void take_description(struct recorder *recorder, struct process *process,
+                             const struct message *message)
+{
+	if (message->kind == MESSAGE_BEGIN) {
+		fields_of(message, &process->begin, sizeof process->begin);
+		process->begin_stamp = message->stamp;
+		process->phase = PHASE_DESCRIBING;
+		tree_watch(recorder, process);
+	} else if (message->kind == MESSAGE_EXECUTABLE) {
+		replace_text(&process->info.executable, message->body);
+	} else if (message->kind == MESSAGE_DIRECTORY) {
+		replace_text(&process->info.directory, message->body);
+	} else if (message->kind == MESSAGE_ARGUMENT) {
+		array_push(&process->info.command, xstrdup(message->body));
+	} else if (message->kind == MESSAGE_STARTED) {
+		tree_start(recorder, process);
+	}
+}
+
+static void take_thread(struct process *process, struct source *source, uint32_t tid)
+{
+	/* A signal handler's entries come in another ring of the same thread. */
+	source->tid = source->thread = 0;
+	for (size_t i = 0; i < process->sources.count; i++)
+		if (process->sources.items[i].tid == tid)
+			source->thread = process->sources.items[i].thread;
+	source->tid = tid;
+	if (!source->thread)
+		source->thread = ++process->thread_count;
+}
+
+static void take_module(struct recorder *recorder, struct process *process,
+                        const struct message *message)
+{
+	struct module_message fields;
+	const char *path = fields_of(message, &fields, sizeof fields);
+	struct module *module = code_use_module(recorder->code, path, &fields);
+	size_t at = 0;
+
+	while (at < process->loaded.count && process->loaded.items[at] != module)
+		at++;
+	if (at < process->loaded.count) {
+		code_release_module(recorder->code, module);
+	} else {
+		array_push(&process->loaded, module);
+		if (module->id)
+			trace_stream_module(process->stream, module->id);
+	}
+	if (!fields.number || fields.number > MAX_MODULE_NUMBER)
+		return;
+	while (process->modules.count <= fields.number)
+		array_push(&process->modules, NULL);
+	process->modules.items[fields.number] = module;
+}
+
+static void take_error(struct recorder *recorder, struct process *process, struct source *source,
+                       const struct message *message)
+{
+	struct heap_error error;
+
+	fields_of(message, &error, sizeof error);
+	error.stack = numbering_get(&process->stacks, error.stack);
+	error.free_stack = numbering_get(&process->stacks, error.free_stack);
+	error.detected_stack = numbering_get(&process->stacks, error.detected_stack);
+	if (error.kind < ERROR_KIND_COUNT && error.region < REGION_COUNT &&
+	    error.allocated_by < CALL_COUNT && error.released_by < CALL_COUNT)
+		errors_take(recorder, process, source, &error);
+}
+
+static void take_failure(struct recorder *recorder, struct process *process, struct source *source,
+                         const struct message *message)
+{
+	struct failed_message failed;
+
+	fields_of(message, &failed, sizeof failed);
+	drain_note(recorder, process, source,
+	           &(struct trace_note){ NOTE_FAILED, .failed = { failed.size, failed.request,
+	                                                          numbering_get(&process->stacks,
+	                                                                        failed.stack) } });
+}
+
+static void list_blocks(struct process *process, struct ring *ring, bool from_start)
+{
+	struct live_block *first = (struct live_block *)ring->reply;
+	size_t count = 0;
+
+	if (from_start)
+		process->listed = 0;
+	while (process->listed < process->blocks.blocks.count &&
+	       count < RING_REPLY_BYTES / sizeof *first) {
+		const struct mapped_block *block = &process->blocks.blocks.items[process->listed++];
+
+		if (block->is_live)
+			first[count++] =
+				(struct live_block){ block->address, block->size,
+				                     block->request |
+				                             (block->is_root ? LOG_IS_ROOT : 0) };
+	}
+	ring->reply_size = count * sizeof *first;
+}
+
+static void find_function(struct process *process, struct ring *ring, const char *name)
+{
+	uint64_t address =
+		process->loaded.count ? code_find_function(process->loaded.items[0], name) : 0;
+
+	memcpy(ring->reply, &address, sizeof address);
+}
+
+static void take_end(struct recorder *recorder, struct process *process,
+                     const struct message *message)
+{
+	struct end_message end;
+
+	fields_of(message, &end, sizeof end);
+	process->info.ending = end.by_signal ? ENDING_SIGNAL : ENDING_EXIT;
+	process->info.status = end.status;
+	process->info.page_guarded = end.page_guarded;
+	process->info.end_us = recorder->time_us;
+	process->phase = PHASE_ENDED;
+}
+
+static void take_scan_edge(struct recorder *recorder, struct process *process,
+                           const struct source *source, const struct message *message)
+{
+	struct trace_note note = { message->kind == MESSAGE_SCAN_BEGIN ? NOTE_SCAN_BEGIN
+		                                                       : NOTE_SCAN_END,
+		                   .scan.snapshot = number_in(message) };
+
+	if (takes_events(process))
+		drain_note(recorder, process, source, &note);
+}
+
+void messages_take(struct recorder *recorder, struct process *process, struct source *source,
+                   const struct message *message)
+{
+	struct launch_message launch;
+	const char *path = fields_of(message, &launch, sizeof launch);
+
+	if (process->phase < PHASE_RUNNING) {
+		take_description(recorder, process, message);
+		return;
+	}
+	switch (message->kind) {
+	case MESSAGE_THREAD:
+		take_thread(process, source, number_in(message));
+		break;
+	case MESSAGE_MODULE:
+		take_module(recorder, process, message);
+		break;
+	case MESSAGE_ERROR:
+		take_error(recorder, process, source, message);
+		break;
+	case MESSAGE_FAILED:
+		take_failure(recorder, process, source, message);
+		break;
+	case MESSAGE_GAP:
+		trace_stream_gap(process->stream, message->body);
+		break;
+	case MESSAGE_SUPPRESSIONS:
+		trace_stream_suppressions(process->stream, message->body);
+		break;
+	case MESSAGE_FORK:
+		tree_expect_fork(recorder, process, number_in(message));
+		break;
+	case MESSAGE_FORK_FAILED:
+		tree_process(recorder, number_in(message))->is_finishing = true;
+		break;
+	case MESSAGE_LAUNCH:
+		tree_expect_launch(recorder, trace_stream_process(process->stream), &launch, path,
+		                   !process->begin.pid_is_foreign);
+		break;
+	case MESSAGE_LAUNCH_FAILED:
+		tree_cancel_launch(recorder, launch.pid);
+		break;
+	case MESSAGE_FIND_FUNCTION:
+		find_function(process, source->ring, message->body);
+		break;
+	case MESSAGE_LIST_BLOCKS:
+		list_blocks(process, source->ring, !number_in(message));
+		break;
+	case MESSAGE_SCAN_BEGIN:
+	case MESSAGE_SCAN_END:
+		take_scan_edge(recorder, process, source, message);
+		break;
+	case MESSAGE_END:
+		take_end(recorder, process, message);
+		break;
+	default:
+		process->lost_events = true;
+	}
+}

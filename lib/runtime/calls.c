@@ -1,0 +1,112 @@
+#include "runtime/calls.h"
+
+#include "runtime/errors.h"
+#include "runtime/signals.h"
+
+void *call_allocate(struct call_site site, size_t size, unsigned alignment_log2,
+                    enum heap_call call)
+{
+	return allocate_inline(site, size, alignment_log2, call);
+}
+
+void call_free(struct call_site site, void *pointer, enum heap_call call)
+{
+	free_inline(site, pointer, call);
+}
+
+/* jemalloc and mimalloc have entry points of their own, whose blocks may come to free(). */
+static bool is_foreign(const void *pointer)
+{
+	return !next_allocator.is_glibc && !heap_owns(pointer) && !is_stack_or_static(pointer);
+}
+
+bool call_free_if_foreign(void *pointer)
+{
+	bool foreign = is_foreign(pointer);
+
+	if (foreign)
+		next_allocator.free(pointer);
+	return foreign;
+}
+
+/* The old block stays live until its contents are safe, so that a scan at any moment sees them. */
+static void *reallocate_in_debug_mode(struct thread *thread, void *pointer,
+                                      const struct heap_request *request)
+{
+	struct heap_block old;
+	bool is_block =
+		heap_find(pointer, &old) && old.is_live && old.address == (uintptr_t)pointer;
+
+	old.free_stack = request->stack;
+	if (is_block && heap_resize_in_place(&old, request)) {
+		log_write_resize(thread->log, free_entry(&old, CALL_REALLOC),
+		                 allocation_entry(request, pointer));
+		return pointer;
+	}
+	void *block = heap_allocate(thread->cache, request);
+
+	if (!block)
+		return NULL;
+	if (is_block)
+		memcpy(block, pointer, MIN(old.size, request->size));
+	if (heap_begin_free(pointer, CALL_REALLOC, request->stack, &old)) {
+		log_write_resize(thread->log, free_entry(&old, CALL_REALLOC),
+		                 allocation_entry(request, block));
+		heap_finish_free(thread->cache, (void *)old.address);
+	} else {
+		log_write(thread->log, allocation_entry(request, block));
+	}
+	return block;
+}
+
+static void *reallocate_in_release_mode(struct thread *thread, void *pointer,
+                                        const struct heap_request *request)
+{
+	size_t kept = next_allocator.usable_size(pointer);
+
+	thread->is_moving = true;
+	if (runtime.is_threaded)
+		log_write(thread->log, address_entry(LOG_RESIZING, pointer, CALL_REALLOC));
+	atomic_signal_fence(memory_order_seq_cst);
+	char *block = next_allocator.realloc(pointer, request->size);
+
+	if (block) {
+		if (request->size > kept)
+			memset(block + kept, 0, MIN(request->size - kept, (size_t)CLEARED_BYTES));
+		log_write_resize(thread->log, address_entry(LOG_FREE, pointer, CALL_REALLOC),
+		                 allocation_entry(request, block));
+	}
+	atomic_signal_fence(memory_order_seq_cst);
+	thread->is_moving = false;
+	return block;
+}
+
+void *call_reallocate(struct call_site site, void *pointer, size_t size)
+{
+	if (!pointer)
+		return allocate_inline(site, size, 0, CALL_REALLOC);
+	if (!size) {
+		call_free(site, pointer, CALL_REALLOC);
+		return NULL;
+	}
+	struct thread *thread = runtime.is_debug && is_foreign(pointer) ? NULL : enter_heap_call();
+
+	if (unlikely(!thread))
+		return heap_owns(pointer) ? NULL : next_allocator.realloc(pointer, size);
+	struct heap_request request = { .size = size, .call = CALL_REALLOC };
+	bool allowed = prepare_request(thread, site, &request);
+	void *block = NULL;
+
+	if (likely(allowed))
+		block = runtime.is_debug ? reallocate_in_debug_mode(thread, pointer, &request)
+		                         : reallocate_in_release_mode(thread, pointer, &request);
+	if (likely(block)) {
+		thread->next_request++;
+	} else {
+		policy_note_failure(thread, &request, !allowed);
+		errno = ENOMEM;
+	}
+	thread_leave(thread);
+	signals_deliver_postponed();
+	return block;
+}

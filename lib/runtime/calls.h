@@ -1,0 +1,151 @@
+/* The three things that every entry point comes down to. `site` is the program's call. */
+#pragma once
+
+#include "runtime/announce.h"
+#include "runtime/next.h"
+#include "runtime/policy.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+	/*
+	 * In release mode this much of a new block is cleared. The pointers that its last user left
+	 * behind would hide leaks that debug mode, with its fill, finds.
+	 */
+	CLEARED_BYTES = 4096
+};
+
+void *call_allocate(struct call_site site, size_t size, unsigned alignment_log2,
+                    enum heap_call call);
+void *call_reallocate(struct call_site site, void *pointer, size_t size);
+void call_free(struct call_site site, void *pointer, enum heap_call call);
+/* A free in debug mode that may be of another allocator's block. True if it was. */
+bool call_free_if_foreign(void *pointer);
+
+static ALWAYS_INLINE bool is_in_loader(struct call_site site)
+{
+	return site.pc - runtime.loader.start < runtime.loader.end - runtime.loader.start;
+}
+
+/* Another allocator's calls to itself are its own business; glibc's makes none. */
+static ALWAYS_INLINE struct thread *enter_heap_call(void)
+{
+	if (unlikely(!idle_thread) && own_thread && !runtime.is_debug && !next_allocator.is_glibc)
+		return NULL;
+	return thread_enter();
+}
+
+static ALWAYS_INLINE void *next_allocate(size_t size, unsigned alignment_log2, enum heap_call call)
+{
+	if (alignment_log2)
+		return next_allocate_aligned(size, alignment_log2);
+	return call == CALL_CALLOC ? next_allocator.calloc(size, 1) : next_allocator.malloc(size);
+}
+
+/* Fills in the stack, the number and the guard. False if the request is to fail. */
+static ALWAYS_INLINE bool prepare_request(struct thread *thread, struct call_site site,
+                                          struct heap_request *request)
+{
+	struct unwound unwound = thread_stack(thread, site);
+
+	request->stack = unwound.stack;
+	request->request = thread->next_request;
+	request->guard = GUARD_BYTES;
+	/* The loader keeps its blocks, such as a thread's TLS, where no scan can follow. */
+	request->type = is_in_loader(site) || policy_leak_checks_off ? BLOCK_IGNORE : BLOCK_NORMAL;
+	return likely(request->request < thread->next_special &&
+	              unwound.seen > GUARDED_PER_STACK) ||
+	       policy_decide(thread, request, unwound.seen);
+}
+
+static ALWAYS_INLINE struct log_entry allocation_entry(const struct heap_request *request,
+                                                       const void *block)
+{
+	return log_entry(LOG_TAG(LOG_ALLOC, request->call, request->alignment_log2) |
+	                         (request->type == BLOCK_IGNORE ? LOG_IS_ROOT : 0),
+	                 (uintptr_t)block, request->size, request->request, request->stack);
+}
+
+static ALWAYS_INLINE struct log_entry free_entry(const struct heap_block *block,
+                                                 enum heap_call call)
+{
+	return log_entry(LOG_TAG(LOG_FREE, call, 0), block->address, block->size, block->request,
+	                 block->free_stack);
+}
+
+static ALWAYS_INLINE struct log_entry address_entry(enum log_kind kind, const void *pointer,
+                                                    enum heap_call call)
+{
+	return log_entry(LOG_TAG(kind, call, 0), LOG_VALUE((uintptr_t)pointer), 0, 0, 0);
+}
+
+static ALWAYS_INLINE void *allocate_for(struct thread *thread, const struct heap_request *request)
+{
+	if (runtime.is_debug)
+		return heap_allocate(thread->cache, request);
+	void *block = next_allocate(request->size, request->alignment_log2, request->call);
+
+	if (likely(block) && request->call != CALL_CALLOC)
+		memset(block, 0, MIN(request->size, (size_t)CLEARED_BYTES));
+	return block;
+}
+
+static ALWAYS_INLINE void *allocate_inline(struct call_site site, size_t size,
+                                           unsigned alignment_log2, enum heap_call call)
+{
+	struct thread *thread = enter_heap_call();
+
+	if (unlikely(!thread))
+		return next_allocate(size, alignment_log2, call);
+	struct heap_request request = { .size = size,
+		                        .alignment_log2 = (uint8_t)alignment_log2,
+		                        .call = call };
+	bool allowed = prepare_request(thread, site, &request);
+	void *block = likely(allowed) ? allocate_for(thread, &request) : NULL;
+
+	if (likely(block)) {
+		thread->next_request++;
+		log_write(thread->log, allocation_entry(&request, block));
+	} else {
+		policy_note_failure(thread, &request, !allowed);
+		errno = ENOMEM;
+	}
+	thread_leave(thread);
+	return block;
+}
+
+static ALWAYS_INLINE void free_in_debug_mode(struct thread *thread, uint32_t stack, void *pointer,
+                                             enum heap_call call)
+{
+	struct heap_block block;
+
+	if (likely(heap_begin_free(pointer, call, stack, &block))) {
+		log_write(thread->log, free_entry(&block, call));
+		heap_finish_free(thread->cache, (void *)block.address);
+	}
+}
+
+static ALWAYS_INLINE void free_inline(struct call_site site, void *pointer, enum heap_call call)
+{
+	if (!pointer)
+		return;
+	struct thread *thread = enter_heap_call();
+
+	if (unlikely(!thread)) {
+		if (!heap_owns(pointer))
+			next_allocator.free(pointer);
+		return;
+	}
+	if (unlikely(is_in_loader(site)))
+		announce_loader_free(thread, pointer);
+	if (!runtime.is_debug) {
+		/* Log first: once released, this address may be another thread's. */
+		log_write(thread->log, address_entry(LOG_FREE, pointer, call));
+		next_allocator.free(pointer);
+	} else if (likely(next_allocator.is_glibc) || !call_free_if_foreign(pointer)) {
+		free_in_debug_mode(thread, thread_stack(thread, site).stack, pointer, call);
+	}
+	thread_leave(thread);
+}

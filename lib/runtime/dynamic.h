@@ -1,0 +1,26 @@
+/*
+ * Reads the loaded modules' dynamic symbol tables. dlsym would take the loader's lock, allocate on
+ * failure, and change what dlerror says next.
+ */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+
+const struct link_map *dynamic_first_module(void);
+/* NULL if the address lies in no module. */
+const struct link_map *dynamic_module_of(const void *address);
+/* None if the module's ELF header is not mapped. */
+const ElfW(Phdr) * dynamic_segments(const struct link_map *map, size_t *count);
+
+/* The module's own definition, or NULL. */
+void *dynamic_find(const struct link_map *map, const char *name);
+/* The first module, from `map` on, that defines the name; or NULL. */
+const struct link_map *dynamic_definer(const struct link_map *map, const char *name);
+
+/*
+ * Makes look-ups of these names in `map` give the definitions in `ours`. That reaches what no
+ * preloading does: libraries opened with RTLD_DEEPBIND, and dlsym on a library's handle.
+ */
+void dynamic_redirect(const struct link_map *map, const struct link_map *ours,
+                      const char *const names[], size_t count);

@@ -1,0 +1,15 @@
+/* Where heap errors go. */
+#pragma once
+
+#include "base/vocabulary.h"
+
+#include <stdbool.h>
+
+/* The heap's handler. Call it inside the runtime. */
+void errors_report(const struct heap_error *error);
+/* Whether the process is aborting because of an error, which is then no crash. */
+bool errors_are_aborting(void);
+/* While the process ends, it notes the wish to abort and lets the caller go on. */
+void errors_postpone_abort(void);
+
+bool is_stack_or_static(const void *pointer);

@@ -1,0 +1,3 @@
+#pragma once
+
+void exec_calls_start(void);

@@ -1,0 +1,64 @@
+/* The endings that run no exit handler. */
+#include "runtime/exit_calls.h"
+
+#include "runtime/ending.h"
+#include "runtime/runtime.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <paths.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void (*next_quick_exit)(int) __attribute__((noreturn));
+static int quick_status;
+
+/* An exported name's address may be a stub in the executable, and would match no frame. */
+static _Noreturn void exit_at_once(int status)
+{
+	ending_by_exit((uintptr_t)exit_at_once, status);
+}
+
+EXPORTED void _exit(int status) __attribute__((alias("exit_at_once")));
+EXPORTED void _Exit(int status) __attribute__((alias("exit_at_once")));
+
+static void after_quick_handlers(void)
+{
+	ending_by_exit((uintptr_t)next_quick_exit, quick_status);
+}
+
+EXPORTED void quick_exit(int status)
+{
+	runtime_start();
+	quick_status = status;
+	next_quick_exit(status);
+}
+
+/* libc's own would end the parent behind our back. */
+EXPORTED int daemon(int keep_directory, int keep_streams)
+{
+	pid_t child = fork();
+
+	if (child > 0)
+		exit_at_once(0);
+	if (child < 0 || setsid() < 0)
+		return -1;
+	if (!keep_directory)
+		kernel_call(SYS_chdir, "/");
+	if (keep_streams)
+		return 0;
+	int null = open(_PATH_DEVNULL, O_RDWR);
+
+	for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
+		dup2(null, fd);
+	if (null > STDERR_FILENO)
+		close(null);
+	return null < 0 ? -1 : 0;
+}
+
+void exit_calls_start(void)
+{
+	FIND_NEXT(next_quick_exit, "quick_exit");
+	if (runtime.is_active)
+		at_quick_exit(after_quick_handlers);
+}

@@ -1,0 +1,160 @@
+#include "runtime/leaks.h"
+
+#include "runtime/policy.h"
+#include "runtime/system_blocks.h"
+#include "scan/faults.h"
+
+extern void *__libc_stack_end;
+
+static bool may_stop(void)
+{
+	return !own_thread || !own_thread->is_moving;
+}
+
+bool leaks_stop_world(struct world *world, const struct thread_position *own)
+{
+	return world_stop(world, own, may_stop);
+}
+
+struct guard_check {
+	enum error_moment moment;
+	bool finished;
+};
+
+static void check_guards(struct range range, void *context)
+{
+	struct guard_check *check = context;
+
+	(void)range;
+	heap_check(check->moment, 0);
+	check->finished = true;
+}
+
+void leaks_check_guards(enum error_moment moment)
+{
+	struct guard_check check = { moment, false };
+
+	faults_begin();
+	faults_read((struct range){ 0, 1 }, check_guards, &check);
+	faults_end();
+	if (!check.finished)
+		log_text(thread_current()->log, MESSAGE_GAP,
+		         "Not all guards were checked, because the program made some inaccessible; "
+		         "protect only whole pages inside a block.");
+}
+
+static struct scan_block as_scan_block(const struct heap_block *block)
+{
+	return (struct scan_block){ .start = block->address,
+		                    .size = block->size,
+		                    .request = block->request,
+		                    .mark = block->scan_mark,
+		                    .is_root = block->type == BLOCK_IGNORE };
+}
+
+static bool find_debug_block(const struct block_set *set, const uintptr_t *pointer,
+                             struct scan_block *block)
+{
+	uintptr_t address = *pointer;
+	struct heap_block found;
+
+	(void)set;
+	if (!heap_find((const void *)address, &found) || !found.is_live)
+		return false;
+	*block = as_scan_block(&found);
+	/* new[] of no objects returns the end of a block that holds just their count. */
+	return scan_block_holds(block, address) ||
+	       (call_family(found.call) == FAMILY_NEW_ARRAY && found.size == sizeof(size_t) &&
+	        address == found.address + found.size);
+}
+
+static void mark_debug_block(const struct scan_block *block, unsigned mark)
+{
+	heap_set_scan_mark((const void *)block->start, mark);
+}
+
+struct visit {
+	scan_visitor *visit;
+	void *context;
+};
+
+static void visit_debug_block(const struct heap_block *block, void *context)
+{
+	const struct visit *visit = context;
+	struct scan_block converted = as_scan_block(block);
+
+	visit->visit(&converted, visit->context);
+}
+
+static void each_debug_block(const struct block_set *set, scan_visitor *visit, void *context)
+{
+	(void)set;
+	heap_walk(visit_debug_block, &(struct visit){ visit, context });
+}
+
+static bool first_debug_hole(const struct block_set *set, struct range range, struct range *hole)
+{
+	(void)set;
+	return heap_first_span(range, hole);
+}
+
+static const struct block_set debug_blocks = { find_debug_block, mark_debug_block, each_debug_block,
+	                                       first_debug_hole };
+
+static void log_lost(uint64_t request, bool indirect)
+{
+	log_write(thread_current()->log,
+	          log_entry(LOG_TAG(LOG_LOST, 0, 0), 0, indirect, request, 0));
+}
+
+static void log_link(uint64_t from, uint64_t to)
+{
+	log_write(thread_current()->log, log_entry(LOG_TAG(LOG_LINK, 0, 0), 0, to, from, 0));
+}
+
+/* NULL, or why there is no scan. */
+static const char *scan_blocks(struct log *log, struct scan *scan, uint32_t snapshot)
+{
+	struct system_blocks system_blocks = { 0 };
+	bool scanned = runtime.is_debug || system_blocks_fetch(&system_blocks, log, scan->mappings);
+
+	scan->blocks = runtime.is_debug ? &debug_blocks : &system_blocks.set;
+	if (scanned) {
+		log_message(log, MESSAGE_SCAN_BEGIN, &snapshot, sizeof snapshot, NULL);
+		scanned = scan_run(scan);
+	}
+	if (scanned)
+		log_message(log, MESSAGE_SCAN_END, &snapshot, sizeof snapshot, NULL);
+	system_blocks_free(&system_blocks);
+	return scanned ? NULL : "The leak scan ran out of memory; raise the process's limit.";
+}
+
+void leaks_scan(struct thread *thread, const struct world *world, uint32_t snapshot)
+{
+	struct mapping_list mappings = { 0 };
+	struct scan scan = { .world = world,
+		             .mappings = &mappings,
+		             .main_descriptor = runtime.main_descriptor,
+		             .main_stack_top = (uintptr_t)__libc_stack_end,
+		             .is_last = !snapshot,
+		             .lost = log_lost,
+		             .link = log_link };
+	const char *gap;
+
+	if (!thread->log->ring)
+		return;
+	if (runtime.has_own_malloc && !policy_requests_taken())
+		gap = "The program has its own malloc, so its heap was not seen; build it with the "
+		      "system's malloc, or with its allocator as a shared library.";
+	else if (own_thread->is_moving)
+		gap = "The process ended from a signal handler that had interrupted realloc, so it "
+		      "was not scanned for leaks; record it in debug mode.";
+	else if (!world || !mappings_read(&mappings))
+		gap = "The leak scan could not read /proc/self; mount /proc, and leave the process "
+		      "a free descriptor and the right to open files.";
+	else
+		gap = scan_blocks(thread->log, &scan, snapshot);
+	if (gap)
+		log_text(thread->log, MESSAGE_GAP, gap);
+	mappings_free(&mappings);
+}

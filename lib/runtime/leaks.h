@@ -1,0 +1,11 @@
+/* Looks the whole heap over. Call all of these inside the runtime, with the slow lock held. */
+#pragma once
+
+#include "runtime/thread.h"
+#include "scan/world.h"
+
+/* As world_stop(), but no thread is stopped where the scan could not see its block. */
+bool leaks_stop_world(struct world *world, const struct thread_position *own);
+void leaks_check_guards(enum error_moment moment);
+/* Logs the scan, or why there is none. `world` is NULL if the threads could not be stopped. */
+void leaks_scan(struct thread *thread, const struct world *world, uint32_t snapshot);

@@ -1,0 +1,3 @@
+#pragma once
+
+void loading_start(void);

@@ -1,0 +1,5 @@
+/* LeakSanitizer's interface, for programs that already speak it. */
+#pragma once
+
+/* Logs what the program's __lsan_default_suppressions() returns. Call outside the runtime. */
+void lsan_send_default_suppressions(void);

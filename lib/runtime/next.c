@@ -1,0 +1,58 @@
+#include "runtime/next.h"
+
+#include "base/compiler.h"
+#include "runtime/dynamic.h"
+
+#include <errno.h>
+#include <gnu/libc-version.h>
+#include <sys/param.h>
+
+struct next_allocator next_allocator;
+
+static void *find_next(const char *name)
+{
+	const struct link_map *ours = dynamic_module_of((const void *)find_next);
+
+	return dynamic_find(dynamic_definer(ours->l_next, name), name);
+}
+
+static const struct link_map *libc(void)
+{
+	return dynamic_module_of(gnu_get_libc_version());
+}
+
+void next_start(void)
+{
+	next_allocator = (struct next_allocator){
+		.malloc = find_next("malloc"),
+		.free = find_next("free"),
+		.calloc = find_next("calloc"),
+		.realloc = find_next("realloc"),
+		.posix_memalign = find_next("posix_memalign"),
+		.usable_size = find_next("malloc_usable_size"),
+	};
+	next_allocator.module = dynamic_module_of((const void *)next_allocator.malloc);
+	next_allocator.is_glibc = next_allocator.module == libc();
+}
+
+void next_redirect_libc(void)
+{
+	static const char *const names[] = {
+		"malloc",         "free",          "calloc", "realloc", "memalign",
+		"posix_memalign", "aligned_alloc", "valloc", "pvalloc", "malloc_usable_size",
+	};
+
+	dynamic_redirect(libc(), dynamic_module_of((const void *)find_next), names,
+	                 COUNT_OF(names));
+}
+
+void *next_allocate_aligned(size_t size, unsigned alignment_log2)
+{
+	void *block = NULL;
+	int error = next_allocator.posix_memalign(
+		&block, MAX((size_t)1 << alignment_log2, sizeof(void *)), size);
+
+	if (error)
+		errno = ENOMEM;
+	return block;
+}

@@ -1,0 +1,28 @@
+/* The allocator that the program would use without us. Release mode runs on it. */
+#pragma once
+
+#include "base/vocabulary.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct link_map;
+
+struct next_allocator {
+	void *(*malloc)(size_t size);
+	void (*free)(void *pointer);
+	void *(*calloc)(size_t count, size_t size);
+	void *(*realloc)(void *pointer, size_t size);
+	int (*posix_memalign)(void **result, size_t alignment, size_t size);
+	size_t (*usable_size)(void *pointer);
+	bool is_glibc;
+	const struct link_map *module;
+};
+
+extern struct next_allocator next_allocator;
+
+void next_start(void);
+/* Sends those who would find libc's allocator by other ways to ours. */
+void next_redirect_libc(void);
+/* NULL with errno set, on failure. */
+void *next_allocate_aligned(size_t size, unsigned alignment_log2);

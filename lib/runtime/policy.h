@@ -1,0 +1,21 @@
+/* Numbers requests, and picks the few that are special: guarded by a page, failed, or stopped at.
+ */
+#pragma once
+
+#include "runtime/thread.h"
+
+enum {
+	/* So many of the first blocks from each stack get a page guard, while the budget lasts. */
+	GUARDED_PER_STACK = 2
+};
+
+/* While this is above 0, the thread's new blocks are never leaks. */
+extern THREAD_LOCAL unsigned policy_leak_checks_off;
+
+void policy_start(void);
+/* No request so far has a higher number. */
+uint64_t policy_requests_taken(void);
+/* Sets the request's number and guard. False if it is to fail. */
+bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t stack_seen);
+void policy_note_failure(struct thread *thread, const struct heap_request *request,
+                         bool on_purpose);

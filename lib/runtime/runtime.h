@@ -1,0 +1,43 @@
+/* What the parts of the runtime know about their process. */
+#pragma once
+
+#include "base/compiler.h"
+#include "base/kernel.h"
+#include "base/pages.h"
+#include "log/environment.h"
+#include "log/session.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+struct runtime {
+	/* Read at every call. */
+	bool is_debug;
+	_Atomic bool is_threaded; /* more than one thread has logged, so entries need stamps */
+	struct range loader;      /* the code of ld.so */
+	struct session *session;  /* NULL if the process is not being recorded */
+
+	bool is_started;
+	bool is_active; /* else every call is passed on untouched */
+	bool has_own_malloc;
+	bool has_own_operators; /* the program replaces some form of new or delete */
+	int pid;
+	uint32_t process; /* its number in the session */
+	struct heap_options options;
+	char **arguments;
+	uintptr_t main_descriptor;
+	char session_value[SESSION_VALUE_SIZE];
+};
+
+extern struct runtime runtime;
+
+/* Runs before any other constructor, or at an even earlier malloc. */
+void runtime_start(void);
+
+/* False in a child of vfork, which shares our memory but is another process. */
+static inline bool runtime_owns_process(void)
+{
+	return runtime.is_active && kernel_call(SYS_getpid) == runtime.pid;
+}
+
+/* The definition that ours hides, in a variable of the right type. */
+#define FIND_NEXT(variable, name) ((variable) = (__typeof__(variable))dlsym(RTLD_NEXT, name))

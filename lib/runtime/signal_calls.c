@@ -1,0 +1,64 @@
+/* The ways in which a program sets and reads its signal actions. */
+#include "runtime/signal_calls.h"
+
+#include "runtime/runtime.h"
+#include "runtime/signals.h"
+
+#include <dlfcn.h>
+
+typedef sighandler_t handler_setter(int number, sighandler_t handler);
+
+static int (*next_sigaction)(int, const struct sigaction *, struct sigaction *);
+static handler_setter *next_signal, *next_sysv_signal, *next_sigset;
+
+void signal_calls_start(void)
+{
+	FIND_NEXT(next_sigaction, "sigaction");
+	FIND_NEXT(next_signal, "signal");
+	FIND_NEXT(next_sysv_signal, "sysv_signal");
+	FIND_NEXT(next_sigset, "sigset");
+	signals_start(next_sigaction);
+}
+
+EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *earlier)
+{
+	runtime_start();
+	if (next_sigaction(number, action, earlier) != 0)
+		return -1;
+	if (earlier)
+		signals_unmask(number, earlier);
+	if (action)
+		signals_adopt(number);
+	return 0;
+}
+
+static sighandler_t set_handler(handler_setter *const *setter, int number, sighandler_t handler)
+{
+	runtime_start();
+	struct sigaction earlier = { .sa_handler = (*setter)(number, handler) };
+
+	signals_unmask(number, &earlier);
+	signals_adopt(number);
+	return earlier.sa_handler;
+}
+
+EXPORTED sighandler_t signal(int number, sighandler_t handler)
+{
+	return set_handler(&next_signal, number, handler);
+}
+
+EXPORTED sighandler_t sysv_signal(int number, sighandler_t handler)
+{
+	return set_handler(&next_sysv_signal, number, handler);
+}
+
+/* What signal() means in a program compiled as strict ISO C. */
+EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler)
+{
+	return set_handler(&next_sysv_signal, number, handler);
+}
+
+EXPORTED sighandler_t sigset(int number, sighandler_t handler)
+{
+	return set_handler(&next_sigset, number, handler);
+}

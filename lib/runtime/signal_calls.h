@@ -1,0 +1,3 @@
+#pragma once
+
+void signal_calls_start(void);

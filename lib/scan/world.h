@@ -1,0 +1,27 @@
+/* Stops the process's other threads, without ptrace, and learns where each one is. */
+#pragma once
+
+#include "base/cpu.h"
+#include "base/pages.h"
+
+struct thread_position {
+	int tid;
+	uintptr_t descriptor; /* its thread pointer; 0 if it could not be asked */
+	uintptr_t sp;         /* the lowest address in use; 0 if unknown */
+	bool on_signal_stack;
+	uintptr_t registers[SAVED_WORDS];
+};
+
+struct world {
+	PAGE_ARRAY(struct thread_position) threads; /* the caller first */
+};
+
+/* The calling thread as a signal found it. */
+struct thread_position position_at_signal(const ucontext_t *context);
+
+/*
+ * Call with the slow lock held. A thread for which `may_stop` gives false is asked again.
+ * False if the threads cannot be listed. Call world_resume() in either case, or end the process.
+ */
+bool world_stop(struct world *world, const struct thread_position *own, bool (*may_stop)(void));
+void world_resume(struct world *world);
