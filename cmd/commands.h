@@ -6,6 +6,7 @@
 extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command replay_command;
+extern const struct command check_command;
 extern const struct command diff_command;
 extern const struct command dump_command;
 extern const struct command import_command;

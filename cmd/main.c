@@ -5,12 +5,8 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-	&record_command,
-	&report_command,
-	&replay_command,
-	&diff_command,
-	&dump_command,
-	&import_command,
+	&record_command, &report_command, &replay_command, &check_command,
+	&diff_command,   &dump_command,   &import_command,
 };
 
 static void show_help(void)

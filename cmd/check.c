@@ -1,0 +1,163 @@
+#include "base/shell_words.h"
+#include "commands.h"
+#include "output_name.h"
+#include "outputs.h"
+#include "record_options.h"
+#include "report/inputs.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+struct check {
+	struct record_options record;
+	struct gate_options gate;
+	struct outputs outputs;
+	const char *trace_pattern; /* NULL unless the user names the trace, and so keeps it */
+	char *trace;
+};
+
+static const struct cli_option check_options[] = {
+	{ "trace", 0, "FILE", "keep the trace here, even after a pass; so does -o with no format" },
+	{ 0 },
+};
+
+static const char *set_trace(void *settings, const char *name, const char *value)
+{
+	(void)name;
+	((struct check *)settings)->trace_pattern = value;
+	return NULL;
+}
+
+/* With no format beside it, -o means what it means to record. */
+static void name_trace(struct check *check, const struct command *command)
+{
+	struct outputs *outputs = &check->outputs;
+
+	if (check->trace_pattern) {
+		check->trace = expand_output_name(command, check->trace_pattern);
+	} else if (outputs->list.count == 1 && !outputs->list.items[0].write) {
+		check->trace = expand_output_name(command, outputs->list.items[0].path);
+		check->trace_pattern = check->trace;
+		outputs_free(outputs);
+	}
+}
+
+/* A name that no other check in this folder has. Builds may run in a read-only one. */
+static char *create_trace(const char *program)
+{
+	const char *folder = access(".", W_OK) == 0 ? "" : choose_tmpdir();
+	char *path = xasprintf("%sheaptrace-%.64s-XXXXXX.bin", folder, lbasename(program));
+	int fd = mkstemps(path, strlen(".bin"));
+
+	if (fd >= 0) {
+		close(fd);
+		return path;
+	}
+	cli_message("cannot create %s: %s", path, strerror(errno));
+	free(path);
+	return NULL;
+}
+
+/* The text is for the log, and a pass with nothing to act on keeps quiet. */
+static bool write_reports(struct check *check, const struct result *result, bool format_was_named)
+{
+	struct outputs *outputs = &check->outputs;
+	bool is_news = result->verdict != VERDICT_PASS || result->fixed.count;
+	bool log_is_free = true;
+
+	for (size_t i = 0; i < outputs->list.count; i++)
+		log_is_free &= outputs->list.items[i].path != NULL;
+	if (!format_was_named && !is_news && !outputs->style.shows_all)
+		return true;
+	if (log_is_free && is_news)
+		array_push(&outputs->list, (struct output){ .write = write_text });
+	return outputs_write(outputs, result, stderr);
+}
+
+static void name_kept_trace(const char *path)
+{
+	char *quoted = shell_words(&path, 1);
+
+	cli_message("the trace is kept: heaptrace report %s", quoted);
+	free(quoted);
+}
+
+static int judge(struct check *check, int program_status, bool format_was_named)
+{
+	struct result result = { 0 };
+	struct failure failure;
+	int status = EXIT_USAGE;
+
+	if (load_result(&result, check->trace, &check->gate.analysis, &failure)) {
+		result_judge(&result, &check->gate.gate);
+		bool written = write_reports(check, &result, format_was_named);
+
+		if (written)
+			status = program_status && result.verdict != VERDICT_FAIL
+			                 ? program_status
+			                 : verdict_status(result.verdict);
+		if (result.verdict != VERDICT_PASS || !written)
+			name_kept_trace(check->trace);
+		else if (!check->trace_pattern)
+			unlink(check->trace);
+	} else {
+		cli_message("%s", failure.message);
+	}
+	result_free(&result);
+	return status;
+}
+
+static int record_and_judge(struct check *check, char **program, bool format_was_named)
+{
+	struct failure failure;
+	int status;
+
+	if (!check->trace)
+		check->trace = create_trace(program[0]);
+	if (!check->trace)
+		return EXIT_USAGE;
+	check->record.output = check->trace;
+	if (record_run(&check->record, program, &status, &failure))
+		return judge(check, status, format_was_named);
+	cli_message("%s", failure.message);
+	if (!check->trace_pattern)
+		unlink(check->trace);
+	return status == RECORD_FAILED ? EXIT_USAGE : status;
+}
+
+static int run_check(const struct command *command, int argc, char **argv)
+{
+	struct check check = { .record = RECORD_OPTIONS_DEFAULT };
+	struct cli_group groups[] = { gate_option_group(&check.gate),
+		                      output_option_group(&check.outputs),
+		                      { check_options, set_trace, &check },
+		                      record_option_group(&check.record) };
+	char **program = cli_parse(command, groups, COUNT_OF(groups), argc, argv);
+	int status = EXIT_USAGE;
+
+	if (!*program)
+		cli_usage_error(command, "no program given");
+	/* Whole lines, so that the reports of parallel checks do not mix within one. */
+	setvbuf(stderr, NULL, _IOLBF, 0);
+	name_trace(&check, command);
+	bool format_was_named = check.outputs.list.count != 0;
+
+	outputs_prepare(&check.outputs, command, &check.gate, program);
+	if (gate_options_load(&check.gate))
+		status = record_and_judge(&check, program, format_was_named);
+	free(check.trace);
+	outputs_free(&check.outputs);
+	gate_options_free(&check.gate);
+	return status;
+}
+
+const struct command check_command = {
+	.name = "check",
+	.summary = "Run a program, and fail if it leaks or damages the heap",
+	.usage = "[OPTION...] [--] PROGRAM [ARG...]",
+	.examples = "  heaptrace check -- make test\n"
+		    "  heaptrace check --baseline=leaks.json --format=github ./app\n"
+		    "  heaptrace check --max-peak=64M --format=junit:heap.%p.xml ./app\n",
+	.runs_program = true,
+	.run = run_check,
+};

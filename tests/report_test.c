@@ -1,0 +1,167 @@
+/* The report's formats, gates and outputs, and merging. */
+#include "support/shell.h"
+
+#include <string.h>
+
+static void record_owners(void)
+{
+	run_expecting(0, "mkdir .git src && cp \"$SOURCE_DIR/tests/programs/two_lost_owners.c\" "
+	                 "src/app.c && "
+	                 "cc -g \"$PWD/src/app.c\" -o app && heaptrace record ./app");
+}
+
+static void the_text_leads_to_the_root_of_a_leak(void **state)
+{
+	(void)state;
+	record_owners();
+	const char *text = run_expecting(1, "heaptrace report").out;
+
+	assert_ptr_equal(strstr(text, "FAIL: 340 bytes leaked in 4 blocks\n"), text);
+	assert_contains(text, "#2 leak: 16 bytes in 1 block lost\n");
+	assert_contains(text, "allocated by calloc\n      src/app.c:8 in make_cache\n"
+	                      "           8 | cache = calloc(2, sizeof *cache);\n");
+	assert_contains(text, "#4 leak: 100 bytes in 1 block lost indirectly\n");
+	assert_contains(text, "holds #4, 100 bytes from src/app.c:18 in fill\n");
+	assert_null(strchr(text, '\033'));
+	text = run_expecting(1, "sed -i s/2/4/ src/app.c; heaptrace report").out;
+	assert_null(strstr(text, " | "));
+}
+
+static void gates_say_what_failed_and_by_how_much(void **state)
+{
+	static const struct {
+		const char *options;
+		int status;
+		const char *says;
+	} cases[] = {
+		{ "--fail-on=none", 0, "PASS" },
+		{ "--fail-on=errors", 0, "Not gated" },
+		{ "--fail-on=overflow,leak", 1, "FAIL" },
+		{ "--max-leak-bytes=340", 0, "--max-leak-bytes kept" },
+		{ "--max-leak-bytes=0.25K", 1, "--max-leak-bytes exceeded by 84 bytes" },
+		{ "--fail-on=none --max-peak=339", 1, "--max-peak exceeded by 1 byte" },
+		{ "--fail-on=none --max-peak=1.5MiB --max-allocations=4", 0, "PASS" },
+		{ "--fail-on=none --max-allocations=1", 1, "exceeded by 3 allocations" },
+	};
+
+	(void)state;
+	record_owners();
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		assert_contains(
+			run_expecting(cases[i].status, "heaptrace report %s", cases[i].options).out,
+			cases[i].says);
+}
+
+static void bad_input_gets_one_line(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "missing.bin", "No such file" },
+		{ "src", "Is a directory" },
+		{ "src/app.c", "not a trace" },
+		{ "app", "not a trace" },
+		{ "other.json", "not a heaptrace report" },
+		{ "newer.json", "newer version" },
+		{ "--fail-on=leek", "--fail-on" },
+		{ "--max-peak=lots", "a size" },
+		{ "--format=xml", "sarif" },
+		{ "--json --format=sarif", "one place" },
+		{ "-o trace.bin", "it is a trace" },
+		{ "other.json -o ./other.json", "it is an input" },
+		{ "--baseline=other.json -o other.json", "it is an input" },
+		{ "-o no/out", "No such file" },
+		{ "-o /dev/full", "No space" },
+		{ "-o 'a%q{UNSET_NAME}'", "UNSET_NAME" },
+		{ "-o a%", "%q{VAR}" },
+	};
+
+	(void)state;
+	record_owners();
+	write_file("other.json", "{\"schema\": 1, \"findings\": 3}");
+	write_file("newer.json", "{\"schema\": 2}");
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		assert_one_line(run_expecting(2, "heaptrace report %s", cases[i][0]).err,
+		                cases[i][1]);
+}
+
+static void one_run_writes_several_formats(void **state)
+{
+	(void)state;
+	record_owners();
+	const char *annotations =
+		run_expecting(
+			1, "cd src; JOB=7 heaptrace report ../trace.bin --format=sarif "
+			   "-o '../%%q{JOB}.sarif' --format=junit:../%%h.%%%%.xml --format=github")
+			.out;
+	struct json_object *sarif = json_at(parse_json(run("cat 7.sarif").out), "/runs/0/results");
+
+	assert_int_equal(json_length(sarif, ""), 4);
+	assert_string_equal(
+		json_text(sarif, "/1/locations/0/physicalLocation/artifactLocation/uri"),
+		"src/app.c");
+	assert_int_equal(json_number(sarif, "/1/locations/0/physicalLocation/region/startLine"), 8);
+	assert_contains(annotations,
+	                "::error file=src/app.c,line=8,title=heaptrace leak::16 bytes");
+	assert_string_equal(
+		run("xmllint --xpath 'count(//testcase/failure)' \"$(uname -n).%%.xml\"").out,
+		"4\n");
+	assert_string_equal(run("heaptrace report --fail-on=none --format=junit | xmllint --xpath "
+	                        "'count(//testcase)' -")
+	                            .out,
+	                    "1\n");
+}
+
+static void hostile_names_stay_text(void **state)
+{
+	(void)state;
+	write_file("name", "a,b:%0A\n::error::<&\"'\033[2J\xff\xef\xbf\xbe.c");
+	run_expecting(0, "cp \"$SOURCE_DIR/tests/programs/old_leaks.c\" \"$(cat name)\" && cc -g "
+	                 "a,b* -o app && "
+	                 "heaptrace record sh -c './app \"$0\"; :' \"$(cat name)\"");
+	run_expecting(0, "heaptrace report --format=junit | xmllint --noout -");
+	parse_json(run_expecting(1, "heaptrace report --json").out);
+	assert_contains(run_expecting(1, "heaptrace report --format=sarif").out,
+	                "\"a%2Cb%3A%250A%0A%3A%3Aerror");
+	assert_contains(run("heaptrace report --format=github").out,
+	                "file=a%2Cb%3A%250A%0A%3A%3Aerror");
+	assert_string_equal(run("heaptrace report --format=github | wc -l").out, "4\n");
+	assert_null(strchr(run("heaptrace report").out, '\033'));
+}
+
+static void merging_in_stages_equals_merging_at_once(void **state)
+{
+	(void)state;
+	record_owners();
+	run_expecting(
+		0,
+		"mv trace.bin 1.bin; mkdir other; cp app other; heaptrace record -o 2.bin "
+		"other/app;"
+		"cc -g -w \"$SOURCE_DIR/traces/demo.c\" -o demo; heaptrace record -o 3.bin ./demo;"
+		"heaptrace record -o 4.bin ./demo; echo leak:make_table >rules");
+	const char *report = "heaptrace report --json --suppressions=rules";
+	const char *at_once = run_expecting(1, "%s ?.bin", report).out;
+
+	assert_string_equal(run("%s 1.bin >a; %s 2.bin 3.bin >b; %s a b >c; %s c 4.bin", report,
+	                        report, report, report)
+	                            .out,
+	                    at_once);
+	struct json_object *merged = parse_json(run("heaptrace report --json 1.bin 2.bin").out);
+
+	assert_int_equal(json_length(merged, "/findings"), 4);
+	assert_int_equal(json_number(merged, "/findings/0/count"), 2);
+	assert_int_equal(json_number(merged, "/summary/lost_bytes"), 680);
+	assert_int_equal(json_number(merged, "/summary/peak_bytes"), 340);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(the_text_leads_to_the_root_of_a_leak),
+		scratch_test(gates_say_what_failed_and_by_how_much),
+		scratch_test(bad_input_gets_one_line),
+		scratch_test(one_run_writes_several_formats),
+		scratch_test(hostile_names_stay_text),
+		scratch_test(merging_in_stages_equals_merging_at_once),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
