@@ -9,7 +9,7 @@
 
 enum {
 	FRAMES_SHOWN = 12,
-	SYSTEM_FRAMES_SHOWN = 3, /* of those above the user's first */
+	SYSTEM_FRAMES_SHOWN = 4, /* of those above the user's first: half from each end */
 	LINKS_SHOWN = 8,
 	LONGEST_NAME = 160,
 	LONGEST_COMMAND = 200
@@ -88,9 +88,11 @@ static void put_shortened(struct page *page, enum ink ink, const char *text, siz
 static void put_file_and_line(struct page *page, const struct frame *frame, enum ink ink)
 {
 	char *relative = source_path_within(frame, page->folder);
-	const char *elsewhere = access(frame->path, F_OK) == 0 ? frame->path : frame->file;
+	char *absolute = realpath(frame->path, NULL);
+	const char *elsewhere = absolute ? absolute : frame->file;
 
 	page_put(page, ink, "%s:%u", relative ? relative : elsewhere, frame->line);
+	free(absolute);
 	free(relative);
 }
 
@@ -159,12 +161,13 @@ static void put_stack(struct page *page, const struct stack *stack)
 
 	for (const struct stack *part = stack; part != own; part = part->caller)
 		above++;
-	size_t shown_above = page_room(page, above, SYSTEM_FRAMES_SHOWN);
+	size_t hidden = above - page_room(page, above, SYSTEM_FRAMES_SHOWN);
 	size_t end = above + page_room(page, depth > above ? depth - above : 1, FRAMES_SHOWN);
 
-	put_skipped_frames(page, above - shown_above);
 	for (size_t i = 0; stack && i < end; i++, stack = stack->caller) {
-		if (i < above - shown_above)
+		if (i == SYSTEM_FRAMES_SHOWN / 2)
+			put_skipped_frames(page, hidden);
+		if (i >= SYSTEM_FRAMES_SHOWN / 2 && i < SYSTEM_FRAMES_SHOWN / 2 + hidden)
 			continue;
 		page_put(page, INK_PLAIN, "      ");
 		page_frame(page, stack->frame);

@@ -257,7 +257,7 @@ static void put_summary(struct page *page, const struct result *result)
 	bool has_guards = put_processes(page, result);
 
 	put_label(page, "heap");
-	page_put(page, INK_PLAIN, "%s of %s in all, %s, peak %s",
+	page_put(page, INK_PLAIN, "%s (%s in all), %s, peak %s",
 	         count_phrase(summary->allocations, "allocation").text,
 	         bytes_phrase(summary->allocated_bytes).text,
 	         count_phrase(summary->frees, "free").text, bytes_phrase(summary->peak_bytes).text);
