@@ -25,6 +25,16 @@ static void every_sample_survives_a_round_trip(void **state)
 	}
 }
 
+static void a_recording_survives_a_round_trip(void **state)
+{
+	(void)state;
+	build_program("commits_every_error.cpp", "");
+	run_expecting(0, "heaptrace record sh -c './app; exec ./app'");
+	assert_round_trip();
+	run_expecting(0, "for event in error lost scan-end end; do grep -q \"^{.event.:.$event\" "
+	                 "first || exit; done");
+}
+
 static void each_format_has_the_columns(void **state)
 {
 	(void)state;
@@ -162,6 +172,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(every_sample_survives_a_round_trip),
+		scratch_test(a_recording_survives_a_round_trip),
 		scratch_test(each_format_has_the_columns),
 		scratch_test(filters_select_events),
 		scratch_test(lines_picked_by_jq_still_import_with_their_place),

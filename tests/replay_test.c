@@ -13,26 +13,32 @@
 /* Request 2 has the size at which test_allocator.c goes wrong. */
 static const char every_call[] = ALLOC("\"size\":100") ALLOC("\"size\":777") ALLOC(
 	"\"size\":64,\"call\":\"calloc\"") "{\"event\":\"realloc\",\"old_request\":3,\"size\":128}"
-                                           "\n" ALLOC("\"size\":10,\"call\":\"memalign\","
+					   "\n" ALLOC("\"size\":10,\"call\":\"memalign\","
                                                       "\"alignment\":256")
 						   ALLOC("\"size\":10,\"call\":\"pvalloc\"") ALLOC(
 							   "\"size\":10,\"call\":\"new\","
-                                                           "\"alignment\":64") ALLOC("\"size\":10,"
+							   "\"alignment\":64") ALLOC("\"size\":10,"
                                                                                      "\"call\":"
                                                                                      "\"new[]\"")
 							   ALLOC("\"size\":0,\"call\":\"new("
-                                                                 "nothrow)\"") ALLOC(
-								   "\"size\":10,\"call\":\"pool\"")
+                                                                 "nothrow)\"") ALLOC("\"size\":10,"
+                                                                                     "\"call\":"
+                                                                                     "\"pool\"")
 								   FREE("\"request\":4,\"call\":"
-                                                                        "\"realloc\"") FREE(
-									   "\"request\":7,\"call\":"
-                                                                           "\"delete\"")
+                                                                        "\"realloc\"") FREE("\"requ"
+                                                                                            "est\":"
+                                                                                            "7,"
+                                                                                            "\"call"
+                                                                                            "\":"
+                                                                                            "\"dele"
+                                                                                            "te\"")
 									   FREE("\"request\":8,"
                                                                                 "\"call\":\"delete["
-                                                                                "]\"") FREE(
-										   "\"request\":10,"
-                                                                                   "\"call\":"
-                                                                                   "\"pool\"");
+                                                                                "]\"")
+										   FREE("\"request"
+                                                                                        "\":10,"
+                                                                                        "\"call\":"
+                                                                                        "\"pool\"");
 
 static void import(const char *events)
 {
@@ -123,6 +129,34 @@ static void each_error_is_committed_again(void **state)
 		assert_null(json_at(root, "/replays/0/failure"));
 		if (is_noticed(root) != cases[i].glibc_notices)
 			fail_msg("wrong in release mode: %s", cases[i].events);
+	}
+}
+
+static void a_real_program_s_errors_are_caught_again(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "bytes", "double-free invalid-free mismatched-free overflow underflow "
+		           "write-after-free\n" },
+		{ "page", "double-free invalid-free mismatched-free overflow read-after-free "
+		          "underflow write-after-free\n" },
+		{ "page-before", "double-free invalid-free mismatched-free overflow "
+		                 "read-after-free underflow write-after-free\n" },
+	};
+
+	(void)state;
+	build_program("commits_every_error.cpp", "");
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		run_expecting(0, "heaptrace record --guard=%s ./app", cases[i][0]);
+		run_expecting(1, "heaptrace replay --json >debug.json");
+		assert_string_equal(run("jq -r '[.findings[] | select(.noticed) | .kind] | unique "
+		                        "| join(\" \")' debug.json")
+		                            .out,
+		                    cases[i][1]);
+		run_expecting(0,
+		              "jq -e 'all(.findings[]; .noticed or .kind == \"leak\")' debug.json");
+		run_expecting(0, "heaptrace replay --json --mode=release | jq -e '.findings | "
+		                 "map({(.kind): .noticed}) | add | "
+		                 ".\"double-free\" and .\"mismatched-free\" == false'");
 	}
 }
 
@@ -242,7 +276,7 @@ static void blocks_pass_between_real_threads(void **state)
 		"printf \"%%d: malloc 0x%%x0 %%d\\n\", i %% 5, i, i %% 200; "
 		"if (i > 3) printf \"%%d: realloc 0x%%x0 0x%%x0 50\\n\", i * 7 %% 4, i - 3, i - 3; "
 		"if (i > 9) printf \"%%d: free 0x%%x0\\n\", i %% 3, i - 9 } }' | heaptrace import "
-	        "-");
+		"-");
 	build_allocator("");
 	assert_contains(run_expecting(0, "heaptrace replay --fail-on=none --allocator=app").err,
 	                "threads=5");
@@ -314,6 +348,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(each_error_is_committed_again),
+		scratch_test(a_real_program_s_errors_are_caught_again),
 		scratch_test(the_report_is_the_same_but_for_the_replay),
 		scratch_test(the_named_allocator_serves_each_call_as_it_was_made),
 		scratch_test(real_allocators_pass_verification),

@@ -15,7 +15,8 @@ def _row(bench: Bench, workload: Workload) -> Row:
         if player == "loop":
             result = json.loads(run([bench.build / "bench/plain_replay", trace]).output)
         else:
-            result = bench.json("replay", trace, f"--mode={player}")["replays"][0]
+            # The loop has one thread, and so never pays for freeing another thread's block.
+            result = bench.json("replay", trace, f"--mode={player}", "--serial")["replays"][0]
         return float(result["seconds"])
 
     modes = bench.chosen(*MODES)
