@@ -152,6 +152,27 @@ static void merging_in_stages_equals_merging_at_once(void **state)
 	assert_int_equal(json_number(merged, "/summary/peak_bytes"), 340);
 }
 
+static void a_hang_keeps_its_failed_allocation_in_every_format(void **state)
+{
+	static const char *const formats[] = { "text", "json", "sarif", "junit", "github" };
+
+	(void)state;
+	write_file(
+		"sweep.json",
+		"{ \"schema\": 1, \"incomplete\": [], \"summary\": {}, \"processes\": [],"
+		"  \"findings\": [ { \"kind\": \"hang\", \"count\": 1, \"bytes\": 0,"
+		"    \"description\": \"no end\", \"failed_allocation\": { \"request\": 9,"
+		"      \"command\": \"again\", \"stack\": [ { \"function\": \"retry\" } ] } } ] }");
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		const char *out =
+			run_expecting(1, "heaptrace report --format=%s sweep.json", formats[i]).out;
+
+		assert_contains(out, "no end");
+		assert_contains(out, "retry");
+		assert_contains(out, "again");
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -160,6 +181,7 @@ int main(void)
 		scratch_test(bad_input_gets_one_line),
 		scratch_test(one_run_writes_several_formats),
 		scratch_test(hostile_names_stay_text),
+		scratch_test(a_hang_keeps_its_failed_allocation_in_every_format),
 		scratch_test(merging_in_stages_equals_merging_at_once),
 	};
 
