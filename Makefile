@@ -16,7 +16,9 @@ BUILD ?= $(if $(SANITIZE),build/sanitize,build)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DHEAPTRACE_VERSION='"$(VERSION)"' -Ilib -Iinclude $(WARNINGS)
 LIBS := -ljson-c -lzstd -ldw -lelf -liberty -lz -lm -pthread
-HOST_CFLAGS := $(CFLAGS) $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover)
+# Packing fields into vectors stalls on the narrow stores that have just written them.
+SCALAR_FLAGS := -fno-tree-slp-vectorize
+HOST_CFLAGS := $(CFLAGS) $(SCALAR_FLAGS) $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover)
 
 # These parts run only inside the user's process; what they share is compiled again for it.
 GUEST_DIRS := lib/unwind lib/scan lib/runtime
@@ -25,7 +27,7 @@ GUEST_SOURCES := $(wildcard $(GUEST_DIRS:=/*.c) lib/heap/*.c lib/log/*.c) \
 	$(addprefix lib/base/,number.c pages.c slow_lock.c)
 # Always optimised: its frames must stay small, and it is what the user waits for.
 GUEST_CFLAGS := $(CFLAGS) -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-aliasing \
-	-fexceptions -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
+	-fexceptions $(SCALAR_FLAGS) -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
 COMMAND_SOURCES := $(wildcard cmd/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*_test.c))

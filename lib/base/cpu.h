@@ -112,6 +112,11 @@ static inline uint64_t cpu_ticks(void)
 	return (uint64_t)high << 32 | low;
 }
 
+static inline void cpu_prefetch_for_write(const void *address)
+{
+	__asm__("prefetchw (%0)" : : "r"(address));
+}
+
 /* Keeps later loads behind cpu_ticks(). */
 static inline void cpu_load_fence(void)
 {

@@ -9,9 +9,15 @@ enum {
 	FULL_SHARES = 8,
 	EMPTY_BYTES_KEPT = 128 << 20,
 	SLOTS_PER_BIG_SPAN = 4,
-	/* remote_state counts the threads inside cache_release_remote in steps of VISITOR. */
-	REMOTE_LISTED = 1,
-	REMOTE_VISITOR = 2
+	PARCEL_ENTRIES = 124,
+	PARCEL_BYTES = 32 << 10 /* of blocks, so that little memory waits in an outbox */
+};
+
+struct parcel {
+	struct parcel *next;
+	struct heap_cache *sender, *owner;
+	uint32_t count, bytes;
+	uint64_t entries[PARCEL_ENTRIES];
 };
 
 struct heap_cache *heap_cache_create(void)
@@ -29,6 +35,8 @@ struct heap_cache *heap_cache_create(void)
 		TAILQ_INIT(&cache->empty[size_class]);
 	}
 	uint32_t count = ++heap_settings.cache_count;
+
+	cache->outbox_index = (uint8_t)(count % OUTBOXES);
 
 	heap_settings.quarantine_share =
 		heap_settings.quarantine_bytes * FULL_SHARES / MAX(count, (uint32_t)FULL_SHARES);
@@ -68,14 +76,11 @@ static void move_to(struct heap_cache *cache, struct span *span, struct span_lis
 	span->list = list;
 }
 
-/* Takes an empty span out of use, unless another thread may still touch it. */
-static bool retire(struct heap_cache *cache, struct span *span)
+/* Takes an empty span out of use. */
+static void retire(struct heap_cache *cache, struct span *span)
 {
-	if (span->remote_state)
-		return false;
 	move_to(cache, span, NULL);
 	damage_check_span(span, MOMENT_REUSE, 0);
-	return true;
 }
 
 void cache_shed(struct heap_cache *cache, size_t bytes)
@@ -86,8 +91,10 @@ void cache_shed(struct heap_cache *cache, size_t bytes)
 		struct span *span;
 
 		while (cache->empty_bytes > goal &&
-		       (span = TAILQ_FIRST(&cache->empty[size_class])) && retire(cache, span))
+		       (span = TAILQ_FIRST(&cache->empty[size_class]))) {
+			retire(cache, span);
 			span_destroy(span);
+		}
 	}
 }
 
@@ -105,38 +112,60 @@ void cache_span_gained_room(struct heap_cache *cache, struct span *span)
 		cache_shed(cache, size_of(span));
 }
 
-void cache_release_remote(struct span *span, uint32_t slot)
+static void push(_Atomic(struct parcel *) *stack, struct parcel *parcel)
 {
-	struct heap_cache *owner = span->owner;
-
-	/* Once the bit is set the span may turn empty; the visit keeps it from being retired. */
-	span->remote_state += REMOTE_VISITOR;
-	span->remote_bits[(slot - 1) / 64] |= (uint64_t)1 << (slot - 1) % 64;
-	if (!(span->remote_state & REMOTE_LISTED) &&
-	    !(atomic_fetch_or(&span->remote_state, REMOTE_LISTED) & REMOTE_LISTED)) {
-		span->next_remote = owner->remote;
-		while (!atomic_compare_exchange_weak(&owner->remote, &span->next_remote, span))
-			;
-	}
-	span->remote_state -= REMOTE_VISITOR;
+	parcel->next = *stack;
+	while (!atomic_compare_exchange_weak(stack, &parcel->next, parcel))
+		;
 }
 
-static void collect_remote(struct heap_cache *cache)
+static struct parcel *new_parcel(struct heap_cache *cache, struct heap_cache *owner)
 {
-	struct span *next;
+	struct parcel *parcel = cache->spare_parcels;
 
-	for (struct span *span = atomic_exchange(&cache->remote, NULL); span; span = next) {
-		next = span->next_remote;
-		span->remote_state &= ~(uint32_t)REMOTE_LISTED;
-		for (uint32_t word = 0; word * 64 < span->slot_count; word++) {
-			uint64_t bits = span->remote_bits[word]
-			                        ? atomic_exchange(&span->remote_bits[word], 0)
-			                        : 0;
+	if (!parcel)
+		parcel = atomic_exchange(&cache->returned_parcels, NULL);
+	if (!parcel && !(parcel = pages_keep(sizeof *parcel)))
+		return NULL;
+	cache->spare_parcels = parcel->next;
+	parcel->sender = cache;
+	parcel->owner = owner;
+	parcel->count = parcel->bytes = 0;
+	return parcel;
+}
 
-			span->free_bits[word] |= bits;
-			span->free_count += (uint32_t)__builtin_popcountll(bits);
-		}
-		cache_span_gained_room(cache, span);
+void cache_send_home(struct heap_cache *cache, uint64_t entry)
+{
+	const struct span *span = entry_span(entry);
+	struct parcel *parcel = cache->outboxes[span->outbox];
+
+	if (parcel && parcel->owner != span->owner) {
+		push(&parcel->owner->inbox, parcel);
+		parcel = NULL;
+	}
+	if (!parcel)
+		parcel = new_parcel(cache, span->owner);
+	cache->outboxes[span->outbox] = parcel;
+	/* Without memory the slot is never used again, which harms nobody. */
+	if (!parcel)
+		return;
+	parcel->entries[parcel->count++] = entry;
+	parcel->bytes += (uint32_t)span->slot_size;
+	if (parcel->count == PARCEL_ENTRIES || parcel->bytes >= PARCEL_BYTES) {
+		cache->outboxes[span->outbox] = NULL;
+		push(&parcel->owner->inbox, parcel);
+	}
+}
+
+static void open_inbox(struct heap_cache *cache)
+{
+	struct parcel *next;
+
+	for (struct parcel *parcel = atomic_exchange(&cache->inbox, NULL); parcel; parcel = next) {
+		next = parcel->next;
+		for (uint32_t i = 0; i < parcel->count; i++)
+			cache_release(cache, parcel->entries[i]);
+		push(&parcel->sender->returned_parcels, parcel);
 	}
 }
 
@@ -146,9 +175,10 @@ static struct span *borrow_empty(struct heap_cache *cache, size_t size)
 	     size_class++) {
 		struct span *span = TAILQ_FIRST(&cache->empty[size_class]);
 
-		if (span && span->headers != span->own_headers && size_of(span) == size &&
-		    retire(cache, span))
+		if (span && span->headers != span->own_headers && size_of(span) == size) {
+			retire(cache, span);
 			return span;
+		}
 	}
 	return NULL;
 }
@@ -169,6 +199,7 @@ static struct span *new_span(struct heap_cache *cache, unsigned size_class)
 	span_format(span, span->start + SPAN_LEAD, slot_size,
 	            shared ? (uint32_t)((size - SPAN_LEAD) / slot_size) : 1);
 	span->owner = cache;
+	span->outbox = cache->outbox_index;
 	span->size_class = (uint8_t)size_class;
 	span->is_plain = size_class < PLAIN_CLASSES;
 	/* One big block must not flush all the others out of the quarantine. */
@@ -178,8 +209,8 @@ static struct span *new_span(struct heap_cache *cache, unsigned size_class)
 
 static struct span *next_span(struct heap_cache *cache, unsigned size_class)
 {
-	if (TAILQ_EMPTY(&cache->usable[size_class]) && cache->remote)
-		collect_remote(cache);
+	if (TAILQ_EMPTY(&cache->usable[size_class]) && cache->inbox)
+		open_inbox(cache);
 	struct span *span = TAILQ_FIRST(&cache->usable[size_class]);
 
 	if (!span)

@@ -8,7 +8,8 @@ enum {
 	LARGEST_SHARED = 128 << 10, /* a bigger slot has a span to itself */
 	LARGEST_SLOT = 4 << 20,
 	PLAIN_CLASSES = LARGEST_PLAIN / 16 + 1,
-	SIZE_CLASSES = PLAIN_CLASSES + 12 * 8
+	SIZE_CLASSES = PLAIN_CLASSES + 12 * 8,
+	OUTBOXES = 64
 };
 
 /* Free slots are taken 64 at a time, and given out in address order. */
@@ -18,15 +19,21 @@ struct supply {
 	uint32_t first_slot;
 };
 
+struct parcel;
+
 struct heap_cache {
 	struct supply supplies[SIZE_CLASSES];
-	uint64_t *quarantine; /* a ring of span << 16 | slot */
+	uint64_t *quarantine; /* a ring of slot entries */
 	uint64_t quarantine_mask, oldest, newest;
 	uint64_t quarantine_bytes;
 	struct span_list usable[SIZE_CLASSES]; /* spans with enough free slots to come back to */
 	struct span_list empty[SIZE_CLASSES];
 	size_t empty_bytes;
-	_Alignas(CACHE_LINE) _Atomic(struct span *) remote; /* spans with remote_bits set */
+	/* Other threads' slots go back to them by the parcel, and each parcel to its sender. */
+	struct parcel *outboxes[OUTBOXES];
+	uint8_t outbox_index; /* of the one in which others gather this cache's slots */
+	struct parcel *spare_parcels;
+	_Alignas(CACHE_LINE) _Atomic(struct parcel *) inbox, returned_parcels;
 };
 
 struct heap_settings {
@@ -53,17 +60,31 @@ bool cache_resupply(struct heap_cache *cache, unsigned size_class);
 /* Unmaps empty spans, about `bytes` of them, before other memory is mapped. */
 void cache_shed(struct heap_cache *cache, size_t bytes);
 void cache_span_gained_room(struct heap_cache *cache, struct span *span);
-void cache_release_remote(struct span *span, uint32_t slot);
+void cache_send_home(struct heap_cache *cache, uint64_t entry);
+
+/* A slot in one word. */
+static ALWAYS_INLINE uint64_t slot_entry(const struct span *span, uint32_t slot)
+{
+	return (uintptr_t)span << 16 | slot;
+}
+
+static ALWAYS_INLINE struct span *entry_span(uint64_t entry)
+{
+	return (struct span *)(entry >> 16);
+}
 
 static ALWAYS_INLINE uint32_t worth_revisiting(const struct span *span)
 {
 	return span->slot_count / 8 + 1;
 }
 
-static ALWAYS_INLINE void cache_release(struct heap_cache *cache, struct span *span, uint32_t slot)
+static ALWAYS_INLINE void cache_release(struct heap_cache *cache, uint64_t entry)
 {
+	struct span *span = entry_span(entry);
+	uint32_t slot = (uint16_t)entry;
+
 	if (unlikely(span->owner != cache)) {
-		cache_release_remote(span, slot);
+		cache_send_home(cache, entry);
 		return;
 	}
 	span->free_bits[(slot - 1) / 64] |= (uint64_t)1 << (slot - 1) % 64;
@@ -80,13 +101,12 @@ static ALWAYS_INLINE void cache_quarantine(struct heap_cache *cache, struct span
 	uint64_t share =
 		atomic_load_explicit(&heap_settings.quarantine_share, memory_order_relaxed);
 
-	cache->quarantine[cache->newest++ & cache->quarantine_mask] = (uintptr_t)span << 16 | slot;
+	cache->quarantine[cache->newest++ & cache->quarantine_mask] = slot_entry(span, slot);
 	cache->quarantine_bytes += span->weight;
 	while (cache->quarantine_bytes > share) {
 		uint64_t entry = cache->quarantine[cache->oldest++ & cache->quarantine_mask];
-		struct span *oldest = (struct span *)(entry >> 16);
 
-		cache->quarantine_bytes -= oldest->weight;
-		cache_release(cache, oldest, (uint16_t)entry);
+		cache->quarantine_bytes -= entry_span(entry)->weight;
+		cache_release(cache, entry);
 	}
 }

@@ -234,7 +234,7 @@ size_t damage_check_span(struct span *span, enum error_moment moment, uint32_t s
 		/* Slots come into use in order. */
 		if (state == STATE_UNUSED)
 			break;
-		if (!span->is_plain || header->alignment_log2 ||
+		if (!span->is_plain || header->is.alignment_log2 ||
 		    !(state == STATE_LIVE
 		              ? plain_guards_hold(slot_start(span, slot), span->slot_size,
 		                                  header->slack)

@@ -44,11 +44,8 @@ static ALWAYS_INLINE void enlist(struct header *headers, uint32_t slot,
 	set_state(header, STATE_CHANGING);
 	uint16_t older = headers[0].next;
 
-	header->request = request->request;
-	header->call = request->call;
-	header->type = request->type;
-	header->alignment_log2 = alignment_log2;
-	header->scan_mark = 0;
+	header->is = (struct identity){ request->request, request->call, request->type,
+		                        alignment_log2, 0 };
 	header->stack = request->stack;
 	header->free_stack = 0;
 	header->next = older;
@@ -159,6 +156,21 @@ static NOINLINE void *allocate_any_block(struct heap_cache *cache,
 	return try_any_block(cache, request);
 }
 
+/* A slot comes out of quarantine cold, or from another core; fetch it a call ahead. */
+static ALWAYS_INLINE void prefetch_next_slot(const struct supply *supply, size_t slot_size)
+{
+	uint32_t slot =
+		supply->first_slot + (uint32_t)__builtin_ctzll(supply->bits | (uint64_t)1 << 63);
+	const char *start = supply->span->first + (slot - 1) * slot_size;
+
+	cpu_prefetch_for_write(&supply->span->headers[slot].state);
+	cpu_prefetch_for_write(&supply->span->headers[slot]);
+	cpu_prefetch_for_write(start - GUARD_SIZE);
+	cpu_prefetch_for_write(start + slot_size / 3);
+	cpu_prefetch_for_write(start + slot_size - slot_size / 3);
+	cpu_prefetch_for_write(start + slot_size - GUARD_SIZE);
+}
+
 void *heap_allocate(struct heap_cache *cache, const struct heap_request *request)
 {
 	if (unlikely(request->size > LARGEST_PLAIN - 2 * GUARD_SIZE ||
@@ -175,6 +187,7 @@ void *heap_allocate(struct heap_cache *cache, const struct heap_request *request
 	char *start = span->first + (slot - 1) * slot_size;
 	struct header *headers = span->headers;
 
+	prefetch_next_slot(supply, slot_size);
 	if (state_of(&headers[slot]) != STATE_UNUSED &&
 	    unlikely(!plain_fill_holds(start, slot_size)))
 		damage_check(span, slot, MOMENT_REUSE, request->stack, CALL_FREE);
@@ -266,7 +279,7 @@ static NOINLINE bool begin_any_free(void *pointer, enum heap_call call, uint32_t
 	struct span *span = span_of(start);
 	uint32_t slot = slot_of(span, start);
 
-	if (call_family(span->headers[slot].call) != call_family(call))
+	if (call_family(span->headers[slot].is.call) != call_family(call))
 		report_mismatch(span, slot, call, stack, (char *)pointer - start);
 	damage_check(span, slot, MOMENT_FREE, stack, call);
 	if (!claim(&span->headers[slot]))
@@ -276,6 +289,21 @@ static NOINLINE bool begin_any_free(void *pointer, enum heap_call call, uint32_t
 	if (big_share(block->size))
 		big_bytes -= block->size;
 	return true;
+}
+
+void heap_expect_free(const void *pointer)
+{
+	const struct span *span = span_of(pointer);
+
+	if (unlikely(!span))
+		return;
+	const struct header *header = &span->headers[slot_of(span, pointer)];
+
+	cpu_prefetch_for_write(header);
+	cpu_prefetch_for_write(&header->state);
+	cpu_prefetch_for_write((const char *)pointer - GUARD_SIZE);
+	cpu_prefetch_for_write((const char *)pointer + span->slot_size / 2);
+	cpu_prefetch_for_write((const char *)pointer + span->slot_size - 2 * (size_t)GUARD_SIZE);
 }
 
 bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct heap_block *block)
@@ -288,8 +316,8 @@ bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct 
 	struct header *header = &span->headers[slot];
 
 	if (unlikely(slot > span->slot_count || slot_start(span, slot) != pointer ||
-	             state_of(header) != STATE_LIVE || header->alignment_log2 ||
-	             call_family(header->call) != call_family(call) ||
+	             state_of(header) != STATE_LIVE || header->is.alignment_log2 ||
+	             call_family(header->is.call) != call_family(call) ||
 	             !plain_guards_hold(pointer, span->slot_size, header->slack) || !claim(header)))
 		return begin_any_free(pointer, call, stack, block);
 	header->free_stack = stack;
@@ -316,7 +344,7 @@ void heap_finish_free(struct heap_cache *cache, void *pointer)
 	uint32_t slot = slot_of(span, pointer);
 	struct header *header = &span->headers[slot];
 
-	if (likely(span->is_plain && !header->alignment_log2))
+	if (likely(span->is_plain && !header->is.alignment_log2))
 		plain_fill_freed(pointer, span->slot_size);
 	else
 		fill_any_freed(span, slot);
@@ -349,7 +377,7 @@ bool heap_resize_in_place(const struct heap_block *block, const struct heap_requ
 	/* No check may meet the guards half moved, and no scan may miss the block. */
 	header->excuses = EXCUSE_ALL;
 	atomic_signal_fence(memory_order_seq_cst);
-	header->request = request->request;
+	header->is.request = request->request;
 	header->stack = request->stack;
 	header->slack = (uint16_t)slack_for(span, request->size);
 	big_bytes += big_share(request->size) - big_share(block->size);

@@ -52,6 +52,9 @@ struct heap_cache *heap_cache_create(void);
 /* NULL without memory; calls no handler and leaves errno alone. */
 void *heap_allocate(struct heap_cache *cache, const struct heap_request *request);
 
+/* A hint, to be given before other work, that this pointer is about to be freed. */
+void heap_expect_free(const void *pointer);
+
 /*
  * Freeing takes two steps, so that the caller can log or copy the block in between.
  * The first reports any error, marks the block freed and describes it. If it returns false, the

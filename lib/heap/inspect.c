@@ -40,7 +40,7 @@ bool heap_find(const void *pointer, struct heap_block *block)
 	const struct header *header = header_near(pointer, block);
 
 	if (header)
-		block->scan_mark = header->scan_mark;
+		block->scan_mark = header->is.scan_mark;
 	return header;
 }
 
@@ -51,7 +51,7 @@ bool heap_set_type(const void *pointer, enum block_type type)
 
 	if (!header || !block.is_live || block.address != (uintptr_t)pointer)
 		return false;
-	header->type = type;
+	header->is.type = type;
 	return true;
 }
 
@@ -59,7 +59,7 @@ void heap_set_scan_mark(const void *start, unsigned mark)
 {
 	struct span *span = span_of(start);
 
-	span->headers[slot_of(span, start)].scan_mark = mark;
+	span->headers[slot_of(span, start)].is.scan_mark = mark;
 }
 
 size_t heap_check(enum error_moment moment, uint32_t stack)
@@ -81,7 +81,7 @@ void heap_walk(void (*visit)(const struct heap_block *block, void *context), voi
 				continue;
 			struct heap_block block = block_at(span, slot, extent_of(span, slot).start);
 
-			block.scan_mark = headers[slot].scan_mark;
+			block.scan_mark = headers[slot].is.scan_mark;
 			visit(&block, context);
 		}
 	}

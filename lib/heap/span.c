@@ -18,13 +18,15 @@ enum {
 struct slot_tables {
 	struct span span;
 	_Alignas(CACHE_LINE) uint64_t free_bits[BITMAP_WORDS];
-	_Alignas(CACHE_LINE) _Atomic uint64_t remote_bits[BITMAP_WORDS];
+
 	struct header headers[MAX_SLOTS];
 };
 
 struct span **span_map[(size_t)1 << (ADDRESS_BITS - LEAF_SHIFT)];
 
-static struct span *unused_spans[2]; /* with tables or without; chained by next_remote */
+/* Descriptors without tables, and with. */
+static struct span_list unused_spans[2] = { TAILQ_HEAD_INITIALIZER(unused_spans[0]),
+	                                    TAILQ_HEAD_INITIALIZER(unused_spans[1]) };
 static char *region, *region_end;
 static uintptr_t lowest = UINTPTR_MAX, highest;
 
@@ -51,10 +53,10 @@ static bool set_map(const struct span *span, struct span *value)
 
 static struct span *new_descriptor(bool many_slots)
 {
-	struct span *span = unused_spans[many_slots];
+	struct span *span = TAILQ_FIRST(&unused_spans[many_slots]);
 
 	if (span)
-		unused_spans[many_slots] = span->next_remote;
+		TAILQ_REMOVE(&unused_spans[many_slots], span, link);
 	else
 		span = pages_keep(many_slots ? sizeof(struct slot_tables) : sizeof *span);
 	if (!span)
@@ -63,9 +65,7 @@ static struct span *new_descriptor(bool many_slots)
 
 	memset(span, 0, sizeof *span);
 	span->headers = many_slots ? tables->headers : span->own_headers;
-	span->free_bits = many_slots ? tables->free_bits : &span->own_bits[0];
-	span->remote_bits =
-		many_slots ? tables->remote_bits : (_Atomic uint64_t *)&span->own_bits[1];
+	span->free_bits = many_slots ? tables->free_bits : &span->own_bits;
 	span->headers[0] = (struct header){ 0 };
 	span->untouched = true;
 	return span;
@@ -80,8 +80,7 @@ void span_destroy(struct span *span)
 	span_format(span, NULL, 1, 0);
 	if (span->mapping)
 		kernel_call(SYS_munmap, span->mapping, span->mapping_size);
-	span->next_remote = unused_spans[many_slots];
-	unused_spans[many_slots] = span;
+	TAILQ_INSERT_HEAD(&unused_spans[many_slots], span, link);
 	slow_unlock();
 }
 

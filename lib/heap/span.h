@@ -47,12 +47,16 @@ enum excuse {
 	EXCUSE_ALL = 15
 };
 
-struct header {
+struct identity {
 	uint64_t request : 48;
 	uint64_t call : 4;
 	uint64_t type : 3;
 	uint64_t alignment_log2 : 6; /* 0 if the block begins with its slot */
 	uint64_t scan_mark : 3;
+};
+
+struct header {
+	struct identity is; /* written in one store */
 	uint32_t stack, free_stack;
 	uint16_t next, previous; /* older and newer in the span's list; 0 is the list's head */
 	uint16_t slack;          /* the block's size is the span's `size_base` less this */
@@ -79,7 +83,7 @@ struct span {
 	struct heap_cache *owner;
 	uint32_t slot_count;
 	uint32_t weight; /* of one block in the quarantine */
-	uint8_t kind, size_class;
+	uint8_t kind, size_class, outbox;
 	bool is_plain; /* small slots that a block nearly fills */
 
 	/* The owner's, or under the slow lock if there is none. */
@@ -95,13 +99,8 @@ struct span {
 	bool by_mprotect; /* its guards are not the kernel's guard regions */
 	bool opened;      /* a stray access made us open a guard */
 
-	/* Slots that other threads have released. */
-	_Alignas(CACHE_LINE) _Atomic uint64_t *remote_bits;
-	_Atomic uint32_t remote_state;
-	struct span *next_remote;
-
 	struct header own_headers[2]; /* enough for a span of one slot */
-	uint64_t own_bits[2];
+	uint64_t own_bits;
 };
 
 extern struct span **span_map[(size_t)1 << (ADDRESS_BITS - LEAF_SHIFT)];
@@ -147,7 +146,7 @@ static inline struct extent extent_of(const struct span *span, uint32_t slot)
 {
 	const struct header *header = &span->headers[slot];
 	char *first = slot_start(span, slot);
-	char *start = (char *)ROUND_UP((uintptr_t)first, (uintptr_t)1 << header->alignment_log2);
+	char *start = (char *)ROUND_UP((uintptr_t)first, (uintptr_t)1 << header->is.alignment_log2);
 	char *end = start + (span->size_base - header->slack);
 
 	if (span->kind == SPAN_GUARDED)
@@ -161,13 +160,13 @@ static inline struct heap_block block_at(const struct span *span, uint32_t slot,
 {
 	const struct header *header = &span->headers[slot];
 
-	return (struct heap_block){ .request = header->request,
+	return (struct heap_block){ .request = header->is.request,
 		                    .address = (uintptr_t)start,
 		                    .size = span->size_base - header->slack,
 		                    .stack = header->stack,
 		                    .free_stack = header->free_stack,
-		                    .call = header->call,
-		                    .type = header->type,
+		                    .call = header->is.call,
+		                    .type = header->is.type,
 		                    .is_live = state_of(header) == STATE_LIVE };
 }
 

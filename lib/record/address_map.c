@@ -9,8 +9,9 @@ enum {
 	NEARBY_BYTES = 4096
 };
 
-uint32_t *address_map_load_region(struct address_map *map, uint64_t key)
+uint32_t *address_map_load_region(struct address_map *map, uint64_t address)
 {
+	uint64_t key = region_key(address);
 	uint64_t *slot = id_map_slot(&map->regions, key);
 
 	if (!*slot) {
@@ -22,9 +23,9 @@ uint32_t *address_map_load_region(struct address_map *map, uint64_t key)
 			xmalloc_failed(REGION_TABLE_BYTES);
 		*slot = (uintptr_t)table;
 	}
-	map->recent[key % RECENT_REGIONS].key = key;
-	map->recent[key % RECENT_REGIONS].indexes = (uint32_t *)*slot;
-	return (uint32_t *)*slot;
+	map->recent[recent_place(key)].key = key;
+	map->recent[recent_place(key)].indexes = (uint32_t *)*slot;
+	return address_map_peek(map, address);
 }
 
 uint32_t address_map_add(struct address_map *map, uint64_t address)

@@ -9,7 +9,8 @@
 enum {
 	/* Far above any real program; a number beyond it comes from a stray write into the ring. */
 	MAX_NUMBER = 1 << 28,
-	PREFETCH_DISTANCE = 32
+	PREFETCH_DISTANCE = 64,
+	INDEX_DISTANCE = 24
 };
 
 struct waiting {
@@ -237,6 +238,20 @@ static NOINLINE void take_other(struct recorder *recorder, struct process *proce
 	}
 }
 
+/* Both steps of a look-up are likely to miss the cache, so each is begun some entries ahead. */
+static ALWAYS_INLINE void prefetch_blocks(const struct address_map *map,
+                                          const struct source *source)
+{
+	const uint32_t *far = address_map_peek(
+		map, LOG_VALUE(entry_at(source, source->tail + INDEX_DISTANCE)->what));
+	const uint32_t *near = address_map_peek(
+		map, LOG_VALUE(entry_at(source, source->tail + INDEX_DISTANCE / 2)->what));
+
+	__builtin_prefetch(far);
+	if (near)
+		__builtin_prefetch(map->blocks.items + *near);
+}
+
 /* Takes the source's entries up to `last_stamp`. */
 static ALWAYS_INLINE void take_run(struct recorder *recorder, struct process *process,
                                    struct source *source, uint64_t last_stamp, bool is_debug)
@@ -246,6 +261,8 @@ static ALWAYS_INLINE void take_run(struct recorder *recorder, struct process *pr
 		enum log_kind kind = entry_kind(&entry);
 
 		__builtin_prefetch(entry_at(source, source->tail + PREFETCH_DISTANCE));
+		if (!is_debug && source->head - source->tail > INDEX_DISTANCE)
+			prefetch_blocks(&process->blocks, source);
 		if (unlikely(kind > LOG_FREE || !takes_events(process))) {
 			take_other(recorder, process, source, entry_at(source, source->tail - 1));
 			return;

@@ -93,6 +93,7 @@ void *call_reallocate(struct call_site site, void *pointer, size_t size)
 
 	if (unlikely(!thread))
 		return heap_owns(pointer) ? NULL : next_allocator.realloc(pointer, size);
+	heap_expect_free(pointer);
 	struct heap_request request = { .size = size, .call = CALL_REALLOC };
 	bool allowed = prepare_request(thread, site, &request);
 	void *block = NULL;

@@ -145,6 +145,7 @@ static ALWAYS_INLINE void free_inline(struct call_site site, void *pointer, enum
 		log_write(thread->log, address_entry(LOG_FREE, pointer, call));
 		next_allocator.free(pointer);
 	} else if (likely(next_allocator.is_glibc) || !call_free_if_foreign(pointer)) {
+		heap_expect_free(pointer);
 		free_in_debug_mode(thread, thread_stack(thread, site).stack, pointer, call);
 	}
 	thread_leave(thread);

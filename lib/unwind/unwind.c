@@ -3,6 +3,7 @@
  * walk read, and their values. Once a frame coincides with one of the last stack, checking the
  * rest of the proof replaces the rest of the walk: independent loads, and no look-ups.
  */
+#include "unwind/memo.h"
 #include "unwind/readable.h"
 #include "unwind/rules.h"
 #include "unwind/stack_table.h"
@@ -10,12 +11,9 @@
 #include <string.h>
 
 enum {
-	MAX_CHECKS_PER_FRAME = 3
-};
-
-struct check {
-	const uintptr_t *slot;
-	uintptr_t value;
+	MAX_CHECKS_PER_FRAME = 3,
+	/* A stack goes into the memo each time it has been walked this often. */
+	WALKS_PER_MEMO = 32
 };
 
 /* A frame that has just been walked, and where its caller's registers were found. */
@@ -40,6 +38,7 @@ struct unwinder {
 	struct range readable;
 	uint32_t generation;
 	uint32_t depth;
+	struct memo memo;
 	struct level levels[UNWIND_MAX_DEPTH + 1];
 	struct check checks[MAX_CHECKS_PER_FRAME * UNWIND_MAX_DEPTH];
 	struct step steps[UNWIND_MAX_DEPTH];
@@ -65,6 +64,7 @@ void unwinder_reset(struct unwinder *unwinder)
 	unwinder->depth = 0;
 	unwinder->readable = (struct range){ 0 };
 	unwinder->generation = rule_generation;
+	memo_clear(&unwinder->memo);
 }
 
 /*
@@ -172,26 +172,29 @@ static NOINLINE struct stack_entry *add_stack(struct unwinder *unwinder, const s
 	return entry;
 }
 
-static ALWAYS_INLINE struct unwound identify(struct unwinder *unwinder, const struct level *level)
+static ALWAYS_INLINE struct unwound identify(struct unwinder *unwinder, const struct level *level,
+                                             struct memo_entry *place)
 {
 	struct stack_entry *entry = stack_table_probe(&unwinder->stacks, level->hash);
 
 	if (unlikely(!entry->known.stack) && !(entry = add_stack(unwinder, level)))
 		return (struct unwound){ 0, UNWIND_SEEN_OFTEN };
-	if (unlikely(entry->known.seen < UNWIND_SEEN_OFTEN))
-		entry->known.seen++;
+	if (unlikely(++entry->known.seen % WALKS_PER_MEMO == 0)) {
+		struct memo_entry memo_entry = { level->pc, level->sp, level->fp,
+			                         entry->known.stack, .needs_fp = level->needs_fp };
+
+		entry->known.seen = WALKS_PER_MEMO;
+		memo_add(&unwinder->memo, place, memo_entry, unwinder->checks, level->check_count);
+	}
 	return entry->known;
 }
 
-struct unwound unwind_stack(struct unwinder *unwinder, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+static NOINLINE struct unwound walk(struct unwinder *unwinder, uintptr_t pc, uintptr_t sp,
+                                    uintptr_t fp, struct memo_entry *place)
 {
 	const struct rule_table *rules = atomic_load_explicit(&rule_table, memory_order_acquire);
 	struct call_site site = { pc, sp, fp };
 	size_t count = 0;
-
-	if (unlikely(unwinder->generation !=
-	             atomic_load_explicit(&rule_generation, memory_order_relaxed)))
-		unwinder_reset(unwinder);
 	const struct level *old = &unwinder->levels[unwinder->depth];
 
 	do {
@@ -203,7 +206,7 @@ struct unwound unwind_stack(struct unwinder *unwinder, uintptr_t pc, uintptr_t s
 			size_t failing = failing_checks(unwinder->checks, old->check_count);
 
 			if (likely(!failing && depth + count <= UNWIND_MAX_DEPTH))
-				return identify(unwinder, descend(unwinder, depth, count));
+				return identify(unwinder, descend(unwinder, depth, count), place);
 			while (old > unwinder->levels && old->check_count >= failing)
 				old--;
 		}
@@ -214,5 +217,18 @@ struct unwound unwind_stack(struct unwinder *unwinder, uintptr_t pc, uintptr_t s
 	/* A stack that was cut short proves nothing about the next. */
 	if (count == UNWIND_MAX_DEPTH)
 		unwinder->depth = 0;
-	return identify(unwinder, level);
+	return identify(unwinder, level, place);
+}
+
+struct unwound unwind_stack(struct unwinder *unwinder, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+	struct memo_entry *place;
+
+	if (unlikely(unwinder->generation !=
+	             atomic_load_explicit(&rule_generation, memory_order_relaxed)))
+		unwinder_reset(unwinder);
+	uint32_t stack = memo_find(&unwinder->memo, (struct call_site){ pc, sp, fp }, &place);
+
+	return likely(stack) ? (struct unwound){ stack, UNWIND_SEEN_OFTEN }
+	                     : walk(unwinder, pc, sp, fp, place);
 }

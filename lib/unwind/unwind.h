@@ -38,7 +38,7 @@ struct unwind_listener {
 
 struct unwound {
 	uint32_t stack; /* 0 without memory */
-	uint32_t seen;  /* how often this unwinder has given it, up to UNWIND_SEEN_OFTEN */
+	uint32_t seen;  /* how often this unwinder has given it; exact below UNWIND_SEEN_OFTEN */
 };
 
 enum {
