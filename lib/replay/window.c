@@ -6,7 +6,7 @@ enum {
 	SMALLEST_WINDOW = 1 << 17,
 	LARGEST_WINDOW = 1 << 22,
 	/* Decoding drives the heap out of the caches: so many operations make that cost slight. */
-	OPS_PER_LIVE_BLOCK = 32,
+	OPS_PER_LIVE_BLOCK = 256,
 	/* Lanes take slots by whole cache lines, and keep some from window to window. */
 	SLOT_GROUP = 64,
 	SLOTS_KEPT = 16 * SLOT_GROUP,
