@@ -60,7 +60,7 @@ static inline struct op op_for_allocation(const struct trace_event *event)
 		op.alignment_log2 = op.alignment_log2 ? op.alignment_log2 : POINTER_LOG2;
 	} else if (op.alignment_log2) {
 		op.call = op.call < CALL_MEMALIGN ? CALL_POSIX_MEMALIGN : op.call;
-	} else if (op.call == CALL_MALLOC || op.call == CALL_NEW || op.call == CALL_NEW_ARRAY) {
+	} else if (op.call != CALL_NEW_NOTHROW && op.call != CALL_NEW_ARRAY_NOTHROW) {
 		op.code = OP_ALLOCATE_SIMPLE;
 	}
 	return op;

@@ -11,6 +11,7 @@ enum operation {
 	DO_CALLOC,
 	DO_MEMALIGN,
 	DO_REALLOC,
+	DO_REALLOC_OF_NULL,
 	DO_FREE
 };
 
@@ -34,6 +35,8 @@ static enum operation operation_of(const struct trace_event *allocation)
 		return DO_REALLOC;
 	if (allocation->alignment_log2)
 		return DO_MEMALIGN;
+	if (allocation->call == CALL_REALLOC)
+		return DO_REALLOC_OF_NULL;
 	return allocation->call == CALL_CALLOC ? DO_CALLOC : DO_MALLOC;
 }
 
@@ -69,6 +72,9 @@ static void add_process(struct script *script, struct trace *trace, uint32_t pro
 	trace_cursor_close(cursor);
 }
 
+/* The compiler would make a malloc of a realloc of NULL. */
+static void *volatile nothing;
+
 static void play(const struct call *call, size_t count, void **slots)
 {
 	for (; count; count--, call++) {
@@ -86,6 +92,9 @@ static void play(const struct call *call, size_t count, void **slots)
 			break;
 		case DO_REALLOC:
 			*slot = realloc(*slot, call->size);
+			break;
+		case DO_REALLOC_OF_NULL:
+			*slot = realloc(nothing, call->size);
 			break;
 		default:
 			free(*slot);

@@ -107,14 +107,20 @@ static void *allocate_aligned(enum heap_call call, size_t alignment, size_t size
 	}
 }
 
+static void *by_calloc(size_t size)
+{
+	return calloc(1, size);
+}
+
+static void *by_realloc(size_t size)
+{
+	return realloc(NULL, size);
+}
+
 static char *allocate(const struct op *op)
 {
 	size_t alignment = (size_t)1 << op->alignment_log2;
 
-	if (op->call == CALL_CALLOC)
-		return calloc(1, op->size);
-	if (op->call == CALL_REALLOC)
-		return realloc(NULL, op->size);
 	if (op->alignment_log2 && aligned_new[op->call])
 		return aligned_new[op->call](op->size, alignment);
 	if (op->alignment_log2)
@@ -153,6 +159,8 @@ const struct backend *native_backend(const char *library)
 		native_allocators[call] = malloc;
 		native_releasers[call] = free;
 	}
+	native_allocators[CALL_CALLOC] = by_calloc;
+	native_allocators[CALL_REALLOC] = by_realloc;
 	find_operators(CALL_NEW, CALL_NEW_NOTHROW, CALL_DELETE,
 	               (const char *[]){ "_Znwm", "_ZdlPv", "_ZnwmRKSt9nothrow_t",
 	                                 "_ZnwmSt11align_val_t", "_ZdlPvSt11align_val_t" });
