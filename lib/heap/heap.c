@@ -321,7 +321,7 @@ bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct 
 	             !plain_guards_hold(pointer, span->slot_size, header->slack) || !claim(header)))
 		return begin_any_free(pointer, call, stack, block);
 	header->free_stack = stack;
-	*block = block_at(span, slot, pointer);
+	describe_block(span, header, pointer, block);
 	return true;
 }
 

@@ -95,5 +95,11 @@ void heap_walk(void (*visit)(const struct heap_block *block, void *context), voi
  */
 bool heap_fault(const void *address, bool is_write, uint32_t stack);
 
+/*
+ * Puts a page of guard bytes between each live GUARD_PAGE block from before that request and its
+ * page guard. libc's masked vector loads are a hundred times slower near an inaccessible page.
+ */
+void heap_move_guards_away(uint64_t request);
+
 /* How many blocks have had a page guard. */
 uint64_t heap_page_guarded(void);

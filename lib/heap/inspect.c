@@ -31,17 +31,13 @@ static ALWAYS_INLINE struct header *header_near(const void *pointer, struct heap
 
 	if (slot > span->slot_count || state_of(&span->headers[slot]) == STATE_UNUSED)
 		return NULL;
-	*block = block_at(span, slot, extent_of(span, slot).start);
+	describe_block(span, &span->headers[slot], extent_of(span, slot).start, block);
 	return &span->headers[slot];
 }
 
 bool heap_find(const void *pointer, struct heap_block *block)
 {
-	const struct header *header = header_near(pointer, block);
-
-	if (header)
-		block->scan_mark = header->is.scan_mark;
-	return header;
+	return header_near(pointer, block);
 }
 
 bool heap_set_type(const void *pointer, enum block_type type)
@@ -81,7 +77,6 @@ void heap_walk(void (*visit)(const struct heap_block *block, void *context), voi
 				continue;
 			struct heap_block block = block_at(span, slot, extent_of(span, slot).start);
 
-			block.scan_mark = headers[slot].is.scan_mark;
 			visit(&block, context);
 		}
 	}

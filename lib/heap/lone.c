@@ -22,6 +22,7 @@ enum {
 
 static struct span_list sealed = TAILQ_HEAD_INITIALIZER(sealed);
 static size_t sealed_bytes;
+static struct span_list close_guarded = TAILQ_HEAD_INITIALIZER(close_guarded); /* oldest first */
 static struct span_list spare = TAILQ_HEAD_INITIALIZER(spare); /* single units, all guarded */
 static char *batch, *batch_end;
 static size_t batch_units = FIRST_BATCH_UNITS;
@@ -129,6 +130,10 @@ static struct span *guarded_span(const struct heap_request *request)
 	span_format(span, before ? open : open + open_size - aligned_size,
 	            before ? open_size : aligned_size, 1);
 	span->untouched = true;
+	if (request->guard == GUARD_PAGE) {
+		span->list = &close_guarded;
+		TAILQ_INSERT_TAIL(&close_guarded, span, link);
+	}
 	guarded_count++;
 	return span;
 }
@@ -140,6 +145,34 @@ struct span *lone_guarded_span(const struct heap_request *request)
 
 	slow_unlock();
 	return span;
+}
+
+static void leave_close_guarded(struct span *span)
+{
+	if (span->list)
+		TAILQ_REMOVE(&close_guarded, span, link);
+	span->list = NULL;
+}
+
+void heap_move_guards_away(uint64_t request)
+{
+	struct span *span;
+
+	if (TAILQ_EMPTY(&close_guarded))
+		return;
+	slow_lock();
+	while ((span = TAILQ_FIRST(&close_guarded)) && state_of(&span->headers[1]) == STATE_LIVE &&
+	       span->headers[1].is.request < request) {
+		char *page = span->first + span->slot_size;
+
+		leave_close_guarded(span);
+		if (!span->opened && open_pages(span, page, page + PAGE_BYTES)) {
+			memset(page, GUARD_BYTE, PAGE_BYTES);
+			span->slot_size += PAGE_BYTES;
+		}
+		span->opened = true;
+	}
+	slow_unlock();
 }
 
 uint64_t heap_page_guarded(void)
@@ -184,6 +217,7 @@ void lone_seal(struct span *span)
 	bool by_mprotect = span->by_mprotect || span->kind == SPAN_HUGE;
 
 	slow_lock();
+	leave_close_guarded(span);
 	close_pages(start, end, &by_mprotect);
 	span->opened |= span->kind == SPAN_GUARDED && by_mprotect != span->by_mprotect;
 	span->headers[1].excuses = 0;

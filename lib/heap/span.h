@@ -156,18 +156,30 @@ static inline struct extent extent_of(const struct span *span, uint32_t slot)
 		                MIN(end + MAX_REAR_GUARD, first + span->slot_size - GUARD_SIZE) };
 }
 
-static inline struct heap_block block_at(const struct span *span, uint32_t slot, const char *start)
+/* Field by field: gcc would build the whole on the stack and copy it, which stalls. */
+static ALWAYS_INLINE void describe_block(const struct span *span, const struct header *header,
+                                         const char *start, struct heap_block *block)
 {
-	const struct header *header = &span->headers[slot];
+	struct identity is = header->is;
 
-	return (struct heap_block){ .request = header->is.request,
-		                    .address = (uintptr_t)start,
-		                    .size = span->size_base - header->slack,
-		                    .stack = header->stack,
-		                    .free_stack = header->free_stack,
-		                    .call = header->is.call,
-		                    .type = header->is.type,
-		                    .is_live = state_of(header) == STATE_LIVE };
+	block->request = is.request;
+	block->address = (uintptr_t)start;
+	block->size = span->size_base - header->slack;
+	block->stack = header->stack;
+	block->free_stack = header->free_stack;
+	block->call = is.call;
+	block->type = is.type;
+	block->scan_mark = is.scan_mark;
+	block->is_live = state_of(header) == STATE_LIVE;
+}
+
+static ALWAYS_INLINE struct heap_block block_at(const struct span *span, uint32_t slot,
+                                                const char *start)
+{
+	struct heap_block block;
+
+	describe_block(span, &span->headers[slot], start, &block);
+	return block;
 }
 
 /* A span of at least `size` bytes, in the map but without slots. NULL without memory. */

@@ -72,7 +72,7 @@ static void *reallocate_in_release_mode(struct thread *thread, void *pointer,
 
 	if (block) {
 		if (request->size > kept)
-			memset(block + kept, 0, MIN(request->size - kept, (size_t)CLEARED_BYTES));
+			clear_new_bytes(block + kept, request->size - kept);
 		log_write_resize(thread->log, address_entry(LOG_FREE, pointer, CALL_REALLOC),
 		                 allocation_entry(request, block));
 	}

@@ -81,6 +81,14 @@ static ALWAYS_INLINE struct log_entry address_entry(enum log_kind kind, const vo
 	return log_entry(LOG_TAG(kind, call, 0), LOG_VALUE((uintptr_t)pointer), 0, 0, 0);
 }
 
+static ALWAYS_INLINE void clear_new_bytes(void *start, size_t size)
+{
+	size = MIN(size, (size_t)CLEARED_BYTES);
+	__asm__(""
+	        : "+r"(size)); /* knowing the bound, gcc would inline a slow string instruction */
+	memset(start, 0, size);
+}
+
 static ALWAYS_INLINE void *allocate_for(struct thread *thread, const struct heap_request *request)
 {
 	if (runtime.is_debug)
@@ -88,7 +96,7 @@ static ALWAYS_INLINE void *allocate_for(struct thread *thread, const struct heap
 	void *block = next_allocate(request->size, request->alignment_log2, request->call);
 
 	if (likely(block) && request->call != CALL_CALLOC)
-		memset(block, 0, MIN(request->size, (size_t)CLEARED_BYTES));
+		clear_new_bytes(block, request->size);
 	return block;
 }
 

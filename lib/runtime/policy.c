@@ -9,6 +9,8 @@ enum {
 	REQUEST_RANGE = 1024,
 	GUARDED_FIRST = 2048,
 	GUARDED_FOR_STACKS = 1024,
+	/* A block that outlives this many requests may be in heavy use, and must not be slow. */
+	CLOSE_GUARD_AGE = 1 << 13,
 	/* A guarded block takes 64 KiB of address space; guards get an eighth of any limit. */
 	ADDRESS_SPACE_PER_GUARD = 8 * (64 << 10)
 };
@@ -69,6 +71,8 @@ bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t
 	if (thread->next_request == thread->requests_end) {
 		thread->next_request = atomic_fetch_add(&requests_taken, REQUEST_RANGE) + 1;
 		thread->requests_end = thread->next_request + REQUEST_RANGE;
+		if (runtime.options.guard == GUARD_AUTO && thread->next_request > CLOSE_GUARD_AGE)
+			heap_move_guards_away(thread->next_request - CLOSE_GUARD_AGE);
 	}
 	request->request = thread->next_request;
 	request->guard = (uint8_t)choose_guard(request->request, stack_seen);
