@@ -72,8 +72,8 @@ static void add_process(struct script *script, struct trace *trace, uint32_t pro
 	trace_cursor_close(cursor);
 }
 
-/* The compiler would make a malloc of a realloc of NULL. */
-static void *volatile nothing;
+/* Called directly, realloc of NULL would be compiled as malloc. */
+static void *(*volatile real_realloc)(void *block, size_t size) = realloc;
 
 static void play(const struct call *call, size_t count, void **slots)
 {
@@ -94,7 +94,7 @@ static void play(const struct call *call, size_t count, void **slots)
 			*slot = realloc(*slot, call->size);
 			break;
 		case DO_REALLOC_OF_NULL:
-			*slot = realloc(nothing, call->size);
+			*slot = real_realloc(NULL, call->size);
 			break;
 		default:
 			free(*slot);
