@@ -8,6 +8,10 @@
 #include "base/id_map.h"
 #include "trace/model.h"
 
+enum {
+	BLOCK_TABLE_LOOKAHEAD = 32
+};
+
 struct block_table {
 	struct trace_block *ring;
 	uint64_t mask;
@@ -31,6 +35,7 @@ static inline void block_table_add(struct block_table *table, const struct trace
 {
 	struct trace_block *place = &table->ring[block->request & table->mask];
 
+	__builtin_prefetch(place + BLOCK_TABLE_LOOKAHEAD, 1);
 	if (unlikely(place->request))
 		place = block_table_make_room(table, block->request);
 	*place = *block;
@@ -45,6 +50,8 @@ static inline bool block_table_take(struct block_table *table, uint64_t request,
 
 	if (unlikely(place->request != request))
 		return block_table_take_old(table, request, block);
+	__builtin_prefetch(place + BLOCK_TABLE_LOOKAHEAD, 1);
+	__builtin_prefetch(place - BLOCK_TABLE_LOOKAHEAD, 1);
 	*block = *place;
 	place->request = 0;
 	table->count--;

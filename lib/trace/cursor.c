@@ -106,10 +106,9 @@ static ALWAYS_INLINE bool get_allocation(struct trace_cursor *cursor, struct pos
 }
 
 static ALWAYS_INLINE bool get_event(struct trace_cursor *cursor, struct position *at, unsigned op,
-                                    struct trace_event *event)
+                                    uint32_t thread, struct trace_event *event)
 {
 	uint64_t stack = get(at, COLUMN_CALLS);
-	uint32_t thread = get_thread(at);
 	struct lane *lane = &cursor->lanes[thread % LANE_COUNT];
 
 	if (unlikely(stack >= cursor->stack_count))
@@ -181,8 +180,10 @@ static bool decode_batch(struct trace_cursor *cursor, struct trace_batch *batch)
 		unsigned shape = op & (OP_FREE | OP_RESIZED);
 
 		if (unlikely(resizing != (shape == OP_RESIZED)) ||
-		    unlikely(!get_event(cursor, &at, op, event++)))
+		    unlikely(at.threads_vary ? !get_event(cursor, &at, op, get_thread(&at), event)
+		                             : !get_event(cursor, &at, op, 1, event)))
 			return false;
+		event++;
 		resizing = shape == (OP_FREE | OP_RESIZED);
 	}
 	cursor->position = at;

@@ -29,8 +29,8 @@ enum {
 /* Allocators reuse a size's last freed block, or move on from the last one they gave. */
 struct class_history {
 	uint64_t last_allocated;
-	uint64_t freed[RECENT_FREES + 1]; /* a stack that wraps around */
 	uint64_t top;
+	uint64_t freed[RECENT_FREES + 1]; /* a stack that wraps around */
 };
 
 /* What is remembered of one thread, or of several that share a lane. Zeroed for each chunk. */

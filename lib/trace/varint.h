@@ -37,10 +37,13 @@ static ALWAYS_INLINE uint64_t varint_get(const uint8_t **in)
 		*in += VARINT_MAX;
 		return word;
 	}
-	unsigned extra = (unsigned)__builtin_ctzll(word);
+	static const uint64_t masks[] = { UINT64_MAX >> 56, UINT64_MAX >> 48, UINT64_MAX >> 40,
+		                          UINT64_MAX >> 32, UINT64_MAX >> 24, UINT64_MAX >> 16,
+		                          UINT64_MAX >> 8,  UINT64_MAX };
+	uint64_t extra = (unsigned)__builtin_ctzll(word);
 
 	*in += extra + 1;
-	return word << (56 - 8 * extra) >> (57 - 7 * extra);
+	return (word & masks[extra]) >> 1 >> extra;
 }
 
 static inline uint64_t zigzag(uint64_t difference)
