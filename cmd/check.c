@@ -67,7 +67,7 @@ static bool write_reports(struct check *check, const struct result *result, bool
 
 	for (size_t i = 0; i < outputs->list.count; i++)
 		log_is_free &= outputs->list.items[i].path != NULL;
-	if (!format_was_named && !is_news && !outputs->style.shows_all)
+	if (!format_was_named && !is_news && !outputs->style.shows_all && !outputs->style.top)
 		return true;
 	if (log_is_free && is_news)
 		array_push(&outputs->list, (struct output){ .write = write_text });

@@ -50,7 +50,7 @@ static int compare(const struct result *old, struct result *now, struct gate_opt
 static int run_diff(const struct command *command, int argc, char **argv)
 {
 	struct diff_options options = { .style.colour = wants_colour(stdout) };
-	struct gate_options gate = { .analysis.wants_sites = true };
+	struct gate_options gate = { .analysis.wants_profile = true };
 	struct cli_group groups[] = { { diff_options, set_option, &options },
 		                      gate_option_group(&gate) };
 	char **paths = cli_parse(command, groups, COUNT_OF(groups), argc, argv);

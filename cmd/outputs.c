@@ -1,5 +1,6 @@
 #include "outputs.h"
 
+#include "base/number.h"
 #include "output_name.h"
 #include "progress.h"
 #include "report/inputs.h"
@@ -10,7 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FORMAT_NAMES "text, json, sarif, junit, github, baseline, lsan or valgrind"
+#define FORMAT_NAMES "text, json, sarif, junit, github, folded, baseline, lsan or valgrind"
+#define WEIGHT_NAMES "peak, total, count, live or leaked"
 
 static const struct {
 	const char *name;
@@ -20,6 +22,7 @@ static const struct {
 	{ "sarif", write_sarif },     { "junit", write_junit },
 	{ "github", write_github },   { "baseline", write_baseline },
 	{ "lsan", write_lsan_rules }, { "valgrind", write_valgrind_rules },
+	{ "folded", write_folded },
 };
 
 static const struct cli_option output_options[] = {
@@ -27,6 +30,8 @@ static const struct cli_option output_options[] = {
 	{ "json", 0, NULL, "the same as --format=json" },
 	{ "output", 'o', "FILE", "write that format here; takes %p, %h and %q{VAR}" },
 	{ "all", 0, NULL, "leave no finding and no frame out of the text" },
+	{ "top", 0, "N", "add the profile to text and json, with N call sites in each table" },
+	{ "by", 0, "WEIGHT", "of folded stacks: " WEIGHT_NAMES },
 	{ "source-root", 0, "DIR", "the repository, for paths in sarif, junit and github" },
 	{ 0 },
 };
@@ -61,12 +66,29 @@ static const char *add_format(struct outputs *outputs, const char *value)
 	return FORMAT_NAMES;
 }
 
+static const char *set_weight(struct outputs *outputs, const char *value)
+{
+	outputs->weight_was_named = true;
+	for (enum weight weight = 0; weight < WEIGHT_COUNT; weight++) {
+		outputs->style.weight = weight;
+		if (strcasecmp(value, weight_name(weight)) == 0)
+			return NULL;
+	}
+	return WEIGHT_NAMES;
+}
+
 static const char *set_option(void *settings, const char *name, const char *value)
 {
 	struct outputs *outputs = settings;
 
 	if (strcmp(name, "format") == 0)
 		return add_format(outputs, value);
+	if (strcmp(name, "by") == 0)
+		return set_weight(outputs, value);
+	if (strcmp(name, "top") == 0)
+		return parse_count(value, &outputs->style.top) && outputs->style.top
+		               ? NULL
+		               : "a whole number above 0";
 	if (strcmp(name, "json") == 0)
 		add_output(outputs, write_json, NULL);
 	else if (strcmp(name, "output") == 0)
@@ -138,11 +160,33 @@ static bool collide(const struct output *a, const struct output *b)
 	return is_file(a) || !suits_a_log(a) || !suits_a_log(b);
 }
 
+static bool has_format(const struct outputs *outputs, report_writer *write)
+{
+	for (size_t i = 0; i < outputs->list.count; i++)
+		if (outputs->list.items[i].write == write)
+			return true;
+	return false;
+}
+
+static void ask_for_profile(const struct outputs *outputs, const struct command *command,
+                            struct analysis_options *analysis)
+{
+	bool folds = has_format(outputs, write_folded);
+
+	if (outputs->weight_was_named && !folds)
+		cli_usage_error(command, "--by goes with --format=folded");
+	analysis->needs_profile =
+		outputs->style.top || (folds && outputs->style.weight != WEIGHT_LEAKED);
+	analysis->wants_profile = analysis->needs_profile;
+	analysis->weights = folds ? 1U << outputs->style.weight : 0;
+}
+
 void outputs_prepare(struct outputs *outputs, const struct command *command,
-                     const struct gate_options *gate, char *const inputs[])
+                     struct gate_options *gate, char *const inputs[])
 {
 	if (!outputs->list.count)
 		add_output(outputs, write_text, NULL);
+	ask_for_profile(outputs, command, &gate->analysis);
 	for (size_t i = 0; i < outputs->list.count; i++) {
 		struct output *output = &outputs->list.items[i];
 		char *pattern = output->path;

@@ -13,18 +13,19 @@ struct output {
 struct outputs {
 	ARRAY(struct output) list;
 	struct report_style style;
+	bool weight_was_named;
 };
 
 /* Each -o goes with the format next to it. */
 struct cli_group output_option_group(struct outputs *outputs);
 
 /*
- * After parsing: makes text the default, and expands the names. Exits with a usage error for an
- * output that cannot be written, or is a trace, one of the gate's files or one of `inputs` (which
- * NULL ends).
+ * After parsing: makes text the default, expands the names, and asks the gate's analysis for a
+ * profile if one is to be printed. Exits with a usage error for an output that cannot be written,
+ * or is a trace, one of the gate's files or one of `inputs` (which NULL ends).
  */
 void outputs_prepare(struct outputs *outputs, const struct command *command,
-                     const struct gate_options *gate, char *const inputs[]);
+                     struct gate_options *gate, char *const inputs[]);
 /* Prints a judged result, to `stream` where no file was named. False after a message. */
 bool outputs_write(const struct outputs *outputs, const struct result *result, FILE *stream);
 void outputs_free(struct outputs *outputs);

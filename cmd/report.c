@@ -49,6 +49,7 @@ const struct command report_command = {
 	.summary = "Name the leaks and heap errors in traces, and give a verdict",
 	.usage = "[OPTION...] [FILE...]",
 	.examples = "  heaptrace report                       reads trace.bin\n"
+		    "  heaptrace report --top=10              shows where the memory goes\n"
 		    "  heaptrace report --json shard*.bin     merges traces or JSON reports\n"
 		    "  heaptrace report --baseline=leaks.json --format=text "
 		    "--format=sarif:heap.sarif\n",

@@ -143,16 +143,18 @@ static void read_events(struct process_pass *pass, struct trace_cursor *cursor)
 {
 	struct trace_pass *trace = pass->trace;
 	const struct analysis_options *options = trace->options;
-	struct site_counter *sites = pass->gated ? trace->sites : NULL;
+	struct profiler *profiler = pass->gated ? trace->profiler : NULL;
 	struct trace_batch batch;
 
+	if (profiler)
+		profiler_begin(profiler, pass->process);
 	while (trace_cursor_next(cursor, &batch)) {
 		size_t count = batch.count - (batch.note != NULL);
 
 		/* The byte before the table takes the frees' calls. */
 		count_events(&pass->summary, trace->calls - 1, batch.events, count);
-		if (sites)
-			site_counter_count(sites, &batch);
+		if (profiler)
+			profiler_count(profiler, batch.events, count);
 		if (batch.note)
 			take_note(pass, batch.note);
 		trace->events_done += count;
@@ -161,8 +163,8 @@ static void read_events(struct process_pass *pass, struct trace_cursor *cursor)
 			                     trace->event_count);
 	}
 	pass->summary.unfreed_blocks = pass->summary.allocations - pass->summary.frees;
-	if (sites)
-		site_counter_flush(sites, trace);
+	if (profiler)
+		profiler_end(profiler, pass->command);
 }
 
 static const char *program_name(const struct trace_process *process)
@@ -293,8 +295,8 @@ void analyse_trace(struct result *result, struct trace *trace,
 	bool any_gated = false;
 
 	trace_stacks_init(&pass.stacks, catalog, &result->pool);
-	if (options->wants_sites)
-		pass.sites = site_counter_new(catalog->stacks.count);
+	if (options->wants_profile)
+		pass.profiler = profiler_new(&pass);
 	suppressions_list(options->suppressions, result);
 	for (uint32_t id = 1; id < catalog->processes.count; id++)
 		pass.event_count += catalog->processes.items[id].event_count;
@@ -309,7 +311,7 @@ void analyse_trace(struct result *result, struct trace *trace,
 	else if (!any_gated)
 		result_add_gap(result,
 		               "No process is gated: change --only or --skip to leave one in.");
-	site_counter_free(pass.sites);
+	profiler_free(pass.profiler);
 	trace_stacks_free(&pass.stacks);
 	free(gated);
 	free(calls);

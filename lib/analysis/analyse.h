@@ -9,7 +9,9 @@
 struct analysis_options {
 	ARRAY(const char *) only, skip; /* globs for the programs that are gated */
 	const struct suppressions *suppressions;
-	bool wants_sites;
+	bool wants_profile;
+	bool needs_profile; /* so a JSON report will not do */
+	unsigned weights;   /* of the profile's call tree, as a set of bits */
 	/* Called for each NOTE_ERROR of each process in turn; `finding` is NULL if suppressed. */
 	void (*on_error)(void *context, uint32_t process, const struct heap_error *error,
 	                 struct finding *finding);

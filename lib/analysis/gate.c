@@ -1,7 +1,5 @@
 #include "analysis/gate.h"
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* Errors come first, as they may explain a crash; then the roots of leaks, then what those hold. */
 static int severity_rank(const struct finding *finding)
 {

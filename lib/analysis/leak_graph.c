@@ -1,10 +1,28 @@
 #include "analysis/leak_graph.h"
 
+struct edge_index edge_index_of(size_t node_count, const struct leak_edge *edges, size_t edge_count)
+{
+	struct edge_index index = { xcalloc(node_count, sizeof(size_t)),
+		                    xcalloc(edge_count, sizeof(size_t)) };
+
+	for (size_t i = edge_count; i--;) {
+		index.next[i] = index.first[edges[i].from];
+		index.first[edges[i].from] = i + 1;
+	}
+	return index;
+}
+
+void edge_index_free(struct edge_index *index)
+{
+	free(index->first);
+	free(index->next);
+}
+
 struct graph {
 	const struct rule **rules;
 	size_t node_count;
 	const struct leak_edge *edges;
-	size_t *first_edge, *next_edge; /* index + 1, chained by the node that they leave */
+	struct edge_index index;
 	bool *matched;
 };
 
@@ -19,7 +37,7 @@ static void flood(struct graph *graph, bool from_suppressed)
 	while (pending.count) {
 		size_t node = pending.items[--pending.count];
 
-		for (size_t at = graph->first_edge[node]; at; at = graph->next_edge[at - 1]) {
+		for (size_t at = graph->index.first[node]; at; at = graph->index.next[at - 1]) {
 			size_t held = graph->edges[at - 1].to;
 
 			if (graph->matched[held] || (graph->rules[held] != NULL) == from_suppressed)
@@ -34,23 +52,15 @@ static void flood(struct graph *graph, bool from_suppressed)
 void spread_suppressions(const struct rule **rules, size_t node_count,
                          const struct leak_edge *edges, size_t edge_count)
 {
-	struct graph graph = { rules,
-		               node_count,
-		               edges,
-		               xcalloc(node_count, sizeof(size_t)),
-		               xcalloc(edge_count, sizeof(size_t)),
+	struct graph graph = { rules, node_count, edges,
+		               edge_index_of(node_count, edges, edge_count),
 		               xcalloc(node_count, sizeof(bool)) };
 
 	for (size_t i = 0; i < node_count; i++)
 		graph.matched[i] = rules[i] != NULL;
-	for (size_t i = 0; i < edge_count; i++) {
-		graph.next_edge[i] = graph.first_edge[edges[i].from];
-		graph.first_edge[edges[i].from] = i + 1;
-	}
 	flood(&graph, true);
 	/* What a reported leak holds as well is reported with it. */
 	flood(&graph, false);
-	free(graph.first_edge);
-	free(graph.next_edge);
+	edge_index_free(&graph.index);
 	free(graph.matched);
 }

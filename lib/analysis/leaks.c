@@ -152,6 +152,22 @@ static bool build_graph(struct lost_graph *graph, struct grouping *grouping,
 	return any_matched;
 }
 
+static void add_shapes(const struct lost_graph *graph)
+{
+	struct shaped_block *blocks = xcalloc(graph->nodes.count, sizeof *blocks);
+
+	for (size_t i = 0; i < graph->nodes.count; i++) {
+		const struct lost_node *node = &graph->nodes.items[i];
+
+		blocks[i] = (struct shaped_block){
+			node->block->request, node->block->size, node->indirect,
+			graph->rules.items[i] ? NULL : &node->group->found.shape
+		};
+	}
+	find_shapes(blocks, graph->nodes.count, graph->edges.items, graph->edges.count);
+	free(blocks);
+}
+
 static void add_lost(struct process_pass *pass, const struct block_table *blocks,
                      struct lost_graph *graph)
 {
@@ -163,6 +179,8 @@ static void add_lost(struct process_pass *pass, const struct block_table *blocks
 		                    graph->edges.count);
 	for (size_t i = 0; i < graph->nodes.count; i++)
 		count_block(&grouping, &graph->nodes.items[i], graph->rules.items[i]);
+	if (graph->edges.count)
+		add_shapes(graph);
 	keep_groups(&grouping);
 	for (size_t i = 0; i < graph->edges.count; i++) {
 		struct leak_edge edge = graph->edges.items[i];

@@ -12,7 +12,7 @@ struct trace_pass {
 	struct trace_stacks stacks;
 	uint8_t *calls; /* by stack: the enum heap_call that it made */
 	uint64_t events_done, event_count;
-	struct site_counter *sites; /* or NULL */
+	struct profiler *profiler; /* or NULL */
 };
 
 struct lost_block {
@@ -45,8 +45,9 @@ struct process_pass {
 /* Makes findings of the blocks that are live at the end: the lost, and the rest if asked. */
 void add_leaks(struct process_pass *pass, const struct block_table *blocks, bool with_unfreed);
 
-struct site_counter *site_counter_new(size_t stack_count);
-void site_counter_free(struct site_counter *counter);
-void site_counter_count(struct site_counter *counter, const struct trace_batch *batch);
-/* Moves one process's counts into the result. */
-void site_counter_flush(struct site_counter *counter, struct trace_pass *pass);
+struct profiler *profiler_new(struct trace_pass *pass);
+void profiler_free(struct profiler *profiler);
+/* For each process in turn. Its counts reach the result's profile at the end. */
+void profiler_begin(struct profiler *profiler, const struct trace_process *process);
+void profiler_count(struct profiler *profiler, const struct trace_event *events, size_t count);
+void profiler_end(struct profiler *profiler, const char *command);

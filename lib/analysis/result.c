@@ -19,12 +19,11 @@ void result_free(struct result *result)
 	array_free(&result->processes);
 	array_free(&result->incomplete);
 	array_free(&result->rules);
-	array_free(&result->sites);
+	profile_free(&result->profile);
 	array_free(&result->fixed);
 	id_map_free(&result->finding_index);
 	id_map_free(&result->link_index);
 	id_map_free(&result->rule_index);
-	id_map_free(&result->site_index);
 	pool_free(&result->pool);
 }
 
@@ -107,6 +106,7 @@ struct finding *result_add_finding(struct result *result, const struct finding *
 	kept->bytes += finding->bytes;
 	kept->indirect_count += finding->indirect_count;
 	kept->indirect_bytes += finding->indirect_bytes;
+	leak_shape_add(&kept->shape, &finding->shape);
 	return kept;
 }
 
@@ -128,6 +128,25 @@ void result_link(struct result *result, struct finding *holder, struct finding *
 		return;
 	array_push(&holder->held, held);
 	array_push(&held->holders, holder);
+}
+
+void leak_shape_add(struct leak_shape *total, const struct leak_shape *part)
+{
+	total->held_count += part->held_count;
+	total->held_bytes += part->held_bytes;
+	total->rings += part->rings;
+	if (!part->link_count)
+		return;
+	/* Runs can differ below one root, and their order must not matter. */
+	int order = part->root != total->root
+	                    ? ORDER(part->root, total->root)
+	                    : memcmp(part->links, total->links, sizeof part->links);
+
+	if (!total->link_count || order < 0) {
+		total->root = part->root;
+		total->link_count = part->link_count;
+		memcpy(total->links, part->links, sizeof part->links);
+	}
 }
 
 void summary_add(struct summary *total, const struct summary *part)
@@ -187,6 +206,20 @@ void result_count_rule(struct result *result, const struct rule_use *use)
 	}
 	result->rules.items[*number - 1].count += use->count;
 	result->rules.items[*number - 1].bytes += use->bytes;
+}
+
+struct call_tree result_leak_tree(const struct result *result)
+{
+	struct call_tree tree = { 0 };
+
+	for (size_t i = 0; i < result->findings.count; i++) {
+		const struct finding *finding = result->findings.items[i];
+
+		if (finding_is_leak(finding) && !finding->advisory)
+			call_tree_add(&tree, finding->first.stack)->weights[WEIGHT_LEAKED] +=
+				finding->bytes;
+	}
+	return tree;
 }
 
 const char *finding_kind_name(enum finding_kind kind)

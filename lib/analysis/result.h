@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/stack.h"
+#include "analysis/profile.h"
 #include "base/compiler.h"
 #include "base/describe.h"
 #include "base/memory.h"
@@ -55,12 +55,28 @@ struct example {
 	struct injection injection;
 };
 
+enum {
+	MAX_SHAPE_LINKS = 14
+};
+
+/* What a leak's directly lost blocks, its roots, hold. A block counts for one root only. */
+struct leak_shape {
+	uint64_t held_count, held_bytes; /* of any finding, however many pointers away */
+	uint64_t rings;                  /* roots that a block they hold points back to */
+	uint64_t root;                   /* the request of the first that holds any, or 0 */
+	size_t link_count;
+	struct block_link {
+		uint64_t from, to; /* requests */
+	} links[MAX_SHAPE_LINKS];  /* the pointers nearest to that root */
+};
+
 struct finding {
 	enum finding_kind kind;
 	/* Never gated: it is a helper process's, or was merely live when its process was killed. */
 	bool advisory;
 	uint64_t count, bytes;
 	uint64_t indirect_count, indirect_bytes; /* the part that other lost blocks hold */
+	struct leak_shape shape;
 	struct example first;
 
 	/* Set by result_add_finding. */
@@ -101,14 +117,6 @@ struct rule_use {
 	uint64_t count, bytes;
 };
 
-/* The allocations of one line of the user's code, in the gated processes. */
-struct site {
-	const struct frame *frame; /* NULL for allocations without a stack */
-	uint64_t key;              /* survives rebuilds, as a fingerprint does */
-	uint64_t allocations, allocated_bytes;
-	uint64_t peak_bytes; /* its share of a process's peak; of several, the highest */
-};
-
 enum verdict {
 	VERDICT_PASS,
 	VERDICT_FAIL,
@@ -136,8 +144,8 @@ struct result {
 	ARRAY(struct finding *) findings;
 	ARRAY(const char *) incomplete;
 	ARRAY(struct rule_use) rules;
-	ARRAY(struct site) sites; /* only where the analysis was asked for them */
-	struct id_map finding_index, link_index, rule_index, site_index;
+	struct profile profile;
+	struct id_map finding_index, link_index, rule_index;
 
 	/* Set by result_judge. */
 	enum verdict verdict;
@@ -162,7 +170,18 @@ void result_add_process(struct result *result, const struct process_result *proc
 void result_add_gap(struct result *result, const char *sentence);
 /* Adds to the counts of the rule with this name, file and line. */
 void result_count_rule(struct result *result, const struct rule_use *use);
+void leak_shape_add(struct leak_shape *total, const struct leak_shape *part);
 void summary_add(struct summary *total, const struct summary *part);
+
+/* Whether there is a profile, and of all that the summary counts: JSON reports bring none. */
+static inline bool result_has_profile(const struct result *result)
+{
+	return result->profile.is_measured &&
+	       result->profile.totals[MEASURE_CALLS] == result->summary.allocations;
+}
+
+/* The stacks of the gated processes' leaks, by WEIGHT_LEAKED. The caller frees it. */
+struct call_tree result_leak_tree(const struct result *result);
 
 static inline bool finding_is_leak(const struct finding *finding)
 {

@@ -40,11 +40,6 @@ static const char *pool_utf8(struct stack_pool *pool, const char *bytes)
 	return kept;
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 bool is_system_path(const char *path)
 {
 	static const char *const folders[] = { "/bin/",   "/sbin/",   "/lib/", "/lib32/",
@@ -150,7 +145,7 @@ void pool_free(struct stack_pool *pool)
 	id_map_free(&pool->stacks);
 }
 
-static bool is_c_runtime(const struct frame *frame)
+bool frame_is_c_runtime(const struct frame *frame)
 {
 	const char *name = frame->module ? lbasename(frame->module) : "";
 
@@ -164,12 +159,12 @@ const struct stack *stack_own_part(const struct stack *stack)
 		if (part->frame->is_own)
 			return part;
 	for (const struct stack *part = stack; part && part->caller; part = part->caller)
-		if (!is_c_runtime(part->frame))
+		if (!frame_is_c_runtime(part->frame))
 			return part;
 	return stack;
 }
 
-static bool is_wrapper(const struct frame *frame)
+bool frame_is_wrapper(const struct frame *frame)
 {
 	static const char *const prefixes[] = { "x", "e", "z", "g_", "my_", "safe_", "checked_" };
 	static const char *const calls[] = { "alloc",   "malloc", "malloc0", "calloc",
@@ -196,7 +191,7 @@ const struct stack *stack_past_wrappers(const struct stack *stack)
 {
 	const struct stack *part = stack_own_part(stack);
 
-	while (part && is_wrapper(part->frame)) {
+	while (part && frame_is_wrapper(part->frame)) {
 		const struct stack *next = stack_own_part(part->caller);
 
 		if (!next || next->frame->is_own != part->frame->is_own)

@@ -52,6 +52,9 @@ bool is_system_path(const char *path);
 const struct stack *stack_own_part(const struct stack *stack);
 /* Likewise, but past allocator wrappers such as xmalloc too. */
 const struct stack *stack_past_wrappers(const struct stack *stack);
+/* What those two pass over. */
+bool frame_is_c_runtime(const struct frame *frame);
+bool frame_is_wrapper(const struct frame *frame);
 
 /* "push" for "void List<int>::push(int) [clone .cold]": what all builds agree on. Not ended. */
 const char *frame_short_name(const struct frame *frame, size_t *length);

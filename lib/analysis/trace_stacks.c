@@ -36,25 +36,27 @@ static const struct frame *copy_frame(struct trace_stacks *stacks, const struct 
 	return pool_frame(stacks->pool, &frame);
 }
 
+const struct frame *trace_stacks_frame(struct trace_stacks *stacks, uint32_t frame_id,
+                                       uint32_t depth)
+{
+	static const struct trace_location nowhere;
+	const struct trace_frame *code = &stacks->catalog->frames.items[frame_id];
+	uint32_t id = code->first_location + depth;
+	const struct frame **kept =
+		code->location_count ? &stacks->located[id] : &stacks->bare[frame_id];
+
+	if (!*kept)
+		*kept = copy_frame(stacks, code,
+		                   code->location_count ? &stacks->catalog->locations.items[id]
+		                                        : &nowhere);
+	return *kept;
+}
+
 static const struct stack *push_frames(struct trace_stacks *stacks, uint32_t frame_id,
                                        const struct stack *stack)
 {
-	const struct trace_frame *code = &stacks->catalog->frames.items[frame_id];
-
-	if (!code->location_count) {
-		if (!stacks->bare[frame_id])
-			stacks->bare[frame_id] =
-				copy_frame(stacks, code, &(struct trace_location){ 0 });
-		return pool_stack(stacks->pool, stacks->bare[frame_id], stack);
-	}
-	for (uint32_t i = code->location_count; i--;) {
-		uint32_t id = code->first_location + i;
-
-		if (!stacks->located[id])
-			stacks->located[id] =
-				copy_frame(stacks, code, &stacks->catalog->locations.items[id]);
-		stack = pool_stack(stacks->pool, stacks->located[id], stack);
-	}
+	for (uint32_t i = trace_stacks_depth(stacks, frame_id); i--;)
+		stack = pool_stack(stacks->pool, trace_stacks_frame(stacks, frame_id, i), stack);
 	return stack;
 }
 

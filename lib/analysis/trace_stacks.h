@@ -17,3 +17,15 @@ void trace_stacks_init(struct trace_stacks *stacks, const struct trace_catalog *
 /* The stacks themselves stay in the pool. */
 void trace_stacks_free(struct trace_stacks *stacks);
 const struct stack *trace_stacks_get(struct trace_stacks *stacks, uint32_t id);
+
+/* How many frames one of the catalog's stands for: one more for each inlined function. */
+static inline uint32_t trace_stacks_depth(const struct trace_stacks *stacks, uint32_t frame_id)
+{
+	uint32_t count = stacks->catalog->frames.items[frame_id].location_count;
+
+	return count ? count : 1;
+}
+
+/* One of those, from 0 for the innermost. */
+const struct frame *trace_stacks_frame(struct trace_stacks *stacks, uint32_t frame_id,
+                                       uint32_t depth);

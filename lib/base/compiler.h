@@ -10,3 +10,5 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define ROUND_DOWN(value, power_of_two) ((value) & ~((__typeof__(value))(power_of_two)-1))
 #define ROUND_UP(value, power_of_two) ROUND_DOWN((value) + (power_of_two)-1, power_of_two)
+/* -1, 0 or 1, for qsort. */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))

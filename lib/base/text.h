@@ -1,7 +1,15 @@
 /* Makes a user's bytes (symbols, paths, arguments) safe to show. Results are the caller's. */
 #pragma once
 
+#include <stdbool.h>
+#include <string.h>
+
 /* Valid UTF-8: each byte that is not becomes U+FFFD. */
 char *text_as_utf8(const char *bytes);
 /* One line that cannot steer a terminal: controls and invalid bytes become \xNN. */
 char *text_for_terminal(const char *bytes);
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}

@@ -1,5 +1,6 @@
 #include "report/diff.h"
 
+#include "analysis/hash.h"
 #include "report/json_report.h"
 #include "report/page.h"
 #include "report/wording.h"
@@ -8,8 +9,15 @@ enum {
 	SITES_SHOWN = 15
 };
 
+/* The sites of one run that have the same function and line text, which survive a rebuild. */
+struct site_total {
+	const struct frame *frame;
+	uint64_t allocations, allocated_bytes, peak_bytes;
+};
+
 struct site_change {
-	struct site old, now;
+	uint64_t key;
+	struct site_total old, now;
 };
 
 struct site_changes {
@@ -31,7 +39,7 @@ static int largest_first(const void *left, const void *right)
 		  distance(b->old.peak_bytes, b->now.peak_bytes) },
 		{ distance(a->old.allocations, a->now.allocations),
 		  distance(b->old.allocations, b->now.allocations) },
-		{ a->old.key | a->now.key, b->old.key | b->now.key },
+		{ a->key, b->key },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
@@ -40,37 +48,52 @@ static int largest_first(const void *left, const void *right)
 	return 0;
 }
 
-static struct site site_in(const struct result *result, uint64_t key)
+static void add_sites(struct site_changes *changes, struct id_map *index,
+                      const struct profile *profile, bool is_old)
 {
-	const uint64_t *number = id_map_find(&result->site_index, key);
+	for (size_t i = 0; i < profile->sites.count; i++) {
+		const struct site *site = &profile->sites.items[i];
+		struct step step = site->frame ? step_of_frame(site->frame) : step_make("", 0, 0);
+		uint64_t key = hash_number(step.name_hash, step.line_hash);
+		uint64_t *number = id_map_slot(index, key);
 
-	return number ? result->sites.items[*number - 1] : (struct site){ 0 };
+		if (!*number) {
+			array_push(&changes->list, (struct site_change){ .key = key });
+			*number = changes->list.count;
+		}
+		struct site_change *change = &changes->list.items[*number - 1];
+		struct site_total *total = is_old ? &change->old : &change->now;
+
+		total->frame = total->frame ? total->frame : site->frame;
+		total->allocations += site->measures[MEASURE_CALLS];
+		total->allocated_bytes += site->measures[MEASURE_TOTAL];
+		total->peak_bytes += site->measures[MEASURE_PEAK];
+	}
 }
 
-static bool has_sites(const struct result *result)
+static bool has_changed(const struct site_change *change)
 {
-	return result->sites.count || !result->summary.allocations;
+	return change->old.allocations != change->now.allocations ||
+	       change->old.peak_bytes != change->now.peak_bytes ||
+	       change->old.allocated_bytes != change->now.allocated_bytes;
 }
 
 static struct site_changes compare_sites(const struct result *old, const struct result *now)
 {
-	struct site_changes changes = { .are_known = has_sites(old) && has_sites(now) };
+	struct site_changes changes = { .are_known = result_has_profile(old) &&
+		                                     result_has_profile(now) };
+	struct id_map index = { 0 };
+	size_t kept = 0;
 
 	if (!changes.are_known)
 		return changes;
-	for (size_t i = 0; i < now->sites.count; i++) {
-		struct site after = now->sites.items[i];
-		struct site before = site_in(old, after.key);
-
-		if (before.allocations != after.allocations ||
-		    before.peak_bytes != after.peak_bytes ||
-		    before.allocated_bytes != after.allocated_bytes)
-			array_push(&changes.list, (struct site_change){ before, after });
-	}
-	for (size_t i = 0; i < old->sites.count; i++)
-		if (!site_in(now, old->sites.items[i].key).key)
-			array_push(&changes.list,
-			           (struct site_change){ .old = old->sites.items[i] });
+	add_sites(&changes, &index, &old->profile, true);
+	add_sites(&changes, &index, &now->profile, false);
+	id_map_free(&index);
+	for (size_t i = 0; i < changes.list.count; i++)
+		if (has_changed(&changes.list.items[i]))
+			changes.list.items[kept++] = changes.list.items[i];
+	changes.list.count = kept;
 	if (changes.list.count)
 		qsort(changes.list.items, changes.list.count, sizeof *changes.list.items,
 		      largest_first);
@@ -79,7 +102,7 @@ static struct site_changes compare_sites(const struct result *old, const struct 
 
 static const struct frame *changed_frame(const struct site_change *change)
 {
-	return change->now.key ? change->now.frame : change->old.frame;
+	return change->now.frame ? change->now.frame : change->old.frame;
 }
 
 static void put_change(struct page *page, uint64_t before, uint64_t after)
@@ -134,9 +157,8 @@ static void put_sites(struct page *page, const struct site_changes *changes)
 		put_change(page, change->old.peak_bytes, change->now.peak_bytes);
 		put_change(page, change->old.allocations, change->now.allocations);
 		put_change(page, change->old.allocated_bytes, change->now.allocated_bytes);
-		page_put(page, INK_PLAIN, "   %s", changed_frame(change) ? "" : "no stack");
-		if (changed_frame(change))
-			page_frame(page, changed_frame(change));
+		page_put(page, INK_PLAIN, "   ");
+		page_site(page, changed_frame(change));
 		page_end_line(page);
 	}
 	page_omitted(page, shown, changes->list.count);

@@ -50,6 +50,8 @@ bool load_result(struct result *result, const char *path, const struct analysis_
 	else if (root && (options->only.count || options->skip.count))
 		failure_set(failure, "--only and --skip need traces: give them when %s is made",
 		            path);
+	else if (root && options->needs_profile)
+		failure_set(failure, "%s is a JSON report, and a profile needs traces", path);
 	else if (root)
 		ok = json_read_report(root, path, options->suppressions, result, failure);
 	json_object_put(root);
@@ -63,7 +65,10 @@ bool load_baseline(struct baseline *baseline, const char *path,
 	bool ok;
 
 	if (is_trace_file(path)) {
-		ok = load_trace(&result, path, options, failure);
+		struct analysis_options plain = *options;
+
+		plain.wants_profile = false;
+		ok = load_trace(&result, path, &plain, failure);
 	} else {
 		struct json_object *root = json_read_file(path, failure);
 

@@ -2,6 +2,7 @@
 
 #include "analysis/gate.h"
 #include "report/formats.h"
+#include "report/profile_json.h"
 #include "report/wording.h"
 
 #define FIELD(name, needs_scan)                                                                    \
@@ -81,6 +82,28 @@ void json_frames_free(struct json_frames *frames)
 	array_free(&frames->objects);
 }
 
+struct json_object *json_of_shape(const struct leak_shape *shape)
+{
+	if (!shape->link_count)
+		return NULL;
+	struct json_object *object = json_object_new_object();
+	struct json_object *links = json_object_new_array();
+
+	for (size_t i = 0; i < shape->link_count; i++) {
+		struct json_object *link = json_object_new_object();
+
+		json_put(link, "from", json_object_new_uint64(shape->links[i].from));
+		json_put(link, "to", json_object_new_uint64(shape->links[i].to));
+		json_object_array_add(links, link);
+	}
+	json_put(object, "count", json_object_new_uint64(shape->held_count));
+	json_put(object, "bytes", json_object_new_uint64(shape->held_bytes));
+	json_put(object, "rings", json_object_new_uint64(shape->rings));
+	json_put(object, "root", json_object_new_uint64(shape->root));
+	json_put(object, "links", links);
+	return object;
+}
+
 static void put_leak_details(struct json_object *object, const struct finding *finding)
 {
 	struct json_object *holders = json_object_new_array();
@@ -90,6 +113,7 @@ static void put_leak_details(struct json_object *object, const struct finding *f
 	json_put(object, "indirect_count", json_object_new_uint64(finding->indirect_count));
 	json_put(object, "indirect_bytes", json_object_new_uint64(finding->indirect_bytes));
 	json_put(object, "held_by", holders);
+	json_put(object, "holds", json_of_shape(&finding->shape));
 }
 
 static void put_error_details(struct json_object *object, const struct finding *finding)
@@ -304,8 +328,10 @@ void write_json(FILE *out, const struct result *result, const struct report_styl
 	struct json_object *head = json_of_head(result);
 	struct json_frames frames = { 0 };
 
-	(void)style;
 	json_print_members(&printer, head);
+	if (style->top && result_has_profile(result))
+		json_print_member(&printer, "profile",
+		                  json_of_profile(&result->profile, style->top));
 	json_begin_array(&printer, "processes");
 	for (size_t i = 0; i < result->processes.count; i++)
 		json_print_element(&printer, json_of_process(&result->processes.items[i]));

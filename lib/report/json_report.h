@@ -18,6 +18,8 @@ struct json_frames {
 
 void json_frames_free(struct json_frames *frames);
 struct json_object *json_of_finding(struct json_frames *frames, const struct finding *finding);
+/* Null for a leak that holds nothing. */
+struct json_object *json_of_shape(const struct leak_shape *shape);
 struct json_object *json_of_summary(const struct summary *summary);
 struct json_object *json_of_gaps(const struct result *result);
 struct json_object *json_of_budgets(const struct result *result);

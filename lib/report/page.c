@@ -114,6 +114,21 @@ void page_frame(struct page *page, const struct frame *frame)
 	}
 }
 
+void page_site(struct page *page, const struct frame *frame)
+{
+	if (frame)
+		page_frame(page, frame);
+	else
+		page_put(page, INK_PLAIN, "no stack");
+}
+
+void page_process(struct page *page, const char *command)
+{
+	page_put(page, INK_FAINT, "   process: ");
+	put_shortened(page, INK_FAINT, command, LONGEST_COMMAND);
+	page_end_line(page);
+}
+
 static void put_source_line(struct page *page, const struct frame *frame)
 {
 	char *line = source_line(&page->sources, frame);
@@ -211,17 +226,45 @@ static void put_block(struct page *page, const struct finding *finding)
 		page_put(page, INK_FAINT, "%s", damaged < first->length ? " ..." : "");
 		page_end_line(page);
 	}
-	if (page->names_programs && first->command) {
-		page_put(page, INK_FAINT, "   process: ");
-		put_shortened(page, INK_FAINT, first->command, LONGEST_COMMAND);
-		page_end_line(page);
-	}
+	if (page->names_programs && first->command)
+		page_process(page, first->command);
 	if (finding->novelty == NOVELTY_GROWN) {
 		page_put(page, INK_PLAIN, "   was %s in %s",
 		         bytes_phrase(finding->known_bytes).text,
 		         count_phrase(finding->known_count, "block").text);
 		page_end_line(page);
 	}
+}
+
+/* "7 -> 3, 6; 3 -> 1" for a tree, and "1 -> 2 -> 3 -> 1" for a ring. */
+static void put_shape(struct page *page, const struct finding *finding)
+{
+	const struct leak_shape *shape = &finding->shape;
+	char *sentence = describe_shape(finding);
+	bool is_chain = true;
+
+	if (!sentence)
+		return;
+	page_put(page, INK_PLAIN, "   %s", sentence);
+	page_end_line(page);
+	page_put(page, INK_FAINT, "      by request: ");
+	page_put(page, INK_BOLD, "%" PRIu64, shape->root);
+	for (size_t i = 1; i < shape->link_count; i++)
+		is_chain &= shape->links[i].from == shape->links[i - 1].to;
+	for (const struct block_link *link = shape->links; link < shape->links + shape->link_count;
+	     link++) {
+		if (link == shape->links || is_chain)
+			page_put(page, INK_PLAIN, " -> %" PRIu64, link->to);
+		else if (link->from == link[-1].from)
+			page_put(page, INK_PLAIN, ", %" PRIu64, link->to);
+		else
+			page_put(page, INK_PLAIN, "; %" PRIu64 " -> %" PRIu64, link->from,
+			         link->to);
+	}
+	if (shape->held_count + shape->rings > shape->link_count)
+		page_put(page, INK_FAINT, " ...");
+	page_end_line(page);
+	free(sentence);
 }
 
 static void put_links(struct page *page, const char *label, struct finding *const *links,
@@ -268,6 +311,7 @@ void page_finding_details(struct page *page, const struct finding *finding)
 		page_end_line(page);
 		put_stack(page, stacks[i].stack);
 	}
+	put_shape(page, finding);
 	put_links(page, "holds", finding->held.items, finding->held.count);
 	put_links(page, "held by", finding->holders.items, finding->holders.count);
 	put_command(page, "find the guilty instruction", watch, finding->first.directory);

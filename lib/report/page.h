@@ -39,6 +39,10 @@ void page_omitted(struct page *page, size_t shown, size_t count);
 
 /* "src/table.c:88 in load_row". */
 void page_frame(struct page *page, const struct frame *frame);
+/* The same for a call site, whose frame may be NULL. */
+void page_site(struct page *page, const struct frame *frame);
+/* A line that names a process by its command. */
+void page_process(struct page *page, const char *command);
 /* "#3 leak: 48 bytes in 1 block lost", without the line's end. */
 void page_headline(struct page *page, const struct finding *finding);
 /* All that follows the headline. */
@@ -51,3 +55,4 @@ void page_verdict(struct page *page, const struct result *result);
 void page_gated_findings(struct page *page, const struct result *result);
 void page_other_findings(struct page *page, const struct result *result);
 void page_fixed(struct page *page, const struct result *result);
+void page_profile(struct page *page, const struct result *result);

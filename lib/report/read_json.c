@@ -82,6 +82,24 @@ static struct example read_example(struct json_reader *reader, struct json_objec
 	return first;
 }
 
+static void read_shape(struct json_reader *reader, struct json_object *object,
+                       struct leak_shape *shape)
+{
+	struct json_object *links = json_member(reader, object, "links", json_type_array);
+
+	shape->held_count = json_number_at(reader, object, "count");
+	shape->held_bytes = json_number_at(reader, object, "bytes");
+	shape->rings = json_number_at(reader, object, "rings");
+	shape->root = json_number_at(reader, object, "root");
+	for (size_t i = 0; i < json_length_of(links) && i < MAX_SHAPE_LINKS; i++) {
+		struct json_object *link = json_object_array_get_idx(links, i);
+
+		shape->links[shape->link_count++] =
+			(struct block_link){ json_number_at(reader, link, "from"),
+			                     json_number_at(reader, link, "to") };
+	}
+}
+
 static struct finding read_finding(struct json_reader *reader, struct json_object *object)
 {
 	struct finding finding = read_amounts(reader, object);
@@ -92,6 +110,7 @@ static struct finding read_finding(struct json_reader *reader, struct json_objec
 	finding.indirect_count = json_number_at(reader, object, "indirect_count");
 	finding.indirect_bytes = json_number_at(reader, object, "indirect_bytes");
 	finding.first = read_example(reader, object);
+	read_shape(reader, json_member(reader, object, "holds", json_type_object), &finding.shape);
 	if (finding.indirect_count > finding.count)
 		json_reject(reader, "indirect_count");
 	return finding;

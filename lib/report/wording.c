@@ -52,6 +52,37 @@ struct phrase bytes_phrase(uint64_t bytes)
 	return phrase_of("%.1f %ciB", value, *unit);
 }
 
+struct phrase size_bucket_phrase(size_t bucket)
+{
+	static const char *const units[] = { "bytes", "KiB", "MiB", "GiB", "TiB" };
+	size_t log2 = bucket + SMALLEST_SIZE_LOG2;
+
+	return phrase_of("up to %d %s", 1 << log2 % 10, units[log2 / 10]);
+}
+
+struct phrase lifetime_phrase(size_t bucket)
+{
+	static const char *const names[LIFETIME_BUCKETS] = {
+		[LIFETIME_TEMPORARY] = "short-lived", [LIFETIME_10_MS] = "under 10 ms",
+		[LIFETIME_100_MS] = "under 100 ms",   [LIFETIME_1_S] = "under 1 s",
+		[LIFETIME_10_S] = "under 10 s",       [LIFETIME_100_S] = "under 100 s",
+		[LIFETIME_LONGER] = "100 s or more",  [LIFETIME_UNTIMED] = "freed later",
+		[LIFETIME_UNFREED] = "never freed",
+	};
+
+	return phrase_of("%s", names[bucket]);
+}
+
+char *function_label(const struct frame *frame)
+{
+	if (!frame || frame->function)
+		return xstrdup(frame ? frame->function : "(no stack)");
+	if (frame->file && frame->line)
+		return xasprintf("%s:%u", lbasename(frame->file), frame->line);
+	return xasprintf("%s+%#" PRIx64, frame->module ? lbasename(frame->module) : "?",
+	                 frame->address);
+}
+
 char *describe_finding(const struct finding *finding)
 {
 	if (!finding_is_leak(finding))
@@ -68,6 +99,19 @@ char *describe_finding(const struct finding *finding)
 	return xasprintf("%s in %s lost (%s directly, %s indirectly)", bytes.text, blocks.text,
 	                 number_phrase(finding->count - finding->indirect_count).text,
 	                 number_phrase(finding->indirect_count).text);
+}
+
+char *describe_shape(const struct finding *finding)
+{
+	const struct leak_shape *shape = &finding->shape;
+	bool is_one = finding->count - finding->indirect_count == 1;
+
+	if (!shape->link_count)
+		return NULL;
+	return xasprintf("%s %s (%s)%s", is_one ? "its root holds" : "its roots hold",
+	                 count_phrase(shape->held_count, "more lost block").text,
+	                 bytes_phrase(shape->held_bytes).text,
+	                 shape->rings ? ", and a ring of pointers leads back" : "");
 }
 
 char *describe_budget(const struct result *result, enum budget_kind kind)

@@ -14,9 +14,16 @@ struct phrase number_phrase(uint64_t number);
 struct phrase count_phrase(uint64_t count, const char *noun);
 /* "48 bytes", "4,144 bytes", "1.5 MiB". */
 struct phrase bytes_phrase(uint64_t bytes);
+/* "up to 64 KiB", "under 10 ms": the buckets of a profile. */
+struct phrase size_bucket_phrase(size_t bucket);
+struct phrase lifetime_phrase(size_t bucket);
+/* A frame's function, or else "libc.so.6+0x271c9". `frame` may be NULL. */
+char *function_label(const struct frame *frame);
 
 /* What happened: "48 bytes lost in 1 block". */
 char *describe_finding(const struct finding *finding);
+/* "1 root holds 6 more lost blocks, 144 bytes, in a ring"; NULL if it holds nothing. */
+char *describe_shape(const struct finding *finding);
 /* "--max-peak exceeded by 200 bytes: 4,200 against a limit of 4,000". */
 char *describe_budget(const struct result *result, enum budget_kind kind);
 /* The command that finds the guilty instruction, or NULL if none is missing. */
