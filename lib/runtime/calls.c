@@ -3,15 +3,15 @@
 #include "runtime/errors.h"
 #include "runtime/signals.h"
 
-void *call_allocate(struct call_site site, size_t size, unsigned alignment_log2,
-                    enum heap_call call)
+void *call_allocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, size_t size,
+                       unsigned alignment_log2, enum heap_call call)
 {
-	return allocate_inline(site, size, alignment_log2, call);
+	return allocate_inline((struct call_site){ pc, sp, fp }, size, alignment_log2, call);
 }
 
-void call_free(struct call_site site, void *pointer, enum heap_call call)
+void call_free_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, enum heap_call call)
 {
-	free_inline(site, pointer, call);
+	free_inline((struct call_site){ pc, sp, fp }, pointer, call);
 }
 
 /* jemalloc and mimalloc have entry points of their own, whose blocks may come to free(). */
@@ -81,8 +81,10 @@ static void *reallocate_in_release_mode(struct thread *thread, void *pointer,
 	return block;
 }
 
-void *call_reallocate(struct call_site site, void *pointer, size_t size)
+void *call_reallocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, size_t size)
 {
+	struct call_site site = { pc, sp, fp };
+
 	if (!pointer)
 		return allocate_inline(site, size, 0, CALL_REALLOC);
 	if (!size) {

@@ -17,10 +17,28 @@ enum {
 	CLEARED_BYTES = 4096
 };
 
-void *call_allocate(struct call_site site, size_t size, unsigned alignment_log2,
-                    enum heap_call call);
-void *call_reallocate(struct call_site site, void *pointer, size_t size);
-void call_free(struct call_site site, void *pointer, enum heap_call call);
+/* The site goes in registers: copying it as a structure would stall on its three stores. */
+void *call_allocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, size_t size,
+                       unsigned alignment_log2, enum heap_call call);
+void *call_reallocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, size_t size);
+void call_free_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, enum heap_call call);
+
+static ALWAYS_INLINE void *call_allocate(struct call_site site, size_t size,
+                                         unsigned alignment_log2, enum heap_call call)
+{
+	return call_allocate_at(site.pc, site.sp, site.fp, size, alignment_log2, call);
+}
+
+static ALWAYS_INLINE void *call_reallocate(struct call_site site, void *pointer, size_t size)
+{
+	return call_reallocate_at(site.pc, site.sp, site.fp, pointer, size);
+}
+
+static ALWAYS_INLINE void call_free(struct call_site site, void *pointer, enum heap_call call)
+{
+	call_free_at(site.pc, site.sp, site.fp, pointer, call);
+}
+
 /* A free in debug mode that may be of another allocator's block. True if it was. */
 bool call_free_if_foreign(void *pointer);
 

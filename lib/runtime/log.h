@@ -3,6 +3,10 @@
 
 #include "runtime/runtime.h"
 
+enum {
+	LOG_LOOKAHEAD = 32
+};
+
 /* A fork wipes this in the child, so that even one that libc never saw is noticed here. */
 struct log {
 	struct log_entry *entries;
@@ -35,8 +39,14 @@ static ALWAYS_INLINE uint64_t log_stamp(void)
 
 static ALWAYS_INLINE void log_put(struct log *log, struct log_entry entry, uint64_t stamp)
 {
-	entry.stamp = stamp;
-	log->entries[log->head++ & log->mask] = entry;
+	struct log_entry *place = &log->entries[log->head++ & log->mask];
+
+	/* The recorder's core has read these lines, and must give them up before we can write. */
+	cpu_prefetch_for_write(place + LOG_LOOKAHEAD);
+	place->what = entry.what;
+	place->size = entry.size;
+	place->request = entry.request;
+	place->stamp = stamp;
 }
 
 static ALWAYS_INLINE void log_publish(struct log *log)
