@@ -3,77 +3,98 @@
 #include <sys/mman.h>
 
 enum {
-	REGION_TABLE_BYTES = sizeof(uint32_t) << (REGION_SHIFT - GRANULE_SHIFT),
+	GLIBC_SPACING_LOG2 = 5,
+	ANY_SPACING_LOG2 = 3,
 	/* How far back from an interior pointer its block's start is sought before all are tried.
 	 */
-	NEARBY_BYTES = 4096
+	NEARBY_BYTES = 64 << 10
 };
 
-uint32_t *address_map_load_region(struct address_map *map, uint64_t address)
+void address_map_init(struct address_map *map, bool is_glibc)
 {
-	uint64_t key = region_key(address);
-	uint64_t *slot = id_map_slot(&map->regions, key);
-
-	if (!*slot) {
-		/* calloc might clear it all; most of it is never touched. */
-		void *table = mmap(NULL, REGION_TABLE_BYTES, PROT_READ | PROT_WRITE,
-		                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-		if (table == MAP_FAILED)
-			xmalloc_failed(REGION_TABLE_BYTES);
-		*slot = (uintptr_t)table;
-	}
-	map->recent[recent_place(key)].key = key;
-	map->recent[recent_place(key)].indexes = (uint32_t *)*slot;
-	return address_map_peek(map, address);
+	map->spacing_log2 = is_glibc ? GLIBC_SPACING_LOG2 : ANY_SPACING_LOG2;
 }
 
-uint32_t address_map_add(struct address_map *map, uint64_t address)
+struct region *address_map_load_region(struct address_map *map, uint64_t key)
 {
-	if (!map->blocks.count)
-		array_push(&map->blocks, (struct mapped_block){ 0 });
-	array_push(&map->blocks, (struct mapped_block){ .address = address });
-	return (uint32_t)map->blocks.count - 1;
+	uint64_t *slot = id_map_slot(&map->regions_by_key, key);
+
+	if (!*slot) {
+		/* calloc might clear it all; most of it may never be touched. */
+		struct region *region = mmap(NULL, sizeof *region, PROT_READ | PROT_WRITE,
+		                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+		if (region == MAP_FAILED)
+			xmalloc_failed(sizeof *region);
+		region->key = key;
+		array_push(&map->regions, region);
+		*slot = (uintptr_t)region;
+	}
+	map->recent[recent_place(key)].key = key;
+	map->recent[recent_place(key)].region = (struct region *)*slot;
+	return (struct region *)*slot;
+}
+
+struct mapped_block *address_map_next(const struct address_map *map, size_t *position,
+                                      uint64_t *address)
+{
+	while (*position / REGION_ENTRIES < map->regions.count) {
+		struct region *region = map->regions.items[*position / REGION_ENTRIES];
+		size_t at = *position % REGION_ENTRIES;
+		bool is_used = region->stretch_is_used[at / STRETCH_ENTRIES];
+
+		*position += is_used ? 1 : STRETCH_ENTRIES;
+		if (is_used && region->entries[at].is_live) {
+			uint64_t index = (region->key - 1) << REGION_SHIFT | at;
+
+			*address = index << map->spacing_log2 | region->entries[at].offset;
+			return &region->entries[at];
+		}
+	}
+	return NULL;
 }
 
 void address_map_inherit(struct address_map *map, const struct address_map *parent)
 {
-	for (size_t i = 0; i < parent->blocks.count; i++) {
-		struct mapped_block block = parent->blocks.items[i];
+	const struct mapped_block *block;
+	uint64_t start;
 
-		block.request = 0;
-		if (block.is_live)
-			*address_map_at(map, block.address) = block;
-	}
+	map->spacing_log2 = parent->spacing_log2;
+	for (size_t position = 0; (block = address_map_next(parent, &position, &start));)
+		address_map_set(map, address_map_at(map, start), start,
+		                address_map_size(parent, block, start), 0, block->stack,
+		                block->call, block->is_root);
 }
 
-static bool holds(const struct mapped_block *block, uint64_t address)
+static bool holds(const struct address_map *map, const struct mapped_block *block, uint64_t start,
+                  uint64_t address)
 {
-	return block->is_live &&
-	       (address == block->address || address - block->address < block->size);
+	return address == start || address - start < address_map_size(map, block, start);
 }
 
 struct mapped_block *address_map_find_holder(struct address_map *map, uint64_t address)
 {
-	for (uint64_t back = address % sizeof(void *); back < NEARBY_BYTES && back <= address;
-	     back += sizeof(void *)) {
-		uint32_t index = *address_map_index(map, address - back);
+	struct mapped_block *block;
+	uint64_t start;
 
-		if (index && map->blocks.items[index].is_live)
-			return holds(&map->blocks.items[index], address) ? &map->blocks.items[index]
-			                                                 : NULL;
+	for (uint64_t back = 0; back < NEARBY_BYTES && back <= address;
+	     back += (uint64_t)1 << map->spacing_log2) {
+		block = address_map_at(map, address - back);
+		start = address_map_start(map, block, address - back);
+		if (block->is_live && start <= address)
+			return holds(map, block, start, address) ? block : NULL;
 	}
-	for (size_t i = 0; i < map->blocks.count; i++)
-		if (holds(&map->blocks.items[i], address))
-			return &map->blocks.items[i];
-	return NULL;
+	for (size_t position = 0; (block = address_map_next(map, &position, &start));)
+		if (holds(map, block, start, address))
+			break;
+	return block;
 }
 
 void address_map_free(struct address_map *map)
 {
-	for (size_t i = 0; i < map->regions.capacity; i++)
-		if (map->regions.entries[i].key)
-			munmap((void *)map->regions.entries[i].value, REGION_TABLE_BYTES);
-	id_map_free(&map->regions);
-	array_free(&map->blocks);
+	for (size_t i = 0; i < map->regions.count; i++)
+		munmap(map->regions.items[i], sizeof(struct region));
+	array_free(&map->regions);
+	id_map_free(&map->regions_by_key);
+	id_map_free(&map->huge_sizes);
 }

@@ -10,7 +10,7 @@ enum {
 	/* Far above any real program; a number beyond it comes from a stray write into the ring. */
 	MAX_NUMBER = 1 << 28,
 	PREFETCH_DISTANCE = 64,
-	INDEX_DISTANCE = 24
+	MAP_DISTANCE = 16
 };
 
 struct waiting {
@@ -71,17 +71,21 @@ static COLD void take_bad_free(struct recorder *recorder, struct process *proces
                                const struct source *source, const struct log_entry *entry,
                                struct mapped_block *block)
 {
+	uint64_t address = LOG_VALUE(entry->what);
+	bool is_its_block = address_map_start(&process->blocks, block, address) == address;
+
 	/* Other allocators have entry points that we do not see, and may have reused the address.
 	 */
-	if (block->is_live || !block->request || !process->begin.uses_glibc_malloc) {
-		block->is_live = false;
+	if (!is_its_block || block->is_live || !block->request ||
+	    !process->begin.uses_glibc_malloc) {
+		block->is_live &= !is_its_block;
 		note_foreign_free(recorder, process, source, entry);
 		return;
 	}
 	struct heap_error error = { .kind = ERROR_DOUBLE_FREE,
 		                    .request = block->request,
-		                    .address = block->address,
-		                    .size = block->size,
+		                    .address = address,
+		                    .size = address_map_size(&process->blocks, block, address),
 		                    .stack = block->stack,
 		                    .region = REGION_HEAP,
 		                    .allocated_by = block->call,
@@ -111,28 +115,32 @@ static ALWAYS_INLINE bool take_free(struct recorder *recorder, struct process *p
 		if (source->resize_was_freed)
 			return source->resize_was_freed = false;
 	}
-	struct mapped_block *block = address_map_at(&process->blocks, LOG_VALUE(entry->what));
+	uint64_t address = LOG_VALUE(entry->what);
+	struct mapped_block *block = address_map_at(&process->blocks, address);
+	uint64_t request = block->request;
 
-	if (unlikely(!block->is_live || !block->request)) {
+	if (unlikely(!block->is_live || !request ||
+	             address_map_start(&process->blocks, block, address) != address)) {
 		take_bad_free(recorder, process, source, entry, block);
 		return false;
 	}
 	block->is_live = false;
-	add_event(recorder, process, source, entry, block->size, block->request, resized);
+	add_event(recorder, process, source, entry,
+	          address_map_size(&process->blocks, block, address), request, resized);
 	return true;
 }
 
 /* The address is given out while we think it live: a realloc that has yet to log has freed it. */
 static COLD void free_unseen(struct recorder *recorder, struct process *process,
-                             const struct source *source, const struct mapped_block *block)
+                             const struct source *source, const struct mapped_block *block,
+                             uint64_t start)
 {
-	struct log_entry entry =
-		log_entry(LOG_TAG(LOG_FREE, CALL_REALLOC, 0), block->address, 0, 0, 0);
+	struct log_entry entry = log_entry(LOG_TAG(LOG_FREE, CALL_REALLOC, 0), start, 0, 0, 0);
 
 	for (size_t i = 0; i < process->sources.count; i++) {
 		struct source *other = &process->sources.items[i];
 
-		if (other->resizing == block->address) {
+		if (other->resizing == start) {
 			other->resizing = 0;
 			other->resize_was_freed = true;
 			source = other;
@@ -143,7 +151,8 @@ static COLD void free_unseen(struct recorder *recorder, struct process *process,
 	/* The first half of this thread's own realloc can no longer lead straight to its second. */
 	if (recorder->batch_count && recorder->batch[recorder->batch_count - 1].kind == EVENT_FREE)
 		recorder->batch[recorder->batch_count - 1].resized = false;
-	add_event(recorder, process, source, &entry, block->size, block->request, false);
+	add_event(recorder, process, source, &entry,
+	          address_map_size(&process->blocks, block, start), block->request, false);
 }
 
 static ALWAYS_INLINE void take_allocation(struct recorder *recorder, struct process *process,
@@ -155,19 +164,18 @@ static ALWAYS_INLINE void take_allocation(struct recorder *recorder, struct proc
 	uint64_t request = LOG_VALUE(entry->request);
 
 	if (!is_debug) {
-		struct mapped_block *block =
-			address_map_at(&process->blocks, LOG_VALUE(entry->what));
+		struct address_map *map = &process->blocks;
+		uint64_t address = LOG_VALUE(entry->what);
+		struct mapped_block *block = address_map_at(map, address);
 
 		if (unlikely(block->is_live)) {
-			free_unseen(recorder, process, source, block);
+			free_unseen(recorder, process, source, block,
+			            address_map_start(map, block, address));
 			resized &= !block->request;
 		}
-		block->size = size;
-		block->request = request;
-		block->stack = numbering_get(&process->stacks, entry_stack(entry));
-		block->call = entry_call(entry);
-		block->is_live = true;
-		block->is_root = entry->what & LOG_IS_ROOT;
+		address_map_set(map, block, address, size, request,
+		                numbering_get(&process->stacks, entry_stack(entry)),
+		                entry_call(entry), entry->what & LOG_IS_ROOT);
 	}
 	add_event(recorder, process, source, entry, size, request, resized);
 }
@@ -238,20 +246,6 @@ static NOINLINE void take_other(struct recorder *recorder, struct process *proce
 	}
 }
 
-/* Both steps of a look-up are likely to miss the cache, so each is begun some entries ahead. */
-static ALWAYS_INLINE void prefetch_blocks(const struct address_map *map,
-                                          const struct source *source)
-{
-	const uint32_t *far = address_map_peek(
-		map, LOG_VALUE(entry_at(source, source->tail + INDEX_DISTANCE)->what));
-	const uint32_t *near = address_map_peek(
-		map, LOG_VALUE(entry_at(source, source->tail + INDEX_DISTANCE / 2)->what));
-
-	__builtin_prefetch(far);
-	if (near)
-		__builtin_prefetch(map->blocks.items + *near);
-}
-
 /* Takes the source's entries up to `last_stamp`. */
 static ALWAYS_INLINE void take_run(struct recorder *recorder, struct process *process,
                                    struct source *source, uint64_t last_stamp, bool is_debug)
@@ -261,8 +255,10 @@ static ALWAYS_INLINE void take_run(struct recorder *recorder, struct process *pr
 		enum log_kind kind = entry_kind(&entry);
 
 		__builtin_prefetch(entry_at(source, source->tail + PREFETCH_DISTANCE));
-		if (!is_debug && source->head - source->tail > INDEX_DISTANCE)
-			prefetch_blocks(&process->blocks, source);
+		if (!is_debug && source->head - source->tail > MAP_DISTANCE)
+			address_map_prefetch(
+				&process->blocks,
+				LOG_VALUE(entry_at(source, source->tail + MAP_DISTANCE)->what));
 		if (unlikely(kind > LOG_FREE || !takes_events(process))) {
 			take_other(recorder, process, source, entry_at(source, source->tail - 1));
 			return;

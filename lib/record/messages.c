@@ -38,6 +38,7 @@ static void take_description(struct recorder *recorder, struct process *process,
 {
 	if (message->kind == MESSAGE_BEGIN) {
 		fields_of(message, &process->begin, sizeof process->begin);
+		address_map_init(&process->blocks, process->begin.uses_glibc_malloc);
 		process->begin_stamp = message->stamp;
 		process->phase = PHASE_DESCRIBING;
 		tree_watch(recorder, process);
@@ -117,20 +118,18 @@ static void take_failure(struct recorder *recorder, struct process *process, str
 static void list_blocks(struct process *process, struct ring *ring, bool from_start)
 {
 	struct live_block *first = (struct live_block *)ring->reply;
+	const struct mapped_block *block;
+	uint64_t start;
 	size_t count = 0;
 
 	if (from_start)
 		process->listed = 0;
-	while (process->listed < process->blocks.blocks.count &&
-	       count < RING_REPLY_BYTES / sizeof *first) {
-		const struct mapped_block *block = &process->blocks.blocks.items[process->listed++];
-
-		if (block->is_live)
-			first[count++] =
-				(struct live_block){ block->address, block->size,
-				                     block->request |
-				                             (block->is_root ? LOG_IS_ROOT : 0) };
-	}
+	while (count < RING_REPLY_BYTES / sizeof *first &&
+	       (block = address_map_next(&process->blocks, &process->listed, &start)))
+		first[count++] = (struct live_block){
+			start, address_map_size(&process->blocks, block, start),
+			(uint64_t)block->request | (block->is_root ? LOG_IS_ROOT : 0)
+		};
 	ring->reply_size = count * sizeof *first;
 }
 

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <math.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -24,6 +25,7 @@ enum {
 	/* With this many entries in a round, more are sure to be waiting. */
 	BUSY_ROUND = RING_ENTRIES / 2,
 	FLUSH_INTERVAL_US = 400000,
+	REUSED_BYTES = 8 << 20,
 	/* Most stragglers end within this, and need no mention. */
 	QUIET_WAIT_US = 200000
 };
@@ -174,6 +176,10 @@ static void record_started(struct recorder *recorder)
 	char path[PATH_MAX];
 
 	raise_descriptor_limit();
+	/* Chunks come and go by the thousand; fresh pages for each would cost more than filling
+	 * them. */
+	mallopt(M_MMAP_THRESHOLD, REUSED_BYTES / 2);
+	mallopt(M_TRIM_THRESHOLD, REUSED_BYTES);
 	recorder->events = epoll_create1(EPOLL_CLOEXEC);
 	epoll_ctl(recorder->events, EPOLL_CTL_ADD, host->socket, &socket_event);
 	recorder->code = code_open(recorder->writer, host->session->runtime_path,

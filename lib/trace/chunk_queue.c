@@ -16,7 +16,9 @@ enum {
 	MAX_PENDING = MAX_WORKERS + 2,
 	/* Waking a worker costs more than compressing this much. */
 	SMALL_CHUNK = 16 << 10,
-	COMPRESSION_LEVEL = 1
+	COMPRESSION_LEVEL = 1,
+	/* Shorter matches are mostly chance, and cost more time than they save space. */
+	SHORTEST_MATCH = 7
 };
 
 struct chunk_queue {
@@ -58,6 +60,15 @@ static void write_all(struct chunk_queue *queue, const void *data, size_t size)
 	}
 }
 
+static ZSTD_CCtx *new_compressor(void)
+{
+	ZSTD_CCtx *compressor = ZSTD_createCCtx();
+
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, SHORTEST_MATCH);
+	return compressor;
+}
+
 static size_t raw_size(const struct chunk_header *header)
 {
 	size_t size = 0;
@@ -80,9 +91,8 @@ static struct chunk_header *pack(ZSTD_CCtx *compressor, const struct raw_chunk *
 	for (int i = 0; i < COLUMN_COUNT; i++) {
 		if (!header->columns[i].raw)
 			continue;
-		size_t stored = ZSTD_compressCCtx(compressor, payload + size, room - size,
-		                                  chunk->columns[i], header->columns[i].raw,
-		                                  COMPRESSION_LEVEL);
+		size_t stored = ZSTD_compress2(compressor, payload + size, room - size,
+		                               chunk->columns[i], header->columns[i].raw);
 
 		if (ZSTD_isError(stored))
 			xmalloc_failed(room);
@@ -118,7 +128,7 @@ static void process_next(struct chunk_queue *queue, ZSTD_CCtx *compressor)
 static void *work(void *argument)
 {
 	struct chunk_queue *queue = argument;
-	ZSTD_CCtx *compressor = ZSTD_createCCtx();
+	ZSTD_CCtx *compressor = new_compressor();
 
 	pthread_mutex_lock(&queue->lock);
 	while (queue->started != queue->added || !queue->closing) {
@@ -138,7 +148,7 @@ struct chunk_queue *chunk_queue_open(int fd)
 	struct file_header header = { .magic = TRACE_MAGIC, .version = TRACE_VERSION };
 
 	queue->fd = fd;
-	queue->own_compressor = ZSTD_createCCtx();
+	queue->own_compressor = new_compressor();
 	/* The program and the caller each keep a core busy. */
 	queue->worker_limit = (uint32_t)MIN(MAX(get_nprocs() - 2, 0), MAX_WORKERS);
 	pthread_mutex_init(&queue->lock, NULL);

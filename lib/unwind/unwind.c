@@ -100,7 +100,9 @@ static NOINLINE bool step_over_rare(struct unwinder *unwinder, const struct rule
 static ALWAYS_INLINE bool step_over(struct unwinder *unwinder, const struct rule *rule,
                                     struct step *step, struct call_site *site)
 {
-	step->site = *site;
+	step->site.pc = site->pc;
+	step->site.sp = site->sp;
+	step->site.fp = site->fp;
 	step->frame = rule->frame;
 	step->uses_fp = rule->kind == RULE_FP || rule->kind == RULE_REALIGNED;
 	if (unlikely(rule->kind > RULE_FP)) {
