@@ -10,3 +10,4 @@ extern const struct command check_command;
 extern const struct command diff_command;
 extern const struct command dump_command;
 extern const struct command import_command;
+extern const struct command snapshot_command;

@@ -6,6 +6,7 @@
 #endif
 
 #include <elf.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
@@ -80,6 +81,103 @@ static inline void cpu_saved_words(const ucontext_t *context, uintptr_t words[SA
 	if (context->uc_mcontext.fpregs)
 		__builtin_memcpy(words + REG_RIP, context->uc_mcontext.fpregs->_xmm,
 		                 (SAVED_WORDS - REG_RIP) * sizeof *words);
+}
+
+/* All vector registers at their full width, as the kernel saved them for a handler. */
+static inline const struct _fpx_sw_bytes *cpu_extended_state(const ucontext_t *context)
+{
+	const struct _fpx_sw_bytes *state =
+		(const struct _fpx_sw_bytes *)(context->uc_mcontext.fpregs + 1) - 1;
+
+	return context->uc_mcontext.fpregs && state->magic1 == FP_XSTATE_MAGIC1 ? state : NULL;
+}
+
+static inline uintptr_t cpu_vectors_start(const ucontext_t *context)
+{
+	return (uintptr_t)context->uc_mcontext.fpregs;
+}
+
+static inline uintptr_t cpu_vectors_end(const ucontext_t *context)
+{
+	const struct _fpx_sw_bytes *state = cpu_extended_state(context);
+
+	return cpu_vectors_start(context) + (state ? state->xstate_size : 0);
+}
+
+enum {
+	SYSTEM_CALL_ARGUMENTS = 6,
+	SYSCALL_INSTRUCTION_BYTES = 2
+};
+
+struct system_call {
+	long number, result;
+	uintptr_t arguments[SYSTEM_CALL_ARGUMENTS];
+	uintptr_t sp, pc; /* as they are on return */
+};
+
+enum call_stage {
+	CALL_NONE,
+	CALL_TO_REPEAT, /* the kernel has stepped back, to make it again after the handler */
+	CALL_RETURNED
+};
+
+/* The call that a signal met. Its number is -1 unless the instruction before it loads one. */
+static inline enum call_stage cpu_interrupted_call(const ucontext_t *context,
+                                                   struct system_call *call)
+{
+	const uintptr_t *saved = (const uintptr_t *)context->uc_mcontext.gregs;
+	/* The syscall instruction leaves its return address in rcx, and the flags in r11. */
+	const uint8_t *end = (const uint8_t *)saved[REG_RCX];
+	uintptr_t distance = saved[REG_RCX] - saved[REG_RIP];
+
+	*call = (struct system_call){ -1,
+		                      (long)saved[REG_RAX],
+		                      { saved[REG_RDI], saved[REG_RSI], saved[REG_RDX],
+		                        saved[REG_R10], saved[REG_R8], saved[REG_R9] },
+		                      saved[REG_RSP],
+		                      saved[REG_RCX] };
+	if ((distance && distance != SYSCALL_INSTRUCTION_BYTES) ||
+	    saved[REG_R11] != saved[REG_EFL] || end[-2] != 0x0F || end[-1] != 0x05)
+		return CALL_NONE;
+	if (end[-7] == 0xB8 && !end[-4] && !end[-3]) /* mov $number, %eax */
+		call->number = end[-6] | end[-5] << 8;
+	else if (end[-4] == 0x31 && end[-3] == 0xC0) /* xor %eax, %eax */
+		call->number = 0;
+	return distance ? CALL_TO_REPEAT : CALL_RETURNED;
+}
+
+/* These two take effect as the handler returns. */
+static inline void cpu_set_call_result(ucontext_t *context, const struct system_call *call,
+                                       long result)
+{
+	context->uc_mcontext.gregs[REG_RIP] = (greg_t)call->pc;
+	context->uc_mcontext.gregs[REG_RAX] = result;
+}
+
+static inline void cpu_repeat_call(ucontext_t *context, const struct system_call *call)
+{
+	context->uc_mcontext.gregs[REG_RIP] = (greg_t)call->pc - SYSCALL_INSTRUCTION_BYTES;
+	context->uc_mcontext.gregs[REG_RAX] = call->number;
+}
+
+/* Leaves a handler without sigreturn, and makes call `number` in place of the one that returned. */
+static inline _Noreturn void cpu_jump_to_call(const ucontext_t *context, long number)
+{
+	const struct _fpx_sw_bytes *state = cpu_extended_state(context);
+	uint64_t features = state ? state->xstate_bv : 0;
+
+	__asm__ volatile("test %%eax, %%eax; jz 1f; xrstor64 (%%rsi); jmp 2f; 1: fxrstor64 (%%rsi);"
+	                 "2: mov %%rdi, %%rax; mov (%%rcx), %%r8; mov 8(%%rcx), %%r9;"
+	                 "mov 16(%%rcx), %%r10; mov 32(%%rcx), %%r12; mov 40(%%rcx), %%r13;"
+	                 "mov 48(%%rcx), %%r14; mov 56(%%rcx), %%r15; mov 64(%%rcx), %%rdi;"
+	                 "mov 72(%%rcx), %%rsi; mov 80(%%rcx), %%rbp; mov 88(%%rcx), %%rbx;"
+	                 "mov 96(%%rcx), %%rdx; mov 128(%%rcx), %%r11; sub $2, %%r11;"
+	                 "mov 120(%%rcx), %%rsp; jmp *%%r11"
+	                 :
+	                 : "a"((uint32_t)features), "d"((uint32_t)(features >> 32)), "D"(number),
+	                   "S"(context->uc_mcontext.fpregs), "c"(context->uc_mcontext.gregs)
+	                 : "memory");
+	__builtin_unreachable();
 }
 
 static inline bool cpu_fault_was_write(const ucontext_t *context)

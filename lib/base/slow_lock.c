@@ -33,6 +33,17 @@ void slow_lock(void)
 	holder_mask = mask;
 }
 
+bool slow_try_lock(void)
+{
+	uint32_t expected = UNLOCKED;
+
+	if (!atomic_compare_exchange_strong(&state, &expected, LOCKED))
+		return false;
+	depth = 1;
+	holder_mask = UINT64_MAX;
+	return true;
+}
+
 void slow_unlock(void)
 {
 	if (--depth)

@@ -4,5 +4,9 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 void slow_lock(void);
+/* For a handler that has all signals blocked. False if anyone holds it, this thread included. */
+bool slow_try_lock(void);
 void slow_unlock(void);

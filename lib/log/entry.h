@@ -84,7 +84,9 @@ enum message_kind {
 	MESSAGE_LIST_BLOCKS,   /* uint64_t: 0 to start again; replies with live_blocks until none */
 	MESSAGE_SCAN_BEGIN,    /* uint32_t: the snapshot */
 	MESSAGE_SCAN_END,      /* likewise */
-	MESSAGE_END            /* end_message */
+	MESSAGE_SNAPSHOT_BEGIN, /* likewise: the process has heard the request */
+	MESSAGE_SNAPSHOT_END,   /* likewise, and a text if there is no scan */
+	MESSAGE_END             /* end_message */
 };
 
 enum {

@@ -35,6 +35,9 @@ struct session {
 	pthread_mutex_t recorder;
 	_Atomic bool closed;
 	_Atomic uint32_t unlogged_processes; /* that found no ring */
+	/* Snapshots are numbered from 1 across the whole run. */
+	_Atomic uint32_t last_snapshot;
+	_Atomic uint32_t wanted_snapshot; /* or 0 */
 
 	_Alignas(CACHE_LINE) _Atomic uint32_t doorbell;
 	_Atomic bool recorder_sleeps;

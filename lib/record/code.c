@@ -86,6 +86,11 @@ void code_start_naming(struct code *code)
 	naming_wake(code->naming);
 }
 
+void code_finish_naming(struct code *code)
+{
+	naming_wait(code->naming);
+}
+
 static bool has_prefix(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -24,6 +24,8 @@ struct code *code_open(struct trace_writer *writer, const char *runtime_path, bo
 void code_close(struct code *code);
 /* Starts on the names of the frames added since the last call. */
 void code_start_naming(struct code *code);
+/* Returns once the writer has the names of all frames so far. */
+void code_finish_naming(struct code *code);
 
 /* Opens the file at once, while it is still there. Each use ends with a release. */
 struct module *code_use_module(struct code *code, const char *path,

@@ -3,6 +3,7 @@
 #include "base/kernel.h"
 #include "base/memory.h"
 #include "record/runtime_path.h"
+#include "record/snapshot_protocol.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,7 +32,10 @@ static bool ticks_are_trusted(void)
 
 static void *map_memory_file(int *fd)
 {
-	*fd = memfd_create("heaptrace", MFD_CLOEXEC);
+	char name[64];
+
+	snprintf(name, sizeof name, SESSION_MEMORY_PREFIX "%d", getpid());
+	*fd = memfd_create(name, MFD_CLOEXEC);
 	if (*fd < 0 || ftruncate(*fd, SESSION_BYTES) != 0)
 		return MAP_FAILED;
 	return mmap(NULL, sizeof(struct session), PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);

@@ -2,6 +2,7 @@
 
 #include "record/drain.h"
 #include "record/errors.h"
+#include "record/snapshots.h"
 #include "record/tree.h"
 
 #include <signal.h>
@@ -216,6 +217,11 @@ void messages_take(struct recorder *recorder, struct process *process, struct so
 	case MESSAGE_SCAN_BEGIN:
 	case MESSAGE_SCAN_END:
 		take_scan_edge(recorder, process, source, message);
+		break;
+	case MESSAGE_SNAPSHOT_BEGIN:
+	case MESSAGE_SNAPSHOT_END:
+		snapshots_take_message(recorder, process, message->kind, number_in(message),
+		                       message->body + MIN(sizeof(uint32_t), message->size));
 		break;
 	case MESSAGE_END:
 		take_end(recorder, process, message);

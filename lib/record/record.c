@@ -4,6 +4,7 @@
 #include "log/program.h"
 #include "record/child.h"
 #include "record/drain.h"
+#include "record/snapshots.h"
 #include "record/tree.h"
 
 #include <errno.h>
@@ -59,15 +60,6 @@ static size_t run_round(struct recorder *recorder)
 	return taken;
 }
 
-/* So that the file can be read while it is written, and little is lost if we are killed. */
-static void flush_all(struct recorder *recorder)
-{
-	for (size_t i = 0; i < recorder->processes.count; i++)
-		if (recorder->processes.items[i]->stream)
-			trace_stream_flush(recorder->processes.items[i]->stream);
-	trace_writer_flush(recorder->writer);
-}
-
 static void tell_about_running(const struct recorder *recorder, const char *before,
                                const char *after)
 {
@@ -117,6 +109,7 @@ static void follow(struct recorder *recorder)
 		}
 		size_t taken = run_round(recorder);
 
+		snapshots_step(recorder);
 		/* A process first met in this round may be dead already; the next round tells. */
 		if (recorder->first_has_ended &&
 		    (!taken || tree_is_quiet(recorder) ||
@@ -124,7 +117,7 @@ static void follow(struct recorder *recorder)
 		    !keeps_waiting(recorder, &waiting))
 			return;
 		if (recorder->time_us >= flushed_us + FLUSH_INTERVAL_US) {
-			flush_all(recorder);
+			recorder_flush(recorder);
 			flushed_us = recorder->time_us;
 		}
 		sleep_us = taken ? SHORTEST_SLEEP_US : MIN(2 * sleep_us, (long)LONGEST_SLEEP_US);
@@ -187,9 +180,11 @@ static void record_started(struct recorder *recorder)
 	program_locate(recorder->command[0], true, path);
 	tree_expect_launch(recorder, 0, &(struct launch_message){ 0, recorder->first_pid }, path,
 	                   true);
+	recorder->snapshots = snapshots_open(recorder->options->output);
 	follow(recorder);
 	host->session->closed = true;
 	tree_finish(recorder, true);
+	snapshots_close(recorder);
 	note_unlogged(recorder);
 	code_close(recorder->code);
 	close(recorder->events);

@@ -74,6 +74,7 @@ struct recorder {
 	struct session_host host;
 	struct trace_writer *writer;
 	struct code *code;
+	struct snapshots *snapshots;
 	uint64_t time_us;
 	int events; /* epoll: the pidfds and the socket */
 
@@ -98,4 +99,13 @@ static inline uint32_t numbering_get(const struct numbering *numbering, uint64_t
 static inline bool takes_events(const struct process *process)
 {
 	return process->phase == PHASE_RUNNING && !process->lost_events;
+}
+
+/* So that the file can be read while it is written, and little is lost if we are killed. */
+static inline void recorder_flush(struct recorder *recorder)
+{
+	for (size_t i = 0; i < recorder->processes.count; i++)
+		if (recorder->processes.items[i]->stream)
+			trace_stream_flush(recorder->processes.items[i]->stream);
+	trace_writer_flush(recorder->writer);
 }

@@ -4,6 +4,7 @@
 #include "runtime/dynamic.h"
 #include "runtime/next.h"
 #include "runtime/policy.h"
+#include "runtime/snapshot.h"
 #include "scan/proc.h"
 
 #include <fcntl.h>
@@ -67,6 +68,8 @@ static void on_module(uint32_t id, const struct unwind_module *module)
 
 static void on_frame(uint32_t id, const struct unwind_frame *frame)
 {
+	/* The first pthread_create, even one inside libc, allocates from frames that are new. */
+	snapshot_keep_listening();
 	log_write(thread_current()->log, log_entry(LOG_TAG(LOG_FRAME, 0, 0), 0,
 	                                           LOG_VALUE(frame->address), id, frame->module));
 }

@@ -63,3 +63,9 @@ void errors_postpone_abort(void)
 {
 	abort_is_postponed = true;
 }
+
+bool errors_allow_abort(void)
+{
+	abort_is_postponed = false;
+	return is_aborting;
+}

@@ -11,5 +11,7 @@ void errors_report(const struct heap_error *error);
 bool errors_are_aborting(void);
 /* While the process ends, it notes the wish to abort and lets the caller go on. */
 void errors_postpone_abort(void);
+/* Ends that, in a process that goes on. True if the caller should now abort. */
+bool errors_allow_abort(void);
 
 bool is_stack_or_static(const void *pointer);

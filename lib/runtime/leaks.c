@@ -6,14 +6,14 @@
 
 extern void *__libc_stack_end;
 
-static bool may_stop(void)
+bool leaks_may_stop(void)
 {
 	return !own_thread || !own_thread->is_moving;
 }
 
 bool leaks_stop_world(struct world *world, const struct thread_position *own)
 {
-	return world_stop(world, own, may_stop);
+	return world_stop(world, own, leaks_may_stop);
 }
 
 struct guard_check {
@@ -129,7 +129,7 @@ static const char *scan_blocks(struct log *log, struct scan *scan, uint32_t snap
 	return scanned ? NULL : "The leak scan ran out of memory; raise the process's limit.";
 }
 
-void leaks_scan(struct thread *thread, const struct world *world, uint32_t snapshot)
+const char *leaks_scan(struct thread *thread, const struct world *world, uint32_t snapshot)
 {
 	struct mapping_list mappings = { 0 };
 	struct scan scan = { .world = world,
@@ -142,7 +142,7 @@ void leaks_scan(struct thread *thread, const struct world *world, uint32_t snaps
 	const char *gap;
 
 	if (!thread->log->ring)
-		return;
+		return NULL;
 	if (runtime.has_own_malloc && !policy_requests_taken())
 		gap = "The program has its own malloc, so its heap was not seen; build it with the "
 		      "system's malloc, or with its allocator as a shared library.";
@@ -154,7 +154,8 @@ void leaks_scan(struct thread *thread, const struct world *world, uint32_t snaps
 		      "a free descriptor and the right to open files.";
 	else
 		gap = scan_blocks(thread->log, &scan, snapshot);
-	if (gap)
+	if (gap && !snapshot)
 		log_text(thread->log, MESSAGE_GAP, gap);
 	mappings_free(&mappings);
+	return gap;
 }

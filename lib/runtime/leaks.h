@@ -4,8 +4,13 @@
 #include "runtime/thread.h"
 #include "scan/world.h"
 
+/* Whether a scan would see all that the calling thread holds. Needs no lock. */
+bool leaks_may_stop(void);
 /* As world_stop(), but no thread is stopped where the scan could not see its block. */
 bool leaks_stop_world(struct world *world, const struct thread_position *own);
 void leaks_check_guards(enum error_moment moment);
-/* Logs the scan, or why there is none. `world` is NULL if the threads could not be stopped. */
-void leaks_scan(struct thread *thread, const struct world *world, uint32_t snapshot);
+/*
+ * Logs the scan, or returns why there is none; at the end (snapshot 0) it logs that too. `world` is
+ * NULL if the threads could not be stopped.
+ */
+const char *leaks_scan(struct thread *thread, const struct world *world, uint32_t snapshot);

@@ -48,16 +48,21 @@ static void *find_default_suppressions(struct log *log)
 	                              DEFAULT_SUPPRESSIONS);
 }
 
+void lsan_send_default_suppressions_in(struct thread *thread)
+{
+	const char *(*get_text)(void) = find_default_suppressions(thread->log);
+	const char *text = get_text ? get_text() : NULL;
+
+	if (text)
+		log_text(thread->log, MESSAGE_SUPPRESSIONS, text);
+}
+
 void lsan_send_default_suppressions(void)
 {
 	struct thread *thread = thread_enter();
 
 	if (!thread)
 		return;
-	const char *(*get_text)(void) = find_default_suppressions(thread->log);
-	const char *text = get_text ? get_text() : NULL;
-
-	if (text)
-		log_text(thread->log, MESSAGE_SUPPRESSIONS, text);
+	lsan_send_default_suppressions_in(thread);
 	thread_leave(thread);
 }

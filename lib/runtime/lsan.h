@@ -3,3 +3,8 @@
 
 /* Logs what the program's __lsan_default_suppressions() returns. Call outside the runtime. */
 void lsan_send_default_suppressions(void);
+
+struct thread;
+
+/* The same, from inside the runtime. */
+void lsan_send_default_suppressions_in(struct thread *thread);

@@ -15,6 +15,7 @@
 #include "runtime/operators.h"
 #include "runtime/policy.h"
 #include "runtime/signal_calls.h"
+#include "runtime/snapshot.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -78,6 +79,8 @@ static void activate(void)
 		next_redirect_libc();
 	fork_start();
 	ending_start();
+	if (runtime.session)
+		snapshot_start();
 }
 
 /* This early, libc has not yet set `environ`: the kernel's copy follows the arguments. */

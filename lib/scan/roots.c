@@ -162,6 +162,7 @@ void roots_visit(const struct scan *scan, void (*visit)(struct range range, void
 		visit((struct range){ (uintptr_t)thread->registers,
 		                      (uintptr_t)(thread->registers + SAVED_WORDS) },
 		      context);
+		visit(thread->vectors, context);
 		/* The program's handler may be running on a signal stack that we gave it. */
 		if (pages_next(thread->sp, &own) && holds(own, thread->sp))
 			visit((struct range){ thread->sp, own.end }, context);

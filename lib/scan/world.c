@@ -1,5 +1,7 @@
 #include "scan/world.h"
 
+#include "base/stop_signal.h"
+#include "scan/interruption.h"
 #include "scan/proc.h"
 #include "scan/raw_signal.h"
 
@@ -7,14 +9,14 @@
 #include <string.h>
 
 enum {
-	/* glibc's own, for setuid: it lets no program block it. */
-	STOP_SIGNAL = __SIGRTMIN + 1,
-	STOP_MARK = 0x48545354,
 	ROUND_MICROSECONDS = 500,
 	/* A thread that sleeps with the signal blocked for this long is not going to answer. */
 	ROUNDS_FOR_BLOCKED = 40,
 	ROUNDS_FOR_ALL = 10000,
-	SYSCALL_FIELDS = 7 /* six arguments, then the stack pointer */
+	/* A thread that keeps refusing in its sleep waits for a lock that a stopped one holds. */
+	MAX_SLEEPING_REFUSALS = 20,
+	STOP_ATTEMPTS = 20,
+	SYSCALL_TEXT_SIZE = 256
 };
 
 /* Lives on the stopped thread's stack. */
@@ -29,10 +31,11 @@ struct task {
 };
 
 static _Atomic(struct answer *) answers;
-static _Atomic uint32_t answer_count, stopping;
+static _Atomic uint32_t answer_count, stopping, sleeping_refusals;
 static bool (*may_stop_here)(void);
 static struct raw_action glibc_action;
-static bool signal_is_taken;
+static void (*on_request)(const ucontext_t *context);
+static bool may_give_up, gave_up;
 static PAGE_ARRAY(struct task) tasks;
 
 struct thread_position position_at_signal(const ucontext_t *context)
@@ -45,39 +48,77 @@ struct thread_position position_at_signal(const ucontext_t *context)
 		.on_signal_stack =
 			sp - (uintptr_t)context->uc_stack.ss_sp < context->uc_stack.ss_size,
 	};
+	struct system_call call;
 
 	cpu_saved_words(context, position.registers);
+	/* memmove holds the ends of its source in them; across a system call they are stale. */
+	if (cpu_interrupted_call(context, &call) == CALL_NONE)
+		position.vectors =
+			(struct range){ cpu_vectors_start(context), cpu_vectors_end(context) };
 	return position;
 }
 
-static void on_stop_signal(int number, siginfo_t *info, void *context)
+static void wait_for_resume(const struct interruption *interruption)
 {
-	if (info->si_code != SI_QUEUE || info->si_value.sival_int != STOP_MARK) {
-		if (glibc_action.flags & SA_SIGINFO)
-			glibc_action.handler(number, info, context);
-		return;
-	}
 	uint32_t stop = stopping;
 
-	if (stop % 2 == 0 || !may_stop_here())
+	if (stop % 2 == 0)
 		return;
-	struct answer answer = { position_at_signal(context), answers };
+	if (!may_stop_here()) {
+		sleeping_refusals += interruption->was_asleep;
+		return;
+	}
+	struct answer answer = { position_at_signal(interruption->context), answers };
 
 	while (!atomic_compare_exchange_weak(&answers, &answer.next, &answer))
 		;
 	answer_count++;
 	kernel_wake(&answer_count);
+	/* With a time limit, this could replace the deadline that the kernel keeps for the thread.
+	 */
 	while (stopping == stop)
-		kernel_wait(&stopping, stop, 1000000);
+		kernel_call(SYS_futex, &stopping, FUTEX_WAIT, stop);
+}
+
+static void on_stop_signal(int number, siginfo_t *info, void *context)
+{
+	int purpose = info->si_code == SI_QUEUE ? info->si_errno & ~STOP_CALL_MASK : 0;
+
+	if (purpose != STOP_TO_WAIT && purpose != STOP_TO_SNAPSHOT) {
+		if (glibc_action.flags & SA_SIGINFO)
+			glibc_action.handler(number, info, context);
+		return;
+	}
+	struct interruption interruption = interruption_of(info, context);
+
+	if (purpose == STOP_TO_WAIT)
+		wait_for_resume(&interruption);
+	else if (on_request)
+		on_request(interruption.context);
+	interruption_undo(&interruption);
+}
+
+static void take_signal(void)
+{
+	struct raw_action earlier =
+		raw_signal_take(STOP_SIGNAL, on_stop_signal, SA_RESTART | SA_ONSTACK, UINT64_MAX);
+
+	if (earlier.handler != on_stop_signal)
+		glibc_action = earlier;
+}
+
+void world_listen(void (*handler)(const ucontext_t *context))
+{
+	on_request = handler;
+	take_signal();
 }
 
 static bool ask(int tid)
 {
-	siginfo_t info = { .si_signo = STOP_SIGNAL, .si_code = SI_QUEUE };
+	char call[SYSCALL_TEXT_SIZE];
 
-	info.si_value.sival_int = STOP_MARK;
-	return kernel_call(SYS_rt_tgsigqueueinfo, kernel_call(SYS_getpid), tid, STOP_SIGNAL,
-	                   &info) != -ESRCH;
+	proc_read_task(tid, "syscall", call, sizeof call);
+	return stop_signal_send(kernel_call(SYS_getpid), tid, STOP_TO_WAIT, call) != -ESRCH;
 }
 
 static struct task *task_with(int tid)
@@ -93,10 +134,9 @@ static bool ask_if_new(int tid, void *context)
 	(void)context;
 	if (task_with(tid))
 		return true;
-	if (!signal_is_taken)
-		glibc_action = raw_signal_take(STOP_SIGNAL, on_stop_signal, SA_RESTART | SA_ONSTACK,
-		                               UINT64_MAX);
-	signal_is_taken = true;
+	/* Each time anew: glibc puts its own handler there as the first thread is created. */
+	if (tasks.count == 1)
+		take_signal();
 	return page_array_push(&tasks, (struct task){ tid, !ask(tid) });
 }
 
@@ -109,29 +149,14 @@ static bool settle(struct world *world, struct task *task, const struct thread_p
 /* The kernel shows the stack pointer of a thread that sleeps in a system call. */
 static bool position_in_syscall(int tid, struct thread_position *position)
 {
-	char text[256];
-	const char *at = text;
+	char text[SYSCALL_TEXT_SIZE];
+	struct system_call call;
 
-	if (!proc_read_task(tid, "syscall", text, sizeof text) || text[0] < '0' || text[0] > '9')
+	if (!proc_read_task(tid, "syscall", text, sizeof text) || !system_call_parse(text, &call))
 		return false;
-	for (int i = 0; i < SYSCALL_FIELDS && (at = strchr(at, ' ')); i++) {
-		at++;
-		position->registers[i] = proc_number(&at, 16);
-	}
-	uintptr_t sp = position->registers[SYSCALL_FIELDS - 1];
-
-	position->sp = sp ? sp - RED_ZONE : 0;
+	memcpy(position->registers, call.arguments, sizeof call.arguments);
+	position->sp = call.sp ? call.sp - RED_ZONE : 0;
 	return true;
-}
-
-static bool status_has_signal(const char *status, const char *label)
-{
-	const char *at = strstr(status, label);
-
-	if (!at)
-		return false;
-	at += strlen(label);
-	return proc_number(&at, 16) & SIGNAL_BIT(STOP_SIGNAL);
 }
 
 static bool chase(struct world *world, struct task *task, int round)
@@ -144,9 +169,13 @@ static bool chase(struct world *world, struct task *task, int round)
 		task->settled = true;
 		return true;
 	}
-	bool pending = status_has_signal(status, "\nSigPnd:\t");
-	bool blocked = status_has_signal(status, "\nSigBlk:\t");
+	bool pending = stop_signal_is_in(status, "\nSigPnd:\t");
+	bool blocked = stop_signal_is_in(status, "\nSigBlk:\t");
 
+	gave_up = may_give_up && (sleeping_refusals >= MAX_SLEEPING_REFUSALS ||
+	                          (round >= ROUNDS_FOR_ALL && !pending));
+	if (gave_up)
+		return false;
 	if (round >= ROUNDS_FOR_ALL || (round >= ROUNDS_FOR_BLOCKED && pending && blocked &&
 	                                position_in_syscall(task->tid, &position)))
 		return settle(world, task, &position);
@@ -190,14 +219,15 @@ static bool wait_for_answers(struct world *world)
 	}
 }
 
-bool world_stop(struct world *world, const struct thread_position *own, bool (*may_stop)(void))
+static bool stop_all(struct world *world, const struct thread_position *own, bool (*may_stop)(void))
 {
 	size_t known;
 
 	*world = (struct world){ 0 };
 	may_stop_here = may_stop;
 	answers = NULL;
-	tasks.count = 0;
+	tasks.count = sleeping_refusals = 0;
+	gave_up = false;
 	stopping++;
 	if (!page_array_push(&tasks, (struct task){ own->tid, true }) ||
 	    !page_array_push(&world->threads, *own))
@@ -209,6 +239,33 @@ bool world_stop(struct world *world, const struct thread_position *own, bool (*m
 			return false;
 	} while (tasks.count > known);
 	return true;
+}
+
+enum stop_outcome world_try_stop(struct world *world, const struct thread_position *own,
+                                 bool (*may_stop)(void))
+{
+	may_give_up = true;
+	if (stop_all(world, own, may_stop))
+		return WORLD_STOPPED;
+	return gave_up ? WORLD_BUSY : WORLD_UNKNOWN;
+}
+
+bool world_stop(struct world *world, const struct thread_position *own, bool (*may_stop)(void))
+{
+	for (int attempt = 0; attempt < STOP_ATTEMPTS; attempt++) {
+		enum stop_outcome outcome = world_try_stop(world, own, may_stop);
+
+		if (outcome != WORLD_BUSY)
+			return outcome == WORLD_STOPPED;
+		bool is_deadlock = sleeping_refusals >= MAX_SLEEPING_REFUSALS;
+
+		world_resume(world);
+		if (!is_deadlock)
+			break;
+		kernel_wait(&answer_count, answer_count, ROUND_MICROSECONDS);
+	}
+	may_give_up = false;
+	return stop_all(world, own, may_stop);
 }
 
 /* The handler stays: a thread that had the signal blocked may yet receive it. */

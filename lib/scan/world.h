@@ -10,6 +10,7 @@ struct thread_position {
 	uintptr_t sp;         /* the lowest address in use; 0 if unknown */
 	bool on_signal_stack;
 	uintptr_t registers[SAVED_WORDS];
+	struct range vectors; /* where the rest of its registers lie; may be empty */
 };
 
 struct world {
@@ -21,7 +22,20 @@ struct thread_position position_at_signal(const ucontext_t *context);
 
 /*
  * Call with the slow lock held. A thread for which `may_stop` gives false is asked again.
+ * A system call that a thread is in goes on afterwards, as if nothing had happened.
  * False if the threads cannot be listed. Call world_resume() in either case, or end the process.
  */
 bool world_stop(struct world *world, const struct thread_position *own, bool (*may_stop)(void));
 void world_resume(struct world *world);
+
+enum stop_outcome {
+	WORLD_STOPPED,
+	WORLD_BUSY,   /* some thread could not be stopped now */
+	WORLD_UNKNOWN /* the threads cannot be listed */
+};
+
+/* As world_stop(), which in the end does without a thread that keeps refusing. This never does. */
+enum stop_outcome world_try_stop(struct world *world, const struct thread_position *own,
+                                 bool (*may_stop)(void));
+/* The handler of STOP_TO_SNAPSHOT. It runs with all signals blocked. */
+void world_listen(void (*handler)(const ucontext_t *context));

@@ -179,6 +179,14 @@ void chunk_queue_add(struct chunk_queue *queue, const struct raw_chunk *chunk)
 	pthread_mutex_unlock(&queue->lock);
 }
 
+void chunk_queue_wait(struct chunk_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	while (queue->written != queue->added)
+		pthread_cond_wait(&queue->changed, &queue->lock);
+	pthread_mutex_unlock(&queue->lock);
+}
+
 int chunk_queue_close(struct chunk_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);

@@ -17,6 +17,8 @@ struct raw_chunk {
 struct chunk_queue *chunk_queue_open(int fd);
 /* One thread at a time. Waits while too many chunks are pending. */
 void chunk_queue_add(struct chunk_queue *queue, const struct raw_chunk *chunk);
+/* Waits until all so far are written. */
+void chunk_queue_wait(struct chunk_queue *queue);
 /* Waits for all to be written. Returns 0, or the errno value of the first failed write. */
 int chunk_queue_close(struct chunk_queue *queue);
 

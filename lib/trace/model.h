@@ -146,7 +146,7 @@ struct trace_note {
 			uint32_t stack;
 		} foreign_free;
 		struct {
-			uint32_t snapshot; /* 1, 2, 3 in the process; 0 is the scan at its end */
+			uint32_t snapshot; /* 1, 2, 3 in the run; 0 is the scan at the end */
 		} scan;
 		struct {
 			uint64_t request;

@@ -166,6 +166,11 @@ void trace_writer_flush(struct trace_writer *writer)
 	pthread_mutex_unlock(&writer->lock);
 }
 
+void trace_writer_wait(struct trace_writer *writer)
+{
+	chunk_queue_wait(writer->queue);
+}
+
 void writer_add_events(struct trace_writer *writer, const struct raw_chunk *chunk)
 {
 	pthread_mutex_lock(&writer->lock);

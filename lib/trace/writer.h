@@ -21,6 +21,8 @@ bool trace_writer_close(struct trace_writer *writer, struct failure *failure);
 void trace_writer_discard(struct trace_writer *writer);
 /* Sends the catalog so far to the file, for readers of a running trace. */
 void trace_writer_flush(struct trace_writer *writer);
+/* Returns once all that was flushed is in the file. */
+void trace_writer_wait(struct trace_writer *writer);
 
 /* Each returns the new entry's ID. Frames and stacks that were added before keep theirs. */
 uint32_t trace_add_module(struct trace_writer *writer, const struct trace_module *module);
