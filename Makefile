@@ -244,6 +244,7 @@ unless_on_path = $(if $(shell command -v $(1)),,$(2))
 PACKAGES_all = gcc libc6-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev libzstd-dev zlib1g-dev
 PACKAGES_deb = dpkg-dev
 PACKAGES_test = $(PACKAGES_deb) clang dwz g++ libcmocka-dev $(call unless_on_path,rustc,rustc)
+PACKAGES_test += libc++-dev libc++abi-dev libclang-rt-dev
 PACKAGES_test += $(PACKAGES_allocators) heaptrack jq libc-devtools libxml2-utils pkg-config zip zstd
 PACKAGES_lint = clang-format clang-tidy flake8 g++ libcmocka-dev mandoc mypy shellcheck
 PACKAGES_bench = clang g++ git heaptrack jq lua5.4 perl python3 sqlite3 valgrind

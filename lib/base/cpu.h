@@ -185,6 +185,15 @@ static inline bool cpu_fault_was_write(const ucontext_t *context)
 	return context->uc_mcontext.gregs[REG_ERR] & 2;
 }
 
+/* Whether it stores just its symbol's address. */
+static inline bool cpu_relocation_stores_address(const Elf64_Rela *relocation)
+{
+	uint32_t type = ELF64_R_TYPE(relocation->r_info);
+
+	return !relocation->r_addend &&
+	       (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64);
+}
+
 /* A system call that leaves errno alone and that no program can interpose. Gives -errno. */
 static inline long cpu_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

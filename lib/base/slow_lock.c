@@ -44,6 +44,12 @@ bool slow_try_lock(void)
 	return true;
 }
 
+void slow_lock_after_fork(void)
+{
+	if (!depth)
+		state = UNLOCKED;
+}
+
 void slow_unlock(void)
 {
 	if (--depth)

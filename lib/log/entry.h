@@ -72,6 +72,7 @@ enum message_kind {
 	MESSAGE_STARTED,       /* nothing: the process has been described */
 	MESSAGE_THREAD,        /* uint32_t: the tid that writes this ring from now on */
 	MESSAGE_MODULE,        /* module_message, and the path */
+	MESSAGE_LOADING,       /* text: the path of a file that may become a module */
 	MESSAGE_ERROR,         /* heap_error */
 	MESSAGE_FAILED,        /* failed_message */
 	MESSAGE_GAP,           /* text */
@@ -82,6 +83,7 @@ enum message_kind {
 	MESSAGE_LAUNCH_FAILED, /* launch_message */
 	MESSAGE_FIND_FUNCTION, /* text; replies with its address in the executable's file, or 0 */
 	MESSAGE_LIST_BLOCKS,   /* uint64_t: 0 to start again; replies with live_blocks until none */
+	MESSAGE_READ_PROC,     /* read_message, and the name of a task's file; replies with bytes */
 	MESSAGE_SCAN_BEGIN,    /* uint32_t: the snapshot */
 	MESSAGE_SCAN_END,      /* likewise */
 	MESSAGE_SNAPSHOT_BEGIN, /* likewise: the process has heard the request */
@@ -105,7 +107,8 @@ struct begin_message {
 };
 
 struct module_message {
-	uint32_t number; /* 0 if no frame refers to it */
+	uint32_t number;   /* 0 if no frame refers to it */
+	bool is_allocator; /* it has the malloc of release mode, and is not libc */
 	uint8_t build_id_size;
 	uint8_t build_id[MAX_BUILD_ID_BYTES];
 };
@@ -119,6 +122,12 @@ struct failed_message {
 struct launch_message {
 	uint64_t stamp;
 	uint32_t pid;
+};
+
+/* On failure the reply's size is more than was asked for. */
+struct read_message {
+	uint64_t offset;
+	uint32_t size, tid;
 };
 
 struct live_block {

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "log/program.h"
+#include "record/witness.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,17 +18,24 @@ static struct session *session;
 static _Atomic pid_t child;
 static _Atomic bool stop_requested;
 
+static bool needs_passing_on(int number, const siginfo_t *info, pid_t pid)
+{
+	if (number == SIGCHLD)
+		return false;
+	if (witness_has_seen(number))
+		return getpgid(pid) != getpgrp() && info->si_code <= 0;
+	if (info->si_code <= 0)
+		return info->si_pid != pid && info->si_pid != getpid();
+	return number == SIGALRM || number == SIGHUP;
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
 	int saved_errno = errno;
 	pid_t pid = child;
-	/* What the terminal sends, or the program to its own group, has reached the program too. */
-	bool is_ours_alone = info->si_code <= 0 ? info->si_pid != pid && info->si_pid != getpid()
-	                                        : number == SIGALRM || (number == SIGHUP &&
-	                                                                getsid(0) == getpid());
 
 	(void)context;
-	if (pid && number != SIGCHLD && is_ours_alone)
+	if (pid && needs_passing_on(number, info, pid))
 		kill(pid, number);
 	if (!pid &&
 	    (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT))
@@ -41,14 +49,21 @@ static void take_signals(void)
 	struct sigaction action = { .sa_sigaction = on_signal,
 		                    .sa_flags = SA_SIGINFO | SA_RESTART };
 
+	sigfillset(&action.sa_mask);
 	for (size_t i = 0; i < COUNT_OF(taken_signals); i++)
 		sigaction(taken_signals[i], &action, &earlier_actions[i]);
 }
 
-void child_release_signals(void)
+static void restore_signals(void)
 {
 	for (size_t i = 0; i < COUNT_OF(taken_signals); i++)
 		sigaction(taken_signals[i], &earlier_actions[i], NULL);
+}
+
+void child_release_signals(void)
+{
+	restore_signals();
+	witness_stop();
 }
 
 /* Not posix_spawn, which cannot hand on an ignored signal that we have since taken. */
@@ -68,13 +83,14 @@ static pid_t start(char *const command[], char *const environment[], int *error)
 	pid_t pid = fork();
 
 	if (pid == 0) {
-		child_release_signals();
+		restore_signals();
 		sigprocmask(SIG_SETMASK, &earlier, NULL);
 		execvpe(command[0], command, environment);
 		_exit(write(report[1], &errno, sizeof errno) < 0);
 	}
 	*error = pid < 0 ? errno : 0;
 	close(report[1]);
+	witness_start();
 	if (pid > 0 && read(report[0], error, sizeof *error) > 0) {
 		waitpid(pid, NULL, 0);
 		pid = -1;

@@ -14,6 +14,9 @@ enum {
 	DESCRIBED_DEPTH = 32
 };
 
+/* What the kernel appends to the name of a mapped file. */
+#define DELETED_MARK " (deleted)"
+
 struct frame {
 	struct module *module;
 	uint64_t address;
@@ -115,25 +118,28 @@ static void open_file(struct code *code, struct module *module)
 	code->open_files += module->file != NULL;
 }
 
-static struct module *identify(const char *path, const struct module_message *message)
+/* Takes over `build_id`. */
+static struct module *identify(const char *path, char *build_id)
 {
 	struct module *module = xcalloc(1, sizeof *module);
-	size_t id_size = MIN(message->build_id_size, sizeof message->build_id);
+	size_t length = strlen(path);
+	size_t mark = sizeof DELETED_MARK - 1;
+	char *name = xstrndup(path, length > mark && strcmp(path + length - mark, DELETED_MARK) == 0
+	                                    ? length - mark
+	                                    : length);
 	struct stat info;
 
-	module->path = lrealpath(path);
-	module->build_id = xcalloc(2 * id_size + 1, 1);
-	for (size_t i = 0; i < id_size; i++)
-		sprintf(module->build_id + 2 * i, "%02x", message->build_id[i]);
+	module->path = lrealpath(name);
+	module->build_id = build_id;
 	if (stat(module->path, &info) == 0)
 		module->built = info.st_mtim;
+	free(name);
 	return module;
 }
 
-struct module *code_use_module(struct code *code, const char *path,
-                               const struct module_message *message)
+static struct module *use_module(struct code *code, const char *path, char *build_id)
 {
-	struct module *module = identify(path, message);
+	struct module *module = identify(path, build_id);
 	struct module **slot = (struct module **)htab_find_slot(code->modules, module, INSERT);
 
 	if (*slot) {
@@ -154,6 +160,30 @@ struct module *code_use_module(struct code *code, const char *path,
 		open_file(code, module);
 	module->users++;
 	return module;
+}
+
+struct module *code_use_module(struct code *code, const char *path,
+                               const struct module_message *message)
+{
+	size_t id_size = MIN(message->build_id_size, sizeof message->build_id);
+	char *build_id = xcalloc(2 * id_size + 1, 1);
+
+	for (size_t i = 0; i < id_size; i++)
+		sprintf(build_id + 2 * i, "%02x", message->build_id[i]);
+	return use_module(code, path, build_id);
+}
+
+void code_expect_module(struct code *code, const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct symbol_file *file = fd < 0 ? NULL : symbol_file_open(fd, path, false);
+
+	if (!file)
+		return;
+	if (symbol_file_build_id(file))
+		code_release_module(code,
+		                    use_module(code, path, xstrdup(symbol_file_build_id(file))));
+	symbol_file_close(file);
 }
 
 void code_release_module(struct code *code, struct module *module)
@@ -257,4 +287,9 @@ bool code_begins_in(struct code *code, uint32_t stack, const char *prefix)
 	naming_wait(code->naming);
 	locate(&code->frames.items[code->stacks.items[stack].frame], &found, 1);
 	return found.function && has_prefix(found.function, prefix);
+}
+
+const struct module *code_calling_module(const struct code *code, uint32_t stack)
+{
+	return code->frames.items[code->stacks.items[stack].frame].module;
 }

@@ -8,7 +8,8 @@ struct code;
 
 struct module {
 	char *path, *build_id;
-	uint32_t id;     /* in the trace; 0 for the runtime and the kernel's page */
+	uint32_t id; /* in the trace; 0 for the runtime and the kernel's page */
+	bool is_allocator;
 	bool is_runtime; /* its frames are left out */
 	bool is_libc;
 	unsigned users;
@@ -30,6 +31,8 @@ void code_finish_naming(struct code *code);
 /* Opens the file at once, while it is still there. Each use ends with a release. */
 struct module *code_use_module(struct code *code, const char *path,
                                const struct module_message *message);
+/* Opens the file now, in case it is gone by the time a process uses it. */
+void code_expect_module(struct code *code, const char *path);
 void code_release_module(struct code *code, struct module *module);
 /* As symbol_find_function(). */
 uint64_t code_find_function(struct module *module, const char *name);
@@ -42,3 +45,5 @@ uint32_t code_stack(struct code *code, uint32_t frame, uint32_t caller);
 char *code_describe(struct code *code, uint32_t stack);
 /* Whether the stack's innermost function has a name that begins so. */
 bool code_begins_in(struct code *code, uint32_t stack, const char *prefix);
+/* That of the stack's innermost frame, or NULL. */
+const struct module *code_calling_module(const struct code *code, uint32_t stack);

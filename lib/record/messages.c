@@ -5,8 +5,11 @@
 #include "record/snapshots.h"
 #include "record/tree.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 enum {
 	MAX_MODULE_NUMBER = 1 << 24
@@ -74,6 +77,7 @@ static void take_module(struct recorder *recorder, struct process *process,
 	struct module *module = code_use_module(recorder->code, path, &fields);
 	size_t at = 0;
 
+	module->is_allocator |= fields.is_allocator;
 	while (at < process->loaded.count && process->loaded.items[at] != module)
 		at++;
 	if (at < process->loaded.count) {
@@ -116,7 +120,19 @@ static void take_failure(struct recorder *recorder, struct process *process, str
 	                                                                        failed.stack) } });
 }
 
-static void list_blocks(struct process *process, struct ring *ring, bool from_start)
+/* An allocator keeps what it allocates for itself in its globals, which the scan passes over. */
+static bool is_root(const struct recorder *recorder, const struct process *process,
+                    const struct mapped_block *block)
+{
+	const struct module *caller = process->begin.uses_glibc_malloc
+	                                      ? NULL
+	                                      : code_calling_module(recorder->code, block->stack);
+
+	return block->is_root || (caller && caller->is_allocator);
+}
+
+static void list_blocks(const struct recorder *recorder, struct process *process, struct ring *ring,
+                        bool from_start)
 {
 	struct live_block *first = (struct live_block *)ring->reply;
 	const struct mapped_block *block;
@@ -129,7 +145,8 @@ static void list_blocks(struct process *process, struct ring *ring, bool from_st
 	       (block = address_map_next(&process->blocks, &process->listed, &start)))
 		first[count++] = (struct live_block){
 			start, address_map_size(&process->blocks, block, start),
-			(uint64_t)block->request | (block->is_root ? LOG_IS_ROOT : 0)
+			(uint64_t)block->request |
+				(is_root(recorder, process, block) ? LOG_IS_ROOT : 0)
 		};
 	ring->reply_size = count * sizeof *first;
 }
@@ -140,6 +157,39 @@ static void find_function(struct process *process, struct ring *ring, const char
 		process->loaded.count ? code_find_function(process->loaded.items[0], name) : 0;
 
 	memcpy(ring->reply, &address, sizeof address);
+}
+
+static ssize_t read_task_file(const struct process *process, const struct read_message *request,
+                              const char *name, void *buffer)
+{
+	char *path = xasprintf("/proc/%u/task/%u/%s", process->info.pid, request->tid, name);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	size_t size = MIN(request->size, (size_t)RING_REPLY_BYTES);
+	ssize_t count = -1;
+
+	free(path);
+	if (fd < 0)
+		return -1;
+	if (lseek(fd, (off_t)request->offset, SEEK_SET) >= 0)
+		count = strcmp(name, "..") == 0 ? getdents64(fd, buffer, size)
+		                                : read(fd, buffer, size);
+	close(fd);
+	return count;
+}
+
+/* The process may have fewer rights than we, so it gets only what a scan needs. */
+static void read_proc(const struct process *process, struct ring *ring,
+                      const struct message *message)
+{
+	static const char *const allowed[] = { "..", "maps", "pagemap", "status", "syscall" };
+	struct read_message request;
+	const char *name = fields_of(message, &request, sizeof request);
+
+	ring->reply_size = UINT64_MAX;
+	for (size_t i = 0; i < COUNT_OF(allowed) && !process->begin.pid_is_foreign; i++)
+		if (strcmp(name, allowed[i]) == 0)
+			ring->reply_size =
+				(uint64_t)read_task_file(process, &request, name, ring->reply);
 }
 
 static void take_end(struct recorder *recorder, struct process *process,
@@ -183,6 +233,9 @@ void messages_take(struct recorder *recorder, struct process *process, struct so
 	case MESSAGE_MODULE:
 		take_module(recorder, process, message);
 		break;
+	case MESSAGE_LOADING:
+		code_expect_module(recorder->code, message->body);
+		break;
 	case MESSAGE_ERROR:
 		take_error(recorder, process, source, message);
 		break;
@@ -212,7 +265,10 @@ void messages_take(struct recorder *recorder, struct process *process, struct so
 		find_function(process, source->ring, message->body);
 		break;
 	case MESSAGE_LIST_BLOCKS:
-		list_blocks(process, source->ring, !number_in(message));
+		list_blocks(recorder, process, source->ring, !number_in(message));
+		break;
+	case MESSAGE_READ_PROC:
+		read_proc(process, source->ring, message);
 		break;
 	case MESSAGE_SCAN_BEGIN:
 	case MESSAGE_SCAN_END:

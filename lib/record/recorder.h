@@ -57,7 +57,7 @@ struct launch {
 	uint32_t pid, parent;
 	char *path;
 	int pidfd;
-	bool is_dead, is_finishing;
+	bool can_watch, is_dead, is_finishing;
 };
 
 struct mapped_ring {

@@ -118,9 +118,11 @@ void tree_expect_launch(struct recorder *recorder, uint32_t parent,
 
 	if (begun && *begun > message->stamp)
 		return;
-	struct launch launch = {
-		.pid = message->pid, .parent = parent, .path = xstrdup(path), .pidfd = -1
-	};
+	struct launch launch = { .pid = message->pid,
+		                 .parent = parent,
+		                 .path = xstrdup(path),
+		                 .pidfd = -1,
+		                 .can_watch = can_watch };
 
 	tree_cancel_launch(recorder, message->pid);
 	if (can_watch)
@@ -212,6 +214,12 @@ static void notice_death(struct recorder *recorder, int pidfd)
 		recorder->launches.items[i].is_dead |= recorder->launches.items[i].pidfd == pidfd;
 }
 
+/* For kernels and sandboxes without pidfd_open. A zombie still counts as alive. */
+static bool is_gone_unwatched(uint32_t pid, int pidfd)
+{
+	return pid && pidfd < 0 && kill((pid_t)pid, 0) != 0 && errno == ESRCH;
+}
+
 void tree_notice_deaths(struct recorder *recorder)
 {
 	struct epoll_event events[DEATHS_AT_ONCE];
@@ -227,13 +235,20 @@ void tree_notice_deaths(struct recorder *recorder)
 	for (size_t i = 0; i < recorder->processes.count; i++) {
 		struct process *process = recorder->processes.items[i];
 
+		if (!process->begin.pid_is_foreign)
+			process->is_dead |= is_gone_unwatched(process->info.pid, process->pidfd);
 		process->is_finishing |=
 			process->is_dead ||
 			(process->phase == PHASE_EXPECTED && !process->sources.count &&
 		         recorder->time_us > process->info.start_us + FORK_PATIENCE_US);
 	}
-	for (size_t i = 0; i < recorder->launches.count; i++)
-		recorder->launches.items[i].is_finishing = recorder->launches.items[i].is_dead;
+	for (size_t i = 0; i < recorder->launches.count; i++) {
+		struct launch *launch = &recorder->launches.items[i];
+
+		launch->is_dead |=
+			launch->can_watch && is_gone_unwatched(launch->pid, launch->pidfd);
+		launch->is_finishing = launch->is_dead;
+	}
 }
 
 /* The first process is our child, so we know how it ended even if it could not say. */

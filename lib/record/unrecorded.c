@@ -27,6 +27,29 @@ static bool is_static(int fd)
 	return lacks_loader;
 }
 
+/* A sanitizer is either linked in, or named among the libraries. */
+static bool has_sanitizer(int fd)
+{
+	static const char *const signs[] = { "__interceptor_malloc", "libasan.so", "liblsan.so",
+		                             "libtsan.so", "libclang_rt.asan" };
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	bool found = false;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const Elf_Data *names =
+			gelf_getshdr(section, &header) && header.sh_type == SHT_STRTAB
+				? elf_getdata(section, NULL)
+				: NULL;
+
+		for (size_t i = 0; names && i < COUNT_OF(signs); i++)
+			found |= memmem(names->d_buf, names->d_size, signs[i], strlen(signs[i])) !=
+			         NULL;
+	}
+	elf_end(elf);
+	return found;
+}
+
 static bool gains_privileges(const char *path)
 {
 	struct stat info;
@@ -63,6 +86,7 @@ static char *reason_for(const char *program, const char *runtime_path)
 {
 	int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	bool lacks_loader = fd >= 0 && is_static(fd);
+	bool is_sanitized = fd >= 0 && has_sanitizer(fd);
 
 	if (fd >= 0)
 		close(fd);
@@ -73,13 +97,18 @@ static char *reason_for(const char *program, const char *runtime_path)
 		return xstrdup(
 			"It is statically linked, so nothing can be preloaded and it was not "
 			"recorded; link it dynamically, or with libheaptrace.a.");
+	if (is_sanitized)
+		return xstrdup(
+			"It is built with a sanitizer, which has a heap of its own, so it ran "
+		        "unrecorded; build it without -fsanitize=address, leak, memory or thread.");
 	if (gains_privileges(program))
 		return xstrdup(
 			"It is setuid, setgid or has file capabilities, so the loader ignores "
 			"LD_PRELOAD and it was not recorded; record a copy without them.");
 	return xasprintf(
 		"It ended before the runtime could start, or could not load it, and was not "
-		"recorded; check that it runs alone, and that its user can read %s.",
+		"recorded; check that it runs alone, that its user can read %s, and that it is in "
+	        "no sandbox with its own user and network namespaces.",
 		runtime_path);
 }
 

@@ -45,7 +45,9 @@ static void find_build_id(struct module_message *message, const struct link_map 
 
 static void announce_module(struct log *log, uint32_t number, const struct link_map *map)
 {
-	struct module_message message = { .number = number };
+	struct module_message message = { .number = number,
+		                          .is_allocator = map == next_allocator.module &&
+		                                          !next_allocator.is_glibc };
 	struct mapping_list mappings = { 0 };
 	const char *path = *map->l_name ? map->l_name : executable;
 
@@ -84,6 +86,9 @@ const struct unwind_listener announce_listener = { on_module, on_frame, on_stack
 
 void announce_modules(struct thread *thread)
 {
+	/* A thread that was stopped inside dlclose may have left an unmapped module listed. */
+	if (_r_debug.r_state == RT_DELETE)
+		return;
 	slow_lock();
 	for (const struct link_map *map = dynamic_first_module(); map; map = map->l_next)
 		announce_module(thread->log, 0, map);
@@ -123,13 +128,20 @@ void announce_process(struct thread *thread, uint32_t forked_from, bool fork_was
 	runtime.pid = (int)kernel_call(SYS_getpid);
 	log_open(log, true);
 	uint64_t namespace = own_pid_namespace();
+
+	/* Without /proc: the first process of a new namespace is 1, and the rest descend from it.
+	 */
+	if (namespace && runtime.session)
+		runtime.pid_is_foreign = namespace != runtime.session->pid_namespace;
+	else
+		runtime.pid_is_foreign |= runtime.pid == 1;
 	struct begin_message begin = {
 		.inherited_requests = policy_requests_taken(),
 		.pid = (uint32_t)runtime.pid,
 		.parent_pid = (uint32_t)kernel_call(SYS_getppid),
 		.forked_from = forked_from,
 		.fork_was_announced = fork_was_announced,
-		.pid_is_foreign = runtime.session && namespace != runtime.session->pid_namespace,
+		.pid_is_foreign = runtime.pid_is_foreign,
 		.uses_glibc_malloc = next_allocator.is_glibc,
 		.mode = runtime.is_debug ? MODE_DEBUG : MODE_RELEASE,
 	};

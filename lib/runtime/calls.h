@@ -11,10 +11,10 @@
 
 enum {
 	/*
-	 * In release mode this much of a new block is cleared. The pointers that its last user left
-	 * behind would hide leaks that debug mode, with its fill, finds.
+	 * In release mode a new block is cleared: the pointers that its last user left behind would
+	 * hide leaks that debug mode finds. Above this size it is likely fresh from the kernel.
 	 */
-	CLEARED_BYTES = 4096
+	LARGEST_CLEARED_BLOCK = 64 << 10
 };
 
 /* The site goes in registers: copying it as a structure would stall on its three stores. */
@@ -101,7 +101,7 @@ static ALWAYS_INLINE struct log_entry address_entry(enum log_kind kind, const vo
 
 static ALWAYS_INLINE void clear_new_bytes(void *start, size_t size)
 {
-	size = MIN(size, (size_t)CLEARED_BYTES);
+	size = size <= LARGEST_CLEARED_BLOCK ? size : PAGE_BYTES;
 	__asm__(""
 	        : "+r"(size)); /* knowing the bound, gcc would inline a slow string instruction */
 	memset(start, 0, size);

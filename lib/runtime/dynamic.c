@@ -36,23 +36,35 @@ const ElfW(Phdr) * dynamic_segments(const struct link_map *map, size_t *count)
 		return NULL;
 	const ElfW(Ehdr) *header = found.dlfo_map_start;
 
-	if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+	if (*(const uint32_t *)header->e_ident != *(const uint32_t *)ELFMAG ||
 	    header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) > PAGE_BYTES)
 		return NULL;
 	*count = header->e_phnum;
 	return (const ElfW(Phdr) *)((const char *)header + header->e_phoff);
 }
 
+static ElfW(Xword) value_of(const struct link_map *map, ElfW(Sxword) tag)
+{
+	for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return entry->d_un.d_val;
+	return 0;
+}
+
 static void *table_of(const struct link_map *map, ElfW(Sxword) tag)
 {
-	for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-		ElfW(Addr) address = entry->d_un.d_ptr;
+	ElfW(Addr) address = value_of(map, tag);
 
-		/* The loader relocates these in place, unless they are read-only. */
-		if (entry->d_tag == tag)
-			return (void *)(address < map->l_addr ? address + map->l_addr : address);
-	}
-	return NULL;
+	/* The loader relocates these in place, unless they are read-only. */
+	return (void *)(address && address < map->l_addr ? address + map->l_addr : address);
+}
+
+/* strcmp may be a sanitizer's, which must not be woken. */
+static bool is_same_name(const char *one, const char *other)
+{
+	for (; *one && *one == *other; one++)
+		other++;
+	return *one == *other;
 }
 
 static ElfW(Sym) * symbol_if_named(const struct link_map *map, uint32_t index, const char *name)
@@ -60,8 +72,8 @@ static ElfW(Sym) * symbol_if_named(const struct link_map *map, uint32_t index, c
 	ElfW(Sym) *symbol = (ElfW(Sym) *)table_of(map, DT_SYMTAB) + index;
 	const char *names = table_of(map, DT_STRTAB);
 
-	return symbol->st_shndx != SHN_UNDEF && strcmp(names + symbol->st_name, name) == 0 ? symbol
-	                                                                                   : NULL;
+	return symbol->st_shndx != SHN_UNDEF && is_same_name(names + symbol->st_name, name) ? symbol
+	                                                                                    : NULL;
 }
 
 static ElfW(Sym) * find_symbol(const struct link_map *map, const char *name)
@@ -95,7 +107,17 @@ void *dynamic_find(const struct link_map *map, const char *name)
 {
 	const ElfW(Sym) *symbol = map ? find_symbol(map, name) : NULL;
 
-	return symbol ? (void *)(map->l_addr + symbol->st_value) : NULL;
+	if (!symbol)
+		return NULL;
+	void *address = (void *)(map->l_addr + symbol->st_value);
+
+	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)()
+	                                                       : address;
+}
+
+void *dynamic_find_own(const char *name)
+{
+	return dynamic_find(dynamic_module_of((const void *)dynamic_find_own), name);
 }
 
 const struct link_map *dynamic_definer(const struct link_map *map, const char *name)
@@ -109,17 +131,24 @@ static int protection_at(const struct link_map *map, uintptr_t address)
 {
 	size_t count;
 	const ElfW(Phdr) *segments = dynamic_segments(map, &count);
+	int protection = PROT_NONE;
 
-	for (size_t i = 0; i < count; i++)
-		if (segments[i].p_type == PT_LOAD &&
-		    address - map->l_addr - segments[i].p_vaddr < segments[i].p_memsz)
-			return PROT_READ | (segments[i].p_flags & PF_W ? PROT_WRITE : 0) |
-			       (segments[i].p_flags & PF_X ? PROT_EXEC : 0);
-	return PROT_NONE;
+	for (size_t i = 0; i < count; i++) {
+		uintptr_t start = map->l_addr + segments[i].p_vaddr;
+		uintptr_t end = start + segments[i].p_memsz;
+
+		if (segments[i].p_type == PT_GNU_RELRO && address >= start &&
+		    address < ROUND_DOWN(end, PAGE_BYTES))
+			return PROT_READ;
+		if (segments[i].p_type == PT_LOAD && address >= start && address < end)
+			protection = PROT_READ | (segments[i].p_flags & PF_W ? PROT_WRITE : 0) |
+			             (segments[i].p_flags & PF_X ? PROT_EXEC : 0);
+	}
+	return protection;
 }
 
-void dynamic_redirect(const struct link_map *map, const struct link_map *ours,
-                      const char *const names[], size_t count)
+void dynamic_redirect(const struct link_map *map, const char *const names[], size_t count,
+                      dynamic_resolver *resolve)
 {
 	struct range pages = { UINTPTR_MAX, 0 };
 
@@ -141,7 +170,37 @@ void dynamic_redirect(const struct link_map *map, const struct link_map *ours,
 		ElfW(Sym) *symbol = find_symbol(map, names[i]);
 
 		if (symbol)
-			symbol->st_value = (uintptr_t)dynamic_find(ours, names[i]) - map->l_addr;
+			symbol->st_value = (uintptr_t)resolve(names[i]) - map->l_addr;
 	}
 	kernel_call(SYS_mprotect, pages.start, pages.end - pages.start, protection);
+}
+
+static void rebind_table(const struct link_map *map, ElfW(Sxword) table, ElfW(Sxword) size,
+                         dynamic_resolver *resolve)
+{
+	const ElfW(Rela) *relocations = table_of(map, table);
+	const ElfW(Sym) *symbols = table_of(map, DT_SYMTAB);
+	const char *names = table_of(map, DT_STRTAB);
+
+	for (size_t i = 0, count = value_of(map, size) / sizeof *relocations; i < count; i++) {
+		size_t symbol = ELF64_R_SYM(relocations[i].r_info);
+		void *target = symbol && cpu_relocation_stores_address(&relocations[i])
+		                       ? resolve(names + symbols[symbol].st_name)
+		                       : NULL;
+		uintptr_t slot = map->l_addr + relocations[i].r_offset;
+		uintptr_t page = ROUND_DOWN(slot, PAGE_BYTES);
+		int protection = target ? protection_at(map, slot) : PROT_NONE;
+
+		if (protection == PROT_NONE ||
+		    kernel_call(SYS_mprotect, page, PAGE_BYTES, protection | PROT_WRITE) < 0)
+			continue;
+		*(void **)slot = target;
+		kernel_call(SYS_mprotect, page, PAGE_BYTES, protection);
+	}
+}
+
+void dynamic_rebind(const struct link_map *map, dynamic_resolver *resolve)
+{
+	rebind_table(map, DT_RELA, DT_RELASZ, resolve);
+	rebind_table(map, DT_JMPREL, DT_PLTRELSZ, resolve);
 }

@@ -18,9 +18,15 @@ void *dynamic_find(const struct link_map *map, const char *name);
 /* The first module, from `map` on, that defines the name; or NULL. */
 const struct link_map *dynamic_definer(const struct link_map *map, const char *name);
 
+typedef void *dynamic_resolver(const char *name);
+
+/* The runtime's exported definition, or NULL. */
+void *dynamic_find_own(const char *name);
 /*
- * Makes look-ups of these names in `map` give the definitions in `ours`. That reaches what no
+ * Makes later look-ups of these names in `map` give what `resolve` says. That reaches what no
  * preloading does: libraries opened with RTLD_DEEPBIND, and dlsym on a library's handle.
  */
-void dynamic_redirect(const struct link_map *map, const struct link_map *ours,
-                      const char *const names[], size_t count);
+void dynamic_redirect(const struct link_map *map, const char *const names[], size_t count,
+                      dynamic_resolver *resolve);
+/* Binds each name that the module uses anew, unless `resolve` gives NULL for it. */
+void dynamic_rebind(const struct link_map *map, dynamic_resolver *resolve);

@@ -117,6 +117,8 @@ void ending_by_exit(uintptr_t function, int status)
 		position->tid = (int)kernel_call(SYS_gettid);
 		position->descriptor = cpu_thread_pointer();
 		position->sp = position->registers[REGISTER_SP];
+		position->site = (struct call_site){ position->registers[REGISTER_PC], position->sp,
+			                             position->registers[REGISTER_FP] };
 		position->on_signal_stack = signal_stack.ss_flags & SS_ONSTACK;
 		lsan_send_default_suppressions();
 		end_process(&ending);
@@ -138,5 +140,6 @@ static void at_exit(int status, void *argument)
 /* Registered before any other handler, it runs after them all, and after the destructors. */
 void ending_start(void)
 {
+	lsan_start();
 	on_exit(at_exit, NULL);
 }

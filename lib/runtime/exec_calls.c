@@ -6,6 +6,7 @@
 
 #include "log/program.h"
 #include "runtime/thread.h"
+#include "scan/proc.h"
 
 #include <alloca.h>
 #include <dlfcn.h>
@@ -265,10 +266,27 @@ EXPORTED int system(const char *command)
 	return status;
 }
 
+/* 0 if the kernel does not tell. */
+static uint32_t youngest_child(void)
+{
+	char list[1024];
+	uint32_t pid = 0;
+
+	if (!proc_read_task(0, "children", list, sizeof list) || strlen(list) == sizeof list - 1)
+		return 0;
+	for (const char *at = list; *at; at += *at != '\0')
+		pid = (uint32_t)proc_number(&at, 10);
+	return pid;
+}
+
+/* The program may end before the shell has said a word. */
 EXPORTED FILE *popen(const char *command, const char *mode)
 {
+	struct launch_message launch = { is_recorded() ? session_stamp(runtime.session) : 0, 0 };
 	FILE *stream;
 
 	run_shell(command, mode, NULL, &stream);
+	if (stream && launch.stamp && (launch.pid = youngest_child()))
+		announce_launch(MESSAGE_LAUNCH, launch, "/bin/sh");
 	return stream;
 }

@@ -7,10 +7,13 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <paths.h>
+#include <sched.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 static void (*next_quick_exit)(int) __attribute__((noreturn));
+static int (*next_clone)(int (*)(void *), void *, int, void *, ...);
 static int quick_status;
 
 /* An exported name's address may be a stub in the executable, and would match no frame. */
@@ -56,8 +59,39 @@ EXPORTED int daemon(int keep_directory, int keep_streams)
 	return null < 0 ? -1 : 0;
 }
 
+struct clone_start {
+	int (*function)(void *);
+	void *argument;
+};
+
+/* A return would end the child by a bare system call. */
+static int run_cloned(void *argument)
+{
+	const struct clone_start *start = argument;
+
+	exit_at_once(start->function(start->argument));
+}
+
+EXPORTED int clone(int (*function)(void *), void *stack, int flags, void *argument, ...)
+{
+	struct clone_start start = { function, argument };
+	va_list rest;
+
+	runtime_start();
+	va_start(rest, argument);
+	pid_t *parent_tid = va_arg(rest, pid_t *);
+	void *tls = va_arg(rest, void *);
+	pid_t *child_tid = va_arg(rest, pid_t *);
+
+	va_end(rest);
+	if (function && runtime.is_active && !(flags & (CLONE_VM | CLONE_SETTLS)))
+		return next_clone(run_cloned, stack, flags, &start, parent_tid, tls, child_tid);
+	return next_clone(function, stack, flags, argument, parent_tid, tls, child_tid);
+}
+
 void exit_calls_start(void)
 {
+	FIND_NEXT(next_clone, "clone");
 	FIND_NEXT(next_quick_exit, "quick_exit");
 	if (runtime.is_active)
 		at_quick_exit(after_quick_handlers);

@@ -1,8 +1,15 @@
 #include "runtime/leaks.h"
 
+#include "runtime/allocator_calls.h"
+#include "runtime/dynamic.h"
+#include "runtime/next.h"
 #include "runtime/policy.h"
 #include "runtime/system_blocks.h"
 #include "scan/faults.h"
+
+enum {
+	START_FRAME_BYTES = 64
+};
 
 extern void *__libc_stack_end;
 
@@ -11,9 +18,34 @@ bool leaks_may_stop(void)
 	return !own_thread || !own_thread->is_moving;
 }
 
+/* Whether the frames lead without a break to where the kernel or libc began the thread. */
+static bool is_on_first_stack(struct call_site site)
+{
+	bool is_outermost = unwind_to_outermost(&site);
+
+	return (uintptr_t)__libc_stack_end - site.sp <= START_FRAME_BYTES ||
+	       (is_outermost && !site.fp &&
+	        dynamic_module_of((const void *)site.pc) == next_libc());
+}
+
 bool leaks_stop_world(struct world *world, const struct thread_position *own)
 {
-	return world_stop(world, own, leaks_may_stop);
+	if (!world_stop(world, own, leaks_may_stop))
+		return false;
+	for (size_t i = 0; i < world->threads.count; i++) {
+		struct thread_position *thread = &world->threads.items[i];
+
+		thread->may_be_in_coroutine = thread->site.pc && !is_on_first_stack(thread->site);
+	}
+	return true;
+}
+
+/* glibc describes its thread descriptor to debuggers: each field's bits, count and offset. */
+static size_t descriptor_offset(const char *description)
+{
+	const uint32_t *field = dynamic_find(next_libc(), description);
+
+	return field ? field[2] : 0;
 }
 
 struct guard_check {
@@ -78,11 +110,22 @@ struct visit {
 	void *context;
 };
 
+/* Such as tcmalloc's own objects, which it never frees. */
+static bool is_allocators_own(const struct heap_block *block)
+{
+	if (next_allocator.is_glibc || !block->stack)
+		return false;
+	uint32_t module = unwind_frame_at(unwind_stack_at(block->stack)->frame)->module;
+
+	return module && unwind_module_at(module)->map == next_allocator.module;
+}
+
 static void visit_debug_block(const struct heap_block *block, void *context)
 {
 	const struct visit *visit = context;
 	struct scan_block converted = as_scan_block(block);
 
+	converted.is_root |= is_allocators_own(block);
 	visit->visit(&converted, visit->context);
 }
 
@@ -118,6 +161,7 @@ static const char *scan_blocks(struct log *log, struct scan *scan, uint32_t snap
 	struct system_blocks system_blocks = { 0 };
 	bool scanned = runtime.is_debug || system_blocks_fetch(&system_blocks, log, scan->mappings);
 
+	scan->log_memory = mappings_find(scan->mappings, (uintptr_t)runtime.session);
 	scan->blocks = runtime.is_debug ? &debug_blocks : &system_blocks.set;
 	if (scanned) {
 		log_message(log, MESSAGE_SCAN_BEGIN, &snapshot, sizeof snapshot, NULL);
@@ -136,6 +180,10 @@ const char *leaks_scan(struct thread *thread, const struct world *world, uint32_
 		             .mappings = &mappings,
 		             .main_descriptor = runtime.main_descriptor,
 		             .main_stack_top = (uintptr_t)__libc_stack_end,
+		             .thread_state_offset =
+		                     descriptor_offset("_thread_db_pthread_cancelhandling"),
+		             .thread_priority_offset = descriptor_offset(
+				     "_thread_db_pthread_schedparam_sched_priority"),
 		             .is_last = !snapshot,
 		             .lost = log_lost,
 		             .link = log_link };
@@ -146,12 +194,14 @@ const char *leaks_scan(struct thread *thread, const struct world *world, uint32_
 	if (runtime.has_own_malloc && !policy_requests_taken())
 		gap = "The program has its own malloc, so its heap was not seen; build it with the "
 		      "system's malloc, or with its allocator as a shared library.";
+	else if (*allocator_calls_gap())
+		gap = allocator_calls_gap();
 	else if (own_thread->is_moving)
 		gap = "The process ended from a signal handler that had interrupted realloc, so it "
 		      "was not scanned for leaks; record it in debug mode.";
 	else if (!world || !mappings_read(&mappings))
-		gap = "The leak scan could not read /proc/self; mount /proc, and leave the process "
-		      "a free descriptor and the right to open files.";
+		gap = "The leak scan could not read /proc/self; mount /proc where the process can "
+		      "see it.";
 	else
 		gap = scan_blocks(thread->log, &scan, snapshot);
 	if (gap && !snapshot)

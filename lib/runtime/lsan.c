@@ -33,6 +33,16 @@ void __lsan_enable(void)
 	policy_leak_checks_off -= policy_leak_checks_off > 0;
 }
 
+/* Looked up while there is one thread: later, another may be unloading a module. */
+static void *exported_suppressions;
+
+void lsan_start(void)
+{
+	exported_suppressions =
+		dynamic_find(dynamic_definer(dynamic_first_module(), DEFAULT_SUPPRESSIONS),
+	                     DEFAULT_SUPPRESSIONS);
+}
+
 /* An executable seldom exports it, so the recorder looks in the file's full symbol table. */
 static void *find_default_suppressions(struct log *log)
 {
@@ -43,9 +53,7 @@ static void *find_default_suppressions(struct log *log)
 	if (!log_sync(log))
 		return NULL;
 	memcpy(&address, log->ring->reply, sizeof address);
-	return address ? (void *)(program->l_addr + address)
-	               : dynamic_find(dynamic_definer(program, DEFAULT_SUPPRESSIONS),
-	                              DEFAULT_SUPPRESSIONS);
+	return address ? (void *)(program->l_addr + address) : exported_suppressions;
 }
 
 void lsan_send_default_suppressions_in(struct thread *thread)

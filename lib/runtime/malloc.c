@@ -100,6 +100,8 @@ EXPORTED size_t malloc_usable_size(void *pointer)
 		                       block.address == (uintptr_t)pointer
 		               ? block.size
 		               : 0;
+	if (!runtime.uses_spare_bytes)
+		runtime.uses_spare_bytes = true;
 	return pointer && !(runtime.is_debug && next_allocator.is_glibc)
 	               ? next_allocator.usable_size(pointer)
 	               : 0;

@@ -6,3 +6,5 @@
 void mapping_calls_start(void);
 /* The lowest such mapping that overlaps `range`. Call with the slow lock held. */
 bool mapping_calls_first_allocators(struct range range, struct range *found);
+/* What the program itself took by moving the break, in address order. Likewise under the lock. */
+const struct range *mapping_calls_program_breaks(size_t *count);

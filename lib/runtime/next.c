@@ -16,7 +16,7 @@ static void *find_next(const char *name)
 	return dynamic_find(dynamic_definer(ours->l_next, name), name);
 }
 
-static const struct link_map *libc(void)
+const struct link_map *next_libc(void)
 {
 	return dynamic_module_of(gnu_get_libc_version());
 }
@@ -32,7 +32,7 @@ void next_start(void)
 		.usable_size = find_next("malloc_usable_size"),
 	};
 	next_allocator.module = dynamic_module_of((const void *)next_allocator.malloc);
-	next_allocator.is_glibc = next_allocator.module == libc();
+	next_allocator.is_glibc = next_allocator.module == next_libc();
 }
 
 void next_redirect_libc(void)
@@ -42,8 +42,7 @@ void next_redirect_libc(void)
 		"posix_memalign", "aligned_alloc", "valloc", "pvalloc", "malloc_usable_size",
 	};
 
-	dynamic_redirect(libc(), dynamic_module_of((const void *)find_next), names,
-	                 COUNT_OF(names));
+	dynamic_redirect(next_libc(), names, COUNT_OF(names), dynamic_find_own);
 }
 
 void *next_allocate_aligned(size_t size, unsigned alignment_log2)

@@ -22,6 +22,7 @@ struct next_allocator {
 extern struct next_allocator next_allocator;
 
 void next_start(void);
+const struct link_map *next_libc(void);
 /* Sends those who would find libc's allocator by other ways to ours. */
 void next_redirect_libc(void);
 /* NULL with errno set, on failure. */

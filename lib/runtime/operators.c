@@ -87,6 +87,9 @@ void operators_start(void)
 	for (int i = 0; runtime.has_own_operators && i < OPERATOR_COUNT; i++) {
 		const struct link_map *map = dynamic_definer(own_module()->l_next, names[i]);
 
+		/* An allocator's would not forward, and would be handed our blocks. */
+		if (map && map == next_allocator.module && !runtime.has_own_malloc)
+			map = dynamic_definer(map->l_next, names[i]);
 		library_operators[i] = dynamic_find(map, names[i]);
 	}
 }
@@ -99,7 +102,7 @@ void operators_redirect_library(void)
 	if (map && !is_redirected(map)) {
 		for (int i = 0; i < OPERATOR_COUNT; i++)
 			library_operators[i] = dynamic_find(map, names[i]);
-		dynamic_redirect(map, own_module(), names, OPERATOR_COUNT);
+		dynamic_redirect(map, names, OPERATOR_COUNT, dynamic_find_own);
 	}
 	slow_unlock();
 }

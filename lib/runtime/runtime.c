@@ -1,6 +1,7 @@
 /* Starts the runtime. */
 #include "runtime/runtime.h"
 
+#include "runtime/allocator_calls.h"
 #include "runtime/announce.h"
 #include "runtime/attach.h"
 #include "runtime/dynamic.h"
@@ -14,6 +15,8 @@
 #include "runtime/next.h"
 #include "runtime/operators.h"
 #include "runtime/policy.h"
+#include "runtime/sandbox.h"
+#include "runtime/sanitizers.h"
 #include "runtime/signal_calls.h"
 #include "runtime/snapshot.h"
 
@@ -61,6 +64,7 @@ static bool join_session(char **environment)
 static void activate(void)
 {
 	find_loader();
+	allocator_calls_start();
 	heap_start(&runtime.options, errors_report);
 	unwind_start(&announce_listener);
 	policy_start();
@@ -96,11 +100,13 @@ static void start_with(char **arguments)
 	runtime.main_descriptor = cpu_thread_pointer();
 	while (*environment++)
 		;
+	sanitizers_step_aside(environment);
 	next_start();
 	mapping_calls_start();
 	if (join_session(environ ? environ : environment))
 		activate();
 	loading_start();
+	sandbox_start();
 	exec_calls_start();
 	exit_calls_start();
 	signal_calls_start();

@@ -19,7 +19,9 @@ struct runtime {
 	bool is_started;
 	bool is_active; /* else every call is passed on untouched */
 	bool has_own_malloc;
+	bool uses_spare_bytes;  /* it has asked how much more than its request a block holds */
 	bool has_own_operators; /* the program replaces some form of new or delete */
+	bool pid_is_foreign;    /* it is from another namespace than the recorder's */
 	int pid;
 	uint32_t process; /* its number in the session */
 	struct heap_options options;

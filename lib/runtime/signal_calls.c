@@ -3,12 +3,14 @@
 
 #include "runtime/runtime.h"
 #include "runtime/signals.h"
+#include "runtime/thread.h"
 
 #include <dlfcn.h>
 
 typedef sighandler_t handler_setter(int number, sighandler_t handler);
 
 static int (*next_sigaction)(int, const struct sigaction *, struct sigaction *);
+static int (*next_sigaltstack)(const stack_t *, stack_t *);
 static handler_setter *next_signal, *next_sysv_signal, *next_sigset;
 
 void signal_calls_start(void)
@@ -17,6 +19,7 @@ void signal_calls_start(void)
 	FIND_NEXT(next_signal, "signal");
 	FIND_NEXT(next_sysv_signal, "sysv_signal");
 	FIND_NEXT(next_sigset, "sigset");
+	FIND_NEXT(next_sigaltstack, "sigaltstack");
 	signals_start(next_sigaction);
 }
 
@@ -61,4 +64,14 @@ EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler)
 EXPORTED sighandler_t sigset(int number, sighandler_t handler)
 {
 	return set_handler(&next_sigset, number, handler);
+}
+
+EXPORTED int sigaltstack(const stack_t *stack, stack_t *earlier)
+{
+	runtime_start();
+	int result = next_sigaltstack(stack, earlier);
+
+	if (result == 0 && earlier && own_thread && earlier->ss_sp == own_thread->signal_stack)
+		*earlier = (stack_t){ .ss_flags = SS_DISABLE };
+	return result;
 }

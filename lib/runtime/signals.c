@@ -4,6 +4,8 @@
 #include "runtime/thread.h"
 #include "scan/raw_signal.h"
 
+#include <stdlib.h>
+
 #define ENDING_SIGNALS                                                                             \
 	(SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGPIPE) |     \
 	 SIGNAL_BIT(SIGALRM) | SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGUSR2) |   \
@@ -64,6 +66,15 @@ static void take_default_action(int number, const siginfo_t *info, ucontext_t *c
 	die_on_return(number, context);
 }
 
+/* When a handler returns to abort(), that restores the default action behind our back. */
+static bool is_inside_abort(void)
+{
+	uintptr_t registers[REGISTER_COUNT] = { 0 };
+
+	cpu_capture(registers);
+	return unwind_to_caller_of((uintptr_t)abort, registers);
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
 	struct sigaction action = program_actions[number];
@@ -78,6 +89,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
 		program_actions[number].sa_handler = SIG_DFL;
 	/* A handler of one argument ignores the others, which the kernel passes too. */
 	action.sa_sigaction(number, info, context);
+	if (number == SIGABRT && is_inside_abort())
+		take_default_action(number, info, context);
 }
 
 static bool is_watched(int number)
@@ -98,7 +111,8 @@ void signals_adopt(int number)
 		return;
 	bool is_default = action.sa_handler == SIG_DFL;
 
-	if (!is_default && number != SIGSEGV && !(action.sa_flags & SA_RESETHAND))
+	if (!is_default && number != SIGSEGV && number != SIGABRT &&
+	    !(action.sa_flags & SA_RESETHAND))
 		return;
 	program_actions[number] = action;
 	if (is_default) {

@@ -7,7 +7,6 @@
 #include "runtime/lsan.h"
 
 #include <errno.h>
-#include <link.h>
 #include <stdlib.h>
 #include <sys/single_threaded.h>
 
@@ -29,9 +28,6 @@ static void describe_process(struct thread *thread)
 {
 	static uint32_t described;
 
-	/* A thread that was stopped inside dlclose may have left an unmapped module listed. */
-	if (_r_debug.r_state != RT_CONSISTENT)
-		return;
 	announce_modules(thread);
 	if (described != runtime.process)
 		lsan_send_default_suppressions_in(thread);

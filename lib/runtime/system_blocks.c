@@ -6,6 +6,7 @@
 #include "scan/faults.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum {
 	/* Each arena but glibc's first lies at a multiple of this, and begins with its size. */
@@ -18,6 +19,13 @@ struct glibc_arena_header {
 	size_t size, mapped_size;
 };
 
+static size_t size_in_use(const struct live_block *block)
+{
+	return runtime.uses_spare_bytes
+	               ? MAX(next_allocator.usable_size((void *)block->address), block->size)
+	               : block->size;
+}
+
 static bool fetch_list(struct block_list *list, struct log *log)
 {
 	for (uint64_t received = 0;; received = list->blocks.count) {
@@ -28,7 +36,7 @@ static bool fetch_list(struct block_list *list, struct log *log)
 		const struct live_block *end = block + log->ring->reply_size / sizeof *block;
 
 		for (; block < end; block++) {
-			struct listed_block listed = { block->address, block->size,
+			struct listed_block listed = { block->address, size_in_use(block),
 				                       LOG_VALUE(block->request),
 				                       block->request >= LOG_IS_ROOT, 0 };
 
@@ -81,6 +89,20 @@ static bool add_allocator_data(struct system_blocks *blocks)
 	return true;
 }
 
+static bool add_break_area(struct system_blocks *blocks, struct range area)
+{
+	size_t count;
+	const struct range *programs = mapping_calls_program_breaks(&count);
+
+	for (size_t i = 0; i < count && programs[i].start < area.end; i++) {
+		if (!page_array_push(&blocks->arenas,
+		                     (struct range){ area.start, programs[i].start }))
+			return false;
+		area.start = MAX(area.start, programs[i].end);
+	}
+	return page_array_push(&blocks->arenas, area);
+}
+
 static bool find_arenas(struct system_blocks *blocks, const struct mapping_list *mappings)
 {
 	struct arena_search search = { blocks, false };
@@ -90,7 +112,7 @@ static bool find_arenas(struct system_blocks *blocks, const struct mapping_list 
 		const struct mapping *mapping = &mappings->all.items[i];
 
 		if (strcmp(mapping->name, "[heap]") == 0)
-			search.failed |= !page_array_push(&blocks->arenas, mapping->range);
+			search.failed |= !add_break_area(blocks, mapping->range);
 		else if (mapping->writable && !mapping->shared && mapping->name[0] != '/')
 			faults_read(mapping->range, find_glibc_arenas, &search);
 	}

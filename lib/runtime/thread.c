@@ -89,12 +89,14 @@ static struct thread *reclaim(int tid)
 static void enlist(struct thread *thread)
 {
 	thread->next = threads;
+	atomic_thread_fence(memory_order_release);
 	threads = thread;
 }
 
 void thread_announce(struct thread *thread)
 {
-	thread->tid = own_tid();
+	/* After a bare fork, libc still believes in the parent's. */
+	thread->tid = kernel_call(SYS_gettid) == runtime.pid ? runtime.pid : own_tid();
 	log_message(thread->log, MESSAGE_THREAD, &thread->tid, sizeof thread->tid, NULL);
 }
 
@@ -136,6 +138,8 @@ struct thread *thread_enter_slowly(void)
 	}
 	if (!runtime.is_active)
 		return NULL;
+	if (!threads->log->entries)
+		slow_lock_after_fork();
 	slow_lock();
 	if (!own_thread && !threads->log->entries)
 		idle_thread = own_thread = threads;

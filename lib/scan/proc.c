@@ -11,24 +11,56 @@ enum {
 	FIRST_TEXT_SIZE = 64 << 10
 };
 
-static long open_proc(const char *path)
+static proc_proxy *proxy;
+static bool proxy_is_preferred;
+
+void proc_set_proxy(proc_proxy *reader, bool is_preferred)
 {
-	return kernel_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	proxy = reader;
+	proxy_is_preferred = is_preferred;
+}
+
+struct proc_file proc_open(int tid, const char *name)
+{
+	struct proc_file file = { -1, tid, name, 0 };
+	char path[64];
+
+	/* /proc/self/maps is empty once the main thread has ended. */
+	if (tid)
+		snprintf(path, sizeof path, "/proc/self/task/%d/%s", tid, name);
+	else
+		snprintf(path, sizeof path, "/proc/thread-self/%s", name);
+	if (!proxy_is_preferred)
+		file.fd = kernel_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	return file;
+}
+
+long proc_read(struct proc_file *file, void *buffer, size_t size)
+{
+	if (file->fd < 0)
+		return proxy ? proxy(file, buffer, size) : -1;
+	if (strcmp(file->name, PROC_TASK_LIST) == 0)
+		return kernel_call(SYS_getdents64, file->fd, buffer, size);
+	return kernel_call(SYS_pread64, file->fd, buffer, size, file->offset);
+}
+
+void proc_close(const struct proc_file *file)
+{
+	if (file->fd >= 0)
+		kernel_call(SYS_close, file->fd);
 }
 
 /* The number of bytes read: `size` - 1 if more may be left, and 0 on failure. */
-static size_t read_text(const char *path, char *text, size_t size)
+static size_t read_text(int tid, const char *name, char *text, size_t size)
 {
-	long fd = open_proc(path);
-	size_t used = 0;
-	long count = fd;
+	struct proc_file file = proc_open(tid, name);
+	long count;
 
-	while (fd >= 0 && (count = kernel_call(SYS_read, fd, text + used, size - 1 - used)) > 0)
-		used += (size_t)count;
-	if (fd >= 0)
-		kernel_call(SYS_close, fd);
-	text[used] = '\0';
-	return count < 0 ? 0 : used;
+	while ((count = proc_read(&file, text + file.offset, size - 1 - file.offset)) > 0)
+		file.offset += (uint64_t)count;
+	proc_close(&file);
+	text[file.offset] = '\0';
+	return count < 0 ? 0 : file.offset;
 }
 
 uint64_t proc_number(const char **text, unsigned base)
@@ -53,8 +85,10 @@ static struct mapping parse_mapping(const char *line)
 	mapping.readable = line[1] == 'r';
 	mapping.writable = line[2] == 'w';
 	mapping.shared = line[4] == 's';
-	for (int field = 0; field < 4 && *line; field++)
+	for (int field = 0; field < 3 && *line; field++)
 		line = strchrnul(line + 1, ' ');
+	line += strspn(line, " ");
+	mapping.inode = proc_number(&line, 10);
 	mapping.name = line + strspn(line, " ");
 	return mapping;
 }
@@ -68,8 +102,7 @@ bool mappings_read(struct mapping_list *list)
 	do {
 		pages_unmap(list->text);
 		list->text = pages_map(size *= 4);
-		/* /proc/self/maps is empty once the main thread has ended. */
-		used = list->text ? read_text("/proc/thread-self/maps", list->text, size) : 0;
+		used = list->text ? read_text(0, "maps", list->text, size) : 0;
 	} while (used == size - 1);
 	for (char *line = list->text, *end; used && (end = strchr(line, '\n')); line = end + 1) {
 		*end = '\0';
@@ -96,20 +129,17 @@ const struct mapping *mappings_find(const struct mapping_list *list, uintptr_t a
 
 bool proc_read_task(int tid, const char *name, char *text, size_t size)
 {
-	char path[64];
-
-	snprintf(path, sizeof path, "/proc/self/task/%d/%s", tid, name);
-	return read_text(path, text, size);
+	return read_text(tid, name, text, size);
 }
 
 bool proc_each_task(bool (*visit)(int tid, void *context), void *context)
 {
 	_Alignas(struct dirent64) char entries[4096] = { 0 };
-	long fd = open_proc("/proc/self/task");
+	struct proc_file list = proc_open(0, PROC_TASK_LIST);
 	long size = 0;
-	bool going = fd >= 0;
+	bool going = true;
 
-	while (going && (size = kernel_call(SYS_getdents64, fd, entries, sizeof entries)) > 0) {
+	while (going && (size = proc_read(&list, entries, sizeof entries)) > 0) {
 		for (long at = 0; going && at < size;) {
 			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
 			const char *name = entry->d_name;
@@ -117,9 +147,9 @@ bool proc_each_task(bool (*visit)(int tid, void *context), void *context)
 
 			going = !tid || visit(tid, context);
 			at += entry->d_reclen;
+			list.offset = (uint64_t)entry->d_off;
 		}
 	}
-	if (fd >= 0)
-		kernel_call(SYS_close, fd);
+	proc_close(&list);
 	return going && size == 0;
 }

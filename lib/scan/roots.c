@@ -1,10 +1,8 @@
 #include "scan/roots.h"
 
 #include "base/compiler.h"
-#include "base/kernel.h"
 #include "scan/faults.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -14,7 +12,9 @@ enum {
 	DESCRIPTOR_ALIGNMENT = 64,
 	DESCRIPTOR_WORDS = 256, /* glibc's has the stack's place within these */
 	MAX_DESCRIPTOR_TO_TOP = 64 << 10,
-	DESCRIPTOR_SEARCH_BYTES = 2 * PAGE_BYTES
+	DESCRIPTOR_SEARCH_BYTES = 2 * PAGE_BYTES,
+	THREAD_IS_RELEASED =
+		0x20 /* in its state: it has been joined, or was detached and has ended */
 };
 
 #define PAGE_PRESENT_OR_SWAPPED ((uint64_t)3 << 62)
@@ -23,7 +23,7 @@ struct walk {
 	const struct scan *scan;
 	void (*visit)(struct range range, void *context);
 	void *context;
-	long pagemap;
+	struct proc_file pagemap;
 	struct range dead; /* in the mapping at hand: stack that no frame uses */
 };
 
@@ -32,16 +32,16 @@ static bool holds(struct range range, uintptr_t address)
 	return address >= range.start && address < range.end;
 }
 
-/* A private page that was never touched holds no pointer, and reading it would cost a fault. */
-static void visit_touched(const struct walk *walk, struct range range, bool is_shared)
+/* A page that the process never touched holds no pointer, and reading it would cost a fault. */
+static void visit_touched(struct walk *walk, struct range range, bool reads_all)
 {
 	uint64_t pages[PAGEMAP_BATCH] = { 0 };
 
-	while (!is_shared && range.end - range.start >= SMALLEST_PAGEMAP_RANGE) {
+	while (!reads_all && range.end - range.start >= SMALLEST_PAGEMAP_RANGE) {
 		size_t count = MIN((range.end - range.start) / PAGE_BYTES, (size_t)PAGEMAP_BATCH);
 
-		if (kernel_call(SYS_pread64, walk->pagemap, pages, count * sizeof *pages,
-		                range.start / PAGE_BYTES * sizeof *pages) !=
+		walk->pagemap.offset = range.start / PAGE_BYTES * sizeof *pages;
+		if (proc_read(&walk->pagemap, pages, count * sizeof *pages) !=
 		    (long)(count * sizeof *pages))
 			break;
 		for (size_t i = 0; i < count; i++) {
@@ -55,7 +55,7 @@ static void visit_touched(const struct walk *walk, struct range range, bool is_s
 	walk->visit(range, walk->context);
 }
 
-static void visit_around_holes(const struct walk *walk, struct range range, bool is_shared)
+static void visit_around_holes(struct walk *walk, struct range range, bool reads_all)
 {
 	const struct block_set *blocks = walk->scan->blocks;
 
@@ -70,7 +70,7 @@ static void visit_around_holes(const struct walk *walk, struct range range, bool
 		    blocks->first_hole(blocks, (struct range){ range.start, lowest.start }, &hole))
 			range_take_if_lower(&lowest, hole, range);
 		if (lowest.start > range.start)
-			visit_touched(walk, (struct range){ range.start, lowest.start }, is_shared);
+			visit_touched(walk, (struct range){ range.start, lowest.start }, reads_all);
 		range.start = lowest.end;
 	}
 }
@@ -86,12 +86,23 @@ static struct range dead_part(const struct world *world, struct range stack, uin
 	for (size_t i = 0; i < world->threads.count; i++) {
 		const struct thread_position *thread = &world->threads.items[i];
 
-		if (holds(stack, thread->sp) && !thread->on_signal_stack)
+		if (holds(stack, thread->sp) && !thread->on_signal_stack &&
+		    !thread->may_be_in_coroutine)
 			return (struct range){ stack.start, thread->sp };
 		if (thread->descriptor == descriptor || !thread->sp)
 			dead.end = dead.start;
 	}
 	return dead;
+}
+
+/* Of a thread that has ended, the program can still get the result, which precedes the priority. */
+static void visit_unjoined_result(const struct walk *walk, uintptr_t descriptor)
+{
+	const struct scan *scan = walk->scan;
+	uintptr_t end = descriptor + scan->thread_priority_offset;
+
+	if (!(*(const int *)(descriptor + scan->thread_state_offset) & THREAD_IS_RELEASED))
+		walk->visit((struct range){ end - sizeof(void *), end }, walk->context);
 }
 
 /* glibc keeps a thread's descriptor at the top of its stack, and there the stack's place and size.
@@ -111,6 +122,7 @@ static void find_thread_stack(struct range range, void *context)
 			if (stack.start && stack.start % PAGE_BYTES == 0 && holds(stack, at) &&
 			    stack.end - at <= MAX_DESCRIPTOR_TO_TOP) {
 				walk->dead = dead_part(walk->scan->world, stack, at);
+				visit_unjoined_result(walk, at);
 				return;
 			}
 		}
@@ -132,28 +144,34 @@ static void find_dead_stack(struct walk *walk, const struct mapping *mapping)
 		            find_thread_stack, walk);
 }
 
-static bool may_hold_pointers(const struct mapping *mapping)
+static bool is_named(const struct mapping *mapping, const char *prefix)
 {
-	const char *name = mapping->name;
-	bool anonymous = !*name || strncmp(name, "[anon", 5) == 0;
+	return strncmp(mapping->name, prefix, strlen(prefix)) == 0;
+}
 
+static bool is_anonymous(const struct mapping *mapping)
+{
+	return !*mapping->name || is_named(mapping, "[anon") || is_named(mapping, "/dev/zero");
+}
+
+static bool may_hold_pointers(const struct scan *scan, const struct mapping *mapping)
+{
 	/* A program may seal its own memory once it is filled. */
-	if (!mapping->readable || !(mapping->writable || anonymous))
-		return false;
-	if (!mapping->shared)
-		return strncmp(name, "/dev/", 5) != 0 || strncmp(name, "/dev/zero", 9) == 0;
-	return anonymous || strncmp(name, "/dev/zero", 9) == 0;
+	if (!mapping->readable || is_anonymous(mapping))
+		return mapping->readable;
+	const struct mapping *log = scan->log_memory;
+
+	/* Reading a device's memory may have effects. */
+	return mapping->writable && !is_named(mapping, "anon_inode:") &&
+	       !is_named(mapping, "/sys/") &&
+	       (!is_named(mapping, "/dev/") || is_named(mapping, "/dev/shm/")) &&
+	       !(log && mapping->inode == log->inode && strcmp(mapping->name, log->name) == 0);
 }
 
 void roots_visit(const struct scan *scan, void (*visit)(struct range range, void *context),
                  void *context)
 {
-	struct walk walk = { scan,
-		             visit,
-		             context,
-		             kernel_call(SYS_openat, AT_FDCWD, "/proc/thread-self/pagemap",
-		                         O_RDONLY | O_CLOEXEC),
-		             { 0 } };
+	struct walk walk = { scan, visit, context, proc_open(0, "pagemap"), { 0 } };
 
 	for (size_t i = 0; i < scan->world->threads.count; i++) {
 		const struct thread_position *thread = &scan->world->threads.items[i];
@@ -170,11 +188,11 @@ void roots_visit(const struct scan *scan, void (*visit)(struct range range, void
 	for (size_t i = 0; i < scan->mappings->all.count; i++) {
 		const struct mapping *mapping = &scan->mappings->all.items[i];
 
-		if (!may_hold_pointers(mapping))
+		if (!may_hold_pointers(scan, mapping))
 			continue;
 		find_dead_stack(&walk, mapping);
-		visit_around_holes(&walk, mapping->range, mapping->shared);
+		/* The page map does not show a shared page that has been swapped out. */
+		visit_around_holes(&walk, mapping->range, mapping->shared && is_anonymous(mapping));
 	}
-	if (walk.pagemap >= 0)
-		kernel_call(SYS_close, walk.pagemap);
+	proc_close(&walk.pagemap);
 }

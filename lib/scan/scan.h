@@ -29,9 +29,11 @@ struct scan {
 	const struct block_set *blocks;
 	const struct world *world; /* stopped */
 	const struct mapping_list *mappings;
-	uintptr_t main_descriptor; /* the first thread's thread pointer */
-	uintptr_t main_stack_top;  /* above this lie the arguments and the environment */
-	bool is_last;              /* the marks need not be cleared */
+	const struct mapping *log_memory; /* no mapping of the same file is a root; may be NULL */
+	uintptr_t main_descriptor;        /* the first thread's thread pointer */
+	uintptr_t main_stack_top;         /* above this lie the arguments and the environment */
+	size_t thread_state_offset, thread_priority_offset; /* in glibc's thread descriptor */
+	bool is_last;                                       /* the marks need not be cleared */
 	/* Called for every lost block, and then for every pointer from one to another. */
 	void (*lost)(uint64_t request, bool indirect);
 	void (*link)(uint64_t from, uint64_t to);

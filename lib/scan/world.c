@@ -27,6 +27,7 @@ struct answer {
 
 struct task {
 	int tid;
+	int listed; /* its number in /proc, which may belong to an outer pid namespace */
 	bool settled;
 };
 
@@ -45,11 +46,13 @@ struct thread_position position_at_signal(const ucontext_t *context)
 		.tid = (int)kernel_call(SYS_gettid),
 		.descriptor = cpu_thread_pointer(),
 		.sp = sp - RED_ZONE,
+		.site = cpu_interrupted(context),
 		.on_signal_stack =
 			sp - (uintptr_t)context->uc_stack.ss_sp < context->uc_stack.ss_size,
 	};
 	struct system_call call;
 
+	position.site.pc++;
 	cpu_saved_words(context, position.registers);
 	/* memmove holds the ends of its source in them; across a system call they are stale. */
 	if (cpu_interrupted_call(context, &call) == CALL_NONE)
@@ -113,11 +116,11 @@ void world_listen(void (*handler)(const ucontext_t *context))
 	take_signal();
 }
 
-static bool ask(int tid)
+static bool ask(int tid, int listed)
 {
 	char call[SYSCALL_TEXT_SIZE];
 
-	proc_read_task(tid, "syscall", call, sizeof call);
+	proc_read_task(listed, "syscall", call, sizeof call);
 	return stop_signal_send(kernel_call(SYS_getpid), tid, STOP_TO_WAIT, call) != -ESRCH;
 }
 
@@ -129,15 +132,31 @@ static struct task *task_with(int tid)
 	return NULL;
 }
 
-static bool ask_if_new(int tid, void *context)
+/* The last of the numbers that the task has in the nested namespaces; 0 if it has only one. */
+static int inner_tid(int listed)
 {
-	(void)context;
-	if (task_with(tid))
+	char status[4096];
+	const char *at = proc_read_task(listed, "status", status, sizeof status)
+	                         ? strstr(status, "\nNSpid:\t")
+	                         : NULL;
+	int tid = 0;
+
+	for (at = at ? strpbrk(at + sizeof "\nNSpid:", "\t\n") : NULL; at && *at++ == '\t';)
+		tid = (int)proc_number(&at, 10);
+	return tid;
+}
+
+static bool ask_if_new(int listed, void *context)
+{
+	const bool *is_nested = context;
+	int tid = *is_nested ? inner_tid(listed) : listed;
+
+	if (!tid || task_with(tid))
 		return true;
 	/* Each time anew: glibc puts its own handler there as the first thread is created. */
 	if (tasks.count == 1)
 		take_signal();
-	return page_array_push(&tasks, (struct task){ tid, !ask(tid) });
+	return page_array_push(&tasks, (struct task){ tid, listed, !ask(tid, listed) });
 }
 
 static bool settle(struct world *world, struct task *task, const struct thread_position *position)
@@ -164,7 +183,7 @@ static bool chase(struct world *world, struct task *task, int round)
 	struct thread_position position = { .tid = task->tid };
 	char status[4096];
 
-	if (!proc_read_task(task->tid, "status", status, sizeof status) ||
+	if (!proc_read_task(task->listed, "status", status, sizeof status) ||
 	    strstr(status, "\nState:\tZ") || strstr(status, "\nState:\tX")) {
 		task->settled = true;
 		return true;
@@ -177,10 +196,10 @@ static bool chase(struct world *world, struct task *task, int round)
 	if (gave_up)
 		return false;
 	if (round >= ROUNDS_FOR_ALL || (round >= ROUNDS_FOR_BLOCKED && pending && blocked &&
-	                                position_in_syscall(task->tid, &position)))
+	                                position_in_syscall(task->listed, &position)))
 		return settle(world, task, &position);
 	if (!pending && !blocked)
-		ask(task->tid);
+		ask(task->tid, task->listed);
 	return true;
 }
 
@@ -229,13 +248,15 @@ static bool stop_all(struct world *world, const struct thread_position *own, boo
 	tasks.count = sleeping_refusals = 0;
 	gave_up = false;
 	stopping++;
-	if (!page_array_push(&tasks, (struct task){ own->tid, true }) ||
+	if (!page_array_push(&tasks, (struct task){ own->tid, 0, true }) ||
 	    !page_array_push(&world->threads, *own))
 		return false;
+	bool is_nested = inner_tid(0);
+
 	/* A thread may start another before it stops. */
 	do {
 		known = tasks.count;
-		if (!proc_each_task(ask_if_new, NULL) || !wait_for_answers(world))
+		if (!proc_each_task(ask_if_new, &is_nested) || !wait_for_answers(world))
 			return false;
 	} while (tasks.count > known);
 	return true;

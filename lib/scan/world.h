@@ -6,9 +6,11 @@
 
 struct thread_position {
 	int tid;
-	uintptr_t descriptor; /* its thread pointer; 0 if it could not be asked */
-	uintptr_t sp;         /* the lowest address in use; 0 if unknown */
+	uintptr_t descriptor;  /* its thread pointer; 0 if it could not be asked */
+	uintptr_t sp;          /* the lowest address in use; 0 if unknown */
+	struct call_site site; /* for a walk of its stack; zeroes if unknown */
 	bool on_signal_stack;
+	bool may_be_in_coroutine; /* whose stack may lie inside a frame, above other live frames */
 	uintptr_t registers[SAVED_WORDS];
 	struct range vectors; /* where the rest of its registers lie; may be empty */
 };

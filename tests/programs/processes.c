@@ -1,0 +1,180 @@
+/* The ways to start another process or image. Unless it says otherwise, the new one leaks. */
+#include "situation.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/syscall.h>
+
+static char *leaking[] = { "./app", "leak", NULL };
+static char *no_environment[] = { NULL };
+
+static void by_vfork(void)
+{
+	pid_t child = vfork();
+
+	if (child == 0) {
+		execve("./missing", leaking, no_environment);
+		execve(leaking[0], leaking, no_environment);
+		_exit(1);
+	}
+	await_success(child);
+}
+
+static void vfork_child_exits(void)
+{
+	pid_t child = vfork();
+
+	if (child == 0)
+		_exit(0);
+	await_success(child);
+	leak();
+}
+
+static void by_posix_spawn(void)
+{
+	pid_t child;
+
+	CHECK(posix_spawn(&child, "./missing", NULL, NULL, leaking, NULL) != 0);
+	CHECK(posix_spawnp(&child, leaking[0], NULL, NULL, leaking, no_environment) == 0);
+	await_success(child);
+}
+
+static void by_system(void)
+{
+	clearenv();
+	CHECK(system("./app leak") == 0 && !environ);
+}
+
+static void by_popen(void)
+{
+	clearenv();
+	CHECK(pclose(popen("./app leak", "r")) == 0 && !environ);
+}
+
+static void by_popen_never_closed(void)
+{
+	CHECK(popen("./app leak", "w"));
+	_exit(0);
+}
+
+static void by_fexecve(void)
+{
+	fexecve(open(leaking[0], O_RDONLY), leaking, no_environment);
+}
+
+static void leak_in(pid_t child)
+{
+	if (child == 0) {
+		leak();
+		_exit(0);
+	}
+	await_success(child);
+}
+
+static void by_underscore_fork(void)
+{
+	leak_in(_Fork());
+}
+
+static void by_fork_system_call(void)
+{
+	leak_in((pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0));
+}
+
+static int leak_and_return(void *unused)
+{
+	leak();
+	return 0;
+}
+
+static void by_clone(void)
+{
+	static _Alignas(16) char stack[1 << 18];
+
+	await_success(clone(leak_and_return, stack + sizeof stack, SIGCHLD, NULL));
+}
+
+static void *allocate_once(void *unused)
+{
+	free(malloc(1 << 20));
+	return NULL;
+}
+
+static void *start_threads(void *unused)
+{
+	for (pthread_t thread;; pthread_join(thread, NULL))
+		pthread_create(&thread, NULL, allocate_once, NULL);
+}
+
+/* No leak: the children must only get past the locks that other threads held. */
+static void bare_forks_among_threads(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, start_threads, NULL);
+	for (int i = 0; i < 40; i++) {
+		pid_t child = i % 2 ? _Fork() : (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+
+		if (child == 0)
+			execl("/bin/true", "true", NULL);
+		await_success(child);
+	}
+}
+
+static void by_daemon(void)
+{
+	CHECK(daemon(0, 0) == 0);
+	leak();
+}
+
+/* Only the parent is to blame. */
+static void leak_then_fork(void)
+{
+	leak();
+	pid_t child = fork();
+
+	if (child)
+		await_success(child);
+}
+
+/* Nobody is to blame. */
+static void leak_then_exec(void)
+{
+	leak();
+	execl("/bin/true", "true", NULL);
+}
+
+static void child_is_killed(void)
+{
+	if (fork() == 0)
+		raise(SIGKILL);
+	wait(NULL);
+}
+
+static void child_aborts_past_its_handler(void)
+{
+	signal(SIGABRT, (sighandler_t)getpid);
+	if (fork() == 0)
+		abort();
+	wait(NULL);
+}
+
+/* The child goes on until its standard input ends. */
+static void straggler(void)
+{
+	char byte;
+
+	if (fork() == 0 && read(STDIN_FILENO, &byte, 1) == 0)
+		leak();
+}
+
+SITUATIONS(SITUATION(leak), SITUATION(by_vfork), SITUATION(vfork_child_exits),
+           SITUATION(by_posix_spawn), SITUATION(by_system), SITUATION(by_popen),
+           SITUATION(by_popen_never_closed), SITUATION(by_fexecve), SITUATION(by_underscore_fork),
+           SITUATION(by_fork_system_call), SITUATION(by_clone), SITUATION(bare_forks_among_threads),
+           SITUATION(by_daemon), SITUATION(leak_then_fork), SITUATION(leak_then_exec),
+           SITUATION(child_is_killed), SITUATION(child_aborts_past_its_handler),
+           SITUATION(straggler))

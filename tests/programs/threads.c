@@ -1,0 +1,220 @@
+/* Threads that are many, small, deaf, dead or still busy when the process ends. */
+#include "situation.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+
+static sem_t ready;
+static __thread void *volatile per_thread;
+
+static pthread_t start(void *(*function)(void *), void *argument, size_t stack_size)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	if (stack_size)
+		pthread_attr_setstacksize(&attributes, stack_size);
+	CHECK(pthread_create(&thread, &attributes, function, argument) == 0);
+	return thread;
+}
+
+static void *replace(void *block)
+{
+	free(block);
+	return malloc(24);
+}
+
+static void thousands(void)
+{
+	pthread_t threads[50];
+	void *result;
+
+	for (int round = 0; round < 40; round++) {
+		for (int i = 0; i < 50; i++)
+			threads[i] = start(replace, malloc(8), 1 << 16);
+		for (int i = 0; i < 50; i++) {
+			pthread_join(threads[i], &result);
+			free(result);
+		}
+	}
+	leak();
+}
+
+static void *hold(void *unused)
+{
+	void *volatile held = malloc(32);
+
+	per_thread = malloc(32);
+	sem_post(&ready);
+	while (held)
+		pause();
+	return NULL;
+}
+
+static void hundreds_parked(void)
+{
+	for (int i = 0; i < 300; i++) {
+		start(hold, NULL, PTHREAD_STACK_MIN);
+		sem_wait(&ready);
+	}
+	leak();
+}
+
+static void *exit_with_little_stack(void *unused)
+{
+	volatile char used[4096] = { 0 };
+
+	per_thread = realloc(malloc(10), 100000);
+	exit(used[0]);
+}
+
+static void tiny_stack_exits(void)
+{
+	leak();
+	pthread_join(start(exit_with_little_stack, NULL, PTHREAD_STACK_MIN), NULL);
+}
+
+static void *leave_copies(void *unused)
+{
+	void *volatile copies[512];
+
+	copies[0] = per_thread = malloc(40);
+	for (int i = 1; i < 512; i++)
+		copies[i] = copies[0];
+	return NULL;
+}
+
+static void stale_in_dead_stack(void)
+{
+	pthread_join(start(leave_copies, NULL, 0), NULL);
+}
+
+static void *ignore(void *argument)
+{
+	return NULL;
+}
+
+static void stale_in_argument(void)
+{
+	pthread_join(start(ignore, malloc(40), 0), NULL);
+}
+
+static void result_is_dropped(void)
+{
+	pthread_join(start(replace, NULL, 0), NULL);
+}
+
+static void *note_id_and_allocate(void *id)
+{
+	*(pid_t *)id = gettid();
+	sem_post(&ready);
+	return malloc(24);
+}
+
+static pthread_t finished_thread(void)
+{
+	pid_t id;
+	pthread_t thread = start(note_id_and_allocate, &id, 0);
+
+	sem_wait(&ready);
+	while (tgkill(getpid(), id, 0) == 0)
+		sched_yield();
+	return thread;
+}
+
+static void result_awaits_join(void)
+{
+	finished_thread();
+}
+
+static void result_is_detached(void)
+{
+	pthread_detach(finished_thread());
+}
+
+static void *churn(void *unused)
+{
+	void *volatile slots[64] = { 0 };
+
+	for (size_t i = 0;; i++) {
+		if (i == 1000)
+			sem_post(&ready);
+		if (i % 3)
+			slots[i % 64] = realloc(slots[i % 64], 1 + i * 37 % 9000);
+		else
+			free(calloc(1, i % 300));
+	}
+}
+
+static void busy_at_exit(void)
+{
+	for (int i = 0; i < 4; i++) {
+		start(churn, NULL, 0);
+		sem_wait(&ready);
+	}
+}
+
+static void block_all_signals(void)
+{
+	sigset_t set;
+
+	sigfillset(&set);
+	pthread_sigmask(SIG_BLOCK, &set, NULL);
+}
+
+static void *overflow(void *unused)
+{
+	sigset_t set;
+	volatile char *block = malloc(32);
+
+	pthread_sigmask(SIG_BLOCK, NULL, &set);
+	CHECK(sigismember(&set, SIGSEGV) && sigismember(&set, SIGTERM));
+	block[32] = 1;
+	free((void *)block);
+	return NULL;
+}
+
+static void overflow_with_signals_blocked(void)
+{
+	block_all_signals();
+	pthread_join(start(overflow, NULL, 0), NULL);
+}
+
+static void *wait_for_any_signal(void *unused)
+{
+	void *volatile held = malloc(32);
+	sigset_t set;
+	int number;
+
+	sigfillset(&set);
+	sem_post(&ready);
+	sigwait(&set, &number);
+	CHECK(!held);
+	return NULL;
+}
+
+static void in_sigwait_at_exit(void)
+{
+	block_all_signals();
+	start(wait_for_any_signal, NULL, 0);
+	sem_wait(&ready);
+	leak();
+}
+
+static void cancelled(void)
+{
+	pthread_t thread = start((void *(*)(void *))pause, NULL, 0);
+
+	pthread_cancel(thread);
+	pthread_join(thread, NULL);
+}
+
+SITUATIONS(SITUATION(thousands), SITUATION(hundreds_parked), SITUATION(tiny_stack_exits),
+           SITUATION(stale_in_dead_stack), SITUATION(stale_in_argument),
+           SITUATION(result_is_dropped), SITUATION(result_awaits_join),
+           SITUATION(result_is_detached), SITUATION(busy_at_exit),
+           SITUATION(overflow_with_signals_blocked), SITUATION(in_sigwait_at_exit),
+           SITUATION(cancelled))
