@@ -32,6 +32,9 @@ COMMAND_SOURCES := $(wildcard cmd/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*_test.c))
 
+# Debian's zsh searches another folder under /usr than under any other prefix.
+ZSH_FUNCTIONS := share/zsh/$(if $(and $(filter /usr,$(PREFIX)),$(wildcard /etc/debian_version)),vendor-completions,site-functions)
+
 # What `make` builds and `make install` copies, by its path under both build/ and PREFIX.
 PRODUCTS := bin/heaptrace lib/heaptrace/libheaptrace-preload.so
 PRODUCTS += libexec/heaptrace/heaptrace-replay
@@ -39,6 +42,7 @@ PRODUCTS += $(addprefix lib/,libheaptrace-trace.a libheaptrace-trace.so libheapt
 PRODUCTS += $(wildcard include/heaptrace/*.h)
 PRODUCTS += $(foreach section,1 3 5 7,$(patsubst man/%,share/man/man$(section)/%,$(wildcard man/*.$(section))))
 PRODUCTS += share/doc/heaptrace/demo.c
+PRODUCTS += share/bash-completion/completions/heaptrace $(ZSH_FUNCTIONS)/_heaptrace
 
 host = $(patsubst %.c,$(BUILD)/obj/host/%.o,$(1))
 guest = $(patsubst %.c,$(BUILD)/obj/guest/%.o,$(1))
@@ -119,6 +123,12 @@ $(BUILD)/share/man/%: man/$$(@F)
 	@install -D -m 644 $< $@
 
 $(BUILD)/share/doc/heaptrace/%: traces/%
+	@install -D -m 644 $< $@
+
+$(BUILD)/share/bash-completion/completions/heaptrace: cmd/completion/heaptrace.bash
+	@install -D -m 644 $< $@
+
+$(BUILD)/$(ZSH_FUNCTIONS)/_heaptrace: cmd/completion/heaptrace.zsh
 	@install -D -m 644 $< $@
 
 clean:
@@ -246,6 +256,7 @@ PACKAGES_deb = dpkg-dev
 PACKAGES_test = $(PACKAGES_deb) clang dwz g++ libcmocka-dev $(call unless_on_path,rustc,rustc)
 PACKAGES_test += libc++-dev libc++abi-dev libclang-rt-dev
 PACKAGES_test += $(PACKAGES_allocators) heaptrack jq libc-devtools libxml2-utils pkg-config zip zstd
+PACKAGES_test += bash-completion zsh
 PACKAGES_lint = clang-format clang-tidy flake8 g++ libcmocka-dev mandoc mypy shellcheck
 PACKAGES_bench = clang g++ git heaptrack jq lua5.4 perl python3 sqlite3 valgrind
 PACKAGES_bench += $(PACKAGES_allocators) libc-devtools zstd

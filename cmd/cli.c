@@ -22,6 +22,9 @@ struct option_table {
 	int count;
 };
 
+void (*cli_inspect)(const struct command *command, const struct cli_group *groups,
+                    size_t group_count);
+
 void cli_message(const char *format, ...)
 {
 	va_list arguments;
@@ -113,6 +116,10 @@ char **cli_parse(const struct command *command, const struct cli_group *groups, 
 	struct option_table table = { 0 };
 	int code;
 
+	if (cli_inspect) {
+		cli_inspect(command, groups, group_count);
+		exit(EXIT_PASS);
+	}
 	sprintf(table.letters, "%s:", command->runs_program ? "+" : "");
 	for (size_t i = 0; i < group_count; i++)
 		for (const struct cli_option *option = groups[i].options; option->name; option++)

@@ -45,6 +45,10 @@ struct command {
 char **cli_parse(const struct command *command, const struct cli_group *groups, size_t group_count,
                  int argc, char **argv);
 
+/* If set, cli_parse shows it the options instead, and exits. */
+extern void (*cli_inspect)(const struct command *command, const struct cli_group *groups,
+                           size_t group_count);
+
 /* One line on standard error, after "heaptrace: ", safe for a terminal. */
 PRINTF_LIKE(1) void cli_message(const char *format, ...);
 /* Such a line with a pointer to --help; then exits. */

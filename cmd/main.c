@@ -1,4 +1,5 @@
 #include "commands.h"
+#include "complete.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -31,6 +32,10 @@ static int run(int argc, char **argv)
 
 	if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
 		show_help();
+		return EXIT_PASS;
+	}
+	if (strcmp(word, "__complete") == 0) {
+		complete(commands, COUNT_OF(commands), argv + 2);
 		return EXIT_PASS;
 	}
 	if (strcmp(word, "--version") == 0) {
