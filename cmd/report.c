@@ -2,12 +2,16 @@
 #include "outputs.h"
 #include "progress.h"
 #include "report/inputs.h"
+#include "window_options.h"
 
-static bool load_all(struct result *result, char *const paths[], struct analysis_options options)
+static bool load_all(struct result *result, char *const paths[], struct analysis_options options,
+                     struct time_window *window)
 {
 	size_t count = (size_t)countargv(paths);
 	struct failure failure;
 
+	if (window->since.is_set || window->until.is_set)
+		result->window = options.window = window;
 	if (count > 1)
 		options.on_progress = NULL;
 	for (size_t i = 0; paths[i]; i++) {
@@ -17,6 +21,10 @@ static bool load_all(struct result *result, char *const paths[], struct analysis
 			return false;
 		}
 	}
+	if (options.window && !time_window_finish(window, &failure)) {
+		cli_message("%s", failure.message);
+		return false;
+	}
 	return true;
 }
 
@@ -25,7 +33,9 @@ static int run_report(const struct command *command, int argc, char **argv)
 	static char *const default_paths[] = { "trace.bin", NULL };
 	struct gate_options gate = { 0 };
 	struct outputs outputs = { 0 };
-	struct cli_group groups[] = { output_option_group(&outputs), gate_option_group(&gate) };
+	struct time_window window = { 0 };
+	struct cli_group groups[] = { output_option_group(&outputs), window_option_group(&window),
+		                      gate_option_group(&gate) };
 	char *const *paths = cli_parse(command, groups, COUNT_OF(groups), argc, argv);
 	struct result result = { 0 };
 	int status = EXIT_USAGE;
@@ -33,12 +43,13 @@ static int run_report(const struct command *command, int argc, char **argv)
 	if (!*paths)
 		paths = default_paths;
 	outputs_prepare(&outputs, command, &gate, paths);
-	if (gate_options_load(&gate) && load_all(&result, paths, gate.analysis)) {
+	if (gate_options_load(&gate) && load_all(&result, paths, gate.analysis, &window)) {
 		result_judge(&result, &gate.gate);
 		if (outputs_write(&outputs, &result, stdout))
 			status = verdict_status(result.verdict);
 	}
 	result_free(&result);
+	time_window_free(&window);
 	outputs_free(&outputs);
 	gate_options_free(&gate);
 	return status;

@@ -1,13 +1,6 @@
 /* Snapshots and reports of running programs. All are driven through pipes, so none has to wait. */
+#include "support/live.h"
 #include "support/shell.h"
-
-#include <string.h>
-
-/* Records ./app as $recorder and $app. `say` sends it a line and awaits the answer. */
-#define START                                                                                      \
-	"set -e; mkfifo in out; heaptrace record %s ./app <in >out & recorder=$!; "                \
-	"exec 3>in 4<out; read -r app <&4; say() { echo \"$1\" >&3; read -r <&4; }; "
-#define FINISH "; exec 3>&-; cat <&4; wait $recorder"
 
 static const char *const modes[] = { "--mode=debug", "--mode=release" };
 
@@ -20,12 +13,11 @@ static void report_of_a_running_program_catches_up(void **state)
 {
 	(void)state;
 	build_program("slow_leak_server.c", "-pthread");
-	run_expecting(
-		0,
-		START
-		"say 100; until heaptrace report --json >live.json; "
-		"grep -q '\"count\": *100,.*\"remember\"' live.json; do sleep 0.1; done" FINISH,
-		"");
+	run_expecting(0,
+	              LIVE_START "say 100; until heaptrace report --json >live.json; "
+	                         "grep -q '\"count\": *100,.*\"remember\"' live.json; do sleep "
+	                         "0.1; done" LIVE_FINISH,
+	              "");
 	struct json_object *report = json_in("live.json");
 
 	assert_string_equal(json_text(report, "/verdict"), "incomplete");
@@ -40,11 +32,12 @@ static void report_shows_the_latest_snapshot(void **state)
 	for (size_t i = 0; i < COUNT_OF(modes); i++) {
 		struct outcome outcome = run_expecting(
 			0,
-			START "heaptrace snapshot $app; heaptrace report --json >0.json || true; "
-			      "say 101; heaptrace snapshot $app; heaptrace report --json >1.json "
-		              "|| true; "
-			      "say thread; say 101; heaptrace snapshot $recorder; "
-			      "heaptrace report --json >2.json || true" FINISH "; rm in out",
+			LIVE_START
+			"heaptrace snapshot $app; heaptrace report --json >0.json || true; "
+			"say 101; heaptrace snapshot $app; heaptrace report --json >1.json "
+			"|| true; "
+			"say thread; say 101; heaptrace snapshot $recorder; "
+			"heaptrace report --json >2.json || true" LIVE_FINISH "; rm in out",
 			modes[i]);
 		struct json_object *last = json_in("2.json");
 
@@ -65,8 +58,8 @@ static void snapshot_checks_the_guards(void **state)
 	(void)state;
 	build_program("slow_leak_server.c", "-pthread");
 	run_expecting(0,
-	              START "say overflow; heaptrace snapshot $app; heaptrace snapshot $app; "
-	                    "heaptrace report --json >live.json || true" FINISH,
+	              LIVE_START "say overflow; heaptrace snapshot $app; heaptrace snapshot $app; "
+	                         "heaptrace report --json >live.json || true" LIVE_FINISH,
 	              "--guard=bytes");
 	struct json_object *report = json_in("live.json");
 
@@ -80,7 +73,8 @@ static void error_in_a_snapshot_aborts_if_asked(void **state)
 	(void)state;
 	build_program("slow_leak_server.c", "-pthread");
 	run_expecting(134,
-	              "ulimit -c 0; " START "say overflow; heaptrace snapshot $app; wait $recorder",
+	              "ulimit -c 0; " LIVE_START
+	              "say overflow; heaptrace snapshot $app; wait $recorder",
 	              "--guard=bytes --on-error=abort");
 }
 
@@ -89,7 +83,9 @@ static void recorder_stands_for_all_its_processes(void **state)
 	(void)state;
 	build_program("slow_leak_server.c", "-pthread");
 	struct outcome outcome = run_expecting(
-		0, START "say fork; heaptrace snapshot $recorder; heaptrace snapshot $app" FINISH,
+		0,
+		LIVE_START
+		"say fork; heaptrace snapshot $recorder; heaptrace snapshot $app" LIVE_FINISH,
 		"");
 
 	assert_contains(outcome.out, "snapshot 1 of 2 processes is in ");
@@ -102,9 +98,10 @@ static void assert_undisturbed(const char *program)
 	for (size_t i = 0; i < COUNT_OF(modes); i++) {
 		struct outcome outcome = run_expecting(
 			0,
-			START "for i in {1..12}; do heaptrace snapshot $app >&2; done" FINISH
-			      "; rm in out; heaptrace report >&2; heaptrace dump --format=jsonl | "
-			      "grep -c '\"lost\"' || true",
+			LIVE_START
+			"for i in {1..12}; do heaptrace snapshot $app >&2; done" LIVE_FINISH
+			"; rm in out; heaptrace report >&2; heaptrace dump --format=jsonl | "
+			"grep -c '\"lost\"' || true",
 			modes[i]);
 
 		assert_string_equal(outcome.out, "done\n0\n");
@@ -129,8 +126,9 @@ static void stopped_process_is_named_and_left_alone(void **state)
 	build_program("slow_leak_server.c", "-pthread");
 	struct outcome outcome = run_expecting(
 		0,
-		START "kill -STOP $app; until grep -q '^State:.T' /proc/$app/status; do :; done; "
-		      "heaptrace snapshot $app || echo $?; kill -CONT $app" FINISH,
+		LIVE_START
+		"kill -STOP $app; until grep -q '^State:.T' /proc/$app/status; do :; done; "
+		"heaptrace snapshot $app || echo $?; kill -CONT $app" LIVE_FINISH,
 		"");
 
 	assert_string_equal(outcome.out, "3\n");

@@ -1,5 +1,6 @@
 #include "analysis/hash.h"
 #include "analysis/pass.h"
+#include "analysis/window_pass.h"
 #include "base/shell_words.h"
 
 #include <stdio.h>
@@ -155,6 +156,8 @@ static void read_events(struct process_pass *pass, struct trace_cursor *cursor)
 		count_events(&pass->summary, trace->calls - 1, batch.events, count);
 		if (profiler)
 			profiler_count(profiler, batch.events, count);
+		if (trace->window)
+			window_pass_take(trace->window, &batch, trace_cursor_blocks(cursor));
 		if (batch.note)
 			take_note(pass, batch.note);
 		trace->events_done += count;
@@ -271,7 +274,11 @@ static void analyse_process(struct trace_pass *trace, uint32_t id, bool gated)
 	struct trace_cursor *cursor = trace_cursor_open(trace->trace, id);
 
 	load_own_suppressions(&pass);
+	if (trace->window)
+		window_pass_begin(trace->window, &pass);
 	read_events(&pass, cursor);
+	if (trace->window)
+		window_pass_end(trace->window, trace_cursor_blocks(cursor));
 	if (process->ending != ENDING_EXEC)
 		add_leaks(&pass, trace_cursor_blocks(cursor), !pass.scan.is_final && !pass.crashed);
 	add_process(&pass);
@@ -297,6 +304,8 @@ void analyse_trace(struct result *result, struct trace *trace,
 	trace_stacks_init(&pass.stacks, catalog, &result->pool);
 	if (options->wants_profile)
 		pass.profiler = profiler_new(&pass);
+	if (options->window)
+		pass.window = window_pass_new(&pass);
 	suppressions_list(options->suppressions, result);
 	for (uint32_t id = 1; id < catalog->processes.count; id++)
 		pass.event_count += catalog->processes.items[id].event_count;
@@ -311,6 +320,8 @@ void analyse_trace(struct result *result, struct trace *trace,
 	else if (!any_gated)
 		result_add_gap(result,
 		               "No process is gated: change --only or --skip to leave one in.");
+	if (pass.window)
+		window_pass_close(pass.window);
 	profiler_free(pass.profiler);
 	trace_stacks_free(&pass.stacks);
 	free(gated);

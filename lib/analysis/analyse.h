@@ -9,6 +9,8 @@
 struct analysis_options {
 	ARRAY(const char *) only, skip; /* globs for the programs that are gated */
 	const struct suppressions *suppressions;
+	struct time_window
+		*window; /* or NULL. Is filled in; leaks from outside it make no finding. */
 	bool wants_profile;
 	bool needs_profile; /* so a JSON report will not do */
 	unsigned weights;   /* of the profile's call tree, as a set of bits */

@@ -1,6 +1,6 @@
 /* Groups the blocks that a process left behind by their stacks, and applies suppressions. */
 #include "analysis/leak_graph.h"
-#include "analysis/pass.h"
+#include "analysis/window_pass.h"
 
 struct group {
 	struct finding found;
@@ -77,6 +77,7 @@ static void count_block(struct grouping *grouping, const struct lost_node *node,
 	struct summary *summary = &grouping->pass->summary;
 	struct finding *found = &node->group->found;
 	const struct trace_block *block = node->block;
+	const struct window_pass *window = grouping->pass->trace->window;
 
 	if (rule) {
 		rule_count(rule, grouping->pass->trace->result, 1, block->size);
@@ -84,6 +85,12 @@ static void count_block(struct grouping *grouping, const struct lost_node *node,
 		summary->suppressed_bytes += block->size;
 		return;
 	}
+	if (grouping->kind == FINDING_LEAK) {
+		summary->lost_blocks++;
+		summary->lost_bytes += block->size;
+	}
+	if (window && !window_pass_holds(window, block))
+		return;
 	if (!found->count++ || block->request < found->first.request) {
 		found->first.request = block->request;
 		found->first.address = block->address;
@@ -93,10 +100,6 @@ static void count_block(struct grouping *grouping, const struct lost_node *node,
 	if (node->indirect) {
 		found->indirect_count++;
 		found->indirect_bytes += block->size;
-	}
-	if (grouping->kind == FINDING_LEAK) {
-		summary->lost_blocks++;
-		summary->lost_bytes += block->size;
 	}
 }
 
@@ -184,10 +187,12 @@ static void add_lost(struct process_pass *pass, const struct block_table *blocks
 	keep_groups(&grouping);
 	for (size_t i = 0; i < graph->edges.count; i++) {
 		struct leak_edge edge = graph->edges.items[i];
+		struct finding *holder = graph->nodes.items[edge.from].group->kept;
+		struct finding *held = graph->nodes.items[edge.to].group->kept;
 
-		if (!graph->rules.items[edge.from] && !graph->rules.items[edge.to])
-			result_link(pass->trace->result, graph->nodes.items[edge.from].group->kept,
-			            graph->nodes.items[edge.to].group->kept);
+		if (holder && held && !graph->rules.items[edge.from] &&
+		    !graph->rules.items[edge.to])
+			result_link(pass->trace->result, holder, held);
 	}
 	grouping_free(&grouping);
 }
@@ -216,7 +221,8 @@ void add_leaks(struct process_pass *pass, const struct block_table *blocks, bool
 
 	pass->summary.scanned = pass->scan.is_complete;
 	add_lost(pass, blocks, &graph);
-	if (with_unfreed)
+	/* A window lists them itself; as findings they matter only where they fail. */
+	if (with_unfreed && (!pass->trace->window || pass->process->mode == MODE_IMPORTED))
 		add_unfreed(pass, blocks, &graph);
 	array_free(&graph.nodes);
 	array_free(&graph.rules);

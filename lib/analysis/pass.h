@@ -12,7 +12,8 @@ struct trace_pass {
 	struct trace_stacks stacks;
 	uint8_t *calls; /* by stack: the enum heap_call that it made */
 	uint64_t events_done, event_count;
-	struct profiler *profiler; /* or NULL */
+	struct profiler *profiler;  /* or NULL */
+	struct window_pass *window; /* or NULL */
 };
 
 struct lost_block {

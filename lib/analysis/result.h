@@ -145,6 +145,7 @@ struct result {
 	ARRAY(const char *) incomplete;
 	ARRAY(struct rule_use) rules;
 	struct profile profile;
+	const struct time_window *window; /* the caller's, to be printed too; or NULL */
 	struct id_map finding_index, link_index, rule_index;
 
 	/* Set by result_judge. */

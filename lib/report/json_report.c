@@ -3,6 +3,7 @@
 #include "analysis/gate.h"
 #include "report/formats.h"
 #include "report/profile_json.h"
+#include "report/window_report.h"
 #include "report/wording.h"
 
 #define FIELD(name, needs_scan)                                                                    \
@@ -59,7 +60,7 @@ static struct json_object *new_frame_object(const struct frame *frame)
 	return object;
 }
 
-static struct json_object *json_of_stack(struct json_frames *frames, const struct stack *stack)
+struct json_object *json_of_stack(struct json_frames *frames, const struct stack *stack)
 {
 	struct json_object *array = json_object_new_array();
 
@@ -329,6 +330,8 @@ void write_json(FILE *out, const struct result *result, const struct report_styl
 	struct json_frames frames = { 0 };
 
 	json_print_members(&printer, head);
+	if (result->window)
+		json_print_member(&printer, "window", json_of_window(&frames, result->window));
 	if (style->top && result_has_profile(result))
 		json_print_member(&printer, "profile",
 		                  json_of_profile(&result->profile, style->top));

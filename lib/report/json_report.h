@@ -17,6 +17,7 @@ struct json_frames {
 };
 
 void json_frames_free(struct json_frames *frames);
+struct json_object *json_of_stack(struct json_frames *frames, const struct stack *stack);
 struct json_object *json_of_finding(struct json_frames *frames, const struct finding *finding);
 /* Null for a leak that holds nothing. */
 struct json_object *json_of_shape(const struct leak_shape *shape);

@@ -167,7 +167,7 @@ static size_t useful_depth(const struct stack *stack)
 	return own_depth ? own_depth : depth;
 }
 
-static void put_stack(struct page *page, const struct stack *stack)
+void page_stack(struct page *page, const struct stack *stack)
 {
 	const struct stack *own = stack_own_part(stack);
 	const struct stack *site = stack_past_wrappers(stack);
@@ -309,7 +309,7 @@ void page_finding_details(struct page *page, const struct finding *finding)
 	for (size_t i = 0; i < count; i++) {
 		page_put(page, INK_PLAIN, "   %s", stacks[i].label.text);
 		page_end_line(page);
-		put_stack(page, stacks[i].stack);
+		page_stack(page, stacks[i].stack);
 	}
 	put_shape(page, finding);
 	put_links(page, "holds", finding->held.items, finding->held.count);

@@ -43,6 +43,8 @@ void page_frame(struct page *page, const struct frame *frame);
 void page_site(struct page *page, const struct frame *frame);
 /* A line that names a process by its command. */
 void page_process(struct page *page, const char *command);
+/* A line for each frame that is worth showing. */
+void page_stack(struct page *page, const struct stack *stack);
 /* "#3 leak: 48 bytes in 1 block lost", without the line's end. */
 void page_headline(struct page *page, const struct finding *finding);
 /* All that follows the headline. */

@@ -2,6 +2,7 @@
 #include "analysis/gate.h"
 #include "base/shell_words.h"
 #include "report/page.h"
+#include "report/window_report.h"
 #include "report/wording.h"
 
 enum {
@@ -61,8 +62,9 @@ void page_verdict(struct page *page, const struct result *result)
 	} else {
 		page_put(page, INK_GOOD, "PASS: ");
 		page_put(page, INK_BOLD, "%s",
-		         result->findings.count ? "no finding fails the gate"
-		                                : "no leaks and no heap errors found");
+		         result->findings.count || result->window
+		                 ? "no finding fails the gate"
+		                 : "no leaks and no heap errors found");
 	}
 	page_end_line(page);
 	for (enum budget_kind kind = 0; kind < BUDGET_COUNT; kind++) {
@@ -291,6 +293,8 @@ void write_text(FILE *out, const struct result *result, const struct report_styl
 
 	page_verdict(&page, result);
 	page_gated_findings(&page, result);
+	if (result->window)
+		page_window(&page, result->window);
 	page_other_findings(&page, result);
 	page_fixed(&page, result);
 	put_rules(&page, result, true);
