@@ -1,7 +1,7 @@
 # make              builds into build/, laid out as an installed tree; installs nothing
 # make demo         records a small buggy program, reports on it and replays it
 # make test         runs every test; `make run-NAME` runs tests/NAME_test.c alone
-# make lint         checks C, shell, Python and the manual
+# make lint         checks C, shell, Python, JavaScript and the manual
 # make bench        compares with other tools; BENCH=--help lists the choices
 # make fuzz         fuzzes the trace reader and the importers: FUZZ=NAME... FUZZ_SECONDS=N
 # make deps GOAL    first installs the Debian packages that GOAL needs and that are missing
@@ -48,7 +48,7 @@ host = $(patsubst %.c,$(BUILD)/obj/host/%.o,$(1))
 guest = $(patsubst %.c,$(BUILD)/obj/guest/%.o,$(1))
 
 .PHONY: all demo test bench fuzz clean install uninstall dist deb deps missing-packages
-.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-man
+.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-script lint-man
 .SECONDARY:
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
@@ -60,6 +60,9 @@ all: $$(addprefix $(BUILD)/,$$(PRODUCTS))
 $(BUILD)/obj/host/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(HOST_CFLAGS) -MMD -MP -c $< -o $@
+
+# The assembler embeds these, so the compiler does not know of them.
+$(call host,lib/report/html.c): $(wildcard lib/report/html/*)
 
 $(BUILD)/obj/host.a: $(call host,$(HOST_SOURCES))
 	$(RM) $@
@@ -180,7 +183,7 @@ SOURCE_TREE := $(wildcard .ci cmd include lib man tests traces)
 sources = $(sort $(shell find $(SOURCE_TREE) -type f -name '$(1)'))
 C_SOURCES = $(call sources,*.c) $(call sources,*.cpp)
 
-lint: lint-format lint-tidy lint-shell lint-python lint-man
+lint: lint-format lint-tidy lint-shell lint-python lint-script lint-man
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_SOURCES) $(call sources,*.h)
@@ -198,7 +201,12 @@ lint-shell:
 
 lint-python:
 	flake8 --max-line-length=100 $(call sources,*.py)
-	mypy --strict --cache-dir=$(BUILD)/mypy tests/bench
+	mypy --strict --cache-dir=$(BUILD)/mypy tests/bench tests/browser
+
+# Only Debian's own Node.js looks for modules where Debian puts them.
+lint-script:
+	NODE_PATH=/usr/share/nodejs eslint --format=unix --max-warnings=0 lib/report/html
+	tsc --project lib/report/html
 
 lint-man:
 	mandoc -Tlint $(wildcard man/*.[1-8]) </dev/null
@@ -257,7 +265,9 @@ PACKAGES_test = $(PACKAGES_deb) clang dwz g++ libcmocka-dev $(call unless_on_pat
 PACKAGES_test += libc++-dev libc++abi-dev libclang-rt-dev
 PACKAGES_test += $(PACKAGES_allocators) heaptrack jq libc-devtools libxml2-utils pkg-config zip zstd
 PACKAGES_test += bash-completion zsh
+PACKAGES_test += $(call unless_on_path,chromium,chromium) python3
 PACKAGES_lint = clang-format clang-tidy flake8 g++ libcmocka-dev mandoc mypy shellcheck
+PACKAGES_lint += eslint node-typescript
 PACKAGES_bench = clang g++ git heaptrack jq lua5.4 perl python3 sqlite3 valgrind
 PACKAGES_bench += $(PACKAGES_allocators) libc-devtools zstd
 PACKAGES_fuzz = clang libclang-rt-dev zip zstd

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FORMAT_NAMES "text, json, sarif, junit, github, folded, baseline, lsan or valgrind"
+#define FORMAT_NAMES "text, json, html, sarif, junit, github, folded, baseline, lsan or valgrind"
 #define WEIGHT_NAMES "peak, total, count, live or leaked"
 
 static const struct {
@@ -22,7 +22,7 @@ static const struct {
 	{ "sarif", write_sarif },     { "junit", write_junit },
 	{ "github", write_github },   { "baseline", write_baseline },
 	{ "lsan", write_lsan_rules }, { "valgrind", write_valgrind_rules },
-	{ "folded", write_folded },
+	{ "folded", write_folded },   { "html", write_html },
 };
 
 static const struct cli_option output_options[] = {
@@ -179,6 +179,10 @@ static void ask_for_profile(const struct outputs *outputs, const struct command 
 		outputs->style.top || (folds && outputs->style.weight != WEIGHT_LEAKED);
 	analysis->wants_profile = analysis->needs_profile;
 	analysis->weights = folds ? 1U << outputs->style.weight : 0;
+	if (has_format(outputs, write_html)) {
+		analysis->wants_profile = true;
+		analysis->weights = ALL_WEIGHTS;
+	}
 }
 
 void outputs_prepare(struct outputs *outputs, const struct command *command,

@@ -201,6 +201,23 @@ const struct stack *stack_past_wrappers(const struct stack *stack)
 	return part;
 }
 
+size_t stack_useful_depth(const struct stack *stack)
+{
+	size_t depth = 0;
+	size_t own_depth = 0;
+
+	for (; stack; stack = stack->caller) {
+		const char *function = stack->frame->function;
+
+		depth++;
+		if (stack->frame->is_own)
+			own_depth = depth;
+		if (function && starts_with(function, "__libc_start_"))
+			return own_depth ? own_depth : depth;
+	}
+	return own_depth ? own_depth : depth;
+}
+
 static bool is_name_character(char character)
 {
 	return isalnum((unsigned char)character) || character == '_' || character == '~' ||

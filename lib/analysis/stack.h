@@ -55,6 +55,8 @@ const struct stack *stack_past_wrappers(const struct stack *stack);
 /* What those two pass over. */
 bool frame_is_c_runtime(const struct frame *frame);
 bool frame_is_wrapper(const struct frame *frame);
+/* How many frames are worth showing: not the C library's, which start main and threads. */
+size_t stack_useful_depth(const struct stack *stack);
 
 /* "push" for "void List<int>::push(int) [clone .cold]": what all builds agree on. Not ended. */
 const char *frame_short_name(const struct frame *frame, size_t *length);

@@ -117,7 +117,7 @@ static void put_leak_details(struct json_object *object, const struct finding *f
 	json_put(object, "holds", json_of_shape(&finding->shape));
 }
 
-static void put_error_details(struct json_object *object, const struct finding *finding)
+void json_put_error_details(struct json_object *object, const struct finding *finding)
 {
 	const struct example *first = &finding->first;
 	size_t kept = damaged_bytes_kept(finding);
@@ -153,12 +153,9 @@ static void put_novelty(struct json_object *object, const struct finding *findin
 	json_put(object, "baseline_bytes", json_object_new_uint64(finding->known_bytes));
 }
 
-struct json_object *json_of_finding(struct json_frames *frames, const struct finding *finding)
+void json_put_finding_head(struct json_object *object, const struct finding *finding)
 {
-	struct json_object *object = json_object_new_object();
 	const struct example *first = &finding->first;
-	const struct stack *own = stack_own_part(finding_stack(finding));
-	char *description = describe_finding(finding);
 
 	json_put(object, "kind", json_object_new_string(finding_kind_name(finding->kind)));
 	json_put(object, "gated", json_object_new_boolean(finding->gated));
@@ -169,6 +166,16 @@ struct json_object *json_of_finding(struct json_frames *frames, const struct fin
 	json_put(object, "address", json_of_address(first->address));
 	json_put(object, "size", json_of_number(first->size, first->request));
 	json_put(object, "offset", first->has_offset ? json_object_new_int64(first->offset) : NULL);
+}
+
+struct json_object *json_of_finding(struct json_frames *frames, const struct finding *finding)
+{
+	struct json_object *object = json_object_new_object();
+	const struct example *first = &finding->first;
+	const struct stack *own = stack_own_part(finding_stack(finding));
+	char *description = describe_finding(finding);
+
+	json_put_finding_head(object, finding);
 	json_put_place(object, own ? own->frame : NULL);
 	json_put(object, "description", json_of_text(description));
 	json_put(object, "id", json_of_hash(finding->id));
@@ -180,7 +187,7 @@ struct json_object *json_of_finding(struct json_frames *frames, const struct fin
 	if (finding->kind == FINDING_LEAK)
 		put_leak_details(object, finding);
 	else if (finding->kind < FINDING_HANG)
-		put_error_details(object, finding);
+		json_put_error_details(object, finding);
 	if (finding->novelty != NOVELTY_UNJUDGED)
 		put_novelty(object, finding);
 	if (first->injection.request)
@@ -192,7 +199,7 @@ struct json_object *json_of_finding(struct json_frames *frames, const struct fin
 	return object;
 }
 
-static struct json_object *json_of_process(const struct process_result *process)
+struct json_object *json_of_process(const struct process_result *process)
 {
 	struct json_object *object = json_object_new_object();
 	struct json_object *command = json_object_new_array();
@@ -238,7 +245,7 @@ struct json_object *json_of_budgets(const struct result *result)
 	return array;
 }
 
-static struct json_object *json_of_rules(const struct result *result)
+struct json_object *json_of_rules(const struct result *result)
 {
 	struct json_object *array = json_object_new_array();
 

@@ -19,9 +19,14 @@ struct json_frames {
 void json_frames_free(struct json_frames *frames);
 struct json_object *json_of_stack(struct json_frames *frames, const struct stack *stack);
 struct json_object *json_of_finding(struct json_frames *frames, const struct finding *finding);
+/* Parts of a finding: from "kind" to "offset", and from "moment" to "watch_command". */
+void json_put_finding_head(struct json_object *object, const struct finding *finding);
+void json_put_error_details(struct json_object *object, const struct finding *finding);
 /* Null for a leak that holds nothing. */
 struct json_object *json_of_shape(const struct leak_shape *shape);
 struct json_object *json_of_summary(const struct summary *summary);
+struct json_object *json_of_process(const struct process_result *process);
+struct json_object *json_of_rules(const struct result *result);
 struct json_object *json_of_gaps(const struct result *result);
 struct json_object *json_of_budgets(const struct result *result);
 struct json_object *json_of_fixed(const struct result *result);

@@ -1,6 +1,7 @@
 /* JUnit XML: a failing case for each gated finding and budget, an error for each gap. */
 #include "analysis/gate.h"
 #include "base/text.h"
+#include "report/markup.h"
 #include "report/page.h"
 #include "report/repository.h"
 #include "report/wording.h"
@@ -13,27 +14,12 @@ enum {
 };
 
 /* `text` is valid UTF-8 with no control character but newlines. */
-static void put_escaped(FILE *out, const char *text)
-{
-	for (; *text; text++) {
-		/* XML has no way to spell U+FFFE and U+FFFF. */
-		if (strncmp(text, "\xEF\xBF", 2) == 0 && (unsigned char)text[2] >= 0xBE) {
-			fputs("\uFFFD", out);
-			text += 2;
-		} else if (strchr("<>&\"", *text)) {
-			fprintf(out, "&#%d;", *text);
-		} else {
-			fputc(*text, out);
-		}
-	}
-}
-
 static void put_line(FILE *out, const char *before, const char *bytes, const char *after)
 {
 	char *safe = text_for_terminal(bytes);
 
 	fputs(before, out);
-	put_escaped(out, safe);
+	put_markup_text(out, safe);
 	fputs(after, out);
 	free(safe);
 }
@@ -58,7 +44,7 @@ static void put_case(FILE *out, const struct test_case *test)
 	put_line(out, " message=\"", test->message, "\">");
 	/* GitLab shows the text alone. */
 	put_line(out, "", test->message, "\n");
-	put_escaped(out, test->details ? test->details : "");
+	put_markup_text(out, test->details ? test->details : "");
 	fprintf(out, "</%s>\n    </testcase>\n", test->outcome);
 }
 

@@ -85,29 +85,33 @@ static void put_shortened(struct page *page, enum ink ink, const char *text, siz
 	page_put(page, ink, "%.*s%s", (int)length, text, text[length] ? "..." : "");
 }
 
-static void put_file_and_line(struct page *page, const struct frame *frame, enum ink ink)
+char *page_place(const struct page *page, const struct frame *frame)
 {
+	const char *module = frame->module ? lbasename(frame->module) : "?";
+
+	if (!frame->file || !frame->line)
+		return frame->address && (frame->is_own || !frame->function)
+		               ? xasprintf("%s+%#" PRIx64, module, frame->address)
+		               : xstrdup(module);
 	char *relative = source_path_within(frame, page->folder);
 	char *absolute = realpath(frame->path, NULL);
 	const char *elsewhere = absolute ? absolute : frame->file;
+	char *place = xasprintf("%s:%u", relative ? relative : elsewhere, frame->line);
 
-	page_put(page, ink, "%s:%u", relative ? relative : elsewhere, frame->line);
 	free(absolute);
 	free(relative);
+	return place;
 }
 
 void page_frame(struct page *page, const struct frame *frame)
 {
 	enum ink ink = frame->is_own ? INK_PLAIN : INK_FAINT;
+	bool has_line = frame->file && frame->line;
+	char *place = page_place(page, frame);
 
-	if (frame->file && frame->line) {
-		put_file_and_line(page, frame, frame->is_own ? INK_PLACE : INK_FAINT);
-	} else {
-		page_put(page, ink, "%s", frame->module ? lbasename(frame->module) : "?");
-		if (frame->address && (frame->is_own || !frame->function))
-			page_put(page, ink, "+%#" PRIx64, frame->address);
-		page->lacked_lines |= frame->is_own;
-	}
+	page_put(page, frame->is_own && has_line ? INK_PLACE : ink, "%s", place);
+	page->lacked_lines |= frame->is_own && !has_line;
+	free(place);
 	if (frame->function) {
 		page_put(page, INK_FAINT, " in ");
 		put_shortened(page, ink, frame->function, LONGEST_NAME);
@@ -149,29 +153,11 @@ static void put_skipped_frames(struct page *page, size_t count)
 	page_end_line(page);
 }
 
-/* How many frames are worth showing: not the C library's, which start main and threads. */
-static size_t useful_depth(const struct stack *stack)
-{
-	size_t depth = 0;
-	size_t own_depth = 0;
-
-	for (; stack; stack = stack->caller) {
-		const char *function = stack->frame->function;
-
-		depth++;
-		if (stack->frame->is_own)
-			own_depth = depth;
-		if (function && strncmp(function, "__libc_start_", strlen("__libc_start_")) == 0)
-			return own_depth ? own_depth : depth;
-	}
-	return own_depth ? own_depth : depth;
-}
-
 void page_stack(struct page *page, const struct stack *stack)
 {
 	const struct stack *own = stack_own_part(stack);
 	const struct stack *site = stack_past_wrappers(stack);
-	size_t depth = useful_depth(stack);
+	size_t depth = stack_useful_depth(stack);
 	size_t above = 0;
 
 	for (const struct stack *part = stack; part != own; part = part->caller)

@@ -37,6 +37,8 @@ size_t page_room(const struct page *page, size_t count, size_t room);
 /* The line that ends a shortened list, if `shown` is less than `count`. */
 void page_omitted(struct page *page, size_t shown, size_t count);
 
+/* "src/table.c:88", or without a line "app+0x11a9". The caller frees it. */
+char *page_place(const struct page *page, const struct frame *frame);
 /* "src/table.c:88 in load_row". */
 void page_frame(struct page *page, const struct frame *frame);
 /* The same for a call site, whose frame may be NULL. */

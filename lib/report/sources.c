@@ -4,6 +4,10 @@
 
 #include <ctype.h>
 
+enum {
+	TAB_WIDTH = 4
+};
+
 static bool read_if_unchanged(struct source_file *file, const char *path, const struct frame *frame)
 {
 	if (source_file_read(file, path) && file->size == frame->source_size &&
@@ -30,24 +34,33 @@ static const struct source_file *source_of(struct sources *sources, const struct
 	return &sources->files.items[*number - 1];
 }
 
-char *source_line(struct sources *sources, const struct frame *frame)
+char *source_line_at(struct sources *sources, const struct frame *frame, uint32_t number)
 {
 	if (!frame->source_size || !frame->file)
 		return NULL;
-	const char *line = source_file_line(source_of(sources, frame), frame->line);
+	const char *line = source_file_line(source_of(sources, frame), number);
 
 	if (!line)
 		return NULL;
-	line += strspn(line, " \t");
 	size_t length = strcspn(line, "\n");
 
 	while (length && isspace((unsigned char)line[length - 1]))
 		length--;
-	char *copy = xstrndup(line, length);
+	char *copy = xmalloc(length * TAB_WIDTH + 1);
+	char *out = copy;
 
-	for (char *tab = copy; (tab = strchr(tab, '\t'));)
-		*tab = ' ';
+	for (size_t i = 0; i < length; i++)
+		out = line[i] == '\t' ? mempcpy(out, "    ", TAB_WIDTH) : mempcpy(out, line + i, 1);
+	*out = '\0';
 	return copy;
+}
+
+char *source_line(struct sources *sources, const struct frame *frame)
+{
+	char *line = source_line_at(sources, frame, frame->line);
+	const char *start = line ? line + strspn(line, " ") : NULL;
+
+	return line ? memmove(line, start, strlen(start) + 1) : NULL;
 }
 
 void sources_free(struct sources *sources)

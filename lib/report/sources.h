@@ -12,6 +12,8 @@ struct sources {
 
 /* The frame's line, trimmed, if the file is as it was recorded; else NULL. The caller frees it. */
 char *source_line(struct sources *sources, const struct frame *frame);
+/* Likewise any line of that file, with its indentation. */
+char *source_line_at(struct sources *sources, const struct frame *frame, uint32_t number);
 void sources_free(struct sources *sources);
 
 /* The frame's file relative to `folder`, or NULL if it lies elsewhere. The caller frees it. */

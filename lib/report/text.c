@@ -96,21 +96,6 @@ void page_gated_findings(struct page *page, const struct result *result)
 	page_omitted(page, shown, count);
 }
 
-enum excuse {
-	EXCUSE_TOLERATED,
-	EXCUSE_KNOWN,
-	EXCUSE_UNSCANNED,
-	EXCUSE_HELPER,
-	EXCUSE_COUNT
-};
-
-static enum excuse excuse_of(const struct finding *finding)
-{
-	if (finding->advisory)
-		return finding->kind == FINDING_UNFREED ? EXCUSE_UNSCANNED : EXCUSE_HELPER;
-	return finding->novelty == NOVELTY_KNOWN ? EXCUSE_KNOWN : EXCUSE_TOLERATED;
-}
-
 static void put_briefly(struct page *page, const struct finding *finding)
 {
 	const struct frame *place = finding_place(finding);
@@ -129,12 +114,6 @@ static void put_briefly(struct page *page, const struct finding *finding)
 
 static void put_excused(struct page *page, const struct result *result, enum excuse excuse)
 {
-	static const char *const headings[EXCUSE_COUNT] = {
-		[EXCUSE_TOLERATED] = "Not gated: within the budget, or left out by --fail-on",
-		[EXCUSE_KNOWN] = "Not gated: in the baseline",
-		[EXCUSE_UNSCANNED] = "Not gated: without a leak scan, these may have been in use",
-		[EXCUSE_HELPER] = "Not gated: in helper or skipped processes",
-	};
 	size_t count = 0;
 	size_t shown = 0;
 
@@ -144,7 +123,7 @@ static void put_excused(struct page *page, const struct result *result, enum exc
 		if (excuse_of(finding) != excuse)
 			continue;
 		if (!count++)
-			page_heading(page, headings[excuse]);
+			page_heading(page, excuse_heading(excuse));
 		if (page->style.shows_all) {
 			page_end_line(page);
 			page_headline(page, finding);

@@ -223,3 +223,22 @@ char *finding_title(const struct finding *finding)
 	return place && place->function ? reconcat(title, title, ", in ", place->function, NULL)
 	                                : title;
 }
+
+enum excuse excuse_of(const struct finding *finding)
+{
+	if (finding->advisory)
+		return finding->kind == FINDING_UNFREED ? EXCUSE_UNSCANNED : EXCUSE_HELPER;
+	return finding->novelty == NOVELTY_KNOWN ? EXCUSE_KNOWN : EXCUSE_TOLERATED;
+}
+
+const char *excuse_heading(enum excuse excuse)
+{
+	static const char *const headings[EXCUSE_COUNT] = {
+		[EXCUSE_TOLERATED] = "Not gated: within the budget, or left out by --fail-on",
+		[EXCUSE_KNOWN] = "Not gated: in the baseline",
+		[EXCUSE_UNSCANNED] = "Not gated: without a leak scan, these may have been in use",
+		[EXCUSE_HELPER] = "Not gated: in helper or skipped processes",
+	};
+
+	return headings[excuse];
+}

@@ -49,3 +49,16 @@ size_t finding_stacks(const struct finding *finding,
 const struct frame *finding_place(const struct finding *finding);
 /* "48 bytes in 1 block lost, in load_row". */
 char *finding_title(const struct finding *finding);
+
+/* Why a finding is not gated. */
+enum excuse {
+	EXCUSE_TOLERATED,
+	EXCUSE_KNOWN,
+	EXCUSE_UNSCANNED,
+	EXCUSE_HELPER,
+	EXCUSE_COUNT
+};
+
+enum excuse excuse_of(const struct finding *finding);
+/* "Not gated: in the baseline". */
+const char *excuse_heading(enum excuse excuse);

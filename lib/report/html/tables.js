@@ -1,0 +1,169 @@
+// Sortable tables, of call sites and of the run, and the histograms.
+
+const ROWS_AT_ONCE = 12;
+
+/** @template Row */
+class Table {
+  /**
+   * @param {Column<Row>[]} columns
+   * @param {Row[]} rows
+   * @param {number} sorted the column to sort by at first, or -1
+   */
+  constructor(columns, rows, sorted) {
+    this.columns = columns;
+    this.rows = rows;
+    this.sorted = sorted;
+    this.descends = true;
+    this.room = ROWS_AT_ONCE;
+    this.headings = columns.map((column, i) => this.heading(column, i));
+    this.body = html("tbody", {});
+    this.more = html("button", { type: "button", class: "more" });
+    this.more.addEventListener("click", () => {
+      this.room = Infinity;
+      this.draw();
+    });
+    this.element = html("div", { class: "card" },
+      html("div", { class: "table" },
+        html("table", {}, html("thead", {}, html("tr", {}, ...this.headings)), this.body)),
+      this.more);
+    this.draw();
+  }
+
+  /**
+   * @param {Column<Row>} column
+   * @param {number} index
+   */
+  heading(column, index) {
+    const button = html("button", { type: "button" }, column.title);
+    button.addEventListener("click", () => {
+      this.descends = this.sorted === index ? !this.descends : Boolean(column.format);
+      this.sorted = index;
+      this.draw();
+    });
+    return html("th", { scope: "col", class: column.format ? "amount" : "" }, button);
+  }
+
+  sortedRows() {
+    if (this.sorted < 0) return this.rows;
+    const { value } = this.columns[this.sorted];
+    const sign = this.descends ? -1 : 1;
+    return [...this.rows].sort((a, b) =>
+      sign * (Number(value(a) > value(b)) - Number(value(a) < value(b))));
+  }
+
+  /**
+   * @param {Column<Row>} column
+   * @param {Row} row
+   * @param {number} most of the column that is sorted by
+   */
+  cell(column, row, most) {
+    const value = column.value(row);
+    if (!column.format || typeof value === "string")
+      return html("td", {}, column.cell ? column.cell(row) : String(value));
+    const share = column === this.columns[this.sorted] ? formatShare(value, most) : "0%";
+    return html("td", { class: "amount", title: formatNumber(value), style: `--share:${share}` },
+      value ? column.format(value) : html("span", { class: "note" }, "\u2013"));
+  }
+
+  draw() {
+    const rows = this.sortedRows();
+    const sorted = this.columns[this.sorted];
+    const most = sorted ? Math.max(...rows.map((row) => Number(sorted.value(row)))) : 0;
+    const order = this.descends ? "descending" : "ascending";
+    this.headings.forEach((heading, i) =>
+      heading.setAttribute("aria-sort", i === this.sorted ? order : "none"));
+    this.body.replaceChildren(...rows.slice(0, this.room).map((row) =>
+      html("tr", {}, ...this.columns.map((column) => this.cell(column, row, most)))));
+    if (!rows.length)
+      this.body.append(html("tr", {}, html("td", { colspan: this.columns.length }, "No match")));
+    this.more.hidden = rows.length <= this.room;
+    this.more.textContent = `Show all ${formatNumber(rows.length)}`;
+  }
+}
+
+/**
+ * @param {string} title
+ * @param {Bucket[]} buckets
+ */
+function histogramView(title, buckets) {
+  const most = Math.max(...buckets.map(({ count }) => count));
+  return html("div", { class: "card histogram" },
+    html("table", {},
+      html("tr", {}, html("th", { colspan: 2 }, title),
+        html("th", { class: "amount" }, "Blocks"), html("th", { class: "amount" }, "Bytes")),
+      ...buckets.map(({ label, count, bytes }) => html("tr", {},
+        html("td", {}, label),
+        html("td", { class: "bar" }, html("div", { style: `width:${formatShare(count, most)}` })),
+        html("td", { class: "amount" }, formatNumber(count)),
+        html("td", { class: "amount" }, formatBytes(bytes))))));
+}
+
+/** @param {Profile} profile */
+function showSites({ sites, site_count: count, sizes, lifetimes }) {
+  const table = new Table([
+    { title: "Call site", value: (s) => frameText(s.frame), cell: (s) => frameView(s.frame, 42) },
+    { title: "At the peak", value: (s) => s.peak_bytes, format: formatBytes },
+    { title: "Allocations", value: (s) => s.allocations, format: formatNumber },
+    { title: "Allocated", value: (s) => s.allocated_bytes, format: formatBytes },
+    { title: "Short-lived", value: (s) => s.short_lived, format: formatNumber },
+    { title: "Realloc chain", value: (s) => s.longest_realloc_chain, format: formatNumber },
+    { title: "Steady growth", value: (s) => s.growth_bytes, format: formatBytes },
+    { title: "At the end", value: (s) => s.unfreed_bytes, format: formatBytes },
+  ], sites, 1);
+  byId("site-table").append(table.element);
+  onSearch("site-search", (matches) => {
+    table.rows = sites.filter((site) => !matches || matches(frameText(site.frame)));
+    table.draw();
+  });
+  if (count > sites.length)
+    byId("site-note").append(`Of ${formatNumber(count)} sites, these lead in some column.`);
+  byId("histograms").append(histogramView("Size", sizes), histogramView("Lifetime", lifetimes));
+}
+
+/**
+ * @template Row
+ * @param {string} title
+ * @param {Row[]} rows
+ * @param {number} count of which `rows` are the first
+ * @param {Column<Row>[]} columns
+ */
+function addRunTable(title, rows, count, columns) {
+  if (!rows.length) return;
+  fill(byId("run"), {}, [
+    html("div", { class: "heading" }, html("h2", {}, title)),
+    new Table(columns, rows, -1).element,
+    count > rows.length &&
+      html("p", { class: "note" }, `The first ${rows.length} of ${formatNumber(count)}.`),
+  ]);
+}
+
+/** @param {Process} process */
+function processState({ mode, gated, exit_status: status }) {
+  return [mode, status !== null && `exit ${status}`, !gated && "not gated"]
+    .filter(Boolean).join(", ");
+}
+
+function showRun() {
+  addRunTable("Processes", report.processes, report.process_count, [
+    { title: "Command", value: (p) => p.command,
+      cell: (p) => html("span", { class: "frame", title: p.command }, p.command) },
+    { title: "State", value: processState },
+    { title: "PID", value: (p) => p.pid || 0, format: String },
+    { title: "Allocations", value: (p) => p.summary.allocations, format: formatNumber },
+    { title: "Peak", value: (p) => p.summary.peak_bytes, format: formatBytes },
+    { title: "Lost", value: (p) => p.summary.lost_bytes || 0, format: formatBytes },
+    { title: "Errors", value: (p) => p.summary.errors, format: formatNumber },
+  ]);
+  addRunTable("Suppressions", report.suppressions, report.suppression_count, [
+    { title: "Rule", value: (rule) => rule.rule },
+    { title: "From", value: (rule) => `${rule.file}:${rule.line}` },
+    { title: "Blocks", value: (rule) => rule.count, format: formatNumber },
+    { title: "Bytes", value: (rule) => rule.bytes, format: formatBytes },
+  ]);
+  addRunTable("Fixed, or not reached in this run", report.fixed, report.fixed_count, [
+    { title: "Function", value: (entry) => entry.function || "" },
+    { title: "Kind", value: (entry) => entry.kind },
+    { title: "Blocks", value: (entry) => entry.count, format: formatNumber },
+    { title: "Bytes", value: (entry) => entry.bytes, format: formatBytes },
+  ]);
+}

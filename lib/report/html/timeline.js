@@ -1,0 +1,188 @@
+// The heap over time, stacked by call site. The legend gives the moment under the cursor.
+
+const CHART = { height: 300, left: 66, right: 14, top: 30, bottom: 26 };
+/** A trace's clock ticks in milliseconds, too coarse for a shorter run. */
+const SHORTEST_TIMED_US = 100000;
+
+/** @param {number} microseconds */
+function formatTime(microseconds) {
+  return microseconds < 1e6 ? `${formatNumber(microseconds / 1e3)} ms`
+    : `${formatNumber(microseconds / 1e6)} s`;
+}
+
+/**
+ * Multiples of `step` from 0 to `end`.
+ * @param {number} end
+ * @param {number} step
+ */
+function ticks(end, step) {
+  return Array.from({ length: Math.floor(end / step) + 1 }, (_, i) => i * step);
+}
+
+/**
+ * 1, 2 or 5 times a power of ten.
+ * @param {number} least
+ */
+function roundStep(least) {
+  const power = 10 ** Math.max(0, Math.floor(Math.log10(least)));
+  return power * ([1, 2, 5].find((factor) => factor * power >= least) || 10);
+}
+
+/**
+ * The bytes of each named site, and then of all the others.
+ * @param {Sample} sample
+ */
+function layersOf(sample) {
+  return [...sample.sites, sample.sites.reduce((rest, bytes) => rest - bytes, sample.bytes)];
+}
+
+class TimelineView {
+  /** @param {Timeline} timeline */
+  constructor(timeline) {
+    this.timeline = timeline;
+    this.samples = timeline.samples;
+    this.last = this.samples[this.samples.length - 1];
+    this.peak = this.samples[timeline.peak];
+    this.chart = byId("timeline-chart");
+    this.cursor = svg("line", { class: "cursor", y1: CHART.top, y2: CHART.height - CHART.bottom });
+    this.selected = timeline.peak;
+    this.width = 0;
+    /** @type {"time_us" | "events"} */
+    this.axis = "events";
+  }
+
+  /** @param {number} value */
+  x(value) {
+    const share = value / (this.last[this.axis] || 1);
+    return CHART.left + share * (this.width - CHART.left - CHART.right);
+  }
+
+  /** @param {number} bytes */
+  y(bytes) {
+    const room = CHART.height - CHART.top - CHART.bottom;
+    return CHART.height - CHART.bottom - (room * bytes) / this.peak.bytes;
+  }
+
+  /** @param {number} layer */
+  colour(layer) {
+    return layer < this.timeline.frames.length ? `series-${layer}` : "series-rest";
+  }
+
+  /**
+   * From the axis up to the top of this layer; the lower layers are painted over it.
+   * @param {number} layer
+   */
+  area(layer) {
+    const path = this.samples.map((sample, i) => {
+      const top = layersOf(sample).slice(0, layer + 1).reduce((sum, bytes) => sum + bytes);
+      const [x, y] = [this.x(sample[this.axis]).toFixed(1), this.y(top).toFixed(1)];
+      const isOneStep = i > 0 && sample.events - this.samples[i - 1].events === 1;
+      return isOneStep ? `H${x}V${y}` : `L${x} ${y}`;
+    });
+    const d = `M${this.x(0)} ${this.y(0)}${path.join("")}V${this.y(0)}Z`;
+    return svg("path", { class: `area ${this.colour(layer)}`, d });
+  }
+
+  axes() {
+    const byteStep = 2 ** Math.max(0, Math.ceil(Math.log2(this.peak.bytes / 6)));
+    const end = this.last[this.axis];
+    const format = this.axis === "events" ? formatNumber : formatTime;
+    const levels = ticks(this.peak.bytes, byteStep).map((bytes) =>
+      svg("g", { transform: `translate(${CHART.left} ${this.y(bytes)})` },
+        svg("line", { class: "grid", x2: this.x(end) - CHART.left }),
+        svg("text", { x: -8, y: 4, "text-anchor": "end" }, formatBytes(bytes).replace(".0", ""))));
+    const moments = ticks(end, roundStep((end * 110) / this.width)).map((value) =>
+      svg("text", { x: this.x(value), y: CHART.height - 7, "text-anchor": this.anchor(value) },
+        format(value)));
+    return [...levels, ...moments];
+  }
+
+  /**
+   * Keeps a label inside the picture.
+   * @param {number} value
+   */
+  anchor(value) {
+    return this.x(value) > this.width - 56 ? "end" : "middle";
+  }
+
+  draw() {
+    this.width = this.chart.clientWidth;
+    const at = this.peak[this.axis];
+    const areas = layersOf(this.peak).map((_, layer) => this.area(layer)).reverse();
+    this.chart.replaceChildren(
+      svg("svg", { width: this.width, height: CHART.height, "aria-hidden": "true" },
+        ...this.axes(), ...areas, this.cursor,
+        svg("circle", { class: "peak", cx: this.x(at), cy: CHART.top, r: 4 }),
+        svg("text", { class: "peak", x: this.x(at), y: 18, "text-anchor": this.anchor(at) },
+          `peak ${formatBytes(this.peak.bytes)}`)));
+    this.select(this.selected);
+  }
+
+  /** @param {number} index */
+  select(index) {
+    this.selected = Math.max(0, Math.min(index, this.samples.length - 1));
+    const sample = this.samples[this.selected];
+    const x = this.x(sample[this.axis]);
+    const moment = this.axis === "events" ? `after ${formatCount(sample.events, "event")}`
+      : `at ${formatTime(sample.time_us)}`;
+    const title = sample === this.peak ? `The peak, ${moment}` : capitalised(moment);
+    const hasRest = this.samples.some((other) => layersOf(other).pop());
+    const rows = layersOf(sample).map((bytes, layer) => {
+      const frame = this.timeline.frames[layer];
+      return (frame !== undefined || hasRest) && html("li", {},
+        html("span", { class: `swatch ${this.colour(layer)}` }),
+        frame === undefined ? html("span", { class: "frame" }, "all others")
+          : frameView(frame, 34),
+        html("b", {}, formatBytes(bytes)));
+    });
+    fill(this.cursor, { x1: x, x2: x }, []);
+    fill(this.chart, {
+      "aria-valuenow": this.selected,
+      "aria-valuemax": this.samples.length - 1,
+      "aria-valuetext": `${title}: ${formatBytes(sample.bytes)}`,
+    }, []);
+    byId("timeline-legend").replaceChildren(
+      html("h3", {}, title, html("b", {}, formatBytes(sample.bytes))), html("ul", {}, ...rows));
+  }
+
+  /** @param {PointerEvent} event */
+  follow(event) {
+    const x = event.clientX - this.chart.getBoundingClientRect().left;
+    const distances = this.samples.map((sample) => Math.abs(this.x(sample[this.axis]) - x));
+    this.select(distances.indexOf(Math.min(...distances)));
+  }
+
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    /** @type {Record<string, number>} */
+    const targets = {
+      ArrowLeft: this.selected - 1,
+      ArrowRight: this.selected + 1,
+      PageUp: this.selected - 20,
+      PageDown: this.selected + 20,
+      Home: 0,
+      End: Infinity,
+      Escape: this.timeline.peak,
+    };
+    if (!(event.key in targets) || event.altKey) return;
+    event.preventDefault();
+    this.select(targets[event.key]);
+  }
+}
+
+/** @param {Timeline} timeline */
+function showTimeline(timeline) {
+  const view = new TimelineView(timeline);
+  const labels = view.last.time_us ? ["By event", "By time"] : ["By event"];
+  offerChoices(byId("timeline-axis"), labels, Number(view.last.time_us >= SHORTEST_TIMED_US),
+    (choice) => {
+      view.axis = choice ? "time_us" : "events";
+      view.draw();
+    });
+  view.chart.addEventListener("pointermove", (event) => view.follow(event));
+  view.chart.addEventListener("pointerleave", () => view.select(timeline.peak));
+  view.chart.addEventListener("keydown", (event) => view.press(event));
+  onWidthChange(view.chart, () => view.draw());
+  if (report.process_count > 1)
+    byId("timeline-note").append(`Of the process that peaked highest: ${timeline.command}`);
+}

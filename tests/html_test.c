@@ -1,0 +1,54 @@
+/* The HTML report. What it does in a browser is tested by tests/browser/page_tests.py. */
+#include "support/shell.h"
+
+#include <sys/stat.h>
+
+#define HOSTILE "</script><!--<img src=x onerror=alert(1)>&lt;{{data}}"
+
+static void make_page(const char *name, const char *program, int status)
+{
+	build_program(program, "");
+	run_expecting(status, "heaptrace check --trace=%s.bin --format=html:%s.html ./app 1000000",
+	              name, name);
+}
+
+static void make_hostile_page(void)
+{
+	write_file("a.c",
+	           "#include <stdlib.h>\nvoid leak(void)\n{\n*(char *)malloc(7) = 0; /* " HOSTILE
+	           " \xff */\n}\nint main(void) { leak(); }\n");
+	/* No compiler takes such a name, so it is put into the debug information afterwards. */
+	run_expecting(1,
+	              "cc -S a.c -g -o a.s && sed -i 's|\\.string\t\"leak\"|.string \"%s\"|' a.s "
+	              "&& cc a.s -o app && "
+	              "heaptrace check --format=html:hostile.html ./app '" HOSTILE "'",
+	              "</script><!--<img src=x onerror=alert(1)>\\&lt;{{data}}");
+}
+
+static void the_pages_work_in_chromium(void **state)
+{
+	struct stat large;
+
+	(void)state;
+	make_page("demo", "../../traces/demo.c", 1);
+	make_page("errors", "commits_every_error.cpp", 1);
+	make_page("patterns", "uses_memory_in_patterns.c", 0);
+	make_page("shapes", "loses_tree_and_ring.c", 1);
+	make_page("large", "leaks_from_many_stacks.c", 1);
+	make_hostile_page();
+	run_expecting(0, "heaptrace check --format=html:empty.html true");
+	run_expecting(
+		1, "heaptrace report --json -o demo.json demo.bin; heaptrace report --max-peak=1 "
+		   "--format=html:merged.html demo.json shapes.bin");
+	assert_int_equal(stat("large.html", &large), 0);
+	assert_in_range(large.st_size, 1, 5000000);
+	run_expecting(0,
+	              "PYTHONPATH=\"$SOURCE_DIR\" python3 -B -m unittest tests.browser.page_tests");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { scratch_test(the_pages_work_in_chromium) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
