@@ -33,10 +33,17 @@ static const char *pool_utf8(struct stack_pool *pool, const char *bytes)
 {
 	if (!bytes || !*bytes)
 		return NULL;
+	/* Modules and files recur in thousands of frames, so the bytes get a key of their own. */
+	uint64_t key = hash_text(1, bytes);
+	const uint64_t *known = id_map_find(&pool->texts, key);
+
+	if (known)
+		return (const char *)*known;
 	char *valid = text_as_utf8(bytes);
 	const char *kept = pool_text(pool, valid);
 
 	free(valid);
+	*id_map_slot(&pool->texts, key) = (uintptr_t)kept;
 	return kept;
 }
 

@@ -50,6 +50,7 @@ class FlameView {
   /** @param {Flame} flame */
   constructor(flame) {
     this.graph = byId("flame-graph");
+    /** @type {(weight: number) => string} */
     this.format = formatBytes;
     this.nodes = flameNodes(flame);
     this.zoomed = this.nodes[0];

@@ -2,7 +2,9 @@
 from collections.abc import Callable
 
 from ..bench import Bench
-from . import accuracy, dump, imports, memory, ranking, record, replay, report, scale, size, tiny
+from . import (
+    accuracy, dump, formats, imports, memory, ranking, record, replay, report, scale, size, tiny,
+)
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     "record": record.measure,
@@ -11,6 +13,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "tiny": tiny.measure,
     "size": size.measure,
     "report": report.measure,
+    "formats": formats.measure,
     "replay": replay.measure,
     "ranking": ranking.measure,
     "import": imports.measure,
