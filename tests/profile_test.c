@@ -136,6 +136,20 @@ static void folded_stacks_add_up_to_the_summary(void **state)
 	assert_string_equal(run_expecting(0, "heaptrace report --format=folded --by=live").out, "");
 }
 
+static void live_stacks_follow_a_window(void **state)
+{
+	(void)state;
+	write_file("log",
+	           "{\"event\":\"alloc\",\"time_us\":0,\"size\":10,\"address\":\"0x100\"}\n"
+	           "{\"event\":\"alloc\",\"time_us\":9000,\"size\":7,\"address\":\"0x200\"}\n");
+	run_expecting(0, "heaptrace import log");
+	assert_string_equal(run_expecting(1, "heaptrace report --format=folded --by=live").out,
+	                    "(no stack) 17\n");
+	assert_string_equal(
+		run_expecting(1, "heaptrace report --format=folded --by=live --since=5ms").out,
+		"(no stack) 7\n");
+}
+
 static void folded_names_cannot_break_the_format(void **state)
 {
 	(void)state;
@@ -201,6 +215,7 @@ int main(void)
 		scratch_test(the_peak_is_of_one_process_and_counts_are_of_all),
 		scratch_test(imported_logs_have_a_profile),
 		scratch_test(folded_stacks_add_up_to_the_summary),
+		scratch_test(live_stacks_follow_a_window),
 		scratch_test(folded_names_cannot_break_the_format),
 		scratch_test(bad_requests_get_one_line),
 		scratch_test(a_tree_and_a_ring_are_shown_from_their_roots),

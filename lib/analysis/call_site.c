@@ -9,6 +9,7 @@
 enum rank {
 	RANK_RUNTIME,
 	RANK_WRAPPER,
+	RANK_NAMELESS, /* in a stripped library, where an address tells the user nothing */
 	RANK_LIBRARY,
 	RANK_OWN_WRAPPER,
 	RANK_OWN
@@ -18,7 +19,6 @@ enum rank {
 struct site_choice {
 	const struct frame *frame; /* NULL until it is needed */
 	enum rank rank;
-	bool is_allocator; /* the innermost of them */
 };
 
 void call_sites_init(struct call_sites *sites, struct trace_stacks *stacks)
@@ -76,17 +76,18 @@ static bool is_allocator(const struct frame *frame)
 	return allocates || frame_is_wrapper(frame);
 }
 
-static struct site_choice judge_frame(const struct frame *frame)
+static enum rank rank_of(const struct frame *frame)
 {
-	struct site_choice choice = { frame, RANK_RUNTIME, frame->function && is_allocator(frame) };
-	bool wraps = choice.is_allocator || (frame->function && is_standard_template(frame));
+	bool wraps = frame->function && (is_standard_template(frame) || is_allocator(frame));
 
 	if (frame->is_own)
-		choice.rank = wraps ? RANK_OWN_WRAPPER : RANK_OWN;
-	else if (!frame_is_c_runtime(frame) &&
-	         !(frame->function && strcmp(frame->function, "_start") == 0))
-		choice.rank = wraps ? RANK_WRAPPER : RANK_LIBRARY;
-	return choice;
+		return wraps ? RANK_OWN_WRAPPER : RANK_OWN;
+	if (frame_is_c_runtime(frame) ||
+	    (frame->function && strcmp(frame->function, "_start") == 0))
+		return RANK_RUNTIME;
+	if (!frame->function)
+		return RANK_NAMELESS;
+	return wraps ? RANK_WRAPPER : RANK_LIBRARY;
 }
 
 static const struct site_choice *choice_at(struct call_sites *sites, uint32_t frame_id)
@@ -95,30 +96,14 @@ static const struct site_choice *choice_at(struct call_sites *sites, uint32_t fr
 
 	if (best->frame)
 		return best;
-	*best = judge_frame(trace_stacks_frame(sites->stacks, frame_id, 0));
-	for (uint32_t i = 1; i < trace_stacks_depth(sites->stacks, frame_id); i++) {
-		struct site_choice outer =
-			judge_frame(trace_stacks_frame(sites->stacks, frame_id, i));
+	for (uint32_t i = 0; i < trace_stacks_depth(sites->stacks, frame_id); i++) {
+		const struct frame *frame = trace_stacks_frame(sites->stacks, frame_id, i);
+		enum rank rank = rank_of(frame);
 
-		if (outer.rank > best->rank)
-			*best = (struct site_choice){ outer.frame, outer.rank, best->is_allocator };
+		if (!i || rank > best->rank)
+			*best = (struct site_choice){ frame, rank };
 	}
 	return best;
-}
-
-/* Once its caller's site is known. */
-static uint32_t choose(struct call_sites *sites, const struct trace_stack *stack)
-{
-	const struct site_choice *inner = choice_at(sites, stack->frame);
-	uint32_t outer = sites->by_stack[stack->caller];
-
-	if (!stack->caller)
-		return stack->frame;
-	uint32_t caller = sites->stacks->catalog->stacks.items[stack->caller].frame;
-	/* In a stripped library, what sqlite3Malloc calls is a part of it. */
-	bool is_helper = !inner->frame->function && sites->by_frame[caller].is_allocator;
-
-	return is_helper || sites->by_frame[outer].rank > inner->rank ? outer : stack->frame;
 }
 
 const struct frame *call_site_of(struct call_sites *sites, uint32_t stack)
@@ -129,8 +114,11 @@ const struct frame *call_site_of(struct call_sites *sites, uint32_t stack)
 		array_push(&sites->missing, at);
 	while (sites->missing.count) {
 		uint32_t at = sites->missing.items[--sites->missing.count];
+		uint32_t outer = sites->by_stack[nodes[at].caller];
+		bool is_worse =
+			choice_at(sites, nodes[at].frame)->rank < sites->by_frame[outer].rank;
 
-		sites->by_stack[at] = choose(sites, &nodes[at]);
+		sites->by_stack[at] = is_worse ? outer : nodes[at].frame;
 	}
 	return stack ? sites->by_frame[sites->by_stack[stack]].frame : NULL;
 }

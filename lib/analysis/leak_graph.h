@@ -25,7 +25,7 @@ void spread_suppressions(const struct rule **rules, size_t node_count,
 struct shaped_block {
 	uint64_t request, size;
 	bool indirect;
-	struct leak_shape *shape; /* its finding's; NULL if it is suppressed */
+	struct leak_shape *shape; /* its finding's; NULL if it is not reported */
 };
 
 /* Adds what each root holds to its shape. */

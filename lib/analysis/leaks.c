@@ -155,17 +155,18 @@ static bool build_graph(struct lost_graph *graph, struct grouping *grouping,
 	return any_matched;
 }
 
-static void add_shapes(const struct lost_graph *graph)
+static void add_shapes(const struct lost_graph *graph, const struct window_pass *window)
 {
 	struct shaped_block *blocks = xcalloc(graph->nodes.count, sizeof *blocks);
 
 	for (size_t i = 0; i < graph->nodes.count; i++) {
 		const struct lost_node *node = &graph->nodes.items[i];
+		bool is_reported = !graph->rules.items[i] &&
+		                   (!window || window_pass_holds(window, node->block));
 
-		blocks[i] = (struct shaped_block){
-			node->block->request, node->block->size, node->indirect,
-			graph->rules.items[i] ? NULL : &node->group->found.shape
-		};
+		blocks[i] = (struct shaped_block){ node->block->request, node->block->size,
+			                           node->indirect,
+			                           is_reported ? &node->group->found.shape : NULL };
 	}
 	find_shapes(blocks, graph->nodes.count, graph->edges.items, graph->edges.count);
 	free(blocks);
@@ -183,7 +184,7 @@ static void add_lost(struct process_pass *pass, const struct block_table *blocks
 	for (size_t i = 0; i < graph->nodes.count; i++)
 		count_block(&grouping, &graph->nodes.items[i], graph->rules.items[i]);
 	if (graph->edges.count)
-		add_shapes(graph);
+		add_shapes(graph, pass->trace->window);
 	keep_groups(&grouping);
 	for (size_t i = 0; i < graph->edges.count; i++) {
 		struct leak_edge edge = graph->edges.items[i];

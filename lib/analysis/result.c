@@ -2,6 +2,7 @@
 
 #include "analysis/fingerprint.h"
 #include "analysis/hash.h"
+#include "analysis/window.h"
 #include "base/text.h"
 
 #include <strings.h>
@@ -208,18 +209,28 @@ void result_count_rule(struct result *result, const struct rule_use *use)
 	result->rules.items[*number - 1].bytes += use->bytes;
 }
 
-struct call_tree result_leak_tree(const struct result *result)
+const struct call_tree *result_call_tree(const struct result *result, enum weight weight,
+                                         struct call_tree *spare)
 {
-	struct call_tree tree = { 0 };
+	if (weight == WEIGHT_LEAKED) {
+		for (size_t i = 0; i < result->findings.count; i++) {
+			const struct finding *finding = result->findings.items[i];
 
-	for (size_t i = 0; i < result->findings.count; i++) {
-		const struct finding *finding = result->findings.items[i];
+			if (finding_is_leak(finding) && !finding->advisory)
+				call_tree_add(spare, finding->first.stack)->weights[weight] +=
+					finding->bytes;
+		}
+	} else if (weight == WEIGHT_LIVE && result->window) {
+		for (size_t i = 0; i < result->window->groups.count; i++) {
+			const struct window_group *group = &result->window->groups.items[i];
 
-		if (finding_is_leak(finding) && !finding->advisory)
-			call_tree_add(&tree, finding->first.stack)->weights[WEIGHT_LEAKED] +=
-				finding->bytes;
+			call_tree_add(spare, group->stack)->weights[weight] +=
+				group->figures.live.bytes;
+		}
+	} else if (result_has_profile(result)) {
+		return &result->profile.calls;
 	}
-	return tree;
+	return spare;
 }
 
 const char *finding_kind_name(enum finding_kind kind)

@@ -181,8 +181,12 @@ static inline bool result_has_profile(const struct result *result)
 	       result->profile.totals[MEASURE_CALLS] == result->summary.allocations;
 }
 
-/* The stacks of the gated processes' leaks, by WEIGHT_LEAKED. The caller frees it. */
-struct call_tree result_leak_tree(const struct result *result);
+/*
+ * The tree that has this weight: the profile's, or `spare` (zeroed, and the caller's to free)
+ * filled with the gated processes' leaks or, for WEIGHT_LIVE, with the window if there is one.
+ */
+const struct call_tree *result_call_tree(const struct result *result, enum weight weight,
+                                         struct call_tree *spare);
 
 static inline bool finding_is_leak(const struct finding *finding)
 {

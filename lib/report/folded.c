@@ -56,12 +56,8 @@ static void put_tree(FILE *out, const struct call_tree *tree, enum weight weight
 
 void write_folded(FILE *out, const struct result *result, const struct report_style *style)
 {
-	if (style->weight == WEIGHT_LEAKED) {
-		struct call_tree leaks = result_leak_tree(result);
+	struct call_tree spare = { 0 };
 
-		put_tree(out, &leaks, WEIGHT_LEAKED);
-		call_tree_free(&leaks);
-	} else {
-		put_tree(out, &result->profile.calls, style->weight);
-	}
+	put_tree(out, result_call_tree(result, style->weight, &spare), style->weight);
+	call_tree_free(&spare);
 }

@@ -141,7 +141,9 @@ static void add_flame(struct html_data *data, struct json_object *flames,
 			numbers, html_frame(data, tree->functions.items[node->function], false));
 		add_number(numbers, nodes[shown].total);
 	}
-	json_put(object, "weight", json_of_text(weight_name(weight)));
+	json_put(object, "weight",
+	         json_of_text(weight == WEIGHT_LIVE && data->result->window ? "window"
+	                                                                    : weight_name(weight)));
 	json_put(object, "nodes", numbers);
 	json_put(object, "cutoff", json_object_new_uint64(shown < count ? nodes[shown].total : 0));
 	json_object_array_add(flames, object);
@@ -152,12 +154,12 @@ static void add_flame(struct html_data *data, struct json_object *flames,
 struct json_object *html_flames(struct html_data *data)
 {
 	struct json_object *flames = json_object_new_array();
-	struct call_tree leaks = result_leak_tree(data->result);
 
-	for (enum weight weight = 0; result_has_profile(data->result) && weight < WEIGHT_LEAKED;
-	     weight++)
-		add_flame(data, flames, &data->result->profile.calls, weight);
-	add_flame(data, flames, &leaks, WEIGHT_LEAKED);
-	call_tree_free(&leaks);
+	for (enum weight weight = 0; weight < WEIGHT_COUNT; weight++) {
+		struct call_tree spare = { 0 };
+
+		add_flame(data, flames, result_call_tree(data->result, weight, &spare), weight);
+		call_tree_free(&spare);
+	}
 	return flames;
 }

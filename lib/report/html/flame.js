@@ -9,6 +9,7 @@ const WEIGHT_LABELS = {
   total: "Allocated",
   count: "Allocations",
   live: "At the end",
+  window: "In the window",
   leaked: "Leaked",
 };
 
@@ -178,7 +179,8 @@ class FlameView {
 /** @param {Flame[]} flames none of them empty */
 function showFlames(flames) {
   const view = new FlameView(flames[0]);
-  offerChoices(byId("flame-weight"), flames.map(({ weight }) => WEIGHT_LABELS[weight]), 0,
+  const first = Math.max(0, flames.findIndex(({ weight }) => weight === "window"));
+  offerChoices(byId("flame-weight"), flames.map(({ weight }) => WEIGHT_LABELS[weight]), first,
     (choice) => view.load(flames[choice]));
   onSearch("flame-search", (matches) => {
     view.matches = matches;

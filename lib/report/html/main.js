@@ -39,6 +39,8 @@ function showVerdict() {
     ...report.budgets.map(({ text, exceeded }) => notice(exceeded ? "fail" : "pass", text)),
     ...report.incomplete.map((text) => notice("incomplete", `Not measured: ${text}`)),
     figuresView(report.summary),
+    report.flames.some(({ weight }) => weight === "window") && html("p", { class: "note" },
+      "Leaks are those of the window that was asked for. The figures cover the whole run."),
     !report.profile && html("p", { class: "note" }, "JSON reports bring no heap profile."),
   ]);
 }

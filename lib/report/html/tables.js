@@ -138,9 +138,13 @@ function addRunTable(title, rows, count, columns) {
 }
 
 /** @param {Process} process */
-function processState({ mode, gated, exit_status: status }) {
-  return [mode, status !== null && `exit ${status}`, !gated && "not gated"]
-    .filter(Boolean).join(", ");
+function processState({ mode, gated, exit_status: status, summary }) {
+  return [
+    `${mode} mode`,
+    status !== null && `exit status ${status}`,
+    summary.lost_bytes === null && "no leak scan",
+    !gated && "not gated",
+  ].filter(Boolean).join(", ");
 }
 
 function showRun() {

@@ -109,7 +109,7 @@ interface Profile {
 }
 
 interface Flame {
-  weight: "peak" | "total" | "count" | "live" | "leaked";
+  weight: "peak" | "total" | "count" | "live" | "window" | "leaked";
   /** For each node, the heaviest first: its caller's position, its frame and its weight. */
   nodes: number[];
   /** The weight of the heaviest node that was left out. */
