@@ -3,7 +3,7 @@
 # make test         runs every test; `make run-NAME` runs tests/NAME_test.c alone
 # make lint         checks C, shell, Python, JavaScript and the manual
 # make bench        compares with other tools; BENCH=--help lists the choices
-# make fuzz         fuzzes the trace reader and the importers: FUZZ=NAME... FUZZ_SECONDS=N
+# make fuzz         fuzzes the readers of traces, logs and unwind tables: FUZZ=NAME... FUZZ_SECONDS=N
 # make deps GOAL    first installs the Debian packages that GOAL needs and that are missing
 # make install      under PREFIX and DESTDIR; also uninstall, dist and deb
 # SANITIZE=1        builds all but the runtime with ASan and UBSan, into build/sanitize/
@@ -158,12 +158,14 @@ run-%: $(BUILD)/tests/%_test all
 
 test: $(patsubst $(BUILD)/tests/%_test,run-%,$(TESTS))
 
-FUZZ ?= trace mtrace heaptrack android rep jsonl packed
+FUZZ ?= trace mtrace heaptrack android rep jsonl packed cfi
 FUZZ_SECONDS ?= 30
 
 $(BUILD)/tests/%_fuzz: $(call host,tests/fuzz/%_fuzz.c tests/fuzz/exercise.c) $(BUILD)/obj/host.a
 	@mkdir -p $(@D)
 	$(CC) $(HOST_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(BUILD)/tests/cfi_fuzz: $(call host,lib/unwind/cfi.c)
 
 fuzz: $(BUILD)/bin/heaptrace
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' \

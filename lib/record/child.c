@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -73,7 +74,7 @@ static pid_t start(char *const command[], char *const environment[], int *error)
 	sigset_t earlier;
 	int report[2];
 
-	if (pipe2(report, O_CLOEXEC) != 0) {
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, report) != 0) {
 		*error = errno;
 		return -1;
 	}
@@ -83,6 +84,10 @@ static pid_t start(char *const command[], char *const environment[], int *error)
 	pid_t pid = fork();
 
 	if (pid == 0) {
+		close(report[0]);
+		/* Until the witness is there, a signal that comes twice stays pending as one. */
+		if (read(report[1], error, sizeof *error) < 0)
+			_exit(RECORD_FAILED);
 		restore_signals();
 		sigprocmask(SIG_SETMASK, &earlier, NULL);
 		execvpe(command[0], command, environment);
@@ -91,6 +96,7 @@ static pid_t start(char *const command[], char *const environment[], int *error)
 	*error = pid < 0 ? errno : 0;
 	close(report[1]);
 	witness_start();
+	shutdown(report[0], SHUT_WR);
 	if (pid > 0 && read(report[0], error, sizeof *error) > 0) {
 		waitpid(pid, NULL, 0);
 		pid = -1;
@@ -99,6 +105,22 @@ static pid_t start(char *const command[], char *const environment[], int *error)
 	child = pid < 0 ? 0 : pid;
 	sigprocmask(SIG_SETMASK, &earlier, NULL);
 	return pid;
+}
+
+static bool cannot_run(const char *name, int error, int *status, struct failure *failure)
+{
+	*status = error == ENOENT ? RECORD_NOT_FOUND : RECORD_CANNOT_RUN;
+	return failure_set(failure, "cannot run %s: %s", name, strerror(error));
+}
+
+bool child_exists(const char *name, int *status, struct failure *failure)
+{
+	char path[PATH_MAX];
+
+	program_locate(name, true, path);
+	if (*path != '/' && !strchr(name, '/'))
+		return cannot_run(name, ENOENT, status, failure);
+	return access(path, X_OK) == 0 || cannot_run(name, errno, status, failure);
 }
 
 pid_t child_start(const struct session_host *host, char *const command[], int *status,
@@ -123,8 +145,7 @@ pid_t child_start(const struct session_host *host, char *const command[], int *s
 	free(room);
 	if (pid < 0) {
 		child_release_signals();
-		*status = error == ENOENT ? RECORD_NOT_FOUND : RECORD_CANNOT_RUN;
-		failure_set(failure, "cannot run %s: %s", command[0], strerror(error));
+		cannot_run(command[0], error, status, failure);
 	}
 	return pid;
 }

@@ -233,6 +233,7 @@ bool record_run(const struct record_options *options, char *const command[], int
 	recorder->command = command;
 	fill_closed_streams();
 	bool recorded = host_open(&recorder->host, options, failure) &&
+	                child_exists(command[0], status, failure) &&
 	                (recorder->writer = trace_writer_open(options->output, failure)) &&
 	                record_into(recorder, status, failure);
 

@@ -37,6 +37,11 @@ for target; do
 	mtrace | heaptrack | android | rep | jsonl)
 		(export IMPORT_FORMAT="$target" && fuzz import "$corpus" "$seeds/$target")
 		;;
+	cfi)
+		clang -O2 -w "$seeds/../../programs/stack_shapes.c" -o "$work/shapes"
+		objcopy -O binary -j .eh_frame_hdr -j .eh_frame "$work/shapes" "$corpus/shapes"
+		fuzz cfi "$corpus"
+		;;
 	*)
 		fuzz "$target" "$corpus"
 		;;

@@ -83,17 +83,18 @@ static void sees_only_its_own_state(void)
 
 static void count(int number)
 {
-	calls++;
+	if (!calls++)
+		write(STDOUT_FILENO, "first\n", 6);
 }
 
-/* Says when it is ready, and at SIGUSR2 how often SIGUSR1 came. */
+/* Says when it is ready, when SIGUSR1 first comes, and at SIGWINCH how often it came. */
 static void counts_signals(void)
 {
 	sigset_t last;
 	int number;
 
 	sigemptyset(&last);
-	sigaddset(&last, SIGUSR2);
+	sigaddset(&last, SIGWINCH);
 	sigprocmask(SIG_BLOCK, &last, NULL);
 	signal(SIGUSR1, count);
 	dprintf(STDOUT_FILENO, "ready\n");

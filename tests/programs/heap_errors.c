@@ -53,6 +53,13 @@ static void static_free(void)
 	release(&block);
 }
 
+__attribute__((weak)) void _ZdlPv(volatile void *pointer); /* operator delete */
+
+static void mismatched_free(void)
+{
+	_ZdlPv(block);
+}
+
 static void write_after_free(void)
 {
 	release(block);
@@ -82,5 +89,5 @@ static void waits_then_calls(void)
 
 SITUATIONS(SITUATION(overflow), SITUATION(underflow), SITUATION(double_free),
            SITUATION(interior_free), SITUATION(stack_free), SITUATION(static_free),
-           SITUATION(write_after_free), SITUATION(read_after_free), SITUATION(many_calls),
-           SITUATION(waits_then_calls))
+           SITUATION(mismatched_free), SITUATION(write_after_free), SITUATION(read_after_free),
+           SITUATION(many_calls), SITUATION(waits_then_calls))

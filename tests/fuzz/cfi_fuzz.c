@@ -1,0 +1,44 @@
+/* The input is .eh_frame_hdr and then .eh_frame. No look-up may stray from it, or give nonsense. */
+#include "unwind/cfi.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+	INDEX_HEADER_BYTES = 12,
+	INDEX_ENTRY_BYTES = 8,
+	TRIED_ENTRIES = 32
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void look_up(const struct cfi_tables *tables, uintptr_t pc)
+{
+	struct cfi_row row;
+
+	if (!cfi_find(tables, pc, &row))
+		return;
+	if (row.state.cfa_register > REGISTER_COUNT)
+		abort();
+	for (int number = 0; number < REGISTER_COUNT; number++)
+		if (row.state.places[number] > PLACE_UNSUPPORTED)
+			abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	const struct cfi_tables tables = { data, data, data + size };
+
+	look_up(&tables, (uintptr_t)data);
+	for (size_t i = 0; i < TRIED_ENTRIES; i++) {
+		size_t at = INDEX_HEADER_BYTES + i * INDEX_ENTRY_BYTES;
+		int32_t function;
+
+		if (at + sizeof function > size)
+			break;
+		memcpy(&function, data + at, sizeof function);
+		for (uintptr_t offset = 0; offset < 1 << 16; offset = offset * 8 + 1)
+			look_up(&tables, (uintptr_t)data + (uintptr_t)function + offset);
+	}
+	return 0;
+}
