@@ -22,7 +22,12 @@ struct supply {
 struct parcel;
 
 struct heap_cache {
-	struct supply supplies[SIZE_CLASSES];
+	/* Of the one in which others gather this cache's slots. They read it, so it stands alone.
+	 */
+	uint8_t outbox_index;
+	_Alignas(CACHE_LINE) struct supply supplies[SIZE_CLASSES];
+	_Atomic uint64_t last_request;
+	bool has_news;        /* it may have taken memory that another thread released */
 	uint64_t *quarantine; /* a ring of slot entries */
 	uint64_t quarantine_mask, oldest, newest;
 	uint64_t quarantine_bytes;
@@ -31,8 +36,13 @@ struct heap_cache {
 	size_t empty_bytes;
 	/* Other threads' slots go back to them by the parcel, and each parcel to its sender. */
 	struct parcel *outboxes[OUTBOXES];
-	uint8_t outbox_index; /* of the one in which others gather this cache's slots */
+
 	struct parcel *spare_parcels;
+	/* By outbox: a cache's last request when we last looked. */
+	struct {
+		const struct heap_cache *cache;
+		uint64_t request;
+	} horizons[OUTBOXES];
 	_Alignas(CACHE_LINE) _Atomic(struct parcel *) inbox, returned_parcels;
 };
 

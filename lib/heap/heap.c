@@ -147,6 +147,7 @@ static NOINLINE void *allocate_any_block(struct heap_cache *cache,
 {
 	if (request->size > MAX_BLOCK_SIZE || request->alignment_log2 >= ADDRESS_BITS - 1)
 		return NULL;
+	cache->has_news = true;
 	void *block = try_any_block(cache, request);
 
 	if (block)
@@ -187,6 +188,7 @@ void *heap_allocate(struct heap_cache *cache, const struct heap_request *request
 	char *start = span->first + (slot - 1) * slot_size;
 	struct header *headers = span->headers;
 
+	atomic_store_explicit(&cache->last_request, request->request, memory_order_release);
 	prefetch_next_slot(supply, slot_size);
 	if (state_of(&headers[slot]) != STATE_UNUSED &&
 	    unlikely(!plain_fill_holds(start, slot_size)))

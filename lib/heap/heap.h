@@ -34,6 +34,8 @@ struct heap_block {
 	uint64_t request;
 	uintptr_t address;
 	uint64_t size;
+	const struct heap_cache
+		*cache; /* that it came from; NULL if it is huge or has a page guard */
 	uint32_t stack, free_stack;
 	uint8_t call, type;
 	bool is_live;
@@ -70,6 +72,14 @@ void heap_finish_free(struct heap_cache *cache, void *pointer);
  */
 bool heap_resize_in_place(const struct heap_block *block, const struct heap_request *request);
 
+/*
+ * For a caller that orders the calls of all threads by time, and wants to read the clock seldom.
+ * Each gives false if the call just made cannot have depended on anything that another thread did
+ * after the last of them gave true. That thread's call counts as done once it makes its next.
+ */
+bool heap_allocation_heard_news(struct heap_cache *cache);
+bool heap_free_heard_news(struct heap_cache *cache, const struct heap_block *block);
+
 /* Whether the address lies in memory of this heap. */
 bool heap_owns(const void *pointer);
 /* The lowest stretch of such memory that overlaps `range`. */
@@ -96,8 +106,9 @@ void heap_walk(void (*visit)(const struct heap_block *block, void *context), voi
 bool heap_fault(const void *address, bool is_write, uint32_t stack);
 
 /*
- * Puts a page of guard bytes between each live GUARD_PAGE block from before that request and its
- * page guard. libc's masked vector loads are a hundred times slower near an inaccessible page.
+ * Moves the page guard of each live GUARD_PAGE block from before that request one page away,
+ * leaving guard bytes. libc's masked vector loads are a hundred times slower near an inaccessible
+ * page.
  */
 void heap_move_guards_away(uint64_t request);
 

@@ -154,6 +154,17 @@ static void leave_close_guarded(struct span *span)
 	span->list = NULL;
 }
 
+/* Reading maps the kernel's page of zeroes, which costs no memory but cannot hold guard bytes. */
+static void make_present(struct span *span, char *page)
+{
+	if (span->slot_size - span->size_base >= GUARD_SIZE) {
+		(void)*(volatile char *)page;
+		return;
+	}
+	memset(page, GUARD_BYTE, PAGE_BYTES);
+	span->slot_size += PAGE_BYTES;
+}
+
 void heap_move_guards_away(uint64_t request)
 {
 	struct span *span;
@@ -166,10 +177,8 @@ void heap_move_guards_away(uint64_t request)
 		char *page = span->first + span->slot_size;
 
 		leave_close_guarded(span);
-		if (!span->opened && open_pages(span, page, page + PAGE_BYTES)) {
-			memset(page, GUARD_BYTE, PAGE_BYTES);
-			span->slot_size += PAGE_BYTES;
-		}
+		if (!span->opened && open_pages(span, page, page + PAGE_BYTES))
+			make_present(span, page);
 		span->opened = true;
 	}
 	slow_unlock();

@@ -165,6 +165,7 @@ static ALWAYS_INLINE void describe_block(const struct span *span, const struct h
 	block->request = is.request;
 	block->address = (uintptr_t)start;
 	block->size = span->size_base - header->slack;
+	block->cache = span->owner;
 	block->stack = header->stack;
 	block->free_stack = header->free_stack;
 	block->call = is.call;

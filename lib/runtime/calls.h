@@ -14,7 +14,10 @@ enum {
 	 * In release mode a new block is cleared: the pointers that its last user left behind would
 	 * hide leaks that debug mode finds. Above this size it is likely fresh from the kernel.
 	 */
-	LARGEST_CLEARED_BLOCK = 64 << 10
+	LARGEST_CLEARED_BLOCK = 64 << 10,
+	/* The free of a bigger block always gets a fresh stamp, since its order matters to the
+	 * peak. */
+	SMALL_BLOCK = 1024
 };
 
 /* The site goes in registers: copying it as a structure would stall on its three stores. */
@@ -133,7 +136,9 @@ static ALWAYS_INLINE void *allocate_inline(struct call_site site, size_t size,
 
 	if (likely(block)) {
 		thread->next_request++;
-		log_write(thread->log, allocation_entry(&request, block));
+		log_write_after(thread->log, allocation_entry(&request, block),
+		                log_is_threaded() && (!runtime.is_debug ||
+		                                      heap_allocation_heard_news(thread->cache)));
 	} else {
 		policy_note_failure(thread, &request, !allowed);
 		errno = ENOMEM;
@@ -148,7 +153,9 @@ static ALWAYS_INLINE void free_in_debug_mode(struct thread *thread, uint32_t sta
 	struct heap_block block;
 
 	if (likely(heap_begin_free(pointer, call, stack, &block))) {
-		log_write(thread->log, free_entry(&block, call));
+		log_write_after(thread->log, free_entry(&block, call),
+		                log_is_threaded() && (block.size > SMALL_BLOCK ||
+		                                      heap_free_heard_news(thread->cache, &block)));
 		heap_finish_free(thread->cache, (void *)block.address);
 	}
 }

@@ -4,7 +4,9 @@
 #include "runtime/runtime.h"
 
 enum {
-	LOG_LOOKAHEAD = 32
+	LOG_LOOKAHEAD = 32,
+	/* So that the merged order, and with it the peak, stays close to the true one. */
+	LOG_ENTRIES_PER_STAMP = 128
 };
 
 /* A fork wipes this in the child, so that even one that libc never saw is noticed here. */
@@ -15,6 +17,7 @@ struct log {
 	uint32_t head;
 	uint32_t room; /* entries until the next look at the ring */
 	struct ring *ring;
+	uint64_t stamp; /* the last one taken for an allocation or a free */
 };
 
 /* NULL without memory. */
@@ -30,11 +33,14 @@ static ALWAYS_INLINE void log_reserve(struct log *log, uint32_t count)
 	log->room -= count;
 }
 
+static ALWAYS_INLINE bool log_is_threaded(void)
+{
+	return atomic_load_explicit(&runtime.is_threaded, memory_order_relaxed);
+}
+
 static ALWAYS_INLINE uint64_t log_stamp(void)
 {
-	return atomic_load_explicit(&runtime.is_threaded, memory_order_relaxed)
-	               ? session_stamp(runtime.session)
-	               : 0;
+	return log_is_threaded() ? session_stamp(runtime.session) : 0;
 }
 
 static ALWAYS_INLINE void log_put(struct log *log, struct log_entry entry, uint64_t stamp)
@@ -58,6 +64,19 @@ static ALWAYS_INLINE void log_write(struct log *log, struct log_entry entry)
 {
 	log_reserve(log, 1);
 	log_put(log, entry, log_stamp());
+	log_publish(log);
+}
+
+/*
+ * For an entry that may depend on another thread only if `has_news`. Reusing the last stamp
+ * spares the clock, and lets the recorder take long runs from one ring.
+ */
+static ALWAYS_INLINE void log_write_after(struct log *log, struct log_entry entry, bool has_news)
+{
+	log_reserve(log, 1);
+	if (has_news || unlikely(log->head % LOG_ENTRIES_PER_STAMP == 0))
+		log->stamp = log_stamp();
+	log_put(log, entry, log->stamp);
 	log_publish(log);
 }
 
