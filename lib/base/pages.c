@@ -14,7 +14,7 @@ enum {
 
 static struct range mappings[MAX_MAPPINGS]; /* highest first, as the kernel hands them out */
 static size_t mapping_count;
-static struct range arena;
+static struct range arenas[2];
 static size_t kept_bytes;
 
 /* How many mappings end above the address. */
@@ -99,20 +99,22 @@ void *pages_resize(void *memory, size_t size)
 	return resized;
 }
 
+/* Small things have an arena of their own, where they lie close together. */
 static uintptr_t carve(size_t size)
 {
+	struct range *arena = &arenas[size >= PAGE_BYTES];
 	size_t alignment = size >= PAGE_BYTES ? PAGE_BYTES : CACHE_LINE;
-	uintptr_t start = ROUND_UP(arena.start, alignment);
+	uintptr_t start = ROUND_UP(arena->start, alignment);
 
-	if (start + size > arena.end) {
+	if (start + size > arena->end) {
 		size_t arena_size = size + MAX(kept_bytes / 8, (size_t)SMALLEST_ARENA);
 
 		start = (uintptr_t)pages_map(arena_size);
 		if (!start)
 			return 0;
-		arena.end = start + arena_size;
+		arena->end = start + arena_size;
 	}
-	arena.start = start + size;
+	arena->start = start + size;
 	kept_bytes += size;
 	return start;
 }

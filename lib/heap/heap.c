@@ -167,8 +167,9 @@ static ALWAYS_INLINE void prefetch_next_slot(const struct supply *supply, size_t
 	cpu_prefetch_for_write(&supply->span->headers[slot].state);
 	cpu_prefetch_for_write(&supply->span->headers[slot]);
 	cpu_prefetch_for_write(start - GUARD_SIZE);
-	cpu_prefetch_for_write(start + slot_size / 3);
-	cpu_prefetch_for_write(start + slot_size - slot_size / 3);
+	cpu_prefetch_for_write(start + slot_size / 4);
+	cpu_prefetch_for_write(start + slot_size / 2);
+	cpu_prefetch_for_write(start + slot_size - slot_size / 4);
 	cpu_prefetch_for_write(start + slot_size - GUARD_SIZE);
 }
 

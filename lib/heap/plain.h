@@ -14,7 +14,7 @@ typedef uint64_t vector __attribute__((vector_size(16), aligned(1), may_alias));
 enum {
 	TAIL_BYTES = 32,
 	LAST_VECTOR = GUARD_SIZE + sizeof(vector),
-	LOOPED_BYTES = 256 /* beyond this, libc's wider vectors win */
+	LOOPED_BYTES = 320 /* beyond this, libc's wider vectors win */
 };
 
 #define REPEATED(byte) ((uint8_t)(byte) * (uint64_t)0x0101010101010101)

@@ -11,15 +11,17 @@ enum {
 	LEAF_UNITS = 1 << (LEAF_SHIFT - UNIT_SHIFT),
 	REGION_BYTES = 4 << 20,
 	LARGEST_CARVED = REGION_BYTES / 8,
-	BITMAP_WORDS = MAX_SLOTS / 64
+	BITMAP_WORDS = MAX_SLOTS / 64,
+	COLOURED_BYTES = 8 * CACHE_LINE
 };
 
-/* What a span of many slots needs. Only the pages in use are ever touched. */
-struct slot_tables {
+/*
+ * A span of many slots. Its headers lie apart, so that descriptors, which every free reads, are
+ * packed together and spread over the cache's sets.
+ */
+struct shared_span {
 	struct span span;
-	_Alignas(CACHE_LINE) uint64_t free_bits[BITMAP_WORDS];
-
-	struct header headers[MAX_SLOTS];
+	uint64_t free_bits[BITMAP_WORDS];
 };
 
 struct span **span_map[(size_t)1 << (ADDRESS_BITS - LEAF_SHIFT)];
@@ -51,6 +53,21 @@ static bool set_map(const struct span *span, struct span *value)
 	return true;
 }
 
+static struct span *map_descriptor(bool many_slots)
+{
+	static size_t colour;
+	struct span *span = pages_keep(many_slots ? sizeof(struct shared_span) : sizeof *span);
+
+	if (!span || !many_slots)
+		return span;
+	/* Only the pages in use are ever touched. */
+	char *headers = pages_keep(MAX_SLOTS * sizeof(struct header) + COLOURED_BYTES);
+
+	colour = (colour + CACHE_LINE) % COLOURED_BYTES;
+	span->headers = (struct header *)(headers + colour);
+	return headers ? span : NULL;
+}
+
 static struct span *new_descriptor(bool many_slots)
 {
 	struct span *span = TAILQ_FIRST(&unused_spans[many_slots]);
@@ -58,14 +75,14 @@ static struct span *new_descriptor(bool many_slots)
 	if (span)
 		TAILQ_REMOVE(&unused_spans[many_slots], span, link);
 	else
-		span = pages_keep(many_slots ? sizeof(struct slot_tables) : sizeof *span);
+		span = map_descriptor(many_slots);
 	if (!span)
 		return NULL;
-	struct slot_tables *tables = (struct slot_tables *)span;
+	struct header *headers = many_slots ? span->headers : span->own_headers;
 
 	memset(span, 0, sizeof *span);
-	span->headers = many_slots ? tables->headers : span->own_headers;
-	span->free_bits = many_slots ? tables->free_bits : &span->own_bits;
+	span->headers = headers;
+	span->free_bits = many_slots ? ((struct shared_span *)span)->free_bits : &span->own_bits;
 	span->headers[0] = (struct header){ 0 };
 	span->untouched = true;
 	return span;
