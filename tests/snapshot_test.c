@@ -120,6 +120,31 @@ static void busy_threads_give_no_false_alarm(void **state)
 	assert_undisturbed("churns_while_waiting.c");
 }
 
+static void programs_own_signal_still_ends_a_wait(void **state)
+{
+	static const char *const calls[] = { "pause", "sleep", "read" };
+
+	(void)state;
+	build_program("is_signalled_in_snapshot.c", "");
+	for (size_t i = 0; i < COUNT_OF(calls); i++)
+		run_expecting(0,
+		              LIVE_START
+		              "say %s; until grep -q '^State:.S' /proc/$app/status; do :; done; "
+		              "heaptrace snapshot $app; wait $recorder; rm in out",
+		              "", calls[i]);
+}
+
+static void epoll_set_keeps_a_block_reachable(void **state)
+{
+	(void)state;
+	build_program("holds_blocks_in_epoll.c", "");
+	run_expecting(0,
+	              LIVE_START "heaptrace snapshot $app; "
+	                         "heaptrace report --json >live.json || true" LIVE_FINISH,
+	              "");
+	assert_int_equal(json_number(json_in("live.json"), "/summary/lost_bytes"), 7);
+}
+
 static void stopped_process_is_named_and_left_alone(void **state)
 {
 	(void)state;
@@ -156,6 +181,8 @@ int main(void)
 		scratch_test(recorder_stands_for_all_its_processes),
 		scratch_test(no_wait_is_cut_short),
 		scratch_test(busy_threads_give_no_false_alarm),
+		scratch_test(programs_own_signal_still_ends_a_wait),
+		scratch_test(epoll_set_keeps_a_block_reachable),
 		scratch_test(stopped_process_is_named_and_left_alone),
 		scratch_test(other_processes_are_refused),
 	};

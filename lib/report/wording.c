@@ -236,7 +236,7 @@ const char *excuse_heading(enum excuse excuse)
 	static const char *const headings[EXCUSE_COUNT] = {
 		[EXCUSE_TOLERATED] = "Not gated: within the budget, or left out by --fail-on",
 		[EXCUSE_KNOWN] = "Not gated: in the baseline",
-		[EXCUSE_UNSCANNED] = "Not gated: without a leak scan, these may have been in use",
+		[EXCUSE_UNSCANNED] = "Not gated: with no final leak scan, these may be in use",
 		[EXCUSE_HELPER] = "Not gated: in helper or skipped processes",
 	};
 

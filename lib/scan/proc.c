@@ -39,7 +39,8 @@ long proc_read(struct proc_file *file, void *buffer, size_t size)
 {
 	if (file->fd < 0)
 		return proxy ? proxy(file, buffer, size) : -1;
-	if (strcmp(file->name, PROC_TASK_LIST) == 0)
+	if (strcmp(file->name, PROC_TASK_LIST) == 0 ||
+	    strcmp(file->name, PROC_DESCRIPTOR_LIST) == 0)
 		return kernel_call(SYS_getdents64, file->fd, buffer, size);
 	return kernel_call(SYS_pread64, file->fd, buffer, size, file->offset);
 }
@@ -93,23 +94,31 @@ static struct mapping parse_mapping(const char *line)
 	return mapping;
 }
 
-bool mappings_read(struct mapping_list *list)
+char *proc_read_whole(const char *name)
 {
 	size_t size = FIRST_TEXT_SIZE / 4;
+	char *text = NULL;
 	size_t used;
 
-	*list = (struct mapping_list){ 0 };
 	do {
-		pages_unmap(list->text);
-		list->text = pages_map(size *= 4);
-		used = list->text ? read_text(0, "maps", list->text, size) : 0;
+		pages_unmap(text);
+		text = pages_map(size *= 4);
+		used = text ? read_text(0, name, text, size) : 0;
 	} while (used == size - 1);
-	for (char *line = list->text, *end; used && (end = strchr(line, '\n')); line = end + 1) {
+	if (!used)
+		pages_unmap(text);
+	return used ? text : NULL;
+}
+
+bool mappings_read(struct mapping_list *list)
+{
+	*list = (struct mapping_list){ .text = proc_read_whole("maps") };
+	for (char *line = list->text, *end; line && (end = strchr(line, '\n')); line = end + 1) {
 		*end = '\0';
 		if (!page_array_push(&list->all, parse_mapping(line)))
 			return false;
 	}
-	return used;
+	return list->text;
 }
 
 void mappings_free(struct mapping_list *list)
@@ -132,10 +141,10 @@ bool proc_read_task(int tid, const char *name, char *text, size_t size)
 	return read_text(tid, name, text, size);
 }
 
-bool proc_each_task(bool (*visit)(int tid, void *context), void *context)
+bool proc_each_number(const char *folder, bool (*visit)(int number, void *context), void *context)
 {
 	_Alignas(struct dirent64) char entries[4096] = { 0 };
-	struct proc_file list = proc_open(0, PROC_TASK_LIST);
+	struct proc_file list = proc_open(0, folder);
 	long size = 0;
 	bool going = true;
 
@@ -143,9 +152,8 @@ bool proc_each_task(bool (*visit)(int tid, void *context), void *context)
 		for (long at = 0; going && at < size;) {
 			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
 			const char *name = entry->d_name;
-			int tid = (int)proc_number(&name, 10);
 
-			going = !tid || visit(tid, context);
+			going = *name == '.' || visit((int)proc_number(&name, 10), context);
 			at += entry->d_reclen;
 			list.offset = (uint64_t)entry->d_off;
 		}

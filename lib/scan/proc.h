@@ -5,6 +5,8 @@
 
 /* The folder that lists all tasks, seen from one task's. It reads as getdents64 does. */
 #define PROC_TASK_LIST ".."
+/* So does this one, but not through the proxy. */
+#define PROC_DESCRIPTOR_LIST "fdinfo"
 
 struct proc_file {
 	long fd; /* negative if the proxy must read it */
@@ -41,8 +43,10 @@ const struct mapping *mappings_find(const struct mapping_list *list, uintptr_t a
 
 /* Reads a task's file as a string, as far as it fits. */
 bool proc_read_task(int tid, const char *name, char *text, size_t size);
-/* Stops, and gives false, if the list cannot be read or `visit` gives false. */
-bool proc_each_task(bool (*visit)(int tid, void *context), void *context);
+/* All of a file of the calling task, as a string for pages_unmap(); or NULL. */
+char *proc_read_whole(const char *name);
+/* Stops, and gives false, if the folder cannot be read or `visit` gives false. */
+bool proc_each_number(const char *folder, bool (*visit)(int number, void *context), void *context);
 
 /* Reads digits in that base, after "0x" if it is there, and moves `*text` past them. */
 uint64_t proc_number(const char **text, unsigned base);

@@ -1,6 +1,7 @@
 #include "scan/scan.h"
 
 #include "base/compiler.h"
+#include "scan/epoll_roots.h"
 #include "scan/faults.h"
 #include "scan/roots.h"
 
@@ -168,6 +169,9 @@ bool scan_run(const struct scan *scan)
 	blocks->each(blocks, note_block, &marker);
 	if (marker.unmarked)
 		roots_visit(scan, read_root, &marker);
+	read_queued(&marker, read_reachable);
+	if (marker.unmarked)
+		epoll_roots_visit(read_root, &marker);
 	read_queued(&marker, read_reachable);
 	if (marker.unmarked && !marker.failed) {
 		blocks->each(blocks, lead_if_unmarked, &marker);

@@ -245,7 +245,8 @@ static bool stop_all(struct world *world, const struct thread_position *own, boo
 	*world = (struct world){ 0 };
 	may_stop_here = may_stop;
 	answers = NULL;
-	tasks.count = sleeping_refusals = 0;
+	tasks.count = 0;
+	sleeping_refusals = 0;
 	gave_up = false;
 	stopping++;
 	if (!page_array_push(&tasks, (struct task){ own->tid, 0, true }) ||
@@ -256,7 +257,8 @@ static bool stop_all(struct world *world, const struct thread_position *own, boo
 	/* A thread may start another before it stops. */
 	do {
 		known = tasks.count;
-		if (!proc_each_task(ask_if_new, &is_nested) || !wait_for_answers(world))
+		if (!proc_each_number(PROC_TASK_LIST, ask_if_new, &is_nested) ||
+		    !wait_for_answers(world))
 			return false;
 	} while (tasks.count > known);
 	return true;
