@@ -121,7 +121,7 @@ enum call_stage {
 	CALL_RETURNED
 };
 
-/* The call that a signal met. Its number is -1 unless the instruction before it loads one. */
+/* The call that a signal met. Once it has returned, only the code can tell its number; else -1. */
 static inline enum call_stage cpu_interrupted_call(const ucontext_t *context,
                                                    struct system_call *call)
 {
@@ -139,7 +139,9 @@ static inline enum call_stage cpu_interrupted_call(const ucontext_t *context,
 	if ((distance && distance != SYSCALL_INSTRUCTION_BYTES) ||
 	    saved[REG_R11] != saved[REG_EFL] || end[-2] != 0x0F || end[-1] != 0x05)
 		return CALL_NONE;
-	if (end[-7] == 0xB8 && !end[-4] && !end[-3]) /* mov $number, %eax */
+	if (distance)
+		call->number = call->result;
+	else if (end[-7] == 0xB8 && !end[-4] && !end[-3]) /* mov $number, %eax */
 		call->number = end[-6] | end[-5] << 8;
 	else if (end[-4] == 0x31 && end[-3] == 0xC0) /* xor %eax, %eax */
 		call->number = 0;

@@ -1,5 +1,6 @@
 #include "scan/interruption.h"
 
+#include "base/compiler.h"
 #include "base/stop_signal.h"
 #include "scan/raw_signal.h"
 
@@ -147,11 +148,25 @@ static void undo_short_count(const struct interruption *interruption)
 		finish_transfer(interruption);
 }
 
+/* A thread that only stands before a call, as in a loop, can look as if it had been stepped back.
+ */
+static bool was_waiting(const struct interruption *interruption)
+{
+	static const long waits[] = { SYS_read,   SYS_readv,   SYS_recvfrom, SYS_recvmsg,
+		                      SYS_accept, SYS_accept4, SYS_connect,  SYS_wait4,
+		                      SYS_waitid, SYS_flock };
+
+	for (size_t i = 0; i < COUNT_OF(waits); i++)
+		if (interruption->call.number == waits[i])
+			return true;
+	return interruption->was_asleep;
+}
+
 void interruption_undo(const struct interruption *interruption)
 {
 	const struct system_call *call = &interruption->call;
 
-	if (interruption->stage == CALL_TO_REPEAT && interruption->was_asleep &&
+	if (interruption->stage == CALL_TO_REPEAT && was_waiting(interruption) &&
 	    program_interrupts(interruption, SA_RESTART))
 		cpu_set_call_result(interruption->context, call, -EINTR);
 	if (interruption->stage != CALL_RETURNED)
