@@ -62,12 +62,12 @@ static int most_first(const void *left, const void *right, void *measure)
 
 const struct site **profile_rank(const struct profile *profile, enum measure measure)
 {
-	const struct site **ranked = xcalloc(profile->sites.count + 1, sizeof *ranked);
+	const struct site **ranked = xcalloc(profile->sites.count + 1, sizeof(struct site *));
 	size_t count = 0;
 
 	for (size_t i = 0; i < profile->sites.count; i++)
 		if (profile->sites.items[i].measures[measure])
 			ranked[count++] = &profile->sites.items[i];
-	qsort_r(ranked, count, sizeof *ranked, most_first, &measure);
+	qsort_r(ranked, count, sizeof(struct site *), most_first, &measure);
 	return ranked;
 }

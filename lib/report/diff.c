@@ -51,6 +51,7 @@ static int largest_first(const void *left, const void *right)
 static void add_sites(struct site_changes *changes, struct id_map *index,
                       const struct profile *profile, bool is_old)
 {
+	array_reserve(&changes->list, changes->list.count + profile->sites.count + 1);
 	for (size_t i = 0; i < profile->sites.count; i++) {
 		const struct site *site = &profile->sites.items[i];
 		struct step step = site->frame ? step_of_frame(site->frame) : step_make("", 0, 0);

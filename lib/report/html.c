@@ -3,9 +3,10 @@
 #include "report/markup.h"
 
 #define EMBED(name, files)                                                                         \
-	__asm__(".pushsection .rodata\n" #name ":\n" files ".byte 0\n.popsection");                \
-	extern const char name[] __attribute__((visibility("hidden")))
+	__asm__(".pushsection .rodata\n" #name ":\n" files ".byte 0\n.popsection")
 #define FILE_OF(name) ".incbin \"lib/report/html/" name "\"\n"
+
+__attribute__((visibility("hidden"))) extern const char html_page[], html_style[], html_script[];
 
 EMBED(html_page, FILE_OF("page.html"));
 EMBED(html_style, FILE_OF("style.css"));

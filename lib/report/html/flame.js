@@ -55,6 +55,7 @@ class FlameView {
     this.format = formatBytes;
     this.nodes = flameNodes(flame);
     this.zoomed = this.nodes[0];
+    this.isWhole = true;
     /** @type {Map<FlameNode, HTMLElement>} */
     this.drawn = new Map();
     /** @type {((text: string) => boolean) | null} */
@@ -65,6 +66,7 @@ class FlameView {
   load(flame) {
     this.format = flame.weight === "count" ? (n) => formatCount(n, "allocation") : formatBytes;
     this.nodes = flameNodes(flame);
+    this.isWhole = !flame.cutoff;
     byId("flame-note").textContent =
       flame.cutoff ? `Calls of up to ${this.format(flame.cutoff)} are left out.` : "";
     this.zoom(this.nodes[0]);
@@ -171,7 +173,8 @@ class FlameView {
       if (matches && matches(node.frame.name)) weight += node.weight;
       else pending.push(...node.callees);
     }
-    const found = `${this.format(weight)} matched, ${formatShare(weight, this.nodes[0].weight)}`;
+    const found = `${this.isWhole ? "" : "At least "}${this.format(weight)} matched, ` +
+      formatShare(weight, this.nodes[0].weight);
     byId("flame-matches").textContent = matches && (weight ? found : "No match");
   }
 }
