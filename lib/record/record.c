@@ -57,6 +57,9 @@ static size_t run_round(struct recorder *recorder)
 		taken += drain_process(recorder, recorder->processes.items[i], limit);
 	tree_finish(recorder, false);
 	code_start_naming(recorder->code);
+	/* The kernel takes milliseconds to take a big process apart; compress meanwhile. */
+	if (taken && tree_is_quiet(recorder))
+		flush_all(recorder);
 	return taken;
 }
 

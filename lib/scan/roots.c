@@ -18,6 +18,7 @@ enum {
 };
 
 #define PAGE_PRESENT_OR_SWAPPED ((uint64_t)3 << 62)
+#define PAGE_IS_GUARD ((uint64_t)1 << 58) /* which counts as swapped */
 
 struct walk {
 	const struct scan *scan;
@@ -47,7 +48,7 @@ static void visit_touched(struct walk *walk, struct range range, bool reads_all)
 		for (size_t i = 0; i < count; i++) {
 			uintptr_t end = ROUND_UP(range.start + 1, PAGE_BYTES);
 
-			if (pages[i] & PAGE_PRESENT_OR_SWAPPED)
+			if (pages[i] & PAGE_PRESENT_OR_SWAPPED && !(pages[i] & PAGE_IS_GUARD))
 				walk->visit((struct range){ range.start, end }, walk->context);
 			range.start = end;
 		}
