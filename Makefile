@@ -21,10 +21,10 @@ SCALAR_FLAGS := -fno-tree-slp-vectorize
 HOST_CFLAGS := $(CFLAGS) $(SCALAR_FLAGS) $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover)
 
 # These parts run only inside the user's process; what they share is compiled again for it.
-GUEST_DIRS := lib/unwind lib/scan lib/runtime
+GUEST_DIRS := lib/unwind lib/scan lib/runtime lib/api
 HOST_SOURCES := $(filter-out $(GUEST_DIRS:=/%),$(wildcard lib/*/*.c))
 GUEST_SOURCES := $(wildcard $(GUEST_DIRS:=/*.c) lib/heap/*.c lib/log/*.c) \
-	$(addprefix lib/base/,number.c pages.c slow_lock.c)
+	$(addprefix lib/base/,describe.c number.c pages.c slow_lock.c sort.c vocabulary.c)
 # Always optimised: its frames must stay small, and it is what the user waits for.
 GUEST_CFLAGS := $(CFLAGS) -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-aliasing \
 	-fexceptions $(SCALAR_FLAGS) -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
@@ -39,6 +39,7 @@ ZSH_FUNCTIONS := share/zsh/$(if $(and $(filter /usr,$(PREFIX)),$(wildcard /etc/d
 PRODUCTS := bin/heaptrace lib/heaptrace/libheaptrace-preload.so
 PRODUCTS += libexec/heaptrace/heaptrace-replay
 PRODUCTS += $(addprefix lib/,libheaptrace-trace.a libheaptrace-trace.so libheaptrace-trace.so.0 pkgconfig/heaptrace-trace.pc)
+PRODUCTS += $(addprefix lib/,libheaptrace.a libheaptrace.so libheaptrace.so.0 pkgconfig/heaptrace.pc)
 PRODUCTS += $(wildcard include/heaptrace/*.h)
 PRODUCTS += $(foreach section,1 3 5 7,$(patsubst man/%,share/man/man$(section)/%,$(wildcard man/*.$(section))))
 PRODUCTS += share/doc/heaptrace/demo.c
@@ -96,7 +97,7 @@ $(BUILD)/obj/heaptrace-trace.o: $(call plain,lib/trace/public/*.c) $(BUILD)/obj/
 	objcopy --wildcard --keep-global-symbol='heaptrace_*' $@
 	objcopy --strip-unneeded $@
 
-$(BUILD)/lib/libheaptrace-trace.a: $(BUILD)/obj/heaptrace-trace.o
+$(BUILD)/lib/lib%.a: $(BUILD)/obj/%.o
 	@mkdir -p $(@D)
 	$(AR) rcs $@ $<
 
@@ -104,10 +105,10 @@ $(BUILD)/lib/libheaptrace-trace.so.0: $(BUILD)/obj/heaptrace-trace.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-soname,$(@F) $< -lzstd -lz -o $@
 
-$(BUILD)/lib/libheaptrace-trace.so: $(BUILD)/lib/libheaptrace-trace.so.0
+$(BUILD)/lib/lib%.so: $(BUILD)/lib/lib%.so.0
 	ln -sf $(<F) $@
 
-$(BUILD)/lib/pkgconfig/heaptrace-trace.pc: lib/trace/public/heaptrace-trace.pc Makefile
+$(BUILD)/lib/pkgconfig/%.pc: $$(wildcard lib/*/*/$$*.pc) Makefile
 	@mkdir -p $(@D)
 	sed 's/@VERSION@/$(VERSION)/' $< >$@
 
@@ -118,6 +119,26 @@ $(BUILD)/obj/guest/%.o: %.c
 $(BUILD)/lib/heaptrace/libheaptrace-preload.so: $(call guest,$(GUEST_SOURCES))
 	@mkdir -p $(@D)
 	$(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,initfirst,-z,nodelete $^ -o $@
+
+# The same runtime to link with, as one object in which only the listed names are global.
+LINKED := lib/api/linked
+LINKED_OBJECTS := $(call guest,$(GUEST_SOURCES) $(LINKED)/note.c)
+LINKED_NAMES := $(LINKED)/public.symbols $(LINKED)/replaceable.symbols
+keep_only = objcopy --wildcard $(addprefix --keep-global-symbols=,$(filter %.symbols,$^)) $@
+
+$(BUILD)/obj/heaptrace-shared.o: $(LINKED_OBJECTS) $(LINKED_NAMES)
+	$(CC) -r -nostdlib $(filter %.o,$^) -o $@
+	$(keep_only)
+
+$(BUILD)/lib/libheaptrace.so.0: $(BUILD)/obj/heaptrace-shared.o
+	@mkdir -p $(@D)
+	$(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,nodelete,-soname,$(@F) $< -o $@
+
+$(BUILD)/obj/heaptrace.o: $(LINKED_OBJECTS) $(call guest,$(LINKED)/image.c $(LINKED)/archive.c) \
+		$(LINKED_NAMES) $(LINKED)/archive.symbols
+	$(CC) -r -nostdlib -Wl,--wrap=dlsym,--wrap=_dl_find_object $(filter %.o,$^) -o $@
+	$(keep_only)
+	objcopy --wildcard $(addprefix --weaken-symbols=$(LINKED)/,replaceable.symbols archive.symbols) $@
 
 $(BUILD)/include/%: include/%
 	@install -D -m 644 $< $@
@@ -265,7 +286,7 @@ PACKAGES_all = gcc libc6-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev li
 PACKAGES_deb = dpkg-dev
 PACKAGES_test = $(PACKAGES_deb) clang dwz g++ libcmocka-dev $(call unless_on_path,rustc,rustc)
 PACKAGES_test += libc++-dev libc++abi-dev libclang-rt-dev
-PACKAGES_test += $(PACKAGES_allocators) heaptrack jq libc-devtools libxml2-utils pkg-config zip zstd
+PACKAGES_test += gdb $(PACKAGES_allocators) heaptrack jq libc-devtools libxml2-utils pkg-config zip zstd
 PACKAGES_test += bash-completion zsh
 PACKAGES_test += $(call unless_on_path,chromium,chromium) python3
 PACKAGES_lint = clang-format clang-tidy flake8 g++ libcmocka-dev mandoc mypy shellcheck

@@ -52,9 +52,35 @@ const struct frame *trace_stacks_frame(struct trace_stacks *stacks, uint32_t fra
 	return *kept;
 }
 
+/*
+ * A bare __FILE__ and __LINE__ stand on the call that passed them. They add nothing if that is
+ * known to be at the same line, and are its line if it has none.
+ */
+static const struct stack *push_place(struct stack_pool *pool, const struct frame *place,
+                                      const struct stack *stack)
+{
+	struct frame call = *stack->frame;
+
+	if (call.file && call.line == place->line &&
+	    strcmp(lbasename(call.file), lbasename(place->file)) == 0)
+		return stack;
+	if (call.line || !call.module)
+		return pool_stack(pool, place, stack);
+	struct frame merged = *place;
+
+	merged.function = call.function;
+	merged.symbol = call.symbol;
+	merged.module = call.module;
+	return pool_stack(pool, pool_frame(pool, &merged), stack->caller);
+}
+
 static const struct stack *push_frames(struct trace_stacks *stacks, uint32_t frame_id,
                                        const struct stack *stack)
 {
+	const struct frame *innermost = trace_stacks_frame(stacks, frame_id, 0);
+
+	if (stack && !innermost->module && !innermost->function && innermost->file)
+		return push_place(stacks->pool, innermost, stack);
 	for (uint32_t i = trace_stacks_depth(stacks, frame_id); i--;)
 		stack = pool_stack(stacks->pool, trace_stacks_frame(stacks, frame_id, i), stack);
 	return stack;

@@ -2,6 +2,7 @@
 
 #include "base/kernel.h"
 #include "base/pages.h"
+#include "base/slow_lock.h"
 #include "heap/damage.h"
 
 enum {
@@ -219,12 +220,15 @@ static struct span *new_span(struct heap_cache *cache, unsigned size_class)
 	}
 	if (!span)
 		return NULL;
+	/* A check in another thread may be reading a borrowed span. */
+	slow_lock();
 	span_format(span, span->start + SPAN_LEAD, slot_size,
 	            shared ? (uint32_t)((size - SPAN_LEAD) / slot_size) : 1);
 	span->owner = cache;
 	span->outbox = cache->outbox_index;
 	span->size_class = (uint8_t)size_class;
 	span->is_plain = size_class < PLAIN_CLASSES;
+	slow_unlock();
 	/* One big block must not flush all the others out of the quarantine. */
 	span->weight = (uint32_t)MIN(slot_size, heap_settings.quarantine_bytes / 4 + MIN_SLOT);
 	return span;

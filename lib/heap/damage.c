@@ -53,7 +53,8 @@ static struct header *header_at(struct place place)
 static struct survey survey_of(struct place place)
 {
 	struct survey survey = { .place = place };
-	enum block_state state = place.span ? state_of(header_at(place)) : STATE_UNUSED;
+	struct sighting seen = place.span ? sight(header_at(place)) : (struct sighting){ 0 };
+	enum block_state state = seen.state;
 	bool sealed = state == STATE_FREED && place.span->kind != SPAN_SLOTS;
 
 	if ((state != STATE_LIVE && state != STATE_FREED) || sealed)
@@ -65,6 +66,9 @@ static struct survey survey_of(struct place place)
 	survey.front = changes_in(extent.front, extent.start, GUARD_BYTE);
 	survey.behind = survey.is_live ? changes_in(extent.end, extent.rear_end, GUARD_BYTE)
 	                               : changes_in(extent.start, extent.rear_end, FREED_BYTE);
+	/* Another thread may have freed, reused or resized the block meanwhile. */
+	if (!still_holds(header_at(place), seen) || seen.excuses == EXCUSE_ALL)
+		return (struct survey){ .place = place };
 	return survey;
 }
 

@@ -356,6 +356,19 @@ void heap_finish_free(struct heap_cache *cache, void *pointer)
 	cache_quarantine(cache, span, slot);
 }
 
+bool heap_keep_freed(void *pointer)
+{
+	struct span *span = span_of(pointer);
+	uint32_t slot = slot_of(span, pointer);
+
+	if (span->kind != SPAN_SLOTS)
+		return false;
+	fill_any_freed(span, slot);
+	span->headers[slot].excuses = 0;
+	set_state(&span->headers[slot], STATE_FREED);
+	return true;
+}
+
 static bool may_resize_in_place(const struct span *span, const struct heap_block *block,
                                 const struct heap_request *request)
 {

@@ -65,6 +65,8 @@ void heap_expect_free(const void *pointer);
  */
 bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct heap_block *block);
 void heap_finish_free(struct heap_cache *cache, void *pointer);
+/* In place of the second step: the block is never used again. False if it is too big for that. */
+bool heap_keep_freed(void *pointer);
 
 /*
  * A realloc moves its block, so that stale pointers are caught. Only a big block that is resized
@@ -92,12 +94,14 @@ bool heap_set_type(const void *pointer, enum block_type type);
 void heap_set_scan_mark(const void *start, unsigned mark);
 
 /*
- * These two need the other threads to stay out of the heap, or to be stopped.
+ * Call these with the slow lock held, if other threads use the heap. Only heap_walk() needs them
+ * stopped; the others pass over a block that changes while they look at it.
  * The check covers every guard and every quarantined byte, and returns how many blocks are damaged;
  * each damage is reported only once. The walk visits the live blocks, in no useful order.
  */
 size_t heap_check(enum error_moment moment, uint32_t stack);
 void heap_walk(void (*visit)(const struct heap_block *block, void *context), void *context);
+void heap_walk_running(void (*visit)(const struct heap_block *block, void *context), void *context);
 
 /*
  * For a SIGSEGV handler: if `address` lies in a page guard, reports the access, opens the page so

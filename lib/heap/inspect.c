@@ -81,3 +81,20 @@ void heap_walk(void (*visit)(const struct heap_block *block, void *context), voi
 		}
 	}
 }
+
+/* By slot, since the lists may be changing. */
+void heap_walk_running(void (*visit)(const struct heap_block *block, void *context), void *context)
+{
+	for (struct span *span = next_span(NULL); span; span = next_span(span)) {
+		for (uint32_t slot = 1; slot <= span->slot_count; slot++) {
+			struct sighting seen = sight(&span->headers[slot]);
+
+			if (seen.state != STATE_LIVE)
+				continue;
+			struct heap_block block = block_at(span, slot, extent_of(span, slot).start);
+
+			if (still_holds(&span->headers[slot], seen))
+				visit(&block, context);
+		}
+	}
+}

@@ -137,6 +137,31 @@ static ALWAYS_INLINE void set_state(struct header *header, enum block_state stat
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
+/* What was read between sight() and a true still_holds() was all of one block, in one state. */
+struct sighting {
+	uint64_t request;
+	enum block_state state;
+	uint8_t excuses;
+};
+
+static inline struct sighting sight(const struct header *header)
+{
+	struct sighting seen = { .request = header->is.request };
+
+	atomic_thread_fence(memory_order_acquire);
+	seen.excuses = header->excuses;
+	seen.state = state_of(header);
+	return seen;
+}
+
+static inline bool still_holds(const struct header *header, struct sighting seen)
+{
+	atomic_thread_fence(memory_order_acquire);
+	if (state_of(header) != seen.state)
+		return false;
+	return header->is.request == seen.request;
+}
+
 /* The bytes that a block's guards cover. Either guard can be empty next to a page guard. */
 struct extent {
 	char *front, *start, *end, *rear_end;

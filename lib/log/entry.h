@@ -73,6 +73,7 @@ enum message_kind {
 	MESSAGE_THREAD,        /* uint32_t: the tid that writes this ring from now on */
 	MESSAGE_MODULE,        /* module_message, and the path */
 	MESSAGE_LOADING,       /* text: the path of a file that may become a module */
+	MESSAGE_PLACE,         /* place_message, and the file */
 	MESSAGE_ERROR,         /* heap_error */
 	MESSAGE_FAILED,        /* failed_message */
 	MESSAGE_GAP,           /* text */
@@ -111,6 +112,11 @@ struct module_message {
 	bool is_allocator; /* it has the malloc of release mode, and is not libc */
 	uint8_t build_id_size;
 	uint8_t build_id[MAX_BUILD_ID_BYTES];
+};
+
+/* A frame that is only a __FILE__ and a __LINE__. */
+struct place_message {
+	uint32_t frame, line;
 };
 
 struct failed_message {

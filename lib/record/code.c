@@ -20,6 +20,7 @@ enum {
 struct frame {
 	struct module *module;
 	uint64_t address;
+	char *place; /* "FILE:LINE" if it is no code */
 };
 
 struct code {
@@ -78,6 +79,8 @@ void code_close(struct code *code)
 {
 	naming_stop(code->naming);
 	htab_delete(code->modules);
+	for (size_t i = 0; i < code->frames.count; i++)
+		free(code->frames.items[i].place);
 	array_free(&code->frames);
 	array_free(&code->stacks);
 	free(code->runtime_path);
@@ -151,7 +154,8 @@ static struct module *use_module(struct code *code, const char *path, char *buil
 			                      *module->build_id ? module->build_id : NULL };
 
 		*slot = module;
-		module->is_runtime = strcmp(module->path, code->runtime_path) == 0;
+		module->is_runtime = strcmp(module->path, code->runtime_path) == 0 ||
+		                     has_prefix(name, "libheaptrace.so");
 		module->is_libc = has_prefix(name, "libc.so.") || has_prefix(name, "ld-linux");
 		if (!module->is_runtime && strchr(path, '/'))
 			module->id = trace_add_module(code->writer, &entry);
@@ -215,9 +219,25 @@ uint32_t code_frame(struct code *code, struct module *module, uint64_t address)
 	uint32_t id = trace_add_frame(code->writer, module ? module->id : 0, address, &is_new);
 
 	if (is_new)
-		array_push(&code->frames, (struct frame){ module, address });
+		array_push(&code->frames, (struct frame){ module, address, NULL });
 	if (is_new && module && module->file)
 		naming_add_frame(code->naming, module->file, module->built, address, id);
+	return id;
+}
+
+uint32_t code_place(struct code *code, const struct module *program, const char *file,
+                    uint32_t line)
+{
+	/* Above every address of generated code, which has no module either. */
+	uint64_t key = (uint64_t)1 << 63 | (uint64_t)line << 32 | htab_hash_string(file);
+	bool is_new = false;
+	uint32_t id = *file ? trace_add_frame(code->writer, 0, key, &is_new) : 0;
+
+	if (is_new) {
+		array_push(&code->frames,
+		           (struct frame){ .place = xasprintf("%s:%" PRIu32, file, line) });
+		naming_add_place(code->naming, file, line, program->built, id);
+	}
 	return id;
 }
 
@@ -271,6 +291,8 @@ char *code_describe(struct code *code, uint32_t stack)
 		const struct frame *frame = &code->frames.items[code->stacks.items[stack].frame];
 		char *text = describe_by_line(frame);
 
+		if (frame->place)
+			return xstrdup(frame->place);
 		if (text)
 			return text;
 		if (!fallback || (fallback->module && fallback->module->is_libc))

@@ -39,6 +39,9 @@ uint64_t code_find_function(struct module *module, const char *name);
 
 /* `module` is NULL for generated code. 0 for a frame that is left out. */
 uint32_t code_frame(struct code *code, struct module *module, uint64_t address);
+/* A frame that is only a __FILE__ and a __LINE__ of that program. 0 if the file is "". */
+uint32_t code_place(struct code *code, const struct module *program, const char *file,
+                    uint32_t line);
 uint32_t code_stack(struct code *code, uint32_t frame, uint32_t caller);
 
 /* "load_row (table.c:88)": the innermost place in the user's own code. The caller frees it. */

@@ -180,7 +180,7 @@ static ALWAYS_INLINE void take_allocation(struct recorder *recorder, struct proc
 	add_event(recorder, process, source, entry, size, request, resized);
 }
 
-static void set_number(struct numbering *numbering, uint64_t number, uint32_t id)
+void numbering_set(struct numbering *numbering, uint64_t number, uint32_t id)
 {
 	if (number >= MAX_NUMBER)
 		return;
@@ -196,8 +196,8 @@ static void take_frame(struct recorder *recorder, struct process *process,
 	struct module *module =
 		number < process->modules.count ? process->modules.items[number] : NULL;
 
-	set_number(&process->frames, LOG_VALUE(entry->request),
-	           code_frame(recorder->code, module, LOG_VALUE(entry->size)));
+	numbering_set(&process->frames, LOG_VALUE(entry->request),
+	              code_frame(recorder->code, module, LOG_VALUE(entry->size)));
 }
 
 static void take_message(struct recorder *recorder, struct process *process, struct source *source,
@@ -226,9 +226,9 @@ static NOINLINE void take_other(struct recorder *recorder, struct process *proce
 	if (kind == LOG_MESSAGE) {
 		take_message(recorder, process, source, entry);
 	} else if (kind == LOG_STACK) {
-		set_number(&process->stacks, entry_stack(entry),
-		           code_stack(recorder->code, numbering_get(&process->frames, size),
-		                      numbering_get(&process->stacks, address)));
+		numbering_set(&process->stacks, entry_stack(entry),
+		              code_stack(recorder->code, numbering_get(&process->frames, size),
+		                         numbering_get(&process->stacks, address)));
 	} else if (kind == LOG_FRAME) {
 		take_frame(recorder, process, entry);
 	} else if (kind == LOG_RESIZING) {

@@ -12,3 +12,4 @@ size_t drain_process(struct recorder *recorder, struct process *process, uint64_
 /* Writes the events gathered so far, and then the note. `source` may be NULL. */
 void drain_note(struct recorder *recorder, struct process *process, const struct source *source,
                 const struct trace_note *note);
+void numbering_set(struct numbering *numbering, uint64_t number, uint32_t id);

@@ -94,6 +94,18 @@ static void take_module(struct recorder *recorder, struct process *process,
 	process->modules.items[fields.number] = module;
 }
 
+static void take_place(struct recorder *recorder, struct process *process,
+                       const struct message *message)
+{
+	struct place_message place;
+	const char *file = fields_of(message, &place, sizeof place);
+
+	if (process->loaded.count)
+		numbering_set(
+			&process->frames, place.frame,
+			code_place(recorder->code, process->loaded.items[0], file, place.line));
+}
+
 static void take_error(struct recorder *recorder, struct process *process, struct source *source,
                        const struct message *message)
 {
@@ -235,6 +247,9 @@ void messages_take(struct recorder *recorder, struct process *process, struct so
 		break;
 	case MESSAGE_LOADING:
 		code_expect_module(recorder->code, message->body);
+		break;
+	case MESSAGE_PLACE:
+		take_place(recorder, process, message);
 		break;
 	case MESSAGE_ERROR:
 		take_error(recorder, process, source, message);

@@ -166,6 +166,17 @@ void naming_add_frame(struct naming *naming, struct symbol_file *file, struct ti
 	array_push(&naming->gathered.jobs, (struct job){ file, address, frame, built });
 }
 
+void naming_add_place(struct naming *naming, const char *file, uint32_t line, struct timespec built,
+                      uint32_t frame)
+{
+	struct symbol_location found = { .file_name = file, .file_path = file, .line = line };
+
+	naming_wait(naming);
+	struct trace_location location = convert(naming, &found, built);
+
+	trace_add_locations(naming->writer, frame, &location, 1);
+}
+
 void naming_close_file(struct naming *naming, struct symbol_file *file)
 {
 	array_push(&naming->gathered.jobs, (struct job){ .file = file });

@@ -3,6 +3,7 @@
 #include "base/slow_lock.h"
 #include "runtime/dynamic.h"
 #include "runtime/next.h"
+#include "runtime/places.h"
 #include "runtime/policy.h"
 #include "runtime/snapshot.h"
 #include "scan/proc.h"
@@ -14,33 +15,15 @@
 
 static char executable[PATH_MAX];
 
-static void take_build_id(struct module_message *message, const char *notes, size_t size,
-                          size_t alignment)
-{
-	for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
-		const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
-		size_t value = ROUND_UP(at + sizeof *note + note->n_namesz, alignment);
-
-		at = ROUND_UP(value + note->n_descsz, alignment);
-		if (at <= size && note->n_type == NT_GNU_BUILD_ID &&
-		    note->n_namesz == sizeof "GNU" &&
-		    strcmp((const char *)(note + 1), "GNU") == 0) {
-			message->build_id_size = (uint8_t)MIN(note->n_descsz, MAX_BUILD_ID_BYTES);
-			memcpy(message->build_id, notes + value, message->build_id_size);
-		}
-	}
-}
-
 /* The recorder holds the file against this, in case it has been replaced since it was loaded. */
 static void find_build_id(struct module_message *message, const struct link_map *map)
 {
-	size_t count;
-	const ElfW(Phdr) *segments = dynamic_segments(map, &count);
+	size_t size = 0;
+	const void *id = dynamic_note(map, "GNU", NT_GNU_BUILD_ID, &size);
 
-	for (size_t i = 0; i < count; i++)
-		if (segments[i].p_type == PT_NOTE)
-			take_build_id(message, (const char *)(map->l_addr + segments[i].p_vaddr),
-			              segments[i].p_memsz, segments[i].p_align == 8 ? 8 : 4);
+	message->build_id_size = (uint8_t)MIN(size, (size_t)MAX_BUILD_ID_BYTES);
+	if (id)
+		memcpy(message->build_id, id, message->build_id_size);
 }
 
 static void announce_module(struct log *log, uint32_t number, const struct link_map *map)
@@ -70,6 +53,14 @@ static void on_module(uint32_t id, const struct unwind_module *module)
 
 static void on_frame(uint32_t id, const struct unwind_frame *frame)
 {
+	if (frame->module == UNWIND_LABEL) {
+		const struct place *place = (const struct place *)frame->address;
+		struct place_message message = { id, place->line };
+
+		log_message(thread_current()->log, MESSAGE_PLACE, &message, sizeof message,
+		            place->file);
+		return;
+	}
 	/* The first pthread_create, even one inside libc, allocates from frames that are new. */
 	snapshot_keep_listening();
 	log_write(thread_current()->log, log_entry(LOG_TAG(LOG_FRAME, 0, 0), 0,

@@ -1,6 +1,8 @@
 #include "runtime/calls.h"
 
+#include "runtime/checks.h"
 #include "runtime/errors.h"
+#include "runtime/observer.h"
 #include "runtime/signals.h"
 
 void *call_allocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, size_t size,
@@ -27,6 +29,22 @@ bool call_free_if_foreign(void *pointer)
 	if (foreign)
 		next_allocator.free(pointer);
 	return foreign;
+}
+
+void call_free_specially(struct thread *thread, struct call_site site, void *pointer,
+                         enum heap_call call)
+{
+	if (is_in_loader(site))
+		announce_loader_free(thread, pointer);
+	if (!runtime.is_debug) {
+		free_in_release_mode(thread, pointer, call);
+	} else if (!call_free_if_foreign(pointer)) {
+		uint32_t stack = thread_stack(thread, site).stack;
+
+		checks_count_call(stack);
+		if (!observer.free || !observer.free(thread, &stack, pointer, call))
+			free_in_debug_mode(thread, stack, pointer, call);
+	}
 }
 
 /* The old block stays live until its contents are safe, so that a scan at any moment sees them. */
@@ -97,9 +115,12 @@ void *call_reallocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer
 		return heap_owns(pointer) ? NULL : next_allocator.realloc(pointer, size);
 	heap_expect_free(pointer);
 	struct heap_request request = { .size = size, .call = CALL_REALLOC };
+
+	thread->resizing = pointer;
 	bool allowed = prepare_request(thread, site, &request);
 	void *block = NULL;
 
+	thread->resizing = NULL;
 	if (likely(allowed))
 		block = runtime.is_debug ? reallocate_in_debug_mode(thread, pointer, &request)
 		                         : reallocate_in_release_mode(thread, pointer, &request);

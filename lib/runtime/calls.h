@@ -42,12 +42,20 @@ static ALWAYS_INLINE void call_free(struct call_site site, void *pointer, enum h
 	call_free_at(site.pc, site.sp, site.fp, pointer, call);
 }
 
+/* The same, inside the runtime, and past the observer. */
+void call_free_specially(struct thread *thread, struct call_site site, void *pointer,
+                         enum heap_call call);
 /* A free in debug mode that may be of another allocator's block. True if it was. */
 bool call_free_if_foreign(void *pointer);
 
+static ALWAYS_INLINE bool is_called_from(struct call_site site, const struct range *code)
+{
+	return site.pc - code->start < code->end - code->start;
+}
+
 static ALWAYS_INLINE bool is_in_loader(struct call_site site)
 {
-	return site.pc - runtime.loader.start < runtime.loader.end - runtime.loader.start;
+	return is_called_from(site, &runtime.loader);
 }
 
 /* Another allocator's calls to itself are its own business; glibc's makes none. */
@@ -160,6 +168,14 @@ static ALWAYS_INLINE void free_in_debug_mode(struct thread *thread, uint32_t sta
 	}
 }
 
+static ALWAYS_INLINE void free_in_release_mode(struct thread *thread, void *pointer,
+                                               enum heap_call call)
+{
+	/* Log first: once released, this address may be another thread's. */
+	log_write(thread->log, address_entry(LOG_FREE, pointer, call));
+	next_allocator.free(pointer);
+}
+
 static ALWAYS_INLINE void free_inline(struct call_site site, void *pointer, enum heap_call call)
 {
 	if (!pointer)
@@ -171,12 +187,10 @@ static ALWAYS_INLINE void free_inline(struct call_site site, void *pointer, enum
 			next_allocator.free(pointer);
 		return;
 	}
-	if (unlikely(is_in_loader(site)))
-		announce_loader_free(thread, pointer);
-	if (!runtime.is_debug) {
-		/* Log first: once released, this address may be another thread's. */
-		log_write(thread->log, address_entry(LOG_FREE, pointer, call));
-		next_allocator.free(pointer);
+	if (unlikely(is_called_from(site, &runtime.special_frees))) {
+		call_free_specially(thread, site, pointer, call);
+	} else if (!runtime.is_debug) {
+		free_in_release_mode(thread, pointer, call);
 	} else if (likely(next_allocator.is_glibc) || !call_free_if_foreign(pointer)) {
 		heap_expect_free(pointer);
 		free_in_debug_mode(thread, thread_stack(thread, site).stack, pointer, call);

@@ -43,6 +43,40 @@ const ElfW(Phdr) * dynamic_segments(const struct link_map *map, size_t *count)
 	return (const ElfW(Phdr) *)((const char *)header + header->e_phoff);
 }
 
+static const void *find_note(const char *notes, const ElfW(Phdr) * segment, const char *name,
+                             uint32_t type, size_t *size)
+{
+	size_t alignment = segment->p_align == 8 ? 8 : 4;
+
+	for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
+		const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
+		size_t value = ROUND_UP(at + sizeof *note + note->n_namesz, alignment);
+
+		at = ROUND_UP(value + note->n_descsz, alignment);
+		if (at > segment->p_memsz || note->n_type != type ||
+		    note->n_namesz != strlen(name) + 1 ||
+		    memcmp(note + 1, name, note->n_namesz) != 0)
+			continue;
+		if (size)
+			*size = note->n_descsz;
+		return notes + value;
+	}
+	return NULL;
+}
+
+const void *dynamic_note(const struct link_map *map, const char *name, uint32_t type, size_t *size)
+{
+	size_t count;
+	const ElfW(Phdr) *segments = dynamic_segments(map, &count);
+	const void *found = NULL;
+
+	for (size_t i = 0; i < count && !found; i++)
+		if (segments[i].p_type == PT_NOTE)
+			found = find_note((const char *)(map->l_addr + segments[i].p_vaddr),
+			                  &segments[i], name, type, size);
+	return found;
+}
+
 static ElfW(Xword) value_of(const struct link_map *map, ElfW(Sxword) tag)
 {
 	for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++)

@@ -6,12 +6,15 @@
 
 #include <link.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 const struct link_map *dynamic_first_module(void);
 /* NULL if the address lies in no module. */
 const struct link_map *dynamic_module_of(const void *address);
 /* None if the module's ELF header is not mapped. */
 const ElfW(Phdr) * dynamic_segments(const struct link_map *map, size_t *count);
+/* The contents of the module's ELF note, or NULL. `size` may be NULL. */
+const void *dynamic_note(const struct link_map *map, const char *name, uint32_t type, size_t *size);
 
 /* The module's own definition, or NULL. */
 void *dynamic_find(const struct link_map *map, const char *name);

@@ -1,10 +1,12 @@
 #include "runtime/ending.h"
 
 #include "base/slow_lock.h"
+#include "runtime/alone.h"
 #include "runtime/announce.h"
 #include "runtime/errors.h"
 #include "runtime/leaks.h"
 #include "runtime/lsan.h"
+#include "runtime/observer.h"
 #include "runtime/signals.h"
 #include "scan/raw_signal.h"
 
@@ -106,20 +108,9 @@ static _Noreturn void die_by_abort(void)
 void ending_by_exit(uintptr_t function, int status)
 {
 	struct ending ending = { .end.status = status & 0xFF };
-	struct thread_position *position = &ending.position;
-	stack_t signal_stack = { 0 };
 
-	if (runtime_owns_process()) {
-		/* The frames of exit itself lie over dead ones, whose pointers would hide leaks. */
-		cpu_capture(position->registers);
-		unwind_to_caller_of(function, position->registers);
-		kernel_call(SYS_sigaltstack, 0, &signal_stack);
-		position->tid = (int)kernel_call(SYS_gettid);
-		position->descriptor = cpu_thread_pointer();
-		position->sp = position->registers[REGISTER_SP];
-		position->site = (struct call_site){ position->registers[REGISTER_PC], position->sp,
-			                             position->registers[REGISTER_FP] };
-		position->on_signal_stack = signal_stack.ss_flags & SS_ONSTACK;
+	if (runtime.session && runtime_owns_process()) {
+		leaks_position_at(function, &ending.position);
 		lsan_send_default_suppressions();
 		end_process(&ending);
 	}
@@ -132,6 +123,12 @@ void ending_by_exit(uintptr_t function, int status)
 static void at_exit(int status, void *argument)
 {
 	(void)argument;
+	if (observer.exit)
+		observer.exit();
+	if (!runtime.session) {
+		alone_exit();
+		return;
+	}
 	/* All that exit has left to do. It must come first: a stopped thread may hold a stream. */
 	fcloseall();
 	ending_by_exit((uintptr_t)exit, status);

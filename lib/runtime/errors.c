@@ -1,7 +1,8 @@
 #include "runtime/errors.h"
 
 #include "runtime/dynamic.h"
-#include "runtime/thread.h"
+#include "runtime/observer.h"
+#include "runtime/telling.h"
 
 #include <stdlib.h>
 
@@ -15,6 +16,7 @@ extern void *__libc_stack_end;
 
 static _Atomic uint64_t error_count;
 static bool is_aborting, abort_is_postponed;
+static THREAD_LOCAL struct error_list *collected;
 
 static enum pointer_region region_of(const void *pointer)
 {
@@ -37,7 +39,7 @@ bool is_stack_or_static(const void *pointer)
 	return region_of(pointer) != REGION_UNKNOWN;
 }
 
-void errors_report(const struct heap_error *error)
+bool errors_tell(const struct heap_error *error, bool may_abort)
 {
 	struct log *log = thread_current()->log;
 	struct heap_error placed = *error;
@@ -47,11 +49,28 @@ void errors_report(const struct heap_error *error)
 	log_message(log, MESSAGE_ERROR, &placed, sizeof placed, NULL);
 	if (++error_count <= AWAITED_ERRORS)
 		log_sync(log);
-	if (!runtime.options.abort_on_error || placed.kind == ERROR_CRASH)
-		return;
+	/* While the process ends its other threads are stopped, and none of its code may run. */
+	if (observer.error && !abort_is_postponed && observer.error(&placed))
+		return false;
+	if (!runtime.session)
+		tell_error(&placed);
+	if (!may_abort || !runtime.options.abort_on_error || placed.kind == ERROR_CRASH)
+		return true;
 	is_aborting = true;
 	if (!abort_is_postponed)
 		abort();
+	return true;
+}
+
+void errors_report(const struct heap_error *error)
+{
+	if (!collected || !page_array_push(&collected->errors, *error))
+		errors_tell(error, true);
+}
+
+void errors_collect(struct error_list *list)
+{
+	collected = list;
 }
 
 bool errors_are_aborting(void)

@@ -1,12 +1,23 @@
 /* Where heap errors go. */
 #pragma once
 
+#include "base/pages.h"
 #include "base/vocabulary.h"
 
 #include <stdbool.h>
 
 /* The heap's handler. Call it inside the runtime. */
 void errors_report(const struct heap_error *error);
+/* The same. False if the program has taken the error on itself. */
+bool errors_tell(const struct heap_error *error, bool may_abort);
+
+struct error_list {
+	PAGE_ARRAY(struct heap_error) errors;
+};
+
+/* Until it is called with NULL, this thread's errors go into the list instead. */
+void errors_collect(struct error_list *list);
+
 /* Whether the process is aborting because of an error, which is then no crash. */
 bool errors_are_aborting(void);
 /* While the process ends, it notes the wish to abort and lets the caller go on. */

@@ -12,9 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void (*next_quick_exit)(int) __attribute__((noreturn));
 static int (*next_clone)(int (*)(void *), void *, int, void *, ...);
-static int quick_status;
 
 /* An exported name's address may be a stub in the executable, and would match no frame. */
 static _Noreturn void exit_at_once(int status)
@@ -25,16 +23,11 @@ static _Noreturn void exit_at_once(int status)
 EXPORTED void _exit(int status) __attribute__((alias("exit_at_once")));
 EXPORTED void _Exit(int status) __attribute__((alias("exit_at_once")));
 
-static void after_quick_handlers(void)
+/* glibc calls these as it does the handlers of __cxa_atexit, with the status. */
+static void after_quick_handlers(void *argument, int status)
 {
-	ending_by_exit((uintptr_t)next_quick_exit, quick_status);
-}
-
-EXPORTED void quick_exit(int status)
-{
-	runtime_start();
-	quick_status = status;
-	next_quick_exit(status);
+	(void)argument;
+	ending_by_exit((uintptr_t)quick_exit, status);
 }
 
 /* libc's own would end the parent behind our back. */
@@ -92,7 +85,6 @@ EXPORTED int clone(int (*function)(void *), void *stack, int flags, void *argume
 void exit_calls_start(void)
 {
 	FIND_NEXT(next_clone, "clone");
-	FIND_NEXT(next_quick_exit, "quick_exit");
-	if (runtime.is_active)
-		at_quick_exit(after_quick_handlers);
+	if (runtime.session && runtime.is_active)
+		at_quick_exit((void (*)(void))after_quick_handlers);
 }

@@ -2,8 +2,10 @@
 
 #include "runtime/allocator_calls.h"
 #include "runtime/dynamic.h"
+#include "runtime/linking.h"
 #include "runtime/next.h"
 #include "runtime/policy.h"
+#include "runtime/pools.h"
 #include "runtime/system_blocks.h"
 #include "scan/faults.h"
 
@@ -12,6 +14,22 @@ enum {
 };
 
 extern void *__libc_stack_end;
+
+void leaks_position_at(uintptr_t function, struct thread_position *position)
+{
+	stack_t signal_stack = { 0 };
+
+	*position = (struct thread_position){ .tid = (int)kernel_call(SYS_gettid),
+		                              .descriptor = cpu_thread_pointer() };
+	/* The function's own frames lie over dead ones, whose pointers would hide leaks. */
+	cpu_capture(position->registers);
+	unwind_to_caller_of(function, position->registers);
+	kernel_call(SYS_sigaltstack, 0, &signal_stack);
+	position->sp = position->registers[REGISTER_SP];
+	position->site = (struct call_site){ position->registers[REGISTER_PC], position->sp,
+		                             position->registers[REGISTER_FP] };
+	position->on_signal_stack = signal_stack.ss_flags & SS_ONSTACK;
+}
 
 bool leaks_may_stop(void)
 {
@@ -45,6 +63,8 @@ static size_t descriptor_offset(const char *description)
 {
 	const uint32_t *field = dynamic_find(next_libc(), description);
 
+	if (!field && archive_find)
+		field = archive_find(description);
 	return field ? field[2] : 0;
 }
 
@@ -117,7 +137,8 @@ static bool is_allocators_own(const struct heap_block *block)
 		return false;
 	uint32_t module = unwind_frame_at(unwind_stack_at(block->stack)->frame)->module;
 
-	return module && unwind_module_at(module)->map == next_allocator.module;
+	return module && module != UNWIND_LABEL &&
+	       unwind_module_at(module)->map == next_allocator.module;
 }
 
 static void visit_debug_block(const struct heap_block *block, void *context)
@@ -155,6 +176,42 @@ static void log_link(uint64_t from, uint64_t to)
 	log_write(thread_current()->log, log_entry(LOG_TAG(LOG_LINK, 0, 0), 0, to, from, 0));
 }
 
+static bool scan_with_pieces(struct scan scan)
+{
+	struct block_list pieces = { 0 };
+	bool scanned = pools_list(&pieces);
+
+	scan.pieces = pieces.blocks.count ? &pieces.set : NULL;
+	scanned = scanned && scan_run(&scan);
+	block_list_free(&pieces);
+	return scanned;
+}
+
+static struct scan scan_of(const struct world *world, const struct mapping_list *mappings)
+{
+	return (struct scan){ .world = world,
+		              .mappings = mappings,
+		              .main_descriptor = runtime.main_descriptor,
+		              .main_stack_top = (uintptr_t)__libc_stack_end,
+		              .thread_state_offset =
+		                      descriptor_offset("_thread_db_pthread_cancelhandling"),
+		              .thread_priority_offset = descriptor_offset(
+				      "_thread_db_pthread_schedparam_sched_priority") };
+}
+
+bool leaks_find(const struct world *world, void (*lost)(uint64_t request, bool indirect))
+{
+	struct mapping_list mappings = { 0 };
+	struct scan scan = scan_of(world, &mappings);
+
+	scan.blocks = &debug_blocks;
+	scan.lost = lost;
+	bool scanned = mappings_read(&mappings) && scan_with_pieces(scan);
+
+	mappings_free(&mappings);
+	return scanned;
+}
+
 /* NULL, or why there is no scan. */
 static const char *scan_blocks(struct log *log, struct scan *scan, uint32_t snapshot)
 {
@@ -165,7 +222,7 @@ static const char *scan_blocks(struct log *log, struct scan *scan, uint32_t snap
 	scan->blocks = runtime.is_debug ? &debug_blocks : &system_blocks.set;
 	if (scanned) {
 		log_message(log, MESSAGE_SCAN_BEGIN, &snapshot, sizeof snapshot, NULL);
-		scanned = scan_run(scan);
+		scanned = scan_with_pieces(*scan);
 	}
 	if (scanned)
 		log_message(log, MESSAGE_SCAN_END, &snapshot, sizeof snapshot, NULL);
@@ -176,19 +233,12 @@ static const char *scan_blocks(struct log *log, struct scan *scan, uint32_t snap
 const char *leaks_scan(struct thread *thread, const struct world *world, uint32_t snapshot)
 {
 	struct mapping_list mappings = { 0 };
-	struct scan scan = { .world = world,
-		             .mappings = &mappings,
-		             .main_descriptor = runtime.main_descriptor,
-		             .main_stack_top = (uintptr_t)__libc_stack_end,
-		             .thread_state_offset =
-		                     descriptor_offset("_thread_db_pthread_cancelhandling"),
-		             .thread_priority_offset = descriptor_offset(
-				     "_thread_db_pthread_schedparam_sched_priority"),
-		             .is_last = !snapshot,
-		             .lost = log_lost,
-		             .link = log_link };
+	struct scan scan = scan_of(world, &mappings);
 	const char *gap;
 
+	scan.is_last = !snapshot;
+	scan.lost = log_lost;
+	scan.link = log_link;
 	if (!thread->log->ring)
 		return NULL;
 	if (runtime.has_own_malloc && !policy_requests_taken())

@@ -4,6 +4,8 @@
 #include "runtime/thread.h"
 #include "scan/world.h"
 
+/* The calling thread as it will be once `function`, which is running, has returned. */
+void leaks_position_at(uintptr_t function, struct thread_position *position);
 /* Whether a scan would see all that the calling thread holds. Needs no lock. */
 bool leaks_may_stop(void);
 /* As world_stop(), but no thread is stopped where the scan could not see its block. */
@@ -14,3 +16,5 @@ void leaks_check_guards(enum error_moment moment);
  * NULL if the threads could not be stopped.
  */
 const char *leaks_scan(struct thread *thread, const struct world *world, uint32_t snapshot);
+/* A scan in debug mode that is not logged. False if it could not be done. */
+bool leaks_find(const struct world *world, void (*lost)(uint64_t request, bool indirect));

@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "runtime/dynamic.h"
+#include "runtime/linking.h"
 
 #include <errno.h>
 #include <gnu/libc-version.h>
@@ -9,27 +10,34 @@
 
 struct next_allocator next_allocator;
 
-static void *find_next(const char *name)
-{
-	const struct link_map *ours = dynamic_module_of((const void *)find_next);
-
-	return dynamic_find(dynamic_definer(ours->l_next, name), name);
-}
-
 const struct link_map *next_libc(void)
 {
 	return dynamic_module_of(gnu_get_libc_version());
 }
 
-void next_start(void)
+/* A static program has no other allocator. */
+static void *refuse(void)
+{
+	return NULL;
+}
+
+static void *find_next(const struct link_map *map, const char *name)
+{
+	map = linking_next_definer(map, name);
+	void *function = dynamic_find(map ? map : next_libc(), name);
+
+	return function ? function : (void *)refuse;
+}
+
+void next_start(const struct link_map *map)
 {
 	next_allocator = (struct next_allocator){
-		.malloc = find_next("malloc"),
-		.free = find_next("free"),
-		.calloc = find_next("calloc"),
-		.realloc = find_next("realloc"),
-		.posix_memalign = find_next("posix_memalign"),
-		.usable_size = find_next("malloc_usable_size"),
+		.malloc = find_next(map, "malloc"),
+		.free = find_next(map, "free"),
+		.calloc = find_next(map, "calloc"),
+		.realloc = find_next(map, "realloc"),
+		.posix_memalign = find_next(map, "posix_memalign"),
+		.usable_size = find_next(map, "malloc_usable_size"),
 	};
 	next_allocator.module = dynamic_module_of((const void *)next_allocator.malloc);
 	next_allocator.is_glibc = next_allocator.module == next_libc();

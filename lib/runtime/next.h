@@ -21,7 +21,8 @@ struct next_allocator {
 
 extern struct next_allocator next_allocator;
 
-void next_start(void);
+/* Looks in `map` and the modules after it. */
+void next_start(const struct link_map *map);
 const struct link_map *next_libc(void);
 /* Sends those who would find libc's allocator by other ways to ours. */
 void next_redirect_libc(void);

@@ -3,6 +3,7 @@
 #include "base/slow_lock.h"
 #include "runtime/calls.h"
 #include "runtime/dynamic.h"
+#include "runtime/linking.h"
 
 #include <stdlib.h>
 
@@ -49,6 +50,9 @@ static const char *const names[OPERATOR_COUNT] = { NEW_OPERATORS(AS_NAME)
 /* The C++ library's own operators, found before they are redirected. */
 static void *library_operators[OPERATOR_COUNT];
 
+/* They are the program's replacements instead, each for the forms that the standard sends to it. */
+static bool forwards_directly;
+
 static const struct link_map *own_module(void)
 {
 	return dynamic_module_of((const void *)own_module);
@@ -68,11 +72,16 @@ static void *library_operator(enum operator_index index)
 {
 	const struct link_map *map = library();
 
-	return is_redirected(map) ? library_operators[index] : dynamic_find(map, names[index]);
+	return !map || is_redirected(map) ? library_operators[index]
+	                                  : dynamic_find(map, names[index]);
 }
+
+static bool adopt_replacements(void);
 
 void operators_start(void)
 {
+	if (archive_find && adopt_replacements())
+		return;
 	for (const struct link_map *map = dynamic_first_module(); map != own_module();
 	     map = map->l_next)
 		for (int i = 0; i < OPERATOR_COUNT; i++)
@@ -113,10 +122,16 @@ static void *call_new(void *function, size_t size, size_t align, const void *tag
 		size, align ? align : (uintptr_t)tag, tag);
 }
 
+static void *find_anywhere(const char *name)
+{
+	void *found = dynamic_find(dynamic_definer(dynamic_first_module(), name), name);
+
+	return !found && archive_find ? archive_find(name) : found;
+}
+
 static void (*new_handler(void))(void)
 {
-	void (*(*get)(void))(void) = dynamic_find(
-		dynamic_definer(dynamic_first_module(), GET_NEW_HANDLER), GET_NEW_HANDLER);
+	void (*(*get)(void))(void) = find_anywhere(GET_NEW_HANDLER);
 
 	return get ? get() : NULL;
 }
@@ -127,8 +142,7 @@ static _Noreturn void throw_bad_alloc(void)
 		                                "_ZNSt3__117__throw_bad_allocEv" };
 
 	for (size_t i = 0; i < COUNT_OF(throwers); i++) {
-		void (*thrower)(void) = dynamic_find(
-			dynamic_definer(dynamic_first_module(), throwers[i]), throwers[i]);
+		void (*thrower)(void) = find_anywhere(throwers[i]);
 
 		if (thrower)
 			thrower();
@@ -162,6 +176,14 @@ static COLD void *new_after_failure(struct call_site site, enum operator_index i
 	return block;
 }
 
+static COLD void *new_as_malloc(struct call_site site, enum operator_index index, size_t size,
+                                size_t align, const void *tag)
+{
+	void *block = call_allocate(site, size, log2_of(align), CALL_MALLOC);
+
+	return block ? block : new_after_failure(site, index, CALL_MALLOC, size, align, tag);
+}
+
 /*
  * Where the program replaces some operators, the rest must forward to those as the standard says,
  * so all go their usual way and reach us as malloc and free.
@@ -171,6 +193,8 @@ static ALWAYS_INLINE void *new_at(struct call_site site, enum operator_index ind
 {
 	if (unlikely(runtime.has_own_operators) && library_operators[index])
 		return call_new(library_operators[index], size, align, tag);
+	if (unlikely(runtime.has_own_operators))
+		return new_as_malloc(site, index, size, align, tag);
 	void *block = index == 0 ? allocate_inline(site, size, 0, call)
 	                         : call_allocate(site, size, log2_of(align), call);
 
@@ -183,10 +207,15 @@ static ALWAYS_INLINE void delete_at(struct call_site site, enum operator_index i
 {
 	void (*usual)(void *, uintptr_t, uintptr_t) = library_operators[index];
 
-	if (unlikely(runtime.has_own_operators) && usual)
-		usual(pointer, second, third);
-	else
+	bool has_size_and_alignment =
+		index == INDEX_ZdlPvmSt11align_val_t || index == INDEX_ZdaPvmSt11align_val_t;
+
+	if (likely(!runtime.has_own_operators))
 		call_free(site, pointer, call);
+	else if (usual)
+		usual(pointer, has_size_and_alignment && forwards_directly ? third : second, third);
+	else
+		call_free(site, pointer, CALL_FREE);
 }
 
 #define DEFINE_NEW(name, call, parameters, align, tag)                                             \
@@ -205,3 +234,55 @@ static ALWAYS_INLINE void delete_at(struct call_site site, enum operator_index i
 
 NEW_OPERATORS(DEFINE_NEW)
 DELETE_OPERATORS(DEFINE_DELETE)
+
+void *operators_new(struct call_site site, size_t size, bool is_array)
+{
+	if (runtime.has_own_operators || !runtime.is_active)
+		return is_array ? _Znam(size) : _Znwm(size);
+	return is_array ? new_at(site, INDEX_Znam, CALL_NEW_ARRAY, size, 0, NULL)
+	                : new_at(site, INDEX_Znwm, CALL_NEW, size, 0, NULL);
+}
+
+#define AS_OWN_ALIAS(name, ...) static __typeof__(name) own##name __attribute__((alias(#name)));
+#define AS_OWN(name, ...) (void *)own##name,
+#define AS_LINKED(name, ...) (void *)name,
+#define FORWARD(from, to) [INDEX##from] = INDEX##to + 1
+
+NEW_OPERATORS(AS_OWN_ALIAS)
+DELETE_OPERATORS(AS_OWN_ALIAS)
+
+/* In libheaptrace.a the operators are weak, and the executable's own take their place. */
+static bool adopt_replacements(void)
+{
+	static const uint8_t forwarded_to[OPERATOR_COUNT] = {
+		FORWARD(_Znam, _Znwm),
+		FORWARD(_ZnwmRKSt9nothrow_t, _Znwm),
+		FORWARD(_ZnamRKSt9nothrow_t, _Znam),
+		FORWARD(_ZnamSt11align_val_t, _ZnwmSt11align_val_t),
+		FORWARD(_ZnwmSt11align_val_tRKSt9nothrow_t, _ZnwmSt11align_val_t),
+		FORWARD(_ZnamSt11align_val_tRKSt9nothrow_t, _ZnamSt11align_val_t),
+		FORWARD(_ZdaPv, _ZdlPv),
+		FORWARD(_ZdlPvm, _ZdlPv),
+		FORWARD(_ZdaPvm, _ZdaPv),
+		FORWARD(_ZdlPvRKSt9nothrow_t, _ZdlPv),
+		FORWARD(_ZdaPvRKSt9nothrow_t, _ZdaPv),
+		FORWARD(_ZdaPvSt11align_val_t, _ZdlPvSt11align_val_t),
+		FORWARD(_ZdlPvmSt11align_val_t, _ZdlPvSt11align_val_t),
+		FORWARD(_ZdaPvmSt11align_val_t, _ZdaPvSt11align_val_t),
+		FORWARD(_ZdlPvSt11align_val_tRKSt9nothrow_t, _ZdlPvSt11align_val_t),
+		FORWARD(_ZdaPvSt11align_val_tRKSt9nothrow_t, _ZdaPvSt11align_val_t),
+	};
+	void *const own[] = { NEW_OPERATORS(AS_OWN) DELETE_OPERATORS(AS_OWN) };
+	void *const volatile linked[] = { NEW_OPERATORS(AS_LINKED) DELETE_OPERATORS(AS_LINKED) };
+
+	for (int i = 0; i < OPERATOR_COUNT; i++) {
+		int target = i;
+
+		while (linked[target] == own[target] && forwarded_to[target])
+			target = forwarded_to[target] - 1;
+		library_operators[i] = linked[target] == own[target] ? NULL : linked[target];
+		forwards_directly |= library_operators[i] != NULL;
+	}
+	runtime.has_own_operators = forwards_directly;
+	return forwards_directly;
+}

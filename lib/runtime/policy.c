@@ -1,6 +1,8 @@
 #include "runtime/policy.h"
 
-#include "runtime/signals.h"
+#include "runtime/breaking.h"
+#include "runtime/checks.h"
+#include "runtime/observer.h"
 
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -17,13 +19,45 @@ enum {
 
 THREAD_LOCAL unsigned policy_leak_checks_off;
 
-static _Atomic uint64_t requests_taken;
+struct observer observer;
+
+static _Atomic uint64_t requests_taken, last_line, changes;
+static _Atomic bool sees_every_call;
 static _Atomic int64_t first_budget, stack_budget;
+
+void policy_reconsider(void)
+{
+	changes++;
+	thread_rouse_all();
+}
+
+void policy_see_every_call(void)
+{
+	sees_every_call = true;
+	runtime.special_frees = (struct range){ 0, UINTPTR_MAX };
+	policy_reconsider();
+}
+
+uint64_t policy_draw_line(const struct thread *thread)
+{
+	uint64_t line = requests_taken;
+
+	/* Whoever has the newest range keeps it, so that a lone thread's numbers have no gap. */
+	if (thread->requests_end == line + 1)
+		line = thread->next_request - 1;
+	for (uint64_t last = last_line;
+	     last < line && !atomic_compare_exchange_weak(&last_line, &last, line);)
+		;
+	policy_reconsider();
+	return line;
+}
 
 void policy_start(void)
 {
 	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
 
+	if (runtime.is_debug && runtime.options.check_every)
+		policy_see_every_call();
 	if (!runtime.is_debug || runtime.options.guard != GUARD_AUTO)
 		return;
 	kernel_call(SYS_getrlimit, RLIMIT_AS, &limit);
@@ -57,7 +91,7 @@ static uint64_t next_special(const struct thread *thread)
 	const uint64_t named[] = { options->break_at, options->fail_at, options->watch };
 	uint64_t next = thread->requests_end;
 
-	if (first_budget > 0 ||
+	if (first_budget > 0 || sees_every_call ||
 	    (runtime.is_debug && options->guard != GUARD_AUTO && options->guard != GUARD_BYTES))
 		return 0;
 	for (size_t i = 0; i < COUNT_OF(named); i++)
@@ -66,20 +100,35 @@ static uint64_t next_special(const struct thread *thread)
 	return next;
 }
 
-bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t stack_seen)
+static uint64_t next_number(struct thread *thread)
 {
-	if (thread->next_request == thread->requests_end) {
+	if (thread->next_request == thread->requests_end || thread->next_request <= last_line) {
 		thread->next_request = atomic_fetch_add(&requests_taken, REQUEST_RANGE) + 1;
 		thread->requests_end = thread->next_request + REQUEST_RANGE;
 		if (runtime.options.guard == GUARD_AUTO && thread->next_request > CLOSE_GUARD_AGE)
 			heap_move_guards_away(thread->next_request - CLOSE_GUARD_AGE);
 	}
-	request->request = thread->next_request;
+	return thread->next_request;
+}
+
+bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t stack_seen)
+{
+	uint64_t changes_seen = changes;
+
+	checks_count_call(request->stack);
+	request->request = next_number(thread);
+	bool allowed = !observer.request || observer.request(thread, request);
+
+	/* The program's hook may have allocated. */
+	request->request = next_number(thread);
 	request->guard = (uint8_t)choose_guard(request->request, stack_seen);
 	thread->next_special = next_special(thread);
+	atomic_thread_fence(memory_order_seq_cst);
+	if (changes != changes_seen)
+		thread->next_special = 0;
 	if (request->request == runtime.options.break_at)
-		signals_raise(SIGTRAP);
-	return request->request != runtime.options.fail_at;
+		break_at_request(request);
+	return allowed && request->request != runtime.options.fail_at;
 }
 
 void policy_note_failure(struct thread *thread, const struct heap_request *request, bool on_purpose)
@@ -87,6 +136,8 @@ void policy_note_failure(struct thread *thread, const struct heap_request *reque
 	struct failed_message failed = { request->size, on_purpose ? request->request : 0,
 		                         request->stack };
 
+	if (observer.failure)
+		observer.failure(request);
 	/* It keeps its number, so that the requests before and after are those of any other run. */
 	thread->next_request += on_purpose;
 	log_message(thread->log, MESSAGE_FAILED, &failed, sizeof failed, NULL);

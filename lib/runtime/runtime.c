@@ -2,6 +2,7 @@
 #include "runtime/runtime.h"
 
 #include "runtime/allocator_calls.h"
+#include "runtime/alone.h"
 #include "runtime/announce.h"
 #include "runtime/attach.h"
 #include "runtime/dynamic.h"
@@ -10,6 +11,7 @@
 #include "runtime/exec_calls.h"
 #include "runtime/exit_calls.h"
 #include "runtime/fork.h"
+#include "runtime/linking.h"
 #include "runtime/loading.h"
 #include "runtime/mapping_calls.h"
 #include "runtime/next.h"
@@ -23,10 +25,9 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
-/* Every copy of the runtime has this, and only the first in a process is used. */
-#define RUNTIME_MARK "heaptrace_runtime_version"
 EXPORTED const uint32_t heaptrace_runtime_version = SESSION_VERSION;
 
 extern void *__libc_stack_end;
@@ -45,10 +46,9 @@ static void find_loader(void)
 
 static bool join_session(char **environment)
 {
-	const struct link_map *ours = dynamic_module_of(&runtime);
 	const char *value = environment_find(environment, SESSION_VARIABLE);
 
-	if (!value || dynamic_definer(dynamic_first_module(), RUNTIME_MARK) != ours)
+	if (!value)
 		return false;
 	runtime.session = attach_session(value);
 	if (!runtime.session)
@@ -57,7 +57,23 @@ static bool join_session(char **environment)
 	runtime.process = ++runtime.session->last_process;
 	runtime.options = runtime.session->options;
 	runtime.is_debug = runtime.session->mode == MODE_DEBUG;
-	runtime.has_own_malloc = dynamic_definer(dynamic_first_module(), "malloc") != ours;
+	return true;
+}
+
+static bool take_settings(const struct linking *linking, char **environment)
+{
+	/* Whoever starts a setuid program has no say in it. */
+	if (getauxval(AT_SECURE))
+		environment = NULL;
+	runtime.has_own_malloc = linking->has_own_malloc;
+	if (!linking->has_library)
+		return join_session(environment);
+	if (!join_session(environment))
+		alone_read_options(environment);
+	runtime.is_debug = true;
+	/* The API's answers must not depend on which blocks happened to get a page guard. */
+	if (runtime.options.guard == GUARD_AUTO)
+		runtime.options.guard = GUARD_BYTES;
 	return true;
 }
 
@@ -65,6 +81,7 @@ static void activate(void)
 {
 	find_loader();
 	allocator_calls_start();
+	runtime.special_frees = runtime.loader;
 	heap_start(&runtime.options, errors_report);
 	unwind_start(&announce_listener);
 	policy_start();
@@ -100,10 +117,13 @@ static void start_with(char **arguments)
 	runtime.main_descriptor = cpu_thread_pointer();
 	while (*environment++)
 		;
-	sanitizers_step_aside(environment);
-	next_start();
+	if (!&library_note)
+		sanitizers_step_aside(environment);
+	struct linking linking = linking_survey();
+
+	next_start(linking.next);
 	mapping_calls_start();
-	if (join_session(environ ? environ : environment))
+	if (linking.is_chosen && take_settings(&linking, environ ? environ : environment))
 		activate();
 	loading_start();
 	sandbox_start();
@@ -113,9 +133,22 @@ static void start_with(char **arguments)
 	errno = saved_errno;
 }
 
+/* In a static program __libc_stack_end lies lower, but the environment is still the kernel's. */
+static char **find_arguments(void)
+{
+	if (dynamic_first_module()->l_next)
+		return (char **)__libc_stack_end + 1;
+	char **arguments = environ - 1;
+
+	while ((uintptr_t)arguments[-1] != (uintptr_t)(environ - 1 - arguments))
+		arguments--;
+	return arguments;
+}
+
 void runtime_start(void)
 {
-	start_with((char **)__libc_stack_end + 1);
+	if (!runtime.is_started)
+		start_with(find_arguments());
 }
 
 __attribute__((constructor)) static void start_as_constructor(int count, char **arguments)

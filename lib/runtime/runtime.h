@@ -12,9 +12,10 @@
 struct runtime {
 	/* Read at every call. */
 	bool is_debug;
-	_Atomic bool is_threaded; /* more than one thread has logged, so entries need stamps */
-	struct range loader;      /* the code of ld.so */
-	struct session *session;  /* NULL if the process is not being recorded */
+	_Atomic bool is_threaded;   /* more than one thread has logged, so entries need stamps */
+	struct range loader;        /* the code of ld.so */
+	struct range special_frees; /* callers whose frees need more than the common path */
+	struct session *session;    /* NULL if the process is not being recorded */
 
 	bool is_started;
 	bool is_active; /* else every call is passed on untouched */

@@ -56,7 +56,7 @@ static void take_default_action(int number, const siginfo_t *info, ucontext_t *c
 {
 	bool is_crash = SIGNAL_BIT(number) & CRASH_SIGNALS;
 
-	if (runtime_owns_process()) {
+	if (runtime.session && runtime_owns_process()) {
 		if (!is_crash && own_thread && own_thread->is_moving) {
 			postponed_signal = number;
 			return;
@@ -98,6 +98,10 @@ static bool is_watched(int number)
 	/* The first process of a namespace is immune to default actions, and must stay so. */
 	uint64_t watched = CRASH_SIGNALS | (runtime.pid == 1 ? 0 : ENDING_SIGNALS);
 
+	/* Alone, the library wants only the faults of page guards that were asked for. */
+	if (!runtime.session)
+		return number == SIGSEGV &&
+		       (runtime.options.guard != GUARD_BYTES || runtime.options.watch);
 	return number > 0 && number < STANDARD_SIGNALS && watched & SIGNAL_BIT(number);
 }
 

@@ -31,7 +31,8 @@ static void offer_signal_stack(struct thread *thread)
 {
 	stack_t stack = { 0 };
 
-	if (kernel_call(SYS_sigaltstack, 0, &stack) < 0 || !(stack.ss_flags & SS_DISABLE))
+	if (!runtime.session || kernel_call(SYS_sigaltstack, 0, &stack) < 0 ||
+	    !(stack.ss_flags & SS_DISABLE))
 		return;
 	if (!thread->signal_stack)
 		thread->signal_stack = pages_map(SIGNAL_STACK_BYTES);
@@ -163,6 +164,15 @@ struct thread *thread_current(void)
 	while (thread->nested && thread->nested->in_use)
 		thread = thread->nested;
 	return thread;
+}
+
+void thread_rouse_all(void)
+{
+	slow_lock();
+	for (struct thread *thread = threads; thread; thread = thread->next)
+		for (struct thread *set = thread; set; set = set->nested)
+			set->next_special = 0;
+	slow_unlock();
 }
 
 struct thread *thread_begin_first(void)

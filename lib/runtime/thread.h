@@ -17,6 +17,7 @@ struct thread {
 	uint64_t requests_end; /* of the range that this thread has taken */
 
 	int tid;
+	void *resizing;        /* the block that the request at hand is to replace */
 	bool in_use;           /* tracked for nested sets only */
 	bool is_moving;        /* inside the system's realloc, where no scan can see the block */
 	struct thread *nested; /* for a handler that interrupts this one */
@@ -58,6 +59,9 @@ static ALWAYS_INLINE struct unwound thread_stack(struct thread *thread, struct c
 {
 	return unwind_stack(thread->unwinder, site.pc, site.sp, site.fp);
 }
+
+/* Sends every thread's next request to policy_decide(). */
+void thread_rouse_all(void);
 
 /* Gives the process's first thread its set, and enters it. The log is not yet open. */
 struct thread *thread_begin_first(void);

@@ -54,6 +54,11 @@ static void drop_overlaps(struct block_list *list)
 		bool overlaps =
 			kept && blocks[kept - 1].start + blocks[kept - 1].size > blocks[i].start;
 
+		if (overlaps && list->keeps_innermost) {
+			if (blocks[i].size < blocks[kept - 1].size)
+				blocks[kept - 1] = blocks[i];
+			continue;
+		}
 		if (overlaps && !blocks[i].request)
 			continue;
 		kept -= overlaps && !blocks[kept - 1].request;
@@ -107,8 +112,8 @@ static size_t count_up_to(const struct block_list *list, uintptr_t address)
 
 static struct scan_block describe(struct listed_block *block)
 {
-	return (struct scan_block){ block->start, block->size, block->request,
-		                    block,        block->mark, block->is_root };
+	return (struct scan_block){ block->start, block->size,    block->request, block,
+		                    block->mark,  block->is_root, false };
 }
 
 static bool find(const struct block_set *set, const uintptr_t *pointer, struct scan_block *block)

@@ -17,6 +17,7 @@ struct block_list {
 	PAGE_ARRAY(struct listed_block) blocks;
 	struct page_entry *pages; /* for each page where blocks begin, the first of them */
 	size_t page_mask;
+	bool keeps_innermost; /* of two that overlap, the smaller stays */
 };
 
 /* Of two blocks that overlap, one without a request gives way. False without memory. */

@@ -124,6 +124,10 @@ static void find_thread_stack(struct range range, void *context)
 			    stack.end - at <= MAX_DESCRIPTOR_TO_TOP) {
 				walk->dead = dead_part(walk->scan->world, stack, at);
 				visit_unjoined_result(walk, at);
+				/* glibc keeps its table of TLS, for the stack's next thread. */
+				walk->visit((struct range){ (uintptr_t)&words[1],
+				                            (uintptr_t)&words[2] },
+				            walk->context);
 				return;
 			}
 		}

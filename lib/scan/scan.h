@@ -11,6 +11,7 @@ struct scan_block {
 	void *handle;     /* for the set's own use */
 	uint8_t mark;     /* three bits, kept by the set; 0 before and after a scan */
 	bool is_root;
+	bool is_piece; /* set by the scan */
 };
 
 typedef void scan_visitor(const struct scan_block *block, void *context);
@@ -27,6 +28,8 @@ struct block_set {
 
 struct scan {
 	const struct block_set *blocks;
+	/* Or NULL. Pieces lie inside blocks or roots, and their bytes count as theirs alone. */
+	const struct block_set *pieces;
 	const struct world *world; /* stopped */
 	const struct mapping_list *mappings;
 	const struct mapping *log_memory; /* no mapping of the same file is a root; may be NULL */
@@ -36,7 +39,7 @@ struct scan {
 	bool is_last;                                       /* the marks need not be cleared */
 	/* Called for every lost block, and then for every pointer from one to another. */
 	void (*lost)(uint64_t request, bool indirect);
-	void (*link)(uint64_t from, uint64_t to);
+	void (*link)(uint64_t from, uint64_t to); /* or NULL */
 };
 
 /* Call with the slow lock held. False without memory: what was reported is then void. */

@@ -164,6 +164,16 @@ static const struct rule *add_rule(uintptr_t pc, struct rule rule)
 	return insert(rule_table, pc, rule);
 }
 
+uint32_t unwind_add_label(const void *label)
+{
+	struct unwind_frame frame = { (uintptr_t)label, UNWIND_LABEL };
+
+	if (!page_array_push(&frames, frame))
+		return 0;
+	unwind_listener.frame((uint32_t)frames.count, &frame);
+	return (uint32_t)frames.count;
+}
+
 const struct rule *rule_learn(uintptr_t pc)
 {
 	struct rule rule = reduce(pc);

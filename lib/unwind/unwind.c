@@ -234,3 +234,14 @@ struct unwound unwind_stack(struct unwinder *unwinder, uintptr_t pc, uintptr_t s
 	return likely(stack) ? (struct unwound){ stack, UNWIND_SEEN_OFTEN }
 	                     : walk(unwinder, pc, sp, fp, place);
 }
+
+uint32_t unwind_push(struct unwinder *unwinder, uint32_t label_frame, uint32_t stack)
+{
+	uint64_t hash = stack_hash(stack_hash(UNWIND_LABEL, stack), label_frame);
+	const struct stack_entry *entry = stack_table_probe(&unwinder->stacks, hash);
+
+	if (!entry->known.stack)
+		entry = stack_table_add(&unwinder->stacks, hash,
+		                        (struct unwind_stack){ label_frame, stack });
+	return entry ? entry->known.stack : stack;
+}

@@ -25,6 +25,9 @@ struct unwind_frame {
 	uint32_t module;   /* 0 for generated code */
 };
 
+/* In place of a module: the frame is no code, and its address is what unwind_add_label() got. */
+#define UNWIND_LABEL UINT32_MAX
+
 struct unwind_stack {
 	uint32_t frame, caller;
 };
@@ -54,6 +57,11 @@ void unwinder_reset(struct unwinder *unwinder);
 
 /* The stack above a call. For an interrupted instruction, pass its address plus one. */
 struct unwound unwind_stack(struct unwinder *unwinder, uintptr_t pc, uintptr_t sp, uintptr_t fp);
+
+/* A new frame, or 0 without memory. Call with the slow lock held. */
+uint32_t unwind_add_label(const void *label);
+/* The stack with that frame on top; the same stack without memory. */
+uint32_t unwind_push(struct unwinder *unwinder, uint32_t label_frame, uint32_t stack);
 
 const struct unwind_stack *unwind_stack_at(uint32_t id);
 /* These three under the slow lock. */
