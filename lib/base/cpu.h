@@ -43,10 +43,10 @@ struct call_site {
 /* The registers that matter at this point of the calling function. */
 static inline __attribute__((always_inline)) void cpu_capture(uintptr_t registers[REGISTER_COUNT])
 {
-	__asm__ volatile("mov %%rbx, 24(%0); mov %%rbp, 48(%0); mov %%rsp, 56(%0);"
-	                 "mov %%r12, 96(%0); mov %%r13, 104(%0); mov %%r14, 112(%0);"
-	                 "mov %%r15, 120(%0); lea 0(%%rip), %%rax; mov %%rax, 128(%0)"
-	                 :
+	__asm__ volatile("mov %%rbx, 24(%1); mov %%rbp, 48(%1); mov %%rsp, 56(%1);"
+	                 "mov %%r12, 96(%1); mov %%r13, 104(%1); mov %%r14, 112(%1);"
+	                 "mov %%r15, 120(%1); lea 0(%%rip), %%rax; mov %%rax, 128(%1)"
+	                 : "+m"(*(uintptr_t(*)[REGISTER_COUNT])registers)
 	                 : "D"(registers)
 	                 : "rax", "memory");
 }

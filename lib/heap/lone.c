@@ -262,7 +262,7 @@ static bool open_after_fault(struct span *span, char *page, bool is_write, bool 
 	return true;
 }
 
-static struct heap_error stray_access(const struct span *span, char *address, bool is_write,
+static struct heap_error stray_access(const struct span *span, const char *address, bool is_write,
                                       uint32_t stack)
 {
 	struct extent extent = extent_of(span, 1);
@@ -307,7 +307,7 @@ bool heap_fault(const void *address, bool is_write, uint32_t stack)
 	/* The program may protect its own bytes, and then the fault is its own business. */
 	if (state_of(header) != STATE_FREED && (own_page || span->kind == SPAN_HUGE))
 		return false;
-	struct heap_error error = stray_access(span, (char *)address, is_write, stack);
+	struct heap_error error = stray_access(span, address, is_write, stack);
 
 	slow_lock();
 	/* A long overrun goes on into the next span, whose block is then only a victim. */

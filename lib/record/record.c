@@ -59,7 +59,7 @@ static size_t run_round(struct recorder *recorder)
 	code_start_naming(recorder->code);
 	/* The kernel takes milliseconds to take a big process apart; compress meanwhile. */
 	if (taken && tree_is_quiet(recorder))
-		flush_all(recorder);
+		recorder_flush(recorder);
 	return taken;
 }
 

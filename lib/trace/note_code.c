@@ -5,16 +5,17 @@
 #include <sys/param.h>
 
 struct coder {
-	uint8_t *out; /* NULL when reading */
+	bool is_writing;
+	uint8_t *out;
 	const uint8_t *in;
-	uint64_t *last_request;
+	uint64_t last_request;
 	uint64_t last_stack;
 	bool failed;
 };
 
 static uint64_t number(struct coder *coder, uint64_t value, uint64_t largest)
 {
-	if (coder->out) {
+	if (coder->is_writing) {
 		coder->out = varint_put(coder->out, value);
 		return value;
 	}
@@ -35,9 +36,9 @@ static uint8_t choice(struct coder *coder, unsigned value, unsigned count)
 
 static uint64_t request(struct coder *coder, uint64_t value)
 {
-	*coder->last_request +=
-		unzigzag(number(coder, zigzag(value - *coder->last_request), UINT64_MAX));
-	return *coder->last_request;
+	coder->last_request +=
+		unzigzag(number(coder, zigzag(value - coder->last_request), UINT64_MAX));
+	return coder->last_request;
 }
 
 static void code_error(struct coder *coder, struct heap_error *error)
@@ -60,7 +61,7 @@ static void code_error(struct coder *coder, struct heap_error *error)
 	error->detected_stack = stack(coder, error->detected_stack);
 	size_t kept = MIN(error->length, (uint64_t)ERROR_BYTES_KEPT);
 
-	if (coder->out) {
+	if (coder->is_writing) {
 		coder->out = mempcpy(coder->out, error->bytes, kept);
 	} else {
 		memcpy(error->bytes, coder->in, kept);
@@ -99,10 +100,12 @@ static void code_note(struct coder *coder, struct trace_note *note)
 
 uint8_t *note_encode(uint8_t *out, const struct trace_note *note, uint64_t *last_request)
 {
-	struct coder coder = { .out = out, .last_request = last_request };
+	struct coder coder = { .is_writing = true, .last_request = *last_request };
 	struct trace_note copy = *note;
 
+	coder.out = out;
 	code_note(&coder, &copy);
+	*last_request = coder.last_request;
 	return coder.out;
 }
 
@@ -110,11 +113,12 @@ bool note_decode(const uint8_t **in, struct trace_note *note, uint64_t *last_req
                  size_t stack_count)
 {
 	struct coder coder = { .in = *in,
-		               .last_request = last_request,
+		               .last_request = *last_request,
 		               .last_stack = stack_count - 1 };
 
 	memset(note, 0, sizeof *note);
 	code_note(&coder, note);
 	*in = coder.in;
+	*last_request = coder.last_request;
 	return !coder.failed;
 }

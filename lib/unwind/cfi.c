@@ -1,5 +1,7 @@
 #include "unwind/cfi.h"
 
+#include "base/compiler.h"
+
 #include <dwarf.h>
 #include <stddef.h>
 #include <string.h>
@@ -39,13 +41,14 @@ static struct cursor take_span(struct cursor *in, uint64_t size)
 	return (struct cursor){ in->at - size, in->at, false };
 }
 
-static uint64_t take_fixed(struct cursor *in, size_t size)
+/* Inlined, so that each size is a constant and the copy one load. */
+static ALWAYS_INLINE uint64_t take_fixed(struct cursor *in, size_t size)
 {
 	struct cursor bytes = take_span(in, size);
 	uint64_t value = 0;
 
-	while (!bytes.failed && bytes.end > bytes.at)
-		value = value << 8 | *--bytes.end;
+	if (!bytes.failed)
+		memcpy(&value, bytes.at, size);
 	return value;
 }
 
