@@ -41,6 +41,7 @@ struct call_site {
 	                     *(uintptr_t *)__builtin_frame_address(0) })
 
 /* The registers that matter at this point of the calling function. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes them */
 static inline __attribute__((always_inline)) void cpu_capture(uintptr_t registers[REGISTER_COUNT])
 {
 	__asm__ volatile("mov %%rbx, 24(%1); mov %%rbp, 48(%1); mov %%rsp, 56(%1);"

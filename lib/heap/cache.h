@@ -21,6 +21,7 @@ struct supply {
 
 struct parcel;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps cores apart */
 struct heap_cache {
 	/* Of the one in which others gather this cache's slots. They read it, so it stands alone.
 	 */

@@ -74,6 +74,7 @@ enum span_kind {
 
 TAILQ_HEAD(span_list, span);
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps cores apart */
 struct span {
 	/* Constant while the span has blocks, and read by every thread that frees one. */
 	char *first; /* slot 1 */
