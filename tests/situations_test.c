@@ -17,6 +17,7 @@ struct situation {
 	const char *errors;     /* their kinds, sorted; they leave the program's behaviour open */
 	const char *incomplete; /* part of the reason */
 	const char *functions;  /* each must be in a finding's stack */
+	bool debug_only;        /* glibc's malloc would not bear it */
 	const char *flags;
 	const char *prepare; /* shell commands before each run, in the same shell */
 	const char *needs;   /* a command that succeeds where the situation can be had */
@@ -64,6 +65,7 @@ static const struct situation situations[] = {
 	{ "processes.c", "./app by_fork_system_call", LEAKS },
 	{ "processes.c", "./app by_clone", LEAKS },
 	{ "processes.c", "./app bare_forks_among_threads", LOSES(0, 0) },
+	{ "processes.c", "./app fork_waits_for_allocating_thread", LOSES(0, 0) },
 	{ "processes.c", "./app by_daemon", LEAKS },
 	{ "processes.c", "./app leak_then_fork", LEAKS },
 	{ "processes.c", "./app leak_then_exec", LOSES(0, 0) },
@@ -92,7 +94,8 @@ static const struct situation situations[] = {
 	/* Signal handlers */
 	{ "signal_handler_exits_during_malloc.c", LOSES(0, 0) },
 	{ "handlers.c", "./app allocates_inside_malloc", LEAKS },
-	{ "handlers.c", "./app jumps_out_of_malloc", SOME_LEAKS, .functions = "drop_block" },
+	{ "handlers.c", "./app jumps_out_of_malloc", .debug_only = true, SOME_LEAKS,
+	  .functions = "drop_block" },
 	{ "handlers.c", "./app recovers_from_faults", LEAKS },
 	{ "handlers.c", "./app sees_only_its_own_state", .prepare = "trap '' HUP PIPE;" },
 
@@ -187,6 +190,7 @@ static const struct situation situations[] = {
 	{ "endings.c", "./app freed_by_destructor", LOSES(0, 0) },
 	{ "endings.c", "env --default-signal ./app by_signal 2", 130, LEAKS },
 	{ "endings.c", "./app by_signal 15", 143, LEAKS },
+	{ "endings.c", "./app by_signal_while_waiting", 143, LEAKS, .flags = "-Wl,-z,now" },
 	{ "endings.c", "./app by_signal_raised_again", 143, LEAKS },
 	{ "endings.c", "./app null_write", CRASHES(SIGSEGV, "null_write main") },
 	{ "endings.c", "./app null_call", CRASHES(SIGSEGV, "null_call main") },
@@ -295,7 +299,8 @@ static void check_situation(void **state)
 	static const char *const recorders[] = { "heaptrace record -o t.bin",
 		                                 "heaptrace record -o t.bin --mode=release" };
 	const struct situation *situation = *state;
-	bool misuses_heap = situation->errors && strcmp(situation->errors, "crash") != 0;
+	bool misuses_heap = situation->debug_only ||
+	                    (situation->errors && strcmp(situation->errors, "crash") != 0);
 	char *source = xasprintf("%s/tests/programs/%s", getenv("SOURCE_DIR"), situation->source);
 	char *flags = concat("-O1 ", situation->flags, NULL);
 

@@ -183,6 +183,14 @@ static inline _Noreturn void cpu_jump_to_call(const ucontext_t *context, long nu
 	__builtin_unreachable();
 }
 
+/* Clears those of the saved words that a function need not preserve for its caller. */
+static inline void cpu_forget_scratch(uintptr_t words[SAVED_WORDS])
+{
+	for (int i = 0; i < SAVED_WORDS; i++)
+		if ((i < REG_R12 || i > REG_R15) && i != REG_RBP && i != REG_RBX && i != REG_RSP)
+			words[i] = 0;
+}
+
 static inline bool cpu_fault_was_write(const ucontext_t *context)
 {
 	return context->uc_mcontext.gregs[REG_ERR] & 2;

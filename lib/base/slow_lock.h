@@ -10,5 +10,8 @@ void slow_lock(void);
 /* For a handler that has all signals blocked. False if anyone holds it, this thread included. */
 bool slow_try_lock(void);
 void slow_unlock(void);
-/* In a child whose fork did not take the lock: the thread that held it may be gone. */
+/* The holder calls these around a fork. If that is stuck, the lock is lent to others meanwhile. */
+void slow_lock_begin_fork(void);
+void slow_lock_end_fork(void);
+/* In any new child, in place of the last: another thread that held the lock is gone. */
 void slow_lock_after_fork(void);

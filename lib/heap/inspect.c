@@ -1,5 +1,6 @@
 /* Questions about the blocks that are there. */
 #include "heap/damage.h"
+#include "heap/lone.h"
 
 bool heap_owns(const void *pointer)
 {
@@ -10,9 +11,10 @@ bool heap_first_span(struct range range, struct range *span)
 {
 	const struct span *found = span_between(range.start, range.end);
 
-	if (found)
-		*span = (struct range){ (uintptr_t)found->start, (uintptr_t)found->end };
-	return found;
+	*span = found ? (struct range){ (uintptr_t)found->start, (uintptr_t)found->end }
+	              : (struct range){ range.end, range.end };
+	range_take_if_lower(span, lone_reserve(), range);
+	return span->start < range.end;
 }
 
 static struct span *next_span(const struct span *span)

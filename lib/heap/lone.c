@@ -79,6 +79,11 @@ static bool map_batch(void)
 	return true;
 }
 
+struct range lone_reserve(void)
+{
+	return (struct range){ (uintptr_t)batch, (uintptr_t)batch_end };
+}
+
 /* A span of that size, all of it inaccessible. */
 static struct span *closed_span(size_t size)
 {

@@ -15,3 +15,5 @@ struct span *lone_guarded_span(const struct heap_request *request);
 void lone_seal(struct span *span);
 /* Empties the quarantine, when address space has run out. */
 void lone_unmap_sealed(void);
+/* Guarded pages that are in no span yet. Call with the slow lock held. */
+struct range lone_reserve(void);

@@ -7,9 +7,9 @@
 #include <errno.h>
 
 /* The slow lock is held from before the fork until after it. */
-static struct thread *forking_thread;
-static uint32_t child_process;
-static int errno_before;
+static THREAD_LOCAL struct thread *forking_thread;
+static THREAD_LOCAL uint32_t child_process;
+static THREAD_LOCAL int errno_before;
 
 static void tell_parent_log(enum message_kind kind)
 {
@@ -26,6 +26,7 @@ static void before_fork(void)
 	forking_thread = thread;
 	child_process = runtime.session ? ++runtime.session->last_process : 0;
 	tell_parent_log(MESSAGE_FORK);
+	slow_lock_begin_fork();
 	errno_before = errno;
 	errno = 0;
 }
@@ -43,6 +44,7 @@ static void finish_fork(void)
 
 static void after_fork_in_parent(void)
 {
+	slow_lock_end_fork();
 	if (errno)
 		tell_parent_log(MESSAGE_FORK_FAILED);
 	finish_fork();
@@ -63,6 +65,7 @@ static void become_child(uint32_t process, bool was_announced)
 
 static void after_fork_in_child(void)
 {
+	slow_lock_after_fork();
 	if (forking_thread)
 		become_child(child_process, true);
 	finish_fork();

@@ -1,5 +1,6 @@
 #include "runtime/log.h"
 
+#include "base/slow_lock.h"
 #include "runtime/fork.h"
 
 #include <string.h>
@@ -8,6 +9,9 @@
 enum {
 	/* The recorder is woken this often, so that it works while there is still room. */
 	DOORBELL_ENTRIES = RING_ENTRIES / 4,
+	/* Threads may be many, and the kernel limits a process's mappings. */
+	LOGS_PER_MAPPING = 256,
+	LOG_SPACING = 4 * CACHE_LINE, /* with room for the entry that drop_entries() adds */
 	WAIT_MICROSECONDS = 100000
 };
 
@@ -15,10 +19,18 @@ static struct ring *first_ring;
 
 struct log *log_create(void)
 {
-	struct log *log = pages_map(sizeof *log);
+	static char *next, *end;
+
+	slow_lock();
+	if (next == end && (next = end = pages_map(LOGS_PER_MAPPING * LOG_SPACING))) {
+		end += LOGS_PER_MAPPING * LOG_SPACING;
+		kernel_call(SYS_madvise, next, end - next, MADV_WIPEONFORK);
+	}
+	struct log *log = (struct log *)next;
 
 	if (log)
-		kernel_call(SYS_madvise, log, PAGE_BYTES, MADV_WIPEONFORK);
+		next += LOG_SPACING;
+	slow_unlock();
 	return log;
 }
 

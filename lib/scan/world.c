@@ -1,11 +1,14 @@
 #include "scan/world.h"
 
+#include "base/compiler.h"
 #include "base/stop_signal.h"
 #include "scan/interruption.h"
 #include "scan/proc.h"
 #include "scan/raw_signal.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <gnu/libc-version.h>
 #include <string.h>
 
 enum {
@@ -39,6 +42,34 @@ static void (*on_request)(const ucontext_t *context);
 static bool may_give_up, gave_up;
 static PAGE_ARRAY(struct task) tasks;
 
+/* libc's thin wrappers of these keep nothing in scratch registers or in the red zone. */
+static bool waits_in_libc(const struct system_call *call, uintptr_t pc)
+{
+	static const long waits[] = { SYS_pause,
+		                      SYS_read,
+		                      SYS_poll,
+		                      SYS_ppoll,
+		                      SYS_pselect6,
+		                      SYS_epoll_wait,
+		                      SYS_epoll_pwait,
+		                      SYS_accept,
+		                      SYS_accept4,
+		                      SYS_recvfrom,
+		                      SYS_recvmsg,
+		                      SYS_wait4,
+		                      SYS_clock_nanosleep,
+		                      SYS_rt_sigsuspend,
+		                      SYS_rt_sigtimedwait,
+		                      SYS_kill };
+	struct dl_find_object libc;
+	bool waits_there = false;
+
+	for (size_t i = 0; i < COUNT_OF(waits); i++)
+		waits_there |= call->number == waits[i];
+	return waits_there && _dl_find_object((void *)gnu_get_libc_version(), &libc) == 0 &&
+	       pc >= (uintptr_t)libc.dlfo_map_start && pc < (uintptr_t)libc.dlfo_map_end;
+}
+
 struct thread_position position_at_signal(const ucontext_t *context)
 {
 	uintptr_t sp = cpu_interrupted(context).sp;
@@ -58,6 +89,10 @@ struct thread_position position_at_signal(const ucontext_t *context)
 	if (cpu_interrupted_call(context, &call) == CALL_NONE)
 		position.vectors =
 			(struct range){ cpu_vectors_start(context), cpu_vectors_end(context) };
+	if (waits_in_libc(&call, position.site.pc)) {
+		cpu_forget_scratch(position.registers);
+		position.sp = sp;
+	}
 	return position;
 }
 

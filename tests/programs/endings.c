@@ -51,6 +51,19 @@ static void by_signal(void)
 	pause();
 }
 
+/* The wait begins with the pointer still in registers and just below the stack pointer. */
+static void by_signal_while_waiting(void)
+{
+	sigset_t mask;
+
+	sigfillset(&mask);
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+	raise(SIGTERM);
+	sigemptyset(&mask);
+	drop_block(40);
+	sigsuspend(&mask);
+}
+
 static void raise_again(int number)
 {
 	signal(number, SIG_DFL);
@@ -115,7 +128,7 @@ static void crash_past_own_handler(void)
 
 SITUATIONS(SITUATION(by_exit), SITUATION(by_capital_exit), SITUATION(by_quick_exit),
            SITUATION(in_exit_handler), SITUATION(freed_by_destructor), SITUATION(by_signal),
-           SITUATION(by_signal_raised_again), SITUATION(by_system_call), SITUATION(null_write),
-           SITUATION(null_call), SITUATION(division_by_zero), SITUATION(failed_assertion),
-           SITUATION(stack_overflow), SITUATION(crash_after_overflow),
-           SITUATION(crash_past_own_handler))
+           SITUATION(by_signal_while_waiting), SITUATION(by_signal_raised_again),
+           SITUATION(by_system_call), SITUATION(null_write), SITUATION(null_call),
+           SITUATION(division_by_zero), SITUATION(failed_assertion), SITUATION(stack_overflow),
+           SITUATION(crash_after_overflow), SITUATION(crash_past_own_handler))

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/syscall.h>
@@ -124,6 +125,40 @@ static void bare_forks_among_threads(void)
 	}
 }
 
+static sem_t flushing, forking;
+
+static void announce_fork(void)
+{
+	sem_post(&forking);
+}
+
+static ssize_t allocate_once_fork_waits(void *cookie, const char *bytes, size_t size)
+{
+	sem_post(&flushing);
+	sem_wait(&forking);
+	usleep(20000);
+	allocate_once(NULL);
+	return (ssize_t)size;
+}
+
+/* No leak: fflush(NULL) allocates under a lock of libc's that fork needs too. */
+static void fork_waits_for_allocating_thread(void)
+{
+	pthread_t thread;
+
+	fputc('x',
+	      fopencookie(NULL, "w", (cookie_io_functions_t){ .write = allocate_once_fork_waits }));
+	pthread_atfork(announce_fork, NULL, NULL);
+	pthread_create(&thread, NULL, (void *(*)(void *))fflush, NULL);
+	sem_wait(&flushing);
+	pid_t child = fork();
+
+	if (child == 0)
+		_exit(0);
+	await_success(child);
+	pthread_join(thread, NULL);
+}
+
 static void by_daemon(void)
 {
 	CHECK(daemon(0, 0) == 0);
@@ -175,6 +210,6 @@ SITUATIONS(SITUATION(leak), SITUATION(by_vfork), SITUATION(vfork_child_exits),
            SITUATION(by_posix_spawn), SITUATION(by_system), SITUATION(by_popen),
            SITUATION(by_popen_never_closed), SITUATION(by_fexecve), SITUATION(by_underscore_fork),
            SITUATION(by_fork_system_call), SITUATION(by_clone), SITUATION(bare_forks_among_threads),
-           SITUATION(by_daemon), SITUATION(leak_then_fork), SITUATION(leak_then_exec),
-           SITUATION(child_is_killed), SITUATION(child_aborts_past_its_handler),
-           SITUATION(straggler))
+           SITUATION(fork_waits_for_allocating_thread), SITUATION(by_daemon),
+           SITUATION(leak_then_fork), SITUATION(leak_then_exec), SITUATION(child_is_killed),
+           SITUATION(child_aborts_past_its_handler), SITUATION(straggler))
