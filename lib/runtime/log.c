@@ -19,7 +19,8 @@ static struct ring *first_ring;
 
 struct log *log_create(void)
 {
-	static char *next, *end;
+	static char *next;
+	static char *end;
 
 	slow_lock();
 	if (next == end && (next = end = pages_map(LOGS_PER_MAPPING * LOG_SPACING))) {

@@ -35,8 +35,10 @@ __attribute__((noinline)) static bool leak()
 
 int main()
 {
-	Wide *volatile one = new (std::nothrow) Wide, *volatile many = new Wide[3];
-	Counted *volatile array = new Counted[5], *volatile single = new (std::nothrow) Counted;
+	Wide *volatile one = new (std::nothrow) Wide;
+	Wide *volatile many = new Wide[3];
+	Counted *volatile array = new Counted[5];
+	Counted *volatile single = new (std::nothrow) Counted;
 	bool bad = misaligned(one) || misaligned(many);
 
 	delete one;

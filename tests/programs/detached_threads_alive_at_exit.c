@@ -22,7 +22,8 @@ static void *parked(void *arg)
 
 int main(void)
 {
-	sigset_t all, before;
+	sigset_t all;
+	sigset_t before;
 
 	sem_init(&ready, 0, 0);
 	sigfillset(&all);

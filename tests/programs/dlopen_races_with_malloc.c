@@ -46,7 +46,8 @@ static void *churn(void *arg)
 
 int main(int argc, char **argv)
 {
-	pthread_t a, b;
+	pthread_t a;
+	pthread_t b;
 
 	pthread_barrier_init(&start, NULL, 3);
 	pthread_create(&a, NULL, list_modules, NULL);

@@ -14,7 +14,8 @@ static size_t used;
 
 ENTRY void *malloc(size_t n)
 {
-	size_t total = (n + 31) & ~(size_t)15, at;
+	size_t total = (n + 31) & ~(size_t)15;
+	size_t at;
 
 	if (n > sizeof pool)
 		return NULL;

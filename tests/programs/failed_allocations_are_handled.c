@@ -11,7 +11,8 @@ static volatile size_t huge = (size_t)1 << 62, almost_max = SIZE_MAX - 8;
 
 int main(void)
 {
-	char *keep = strdup("still here"), *grown;
+	char *keep = strdup("still here");
+	char *grown;
 
 	errno = 0;
 	if (malloc(huge) || errno != ENOMEM)

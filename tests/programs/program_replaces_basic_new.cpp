@@ -23,7 +23,8 @@ __attribute__((noinline)) void operator delete(void *p) noexcept
 
 int main()
 {
-	int news_before = news, deletes_before = deletes;
+	int news_before = news;
+	int deletes_before = deletes;
 
 	::operator delete(::operator new(24, std::nothrow));
 	::operator delete(::operator new(32), 32);
