@@ -21,10 +21,16 @@ struct parcel {
 	uint64_t entries[PARCEL_ENTRIES];
 };
 
+static uint64_t quarantine_share(uint32_t cache_count)
+{
+	return heap_settings.quarantine_bytes * FULL_SHARES /
+	       MAX(cache_count, (uint32_t)FULL_SHARES);
+}
+
 struct heap_cache *heap_cache_create(void)
 {
-	uint64_t entries = (uint64_t)2
-	                   << (63 - __builtin_clzll(heap_settings.quarantine_bytes / MIN_SLOT + 1));
+	uint64_t most_slots = quarantine_share(heap_settings.cache_count + 1) / MIN_SLOT + 1;
+	uint64_t entries = (uint64_t)1 << (64 - __builtin_clzll(most_slots));
 	struct heap_cache *cache = pages_keep(sizeof *cache + entries * sizeof(uint64_t));
 
 	if (!cache)
@@ -39,8 +45,7 @@ struct heap_cache *heap_cache_create(void)
 
 	cache->outbox_index = (uint8_t)(count % OUTBOXES);
 
-	heap_settings.quarantine_share =
-		heap_settings.quarantine_bytes * FULL_SHARES / MAX(count, (uint32_t)FULL_SHARES);
+	heap_settings.quarantine_share = quarantine_share(count);
 	return cache;
 }
 

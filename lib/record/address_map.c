@@ -15,6 +15,16 @@ void address_map_init(struct address_map *map, bool is_glibc)
 	map->spacing_log2 = is_glibc ? GLIBC_SPACING_LOG2 : ANY_SPACING_LOG2;
 }
 
+static void insert_in_order(struct address_map *map, struct region *region)
+{
+	size_t at = map->regions.count;
+
+	array_push(&map->regions, region);
+	for (; at && map->regions.items[at - 1]->key > region->key; at--)
+		map->regions.items[at] = map->regions.items[at - 1];
+	map->regions.items[at] = region;
+}
+
 struct region *address_map_load_region(struct address_map *map, uint64_t key)
 {
 	uint64_t *slot = id_map_slot(&map->regions_by_key, key);
@@ -27,7 +37,7 @@ struct region *address_map_load_region(struct address_map *map, uint64_t key)
 		if (region == MAP_FAILED)
 			xmalloc_failed(sizeof *region);
 		region->key = key;
-		array_push(&map->regions, region);
+		insert_in_order(map, region);
 		*slot = (uintptr_t)region;
 	}
 	map->recent[recent_place(key)].key = key;

@@ -34,8 +34,8 @@ struct region {
 };
 
 struct address_map {
-	unsigned spacing_log2; /* no two live blocks begin within this many bytes */
-	ARRAY(struct region *) regions;
+	unsigned spacing_log2;          /* no two live blocks begin within this many bytes */
+	ARRAY(struct region *) regions; /* by address */
 	struct id_map regions_by_key, huge_sizes;
 	struct {
 		uint64_t key;
@@ -48,7 +48,7 @@ void address_map_init(struct address_map *map, bool is_glibc);
 void address_map_free(struct address_map *map);
 /* Starts as a copy of a parent process's live blocks. */
 void address_map_inherit(struct address_map *map, const struct address_map *parent);
-/* The next live block, or NULL; `*position` starts at 0. */
+/* The next live block by address, or NULL; `*position` starts at 0. */
 struct mapped_block *address_map_next(const struct address_map *map, size_t *position,
                                       uint64_t *address);
 /* The live block that holds the address, or NULL. */

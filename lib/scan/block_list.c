@@ -45,6 +45,14 @@ static bool sort_by_address(struct block_list *list)
 	return to;
 }
 
+static bool is_sorted(const struct block_list *list)
+{
+	for (size_t i = 1; i < list->blocks.count; i++)
+		if (list->blocks.items[i].start < list->blocks.items[i - 1].start)
+			return false;
+	return true;
+}
+
 static void drop_overlaps(struct block_list *list)
 {
 	struct listed_block *blocks = list->blocks.items;
@@ -162,7 +170,7 @@ static bool first_hole(const struct block_set *set, struct range range, struct r
 bool block_list_seal(struct block_list *list)
 {
 	list->set = (struct block_set){ find, set_mark, each, first_hole };
-	if (!sort_by_address(list))
+	if (!is_sorted(list) && !sort_by_address(list))
 		return false;
 	drop_overlaps(list);
 	return index_pages(list);

@@ -21,7 +21,7 @@ struct name {
 struct written_stack {
 	uint32_t caller, depth;
 	uint32_t first_frame; /* most stacks are extended only once, and then need no hashing */
-	uint64_t first_callee;
+	uint32_t first_callee;
 };
 
 struct trace_writer {
@@ -227,30 +227,43 @@ uint32_t trace_add_frame(struct trace_writer *writer, uint32_t module, uint64_t 
 	return id;
 }
 
+static uint32_t new_stack(struct trace_writer *writer, uint32_t frame, uint32_t caller)
+{
+	struct written_stack stack = { .caller = caller,
+		                       .depth = writer->stacks.items[caller].depth + 1 };
+	uint32_t id = (uint32_t)writer->stacks.count;
+
+	array_push(&writer->stacks, stack);
+	begin_record(writer, RECORD_STACK);
+	put_number(writer, frame);
+	put_number(writer, id - caller);
+	return id;
+}
+
+static uint32_t stack_id(struct trace_writer *writer, uint32_t frame, uint32_t caller)
+{
+	struct written_stack *outer = &writer->stacks.items[caller];
+
+	if (!outer->first_callee) {
+		outer->first_frame = frame;
+		outer->first_callee = (uint32_t)writer->stacks.count;
+		return new_stack(writer, frame, caller);
+	}
+	if (outer->first_frame == frame)
+		return outer->first_callee;
+	uint64_t *slot = id_map_slot(&writer->stack_ids, (uint64_t)frame << 32 | caller);
+
+	if (!*slot)
+		*slot = new_stack(writer, frame, caller);
+	return (uint32_t)*slot;
+}
+
 uint32_t trace_add_stack(struct trace_writer *writer, uint32_t frame, uint32_t caller)
 {
 	pthread_mutex_lock(&writer->lock);
 	if (writer->stacks.items[caller].depth == TRACE_MAX_STACK_DEPTH)
 		caller = writer->stacks.items[caller].caller;
-	array_reserve(&writer->stacks, writer->stacks.count + 1);
-	struct written_stack *outer = &writer->stacks.items[caller];
-
-	if (!outer->first_callee)
-		outer->first_frame = frame;
-	uint64_t *slot = outer->first_frame == frame
-	                         ? &outer->first_callee
-	                         : id_map_slot(&writer->stack_ids, (uint64_t)frame << 32 | caller);
-
-	if (!*slot) {
-		struct written_stack stack = { .caller = caller, .depth = outer->depth + 1 };
-
-		*slot = writer->stacks.count;
-		array_push(&writer->stacks, stack);
-		begin_record(writer, RECORD_STACK);
-		put_number(writer, frame);
-		put_number(writer, *slot - caller);
-	}
-	uint32_t id = (uint32_t)*slot;
+	uint32_t id = stack_id(writer, frame, caller);
 
 	pthread_mutex_unlock(&writer->lock);
 	return id;
