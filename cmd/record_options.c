@@ -14,6 +14,7 @@ static const struct cli_option recording_options[] = {
 	{ "watch", 0, "REQUEST", "name the instruction that damages this block" },
 	{ "break", 0, "REQUEST", "stop in the debugger at this allocation" },
 	{ "fail-at", 0, "REQUEST", "make this allocation fail" },
+	{ "fail-stack", 0, "KEY", "make the first allocation of a stack fail; sweep prints KEY" },
 	{ "wait", 0, "SECONDS", "for processes that outlive the first (3), or 'all'" },
 	{ "libc-lines", 0, NULL, "also find file and line inside the C library" },
 	{ 0 },

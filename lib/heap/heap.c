@@ -3,6 +3,7 @@
 #include "heap/damage.h"
 #include "heap/lone.h"
 #include "heap/plain.h"
+#include "heap/watch.h"
 
 enum {
 	MAX_QUARANTINE = 1 << 30,
@@ -124,8 +125,13 @@ static void *try_any_block(struct heap_cache *cache, const struct heap_request *
 	size_t bytes = request->size + padding + 2 * (size_t)GUARD_SIZE;
 	struct span *span = request->guard == GUARD_BYTES ? NULL : lone_guarded_span(request);
 
-	if (span)
-		return place_block(span, 1, request);
+	if (span) {
+		void *block = place_block(span, 1, request);
+
+		if (request->guard == GUARD_WATCH)
+			watch_begin(span);
+		return block;
+	}
 	/* Much padding would not fit a header's slack, and so needs a span of its own. */
 	if (padding > UINT16_MAX / 2)
 		bytes = MAX(bytes, (size_t)LARGEST_SHARED + 1);

@@ -115,6 +115,8 @@ bool heap_fault(const void *address, bool is_write, uint32_t stack);
  * page.
  */
 void heap_move_guards_away(uint64_t request);
+/* Whether a buffer begins in or beside a block with page guards, and takes in one of them. */
+bool heap_reaches_page_guard(const void *buffer, size_t size);
 
 /* How many blocks have had a page guard. */
 uint64_t heap_page_guarded(void);

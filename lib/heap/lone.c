@@ -3,6 +3,7 @@
 #include "base/kernel.h"
 #include "base/slow_lock.h"
 #include "heap/damage.h"
+#include "heap/watch.h"
 
 #include <errno.h>
 #include <string.h>
@@ -28,6 +29,7 @@ static char *batch, *batch_end;
 static size_t batch_units = FIRST_BATCH_UNITS;
 static bool batch_by_mprotect;
 static size_t split_spans;
+static bool out_of_mappings;
 static _Atomic uint64_t guarded_count;
 static char *last_opened;
 
@@ -114,6 +116,27 @@ static struct span *closed_span(size_t size)
 	return span;
 }
 
+static void leave_close_guarded(struct span *span)
+{
+	if (span->list)
+		TAILQ_REMOVE(&close_guarded, span, link);
+	span->list = NULL;
+}
+
+/* Guards have taken the process's last mappings. Once they are open, the kernel merges them. */
+static void give_back_mappings(void)
+{
+	struct span *span;
+
+	out_of_mappings = true;
+	while ((span = TAILQ_FIRST(&close_guarded))) {
+		leave_close_guarded(span);
+		span->opened = true;
+		if (span->by_mprotect)
+			open_pages(span, span->start, span->end);
+	}
+}
+
 static struct span *guarded_span(const struct heap_request *request)
 {
 	size_t alignment = (size_t)1 << MAX(request->alignment_log2, MIN_ALIGNMENT_LOG2);
@@ -129,6 +152,8 @@ static struct span *guarded_span(const struct heap_request *request)
 	char *open = span->start + GUARD_BEFORE;
 
 	if (!open_pages(span, open, open + open_size)) {
+		if (span->by_mprotect)
+			give_back_mappings();
 		discard(span);
 		return NULL;
 	}
@@ -146,17 +171,10 @@ static struct span *guarded_span(const struct heap_request *request)
 struct span *lone_guarded_span(const struct heap_request *request)
 {
 	slow_lock();
-	struct span *span = guarded_span(request);
+	struct span *span = out_of_mappings ? NULL : guarded_span(request);
 
 	slow_unlock();
 	return span;
-}
-
-static void leave_close_guarded(struct span *span)
-{
-	if (span->list)
-		TAILQ_REMOVE(&close_guarded, span, link);
-	span->list = NULL;
 }
 
 /* Reading maps the kernel's page of zeroes, which costs no memory but cannot hold guard bytes. */
@@ -231,15 +249,23 @@ void lone_seal(struct span *span)
 	bool by_mprotect = span->by_mprotect || span->kind == SPAN_HUGE;
 
 	slow_lock();
+	bool was_watched = watch_end(span);
+
 	leave_close_guarded(span);
-	close_pages(start, end, &by_mprotect);
+	if (out_of_mappings && span->by_mprotect)
+		kernel_call(SYS_madvise, start, end - start, MADV_DONTNEED);
+	else
+		close_pages(start, end, &by_mprotect);
 	span->opened |= span->kind == SPAN_GUARDED && by_mprotect != span->by_mprotect;
 	span->headers[1].excuses = 0;
 	set_state(&span->headers[1], STATE_FREED);
 	while (sealed_bytes >= MAX_SEALED_BYTES)
 		release_oldest();
-	TAILQ_INSERT_TAIL(&sealed, span, link);
-	sealed_bytes += (size_t)(span->end - span->start);
+	/* The watched block's memory is never used again, however late the stray access comes. */
+	if (!was_watched) {
+		TAILQ_INSERT_TAIL(&sealed, span, link);
+		sealed_bytes += (size_t)(span->end - span->start);
+	}
 	slow_unlock();
 }
 
@@ -296,6 +322,20 @@ static uint8_t excuse_for(const struct heap_error *error)
 	if (error->kind == ERROR_WRITE_AFTER_FREE)
 		return EXCUSE_FILL;
 	return error->kind == ERROR_OVERFLOW ? EXCUSE_REAR : EXCUSE_FRONT;
+}
+
+bool heap_reaches_page_guard(const void *buffer, size_t size)
+{
+	const struct span *span = span_of(buffer);
+	const char *start = buffer;
+
+	if (!span || span->kind == SPAN_SLOTS || !span->slot_count || !size)
+		return false;
+	struct extent extent = extent_of(span, 1);
+
+	return state_of(&span->headers[1]) == STATE_FREED ||
+	       (span->kind == SPAN_GUARDED && (start < extent.front || start >= extent.rear_end ||
+	                                       size > (size_t)(extent.rear_end - start)));
 }
 
 bool heap_fault(const void *address, bool is_write, uint32_t stack)

@@ -57,6 +57,10 @@ const char *heap_option_set(struct heap_options *options, const char *name, cons
 		return set_request(&options->break_at, value);
 	if (strcasecmp(name, "fail-at") == 0)
 		return set_request(&options->fail_at, value);
+	if (strcasecmp(name, "fail-stack") == 0)
+		return parse_count(value, &options->fail_stack) && options->fail_stack
+		               ? NULL
+		               : "a key that sweep has printed";
 	if (strcasecmp(name, "watch") == 0)
 		return set_request(&options->watch, value);
 	if (strcasecmp(name, "on-error") == 0)
@@ -66,5 +70,5 @@ const char *heap_option_set(struct heap_options *options, const char *name, cons
 	if (strcasecmp(name, "leaks") == 0)
 		return set_choice(&options->list_leaks, value, "yes", "no") ? NULL : "yes or no";
 	return "one of on-error, guard, fill, quarantine, check-every, watch, break, fail-at, "
-	       "leaks";
+	       "fail-stack, leaks";
 }

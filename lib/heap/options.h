@@ -16,6 +16,7 @@ enum guard_style {
 struct heap_options {
 	uint64_t quarantine_bytes;
 	uint64_t break_at, fail_at, watch; /* request IDs; 0 for none */
+	uint64_t fail_stack;               /* its first request fails (log/stack_key.h); or 0 */
 	uint64_t check_every;              /* calls between checks of the whole heap; 0 for never */
 	enum guard_style guard;
 	uint8_t fill;

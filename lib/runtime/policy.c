@@ -2,6 +2,7 @@
 
 #include "runtime/breaking.h"
 #include "runtime/checks.h"
+#include "runtime/failing.h"
 #include "runtime/observer.h"
 
 #include <sys/param.h>
@@ -128,7 +129,9 @@ bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t
 		thread->next_special = 0;
 	if (request->request == runtime.options.break_at)
 		break_at_request(request);
-	return allowed && request->request != runtime.options.fail_at;
+	return allowed && request->request != runtime.options.fail_at &&
+	       !(runtime.options.fail_stack && stack_seen <= GUARDED_PER_STACK &&
+	         failing_chooses(request->stack));
 }
 
 void policy_note_failure(struct thread *thread, const struct heap_request *request, bool on_purpose)

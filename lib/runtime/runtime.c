@@ -11,9 +11,11 @@
 #include "runtime/exec_calls.h"
 #include "runtime/exit_calls.h"
 #include "runtime/fork.h"
+#include "runtime/io_calls.h"
 #include "runtime/linking.h"
 #include "runtime/loading.h"
 #include "runtime/mapping_calls.h"
+#include "runtime/mask_calls.h"
 #include "runtime/next.h"
 #include "runtime/operators.h"
 #include "runtime/policy.h"
@@ -21,6 +23,7 @@
 #include "runtime/sanitizers.h"
 #include "runtime/signal_calls.h"
 #include "runtime/snapshot.h"
+#include "runtime/watching.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -85,6 +88,7 @@ static void activate(void)
 	heap_start(&runtime.options, errors_report);
 	unwind_start(&announce_listener);
 	policy_start();
+	watching_start();
 	struct thread *thread = thread_begin_first();
 
 	if (!thread) {
@@ -123,6 +127,7 @@ static void start_with(char **arguments)
 
 	next_start(linking.next);
 	mapping_calls_start();
+	io_calls_start();
 	if (linking.is_chosen && take_settings(&linking, environ ? environ : environment))
 		activate();
 	loading_start();
@@ -130,6 +135,7 @@ static void start_with(char **arguments)
 	exec_calls_start();
 	exit_calls_start();
 	signal_calls_start();
+	mask_calls_start();
 	errno = saved_errno;
 }
 

@@ -1,6 +1,7 @@
 /* The ways in which a program sets and reads its signal actions. */
 #include "runtime/signal_calls.h"
 
+#include "runtime/mask_calls.h"
 #include "runtime/runtime.h"
 #include "runtime/signals.h"
 #include "runtime/thread.h"
@@ -12,6 +13,7 @@ typedef sighandler_t handler_setter(int number, sighandler_t handler);
 static int (*next_sigaction)(int, const struct sigaction *, struct sigaction *);
 static int (*next_sigaltstack)(const stack_t *, stack_t *);
 static handler_setter *next_signal, *next_sysv_signal, *next_sigset;
+static unsigned long hidden_from_masks[NSIG];
 
 void signal_calls_start(void)
 {
@@ -26,12 +28,19 @@ void signal_calls_start(void)
 EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *earlier)
 {
 	runtime_start();
-	if (next_sigaction(number, action, earlier) != 0)
+	struct sigaction passed = action ? *action : (struct sigaction){ 0 };
+	unsigned long hidden = mask_hide(&passed.sa_mask);
+
+	if (next_sigaction(number, action ? &passed : NULL, earlier) != 0)
 		return -1;
-	if (earlier)
+	if (earlier) {
 		signals_unmask(number, earlier);
-	if (action)
+		mask_reveal(&earlier->sa_mask, hidden_from_masks[number]);
+	}
+	if (action) {
+		hidden_from_masks[number] = hidden;
 		signals_adopt(number);
+	}
 	return 0;
 }
 
@@ -40,6 +49,8 @@ static sighandler_t set_handler(handler_setter *const *setter, int number, sigha
 	runtime_start();
 	struct sigaction earlier = { .sa_handler = (*setter)(number, handler) };
 
+	if (earlier.sa_handler != SIG_ERR)
+		hidden_from_masks[number] = 0;
 	signals_unmask(number, &earlier);
 	signals_adopt(number);
 	return earlier.sa_handler;

@@ -2,6 +2,7 @@
 
 #include "runtime/ending.h"
 #include "runtime/thread.h"
+#include "runtime/watching.h"
 #include "scan/raw_signal.h"
 
 #include <stdlib.h>
@@ -79,7 +80,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
 {
 	struct sigaction action = program_actions[number];
 
-	if (is_stray_access(info, context))
+	if (watching_takes(info, context) || is_stray_access(info, context))
 		return;
 	if (action.sa_handler == SIG_DFL) {
 		take_default_action(number, info, context);
@@ -105,6 +106,15 @@ static bool is_watched(int number)
 	return number > 0 && number < STANDARD_SIGNALS && watched & SIGNAL_BIT(number);
 }
 
+uint64_t signals_needed(void)
+{
+	if (!runtime.is_debug)
+		return 0;
+	if (runtime.options.watch)
+		return WATCHING_SIGNALS;
+	return runtime.options.guard == GUARD_BYTES ? 0 : SIGNAL_BIT(SIGSEGV);
+}
+
 void signals_adopt(int number)
 {
 	struct sigaction action;
@@ -116,7 +126,7 @@ void signals_adopt(int number)
 	bool is_default = action.sa_handler == SIG_DFL;
 
 	if (!is_default && number != SIGSEGV && number != SIGABRT &&
-	    !(action.sa_flags & SA_RESETHAND))
+	    !(signals_needed() & SIGNAL_BIT(number)) && !(action.sa_flags & SA_RESETHAND))
 		return;
 	program_actions[number] = action;
 	if (is_default) {

@@ -14,6 +14,8 @@ void signals_start(int (*real_sigaction)(int, const struct sigaction *, struct s
 void signals_adopt(int number);
 /* If `action` is ours, replaces it with the program's. */
 void signals_unmask(int number, struct sigaction *action);
+/* The signals that guards depend on, as bits. They must reach us, and never be blocked. */
+uint64_t signals_needed(void);
 void signals_raise(int number);
 
 static ALWAYS_INLINE void signals_deliver_postponed(void)

@@ -1,0 +1,3 @@
+#pragma once
+
+void io_calls_start(void);
