@@ -10,4 +10,5 @@ extern const struct command check_command;
 extern const struct command diff_command;
 extern const struct command dump_command;
 extern const struct command import_command;
+extern const struct command sweep_command;
 extern const struct command snapshot_command;

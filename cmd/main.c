@@ -6,8 +6,8 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-	&record_command, &report_command, &replay_command, &check_command,
-	&diff_command,   &dump_command,   &import_command, &snapshot_command,
+	&record_command, &report_command, &replay_command, &check_command,    &diff_command,
+	&dump_command,   &import_command, &sweep_command,  &snapshot_command,
 };
 
 static void show_help(void)
