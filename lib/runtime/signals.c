@@ -99,10 +99,9 @@ static bool is_watched(int number)
 	/* The first process of a namespace is immune to default actions, and must stay so. */
 	uint64_t watched = CRASH_SIGNALS | (runtime.pid == 1 ? 0 : ENDING_SIGNALS);
 
-	/* Alone, the library wants only the faults of page guards that were asked for. */
+	/* Alone, the library wants only the signals of page guards that were asked for. */
 	if (!runtime.session)
-		return number == SIGSEGV &&
-		       (runtime.options.guard != GUARD_BYTES || runtime.options.watch);
+		watched = signals_needed();
 	return number > 0 && number < STANDARD_SIGNALS && watched & SIGNAL_BIT(number);
 }
 
