@@ -108,6 +108,7 @@ HEAPTRACE_CRT_ALLOCATOR_(char *, _strdup_dbg, const char *text, int use);
 HEAPTRACE_CRT_ALLOCATOR_(wchar_t *, _wcsdup_dbg, const wchar_t *text, int use);
 HEAPTRACE_CRT_ALLOCATOR_(void *, _aligned_offset_realloc_dbg, void *data, size_t size, size_t alignment, size_t offset);
 HEAPTRACE_CRT_ALLOCATOR_(void *, _aligned_offset_recalloc_dbg, void *data, size_t count, size_t size, size_t alignment, size_t offset);
+HEAPTRACE_CRT_ALLOCATOR_(void *, _new_dbg, size_t size, int is_array, int use);
 HEAPTRACE_CRT_FUNCTION_(void, _free_dbg, void *data, int use);
 HEAPTRACE_CRT_FUNCTION_(size_t, _msize_dbg, void *data, int use);
 HEAPTRACE_CRT_FUNCTION_(void, _aligned_free_dbg, void *data);
@@ -348,8 +349,15 @@ static __inline__ void *heaptrace_crt_aligned_(void *data, size_t count, size_t 
 }
 
 #ifdef _DEBUG
-void *operator new(size_t size, int use, const char *file, int line) HEAPTRACE_CRT_(_new_dbg);
-void *operator new[](size_t size, int use, const char *file, int line) HEAPTRACE_CRT_(_new_array_dbg);
+__attribute__((always_inline)) inline void *operator new(size_t size, int use, const char *file, int line)
+{
+	return _new_dbg(size, 0, use, file, line);
+}
+
+__attribute__((always_inline)) inline void *operator new[](size_t size, int use, const char *file, int line)
+{
+	return _new_dbg(size, 1, use, file, line);
+}
 
 /* For std::malloc and its like, under _CRTDBG_MAP_ALLOC. */
 namespace std {

@@ -59,6 +59,10 @@ const struct frame *trace_stacks_frame(struct trace_stacks *stacks, uint32_t fra
 static const struct stack *push_place(struct stack_pool *pool, const struct frame *place,
                                       const struct stack *stack)
 {
+	/* crtdbg.h's operator new is inlined into the call. */
+	if (stack->caller && stack->frame->file &&
+	    strcmp(lbasename(stack->frame->file), "crtdbg.h") == 0)
+		stack = stack->caller;
 	struct frame call = *stack->frame;
 
 	if (call.file && call.line == place->line &&

@@ -3,9 +3,6 @@
 
 #include "runtime/operators.h"
 
-EXPORTED void *heaptrace_new_dbg(size_t size, int use, const char *file, int line);
-EXPORTED void *heaptrace_new_array_dbg(size_t size, int use, const char *file, int line);
-
 static struct origin origin_of(int use, const char *file, int line)
 {
 	if (!api_type_is_valid(use)) {
@@ -185,22 +182,12 @@ void *_aligned_offset_recalloc_dbg(void *data, size_t count, size_t size, size_t
 	                          origin_of(_NORMAL_BLOCK, file, line), true);
 }
 
-static void *new_from(struct call_site site, size_t size, bool is_array, struct origin origin)
+void *_new_dbg(size_t size, int is_array, int use, const char *file, int line)
 {
-	api_announce(origin);
-	void *block = operators_new(site, size, is_array);
+	api_announce(origin_of(use, file, line));
+	void *block = operators_new(CALL_SITE(), size, is_array);
 
 	/* The program's own operator may have made no request. */
 	api_announce((struct origin){ 0 });
 	return block;
-}
-
-void *heaptrace_new_dbg(size_t size, int use, const char *file, int line)
-{
-	return new_from(CALL_SITE(), size, false, origin_of(use, file, line));
-}
-
-void *heaptrace_new_array_dbg(size_t size, int use, const char *file, int line)
-{
-	return new_from(CALL_SITE(), size, true, origin_of(use, file, line));
 }

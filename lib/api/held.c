@@ -10,8 +10,10 @@
 
 enum {
 	DESCRIPTOR_BYTES = 2304, /* no glibc's is smaller */
-	FRAMES_BELOW_PTHREAD_CREATE = 4
+	FRAMES_SEARCHED = 4
 };
+
+extern __attribute__((weak)) const void *_Unwind_Find_FDE(void *pc, void *bases);
 
 static void add_code(struct held *held, struct range range)
 {
@@ -62,6 +64,7 @@ static void add_static_libraries(struct held *held)
 		add_code(held, tail.code[i]);
 	for (size_t i = 0; i < COUNT_OF(tail.data); i++)
 		add_data(held, tail.data[i]);
+	add_data(held, dynamic_sealed_libc_data());
 }
 
 /* 0 if the stack does not begin in a module's code. */
@@ -167,19 +170,23 @@ void held_free(struct held *held)
 	pages_unmap(held->requests.items);
 }
 
-/* A thread's TLS hangs on its own descriptor. A static program has no loader to allocate it. */
-static bool is_for_a_thread(const struct held *held, const struct heap_block *block)
+/*
+ * A thread's TLS hangs on its own descriptor, and in a static program no loader allocates it. There
+ * the exception tables hang on the start-up code's data, which lies before the program's.
+ */
+static bool is_held_elsewhere(const struct held *held, const struct heap_block *block)
 {
 	uint32_t stack = block->stack;
 	struct cfi_row row;
 
 	if (lies_in(top_of(stack), runtime.loader))
 		return true;
-	if (runtime.loader.end || block->call != CALL_CALLOC || !is_from_library(held, block))
+	if (runtime.loader.end || !is_from_library(held, block))
 		return false;
-	for (int depth = 0; stack && depth < FRAMES_BELOW_PTHREAD_CREATE; depth++) {
+	for (int depth = 0; stack && depth < FRAMES_SEARCHED; depth++) {
 		if (rules_find_row(top_of(stack), &row) &&
-		    row.function == (uintptr_t)pthread_create)
+		    (row.function == (uintptr_t)pthread_create ||
+		     row.function == (uintptr_t)_Unwind_Find_FDE))
 			return true;
 		stack = unwind_stack_at(stack)->caller;
 	}
@@ -188,6 +195,6 @@ static bool is_for_a_thread(const struct held *held, const struct heap_block *bl
 
 void held_classify(const struct held *held, struct heap_block *block)
 {
-	if (is_listed(held, block->request) || is_for_a_thread(held, block))
+	if (is_listed(held, block->request) || is_held_elsewhere(held, block))
 		block->type = BLOCK_CRT;
 }

@@ -43,6 +43,21 @@ const ElfW(Phdr) * dynamic_segments(const struct link_map *map, size_t *count)
 	return (const ElfW(Phdr) *)((const char *)header + header->e_phoff);
 }
 
+struct range dynamic_sealed_libc_data(void)
+{
+	const struct link_map *program = dynamic_first_module();
+	size_t count;
+	const ElfW(Phdr) *segments = dynamic_segments(program, &count);
+
+	for (size_t i = 0; i < count && !program->l_next; i++) {
+		uintptr_t start = program->l_addr + segments[i].p_vaddr;
+
+		if (segments[i].p_type == PT_GNU_RELRO)
+			return (struct range){ start, start + segments[i].p_memsz };
+	}
+	return (struct range){ 0 };
+}
+
 static const void *find_note(const char *notes, const ElfW(Phdr) * segment, const char *name,
                              uint32_t type, size_t *size)
 {

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "base/pages.h"
+
 #include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -13,6 +15,8 @@ const struct link_map *dynamic_first_module(void);
 const struct link_map *dynamic_module_of(const void *address);
 /* None if the module's ELF header is not mapped. */
 const ElfW(Phdr) * dynamic_segments(const struct link_map *map, size_t *count);
+/* What a static program's libc sets up with malloc, and then makes read-only. Else empty. */
+struct range dynamic_sealed_libc_data(void);
 /* The contents of the module's ELF note, or NULL. `size` may be NULL. */
 const void *dynamic_note(const struct link_map *map, const char *name, uint32_t type, size_t *size);
 

@@ -192,6 +192,7 @@ static struct scan scan_of(const struct world *world, const struct mapping_list 
 	return (struct scan){ .world = world,
 		              .mappings = mappings,
 		              .main_descriptor = runtime.main_descriptor,
+		              .sealed_root = dynamic_sealed_libc_data(),
 		              .main_stack_top = (uintptr_t)__libc_stack_end,
 		              .thread_state_offset =
 		                      descriptor_offset("_thread_db_pthread_cancelhandling"),

@@ -94,7 +94,7 @@ void operators_start(void)
 			runtime.has_own_operators = true;
 	runtime.has_own_operators |= runtime.has_own_malloc;
 	for (int i = 0; runtime.has_own_operators && i < OPERATOR_COUNT; i++) {
-		const struct link_map *map = dynamic_definer(own_module()->l_next, names[i]);
+		const struct link_map *map = linking_next_definer(own_module()->l_next, names[i]);
 
 		/* An allocator's would not forward, and would be handed our blocks. */
 		if (map && map == next_allocator.module && !runtime.has_own_malloc)

@@ -190,6 +190,7 @@ void roots_visit(const struct scan *scan, void (*visit)(struct range range, void
 		if (pages_next(thread->sp, &own) && holds(own, thread->sp))
 			visit((struct range){ thread->sp, own.end }, context);
 	}
+	visit(scan->sealed_root, context);
 	for (size_t i = 0; i < scan->mappings->all.count; i++) {
 		const struct mapping *mapping = &scan->mappings->all.items[i];
 

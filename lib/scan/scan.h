@@ -36,7 +36,8 @@ struct scan {
 	uintptr_t main_descriptor;        /* the first thread's thread pointer */
 	uintptr_t main_stack_top;         /* above this lie the arguments and the environment */
 	size_t thread_state_offset, thread_priority_offset; /* in glibc's thread descriptor */
-	bool is_last;                                       /* the marks need not be cleared */
+	struct range sealed_root; /* read-only by now, yet it holds pointers to blocks */
+	bool is_last;             /* the marks need not be cleared */
 	/* Called for every lost block, and then for every pointer from one to another. */
 	void (*lost)(uint64_t request, bool indirect);
 	void (*link)(uint64_t from, uint64_t to); /* or NULL */
