@@ -14,10 +14,10 @@ struct situation {
 	const char *command; /* ./app unless given */
 	int status;
 	int lost_blocks, lost_bytes;
+	bool debug_only;        /* glibc's malloc would not bear it */
 	const char *errors;     /* their kinds, sorted; they leave the program's behaviour open */
 	const char *incomplete; /* part of the reason */
 	const char *functions;  /* each must be in a finding's stack */
-	bool debug_only;        /* glibc's malloc would not bear it */
 	const char *flags;
 	const char *prepare; /* shell commands before each run, in the same shell */
 	const char *needs;   /* a command that succeeds where the situation can be had */
@@ -88,6 +88,9 @@ static const struct situation situations[] = {
 	{ "threads.c", "./app result_awaits_join", LOSES(0, 0) },
 	{ "threads.c", "./app result_is_detached", LOSES(1, 24) },
 	{ "threads.c", "./app busy_at_exit", LOSES(0, 0) },
+	{ "threads.c", "./app closing_streams_at_exit", LOSES(0, 0) },
+	{ "threads.c", "./app several_exit_at_once", LEAKS },
+	{ "threads.c", "./app overflow_with_signals_blocked", .errors = "overflow" },
 	{ "threads.c", "./app in_sigwait_at_exit", LEAKS },
 	{ "threads.c", "./app cancelled", LOSES(0, 0) },
 

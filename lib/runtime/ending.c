@@ -14,7 +14,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+void _IO_list_lock(void);
+
 enum {
+	EXITS_AT_ONCE = 4,
 	ENDING_STACK_BYTES = 128 << 10
 };
 
@@ -120,23 +123,34 @@ void ending_by_exit(uintptr_t function, int status)
 		kernel_call(SYS_exit_group, status);
 }
 
-static void at_exit(int status, void *argument)
+/* When several threads call exit, each takes the next handler, and one that finds none ends all. */
+static void end_recording(int status, void *argument)
 {
-	(void)argument;
-	if (observer.exit)
-		observer.exit();
-	if (!runtime.session) {
-		alone_exit();
-		return;
-	}
+	on_exit(end_recording, argument);
+	/* Else a stream that another thread closes next would lose the buffer that is taken from
+	 * it. */
+	if (runtime_owns_process())
+		_IO_list_lock();
 	/* All that exit has left to do. It must come first: a stopped thread may hold a stream. */
 	fcloseall();
 	ending_by_exit((uintptr_t)exit, status);
 }
 
-/* Registered before any other handler, it runs after them all, and after the destructors. */
+static void at_exit(int status, void *argument)
+{
+	(void)status;
+	(void)argument;
+	if (observer.exit)
+		observer.exit();
+	if (!runtime.session)
+		alone_exit();
+}
+
+/* Registered before any other handler, these run after them all, and after the destructors. */
 void ending_start(void)
 {
 	lsan_start();
+	for (int i = 0; runtime.session && i < EXITS_AT_ONCE; i++)
+		on_exit(end_recording, NULL);
 	on_exit(at_exit, NULL);
 }

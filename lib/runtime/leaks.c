@@ -214,16 +214,16 @@ bool leaks_find(const struct world *world, void (*lost)(uint64_t request, bool i
 }
 
 /* NULL, or why there is no scan. */
-static const char *scan_blocks(struct log *log, struct scan *scan, uint32_t snapshot)
+static const char *scan_blocks(struct log *log, struct scan scan, uint32_t snapshot)
 {
 	struct system_blocks system_blocks = { 0 };
-	bool scanned = runtime.is_debug || system_blocks_fetch(&system_blocks, log, scan->mappings);
+	bool scanned = runtime.is_debug || system_blocks_fetch(&system_blocks, log, scan.mappings);
 
-	scan->log_memory = mappings_find(scan->mappings, (uintptr_t)runtime.session);
-	scan->blocks = runtime.is_debug ? &debug_blocks : &system_blocks.set;
+	scan.log_memory = mappings_find(scan.mappings, (uintptr_t)runtime.session);
+	scan.blocks = runtime.is_debug ? &debug_blocks : &system_blocks.set;
 	if (scanned) {
 		log_message(log, MESSAGE_SCAN_BEGIN, &snapshot, sizeof snapshot, NULL);
-		scanned = scan_with_pieces(*scan);
+		scanned = scan_with_pieces(scan);
 	}
 	if (scanned)
 		log_message(log, MESSAGE_SCAN_END, &snapshot, sizeof snapshot, NULL);
@@ -254,7 +254,7 @@ const char *leaks_scan(struct thread *thread, const struct world *world, uint32_
 		gap = "The leak scan could not read /proc/self; mount /proc where the process can "
 		      "see it.";
 	else
-		gap = scan_blocks(thread->log, &scan, snapshot);
+		gap = scan_blocks(thread->log, scan, snapshot);
 	if (gap && !snapshot)
 		log_text(thread->log, MESSAGE_GAP, gap);
 	mappings_free(&mappings);

@@ -246,6 +246,7 @@ void *operators_new(struct call_site site, size_t size, bool is_array)
 #define AS_OWN_ALIAS(name, ...) static __typeof__(name) own##name __attribute__((alias(#name)));
 #define AS_OWN(name, ...) (void *)own##name,
 #define AS_LINKED(name, ...) (void *)name,
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a designator cannot stand in parentheses */
 #define FORWARD(from, to) [INDEX##from] = INDEX##to + 1
 
 NEW_OPERATORS(AS_OWN_ALIAS)

@@ -76,7 +76,7 @@ static struct thread *reclaim(int tid)
 	for (int tries = 0; tries < RECLAIM_TRIES; tries++) {
 		struct thread *thread = next_to_try ? next_to_try : threads;
 
-		if (thread == first_tried)
+		if (!thread || thread == first_tried)
 			break;
 		first_tried = first_tried ? first_tried : thread;
 		next_to_try = thread->next;

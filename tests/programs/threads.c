@@ -157,6 +157,40 @@ static void busy_at_exit(void)
 	}
 }
 
+static void *read_files(void *unused)
+{
+	for (FILE *file; (file = fopen("/dev/zero", "r")); fclose(file)) {
+		fgetc(file);
+		sem_post(&ready);
+	}
+	return NULL;
+}
+
+static void closing_streams_at_exit(void)
+{
+	for (int i = 0; i < 8; i++)
+		start(read_files, NULL, 0);
+	for (int i = 0; i < 500; i++)
+		sem_wait(&ready);
+}
+
+static void *exit_with_the_others(void *barrier)
+{
+	pthread_barrier_wait(barrier);
+	exit(0);
+}
+
+static void several_exit_at_once(void)
+{
+	static pthread_barrier_t barrier;
+
+	leak();
+	pthread_barrier_init(&barrier, NULL, 8);
+	for (int i = 0; i < 7; i++)
+		start(exit_with_the_others, &barrier, 0);
+	exit_with_the_others(&barrier);
+}
+
 static void block_all_signals(void)
 {
 	sigset_t set;
@@ -217,4 +251,5 @@ SITUATIONS(SITUATION(thousands), SITUATION(hundreds_parked), SITUATION(tiny_stac
            SITUATION(result_is_dropped), SITUATION(result_awaits_join),
            SITUATION(result_is_detached), SITUATION(busy_at_exit),
            SITUATION(overflow_with_signals_blocked), SITUATION(in_sigwait_at_exit),
+           SITUATION(closing_streams_at_exit), SITUATION(several_exit_at_once),
            SITUATION(cancelled))
