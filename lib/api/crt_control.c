@@ -27,8 +27,10 @@ static void apply_variables(void)
 	static _Atomic long applied_break = -1;
 	unsigned interval = _crtDbgFlag & _CRTDBG_CHECK_ALWAYS_DF ? 1 : (unsigned)_crtDbgFlag >> 16;
 
-	if (interval != applied_interval)
-		runtime.options.check_every = applied_interval = interval;
+	if (interval != applied_interval) {
+		applied_interval = interval;
+		runtime.options.check_every = interval;
+	}
 	if (_crtBreakAlloc != applied_break) {
 		applied_break = _crtBreakAlloc;
 		runtime.options.break_at = (uint64_t)MAX(_crtBreakAlloc, 0);
