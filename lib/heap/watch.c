@@ -10,7 +10,7 @@ static struct span *_Atomic watched;
 static struct extent extent;
 static unsigned openings;
 
-static void protect_pages(char *start, char *end, int protection)
+static void protect_pages(const char *start, const char *end, int protection)
 {
 	uintptr_t first = ROUND_DOWN((uintptr_t)start, PAGE_BYTES);
 

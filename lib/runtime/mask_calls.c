@@ -3,18 +3,16 @@
 #include "runtime/runtime.h"
 #include "runtime/signals.h"
 
-#include <dlfcn.h>
+#include <errno.h>
 
-typedef int mask_setter(int how, const sigset_t *mask, sigset_t *earlier);
+/* glibc lets no program block these two. */
+#define LIBC_SIGNALS (SIGNAL_BIT(__SIGRTMIN) | SIGNAL_BIT(__SIGRTMIN + 1))
 
-static mask_setter *next_sigprocmask, *next_pthread_sigmask;
 /* What this thread believes to be blocked as well, for as long as its real mask is `hidden_in`. */
 static THREAD_LOCAL unsigned long hidden_signals, hidden_in;
 
 void mask_calls_start(void)
 {
-	FIND_NEXT(next_sigprocmask, "sigprocmask");
-	FIND_NEXT(next_pthread_sigmask, "pthread_sigmask");
 	if (signals_needed()) {
 		hidden_in = kernel_signal_mask(SIG_UNBLOCK, signals_needed());
 		hidden_signals = hidden_in & signals_needed();
@@ -44,38 +42,44 @@ static unsigned long hidden_behind(unsigned long real)
 	return real & SIGNAL_BIT(SIGSTKFLT) ? signals_needed() : 0;
 }
 
-static int set_mask(mask_setter *const *setter, int how, const sigset_t *mask, sigset_t *earlier)
+/* Straight to the kernel: a static program has no other definition to pass the call to. */
+static int set_mask(int how, const sigset_t *mask, sigset_t *earlier)
 {
 	runtime_start();
-	if (!signals_needed())
-		return (*setter)(how, mask, earlier);
-	sigset_t passed = mask ? *mask : (sigset_t){ 0 };
-	sigset_t before;
-	unsigned long named = how == SIG_UNBLOCK ? passed.__val[0] : mask_hide(&passed);
-	int result = (*setter)(how, mask ? &passed : NULL, &before);
+	unsigned long named = mask ? mask->__val[0] & ~LIBC_SIGNALS : 0;
+	unsigned long kept_open = how == SIG_UNBLOCK ? 0 : signals_needed();
+	unsigned long passed = named & ~kept_open;
+	unsigned long before = 0;
+	long result =
+		kernel_call(SYS_rt_sigprocmask, how, mask ? &passed : NULL, &before, sizeof before);
 
-	if (result != 0)
-		return result;
-	unsigned long hidden = hidden_behind(before.__val[0]);
+	if (result < 0)
+		return (int)-result;
+	unsigned long believed = before | hidden_behind(before);
 
 	if (earlier)
-		earlier->__val[0] = before.__val[0] | hidden;
+		earlier->__val[0] = believed;
 	if (!mask)
 		return 0;
-	hidden_in = kernel_signal_mask(SIG_BLOCK, 0);
 	if (how == SIG_SETMASK)
-		hidden_signals = named;
+		believed = named;
 	else
-		hidden_signals = how == SIG_BLOCK ? hidden | named : hidden & ~named;
+		believed = how == SIG_BLOCK ? believed | named : believed & ~named;
+	hidden_signals = believed & signals_needed();
+	hidden_in = believed & ~(hidden_signals | SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP));
 	return 0;
 }
 
 EXPORTED int sigprocmask(int how, const sigset_t *mask, sigset_t *earlier)
 {
-	return set_mask(&next_sigprocmask, how, mask, earlier);
+	int error = set_mask(how, mask, earlier);
+
+	if (error)
+		errno = error;
+	return error ? -1 : 0;
 }
 
 EXPORTED int pthread_sigmask(int how, const sigset_t *mask, sigset_t *earlier)
 {
-	return set_mask(&next_pthread_sigmask, how, mask, earlier);
+	return set_mask(how, mask, earlier);
 }

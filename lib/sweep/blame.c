@@ -83,6 +83,8 @@ static struct finding *add_finding(struct result *result, const struct trial *tr
 	finding.first.injection =
 		(struct injection){ failed->request, failed->stack, trial->command };
 	if (finding.kind == FINDING_LEAK) {
+		result->summary.unfreed_blocks += finding.count;
+		result->summary.unfreed_bytes += finding.bytes;
 		result->summary.lost_blocks += finding.count;
 		result->summary.lost_bytes += finding.bytes;
 	} else if (!finding_is_leak(&finding)) {

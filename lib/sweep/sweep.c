@@ -44,6 +44,8 @@ static void adopt_clean_run(struct sweep *sweep)
 	struct result *result = sweep->result;
 
 	result->summary = clean->summary;
+	result->summary.unfreed_blocks -= clean->summary.lost_blocks;
+	result->summary.unfreed_bytes -= clean->summary.lost_bytes;
 	result->summary.errors = result->summary.lost_blocks = result->summary.lost_bytes = 0;
 	for (size_t i = 0; i < clean->processes.count; i++)
 		result_add_process(result, &clean->processes.items[i]);

@@ -106,7 +106,7 @@ static void underflow_strcpy(element *block)
 	free(block);
 }
 
-static void free_if(int condition, element *block)
+static void free_if(long condition, element *block)
 {
 	if (condition)
 		free(block);

@@ -10,15 +10,16 @@ static size_t use_text(char *text, char *other, size_t length)
 	memset(text, 'a', length);
 	sum += strnlen(text, length) + !memchr(text, 'z', length) + !memrchr(text, 'z', length);
 	memcpy(other, text, length);
-	sum += memcmp(text, other, length) + strncmp(text, other, length);
-	sum += strncasecmp(text, other, length) + !memmem(text, length, "az", 2);
+	sum += (memcmp(text, other, length) == 0) + (strncmp(text, other, length) == 0);
+	sum += (strncasecmp(text, other, length) == 0) + !memmem(text, length, "az", 2);
 	if (!length)
 		return sum;
 	text[length - 1] = '\0';
 	sum += strlen(text) + !strchr(text, 'z') + !strrchr(text, 'z') + !strstr(text, "az");
 	sum += strspn(text, "abc") + strcspn(text, "xyz") + strspn("aaa", text);
 	sum += !strpbrk("xyz", text) + !strcasestr(text, "az") + !rawmemchr(text, 0);
-	sum += strcmp(strcpy(other, text), text) + strcasecmp(strncpy(other, text, length), text);
+	sum += (strcmp(strcpy(other, text), text) == 0) +
+	       (strcasecmp(strncpy(other, text, length), text) == 0);
 	*other = '\0';
 	sum += strlen(strcat(other, text));
 	*other = '\0';
@@ -32,8 +33,8 @@ static size_t use_wide_text(wchar_t *text, wchar_t *other, size_t length)
 
 	text[length - 1] = L'\0';
 	sum += wcslen(text) + !wcschr(text, L'z') + !wcsrchr(text, L'z');
-	sum += wcscmp(wcscpy(other, text), text) + wcsncmp(text, other, length);
-	return sum + wmemcmp(text, other, length);
+	sum += (wcscmp(wcscpy(other, text), text) == 0) + (wcsncmp(text, other, length) == 0);
+	return sum + (wmemcmp(text, other, length) == 0);
 }
 
 static size_t use_blocks(size_t size)
