@@ -254,13 +254,15 @@ static void system_calls_work_and_are_named_when_guilty(void **state)
 		finding_of("overflow", "heaptrace record --watch=1 ./app overrun_by_readv 9001"));
 }
 
-static void a_watched_block_is_never_used_again(void **state)
+static void freed_guards_are_used_again_unless_watched(void **state)
 {
 	(void)state;
-	build_program("guard_situations.c", "");
-	run_expecting(0, "heaptrace record --watch=1 --guard=page ./app write_long_after_free 29");
+	build_with_old_kernel("guard_situations.c");
+	run_expecting(0, OLD_KERNEL
+	              "heaptrace record --watch=1 --guard=page ./app write_long_after_free 29");
 	struct json_object *report = parse_json(run_expecting(1, "heaptrace report --json").out);
 
+	assert_contains(run("heaptrace report").out, "on 20,002 of 20,002 blocks");
 	assert_int_equal(json_number(report, "/findings/0/request"), 1);
 	assert_string_equal(json_text(report, "/findings/0/kind"), "write-after-free");
 	assert_caught_in_the_act(json_at(report, "/findings/0"));
@@ -277,7 +279,7 @@ int main(void)
 		scratch_test(vectorised_functions_raise_no_alarm),
 		scratch_test(signal_masks_and_handlers_hide_nothing),
 		scratch_test(system_calls_work_and_are_named_when_guilty),
-		scratch_test(a_watched_block_is_never_used_again),
+		scratch_test(freed_guards_are_used_again_unless_watched),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,6 +18,8 @@ enum {
 	LARGEST_BATCH_UNITS = 128,
 	/* Each costs two of the process's 65,530 mappings, and most must be left to the program. */
 	MAX_SPLIT_SPANS = 8192,
+	/* Short of mappings, the quarantine gives up its spans down to this. */
+	MIN_SEALED_BYTES = 16 << 20,
 	MAX_SEALED_BYTES = 512 << 20
 };
 
@@ -62,6 +64,18 @@ static void discard(struct span *span)
 	span_destroy(span);
 }
 
+static void release_oldest(void)
+{
+	struct span *span = TAILQ_FIRST(&sealed);
+
+	TAILQ_REMOVE(&sealed, span, link);
+	sealed_bytes -= (size_t)(span->end - span->start);
+	if (span->mapping == span->start && !span->opened)
+		TAILQ_INSERT_TAIL(&spare, span, link);
+	else
+		discard(span);
+}
+
 static bool map_batch(void)
 {
 	size_t size = batch_units * UNIT_BYTES;
@@ -89,6 +103,9 @@ struct range lone_reserve(void)
 /* A span of that size, all of it inaccessible. */
 static struct span *closed_span(size_t size)
 {
+	if (split_spans >= MAX_SPLIT_SPANS && TAILQ_EMPTY(&spare) &&
+	    sealed_bytes > MIN_SEALED_BYTES)
+		release_oldest();
 	struct span *span = size <= UNIT_BYTES ? TAILQ_FIRST(&spare) : NULL;
 
 	if (span) {
@@ -226,18 +243,6 @@ struct span *lone_huge_span(const struct heap_request *request)
 		span->kind = SPAN_HUGE;
 	}
 	return span;
-}
-
-static void release_oldest(void)
-{
-	struct span *span = TAILQ_FIRST(&sealed);
-
-	TAILQ_REMOVE(&sealed, span, link);
-	sealed_bytes -= (size_t)(span->end - span->start);
-	if (span->mapping == span->start && !span->opened)
-		TAILQ_INSERT_TAIL(&spare, span, link);
-	else
-		discard(span);
 }
 
 void lone_seal(struct span *span)
