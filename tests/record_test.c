@@ -235,11 +235,11 @@ static void the_program_outlives_a_killed_recorder(void **state)
 			0,
 			IN_BACKGROUND(
 				"heaptrace record ./app waits_then_calls") "until heaptrace dump "
-	                                                                   "2>&1 | grep -q "
-	                                                                   "many_calls; do sleep "
-	                                                                   "0.1; done; "
+									   "2>&1 | grep -q "
+									   "many_calls; do sleep "
+									   "0.1; done; "
 									   "kill -KILL $pid; exec "
-	                                                                   "{feed}>&-; cat <&$said")
+									   "{feed}>&-; cat <&$said")
 			.out,
 		"went on\n");
 	assert_in_range(json_number(report(3), "/summary/frees"), 1, 300001);
@@ -255,6 +255,11 @@ static void a_full_disk_does_not_stop_the_program(void **state)
 	assert_string_equal(outcome.out, "went on\n");
 	assert_one_line(outcome.err, "trace.bin");
 	assert_in_range(json_number(report(3), "/summary/frees"), 1, 299999);
+	assert_one_line(
+		run_expecting(125,
+	                      "set -o pipefail; (ulimit -f 0; heaptrace record true 2>&1) | cat")
+			.out,
+		"too large");
 	assert_one_line(run_expecting(125, "heaptrace record -o /dev/full ./app many_calls").err,
 	                "No space left");
 }

@@ -99,6 +99,7 @@ enum {
 
 struct begin_message {
 	uint64_t inherited_requests; /* requests up to this one are from before the fork */
+	uint64_t pid_namespace;
 	uint32_t pid, parent_pid;
 	uint32_t forked_from; /* a process number, or 0 after exec */
 	bool fork_was_announced;

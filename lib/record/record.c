@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <math.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -226,6 +227,16 @@ static bool record_into(struct recorder *recorder, int *status, struct failure *
 	return written;
 }
 
+/* The header may be too much already, and our handlers are not yet in place. */
+static bool open_trace(struct recorder *recorder, struct failure *failure)
+{
+	sighandler_t earlier = signal(SIGXFSZ, SIG_IGN);
+
+	recorder->writer = trace_writer_open(recorder->options->output, failure);
+	signal(SIGXFSZ, earlier);
+	return recorder->writer;
+}
+
 bool record_run(const struct record_options *options, char *const command[], int *status,
                 struct failure *failure)
 {
@@ -237,8 +248,7 @@ bool record_run(const struct record_options *options, char *const command[], int
 	fill_closed_streams();
 	bool recorded = host_open(&recorder->host, options, failure) &&
 	                child_exists(command[0], status, failure) &&
-	                (recorder->writer = trace_writer_open(options->output, failure)) &&
-	                record_into(recorder, status, failure);
+	                open_trace(recorder, failure) && record_into(recorder, status, failure);
 
 	free_recorder(recorder);
 	return recorded;

@@ -141,6 +141,14 @@ void tree_watch(struct recorder *recorder, struct process *process)
 		process->pidfd = watch_pid(recorder, begin->pid, &process->is_dead);
 }
 
+/* A namespace is unknown, and 0, where there is no /proc. */
+static bool in_same_namespace(const struct begin_message *one, const struct begin_message *other)
+{
+	return one->pid_namespace && other->pid_namespace
+	               ? one->pid_namespace == other->pid_namespace
+	               : one->pid_is_foreign == other->pid_is_foreign;
+}
+
 /* The image that had this one's pid, which an exec has just replaced. */
 static struct process *replaced_image(const struct recorder *recorder,
                                       const struct process *process)
@@ -150,7 +158,7 @@ static struct process *replaced_image(const struct recorder *recorder,
 
 		if (other->number < process->number && other->phase == PHASE_RUNNING &&
 		    other->info.ending == ENDING_UNKNOWN && other->info.pid == process->info.pid &&
-		    other->begin.pid_is_foreign == process->begin.pid_is_foreign)
+		    in_same_namespace(&other->begin, &process->begin))
 			return other;
 	}
 	return NULL;
@@ -220,6 +228,21 @@ static bool is_gone_unwatched(uint32_t pid, int pidfd)
 	return pid && pidfd < 0 && kill((pid_t)pid, 0) != 0 && errno == ESRCH;
 }
 
+/* Such pids cannot be watched, but the kernel kills them all when the first of them ends. */
+static void end_namespace(struct recorder *recorder, const struct process *first)
+{
+	for (size_t i = 0; i < recorder->processes.count; i++) {
+		struct process *process = recorder->processes.items[i];
+
+		if (process->phase == PHASE_RUNNING && process->info.ending == ENDING_UNKNOWN &&
+		    process->begin.pid_namespace == first->begin.pid_namespace &&
+		    process->info.pid != 1) {
+			process->info.ending = ENDING_VANISHED;
+			process->phase = PHASE_ENDED;
+		}
+	}
+}
+
 void tree_notice_deaths(struct recorder *recorder)
 {
 	struct epoll_event events[DEATHS_AT_ONCE];
@@ -237,6 +260,11 @@ void tree_notice_deaths(struct recorder *recorder)
 
 		if (!process->begin.pid_is_foreign)
 			process->is_dead |= is_gone_unwatched(process->info.pid, process->pidfd);
+		else if (process->info.pid == 1 && process->phase == PHASE_ENDED &&
+		         process->begin.pid_namespace) {
+			end_namespace(recorder, process);
+			process->begin.pid_namespace = 0; /* its number may be given out again */
+		}
 		process->is_finishing |=
 			process->is_dead ||
 			(process->phase == PHASE_EXPECTED && !process->sources.count &&

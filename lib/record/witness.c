@@ -73,8 +73,8 @@ bool witness_has_seen(int number)
 
 void witness_stop(void)
 {
-	if (witness > 0 && kill(witness, SIGKILL) == 0)
-		waitpid(witness, NULL, 0);
 	close(channel);
+	if (witness > 0 && kill(witness, SIGCONT) == 0)
+		waitpid(witness, NULL, 0);
 	channel = witness = -1;
 }

@@ -114,6 +114,7 @@ static void find_executable(void)
 void announce_process(struct thread *thread, uint32_t forked_from, bool fork_was_announced)
 {
 	static char directory[PATH_MAX];
+	static uint64_t known_namespace;
 	struct log *log = thread->log;
 
 	runtime.pid = (int)kernel_call(SYS_getpid);
@@ -126,7 +127,9 @@ void announce_process(struct thread *thread, uint32_t forked_from, bool fork_was
 		runtime.pid_is_foreign = namespace != runtime.session->pid_namespace;
 	else
 		runtime.pid_is_foreign |= runtime.pid == 1;
+	known_namespace = namespace ? namespace : known_namespace;
 	struct begin_message begin = {
+		.pid_namespace = known_namespace,
 		.inherited_requests = policy_requests_taken(),
 		.pid = (uint32_t)runtime.pid,
 		.parent_pid = (uint32_t)kernel_call(SYS_getppid),

@@ -114,10 +114,7 @@ static bool find_debug_block(const struct block_set *set, const uintptr_t *point
 	if (!heap_find((const void *)address, &found) || !found.is_live)
 		return false;
 	*block = as_scan_block(&found);
-	/* new[] of no objects returns the end of a block that holds just their count. */
-	return scan_block_holds(block, address) ||
-	       (call_family(found.call) == FAMILY_NEW_ARRAY && found.size == sizeof(size_t) &&
-	        address == found.address + found.size);
+	return scan_block_holds(block, address);
 }
 
 static void mark_debug_block(const struct scan_block *block, unsigned mark)

@@ -48,5 +48,10 @@ bool scan_run(const struct scan *scan);
 
 static inline bool scan_block_holds(const struct scan_block *block, uintptr_t address)
 {
-	return address - block->start < block->size || address == block->start;
+	size_t offset = address - block->start;
+
+	/* new[] of no objects returns the end of a block that holds just their count. */
+	return offset < block->size || !offset ||
+	       (offset == block->size && offset == sizeof(size_t) &&
+	        !*(const size_t *)block->start);
 }

@@ -44,6 +44,15 @@ static void pair_all()
 	operator delete[](aligned(operator new[](8, wide, std::nothrow)), wide, std::nothrow);
 }
 
+struct Destructible {
+	~Destructible()
+	{
+		handled = 0;
+	}
+};
+
+static Destructible *volatile kept_empty_array;
+
 static void fail_all()
 {
 	CHECK(!operator new(huge, std::nothrow) && !operator new[](huge, wide, std::nothrow));
@@ -57,6 +66,7 @@ static void fail_all()
 int main()
 {
 	pair_all();
+	kept_empty_array = new Destructible[0];
 	fail_all();
 	std::set_new_handler([] {
 		if (++handled % 3 == 0)

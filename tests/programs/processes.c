@@ -189,6 +189,28 @@ static void child_is_killed(void)
 	wait(NULL);
 }
 
+static void child_is_killed_by_parent(void)
+{
+	int ready[2];
+	char byte;
+
+	CHECK(pipe(ready) == 0);
+	pid_t child = fork();
+
+	if (child == 0 && write(ready[1], "x", 1) == 1)
+		pause();
+	CHECK(read(ready[0], &byte, 1) == 1 && kill(child, SIGKILL) == 0);
+}
+
+/* Two of these, joined in a ring, are alive at the same time. */
+static void meet_then_leak(void)
+{
+	char byte;
+
+	CHECK(write(STDOUT_FILENO, "x", 1) == 1 && read(STDIN_FILENO, &byte, 1) == 1);
+	leak();
+}
+
 static void child_aborts_past_its_handler(void)
 {
 	signal(SIGABRT, (sighandler_t)getpid);
@@ -212,4 +234,5 @@ SITUATIONS(SITUATION(leak), SITUATION(by_vfork), SITUATION(vfork_child_exits),
            SITUATION(by_fork_system_call), SITUATION(by_clone), SITUATION(bare_forks_among_threads),
            SITUATION(fork_waits_for_allocating_thread), SITUATION(by_daemon),
            SITUATION(leak_then_fork), SITUATION(leak_then_exec), SITUATION(child_is_killed),
-           SITUATION(child_aborts_past_its_handler), SITUATION(straggler))
+           SITUATION(child_aborts_past_its_handler), SITUATION(child_is_killed_by_parent),
+           SITUATION(meet_then_leak), SITUATION(straggler))
