@@ -1,6 +1,7 @@
 /* libheaptrace, linked in each way: alone, and under record. */
 #include "support/shell.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define INCLUDE "-I\"$BUILD_DIR/include\" "
@@ -198,6 +199,28 @@ static void plain_programs(void **state)
 	run_expecting(0, "./app && heaptrace check ./app");
 }
 
+/* Nothing is preloaded, so the archive must do all that the preload would. */
+static void static_programs_are_followed(void **state)
+{
+	static const char *const ways[] = { "by_clone", "by_popen", "by_vfork", "by_fexecve",
+		                            "by_daemon" };
+	char command[64];
+
+	(void)state;
+	build_program("processes.c", STATIC);
+	for (size_t i = 0; i < COUNT_OF(ways); i++) {
+		snprintf(command, sizeof command, "./app %s", ways[i]);
+		assert_int_equal(json_number(report_on(command, 1), "/summary/lost_bytes"), 40);
+	}
+	build_program("confined.c", STATIC);
+	assert_int_equal(json_number(report_on("./app open_is_fatal", 1), "/summary/lost_bytes"),
+	                 40);
+	write_file("app.c",
+	           "#include <string.h>\nint main(void)\n{\n\treturn !strdup(\"a\");\n}\n");
+	run_expecting(0, "gcc -g -fno-builtin -Wl,-u,malloc app.c " STATIC " -o app");
+	assert_string_equal(json_text(report_on("./app", 1), "/findings/0/function"), "main");
+}
+
 static void another_allocator_in_front_is_named(void **state)
 {
 	(void)state;
@@ -323,6 +346,7 @@ int main(void)
 		linked_test(plain_programs, SHARED),
 		linked_test(plain_programs, ARCHIVE),
 		linked_test(plain_programs, STATIC),
+		scratch_test(static_programs_are_followed),
 		scratch_test(another_allocator_in_front_is_named),
 		scratch_test(record_checks_every_nth_call),
 		scratch_test(break_stops_gdb_at_the_call),

@@ -160,11 +160,21 @@ bool frame_is_c_runtime(const struct frame *frame)
 	       starts_with(name, "libc++") || starts_with(name, "ld-linux");
 }
 
+/* Code without lines that is called from code with lines in its own module was linked in. */
+static const struct stack *past_static_libraries(const struct stack *stack)
+{
+	for (const struct stack *part = stack; part && part->frame->module == stack->frame->module;
+	     part = part->caller)
+		if (part->frame->is_own && part->frame->line)
+			return part;
+	return stack;
+}
+
 const struct stack *stack_own_part(const struct stack *stack)
 {
 	for (const struct stack *part = stack; part; part = part->caller)
 		if (part->frame->is_own)
-			return part;
+			return past_static_libraries(part);
 	for (const struct stack *part = stack; part && part->caller; part = part->caller)
 		if (!frame_is_c_runtime(part->frame))
 			return part;

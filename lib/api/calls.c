@@ -6,9 +6,14 @@
 #include "runtime/places.h"
 #include "runtime/telling.h"
 
+enum {
+	HOOKS_SEARCHED = 64
+};
+
 struct program_hook {
 	heaptrace_hook *function;
 	void *context;
+	const struct program_hook *older;
 };
 
 static THREAD_LOCAL struct origin announced;
@@ -138,16 +143,34 @@ bool api_on_free(struct thread *thread, uint32_t *stack, void *pointer, enum hea
 	return !ask_hooks(thread, HEAPTRACE_FREE, &block);
 }
 
+/* Another thread may still be reading any of them, so they are kept, and used again. */
+static const struct program_hook *keep_hook(heaptrace_hook *function, void *context)
+{
+	static const struct program_hook *newest;
+	const struct program_hook *kept = newest;
+
+	for (int tries = 0; kept && tries < HOOKS_SEARCHED; tries++, kept = kept->older)
+		if (kept->function == function && kept->context == context)
+			return kept;
+	struct program_hook *fresh = pages_keep(sizeof *fresh);
+
+	if (fresh) {
+		*fresh = (struct program_hook){ function, context, newest };
+		newest = fresh;
+	}
+	return fresh;
+}
+
 int heaptrace_set_hook(heaptrace_hook *hook, void *context)
 {
 	if (!api_is_ready())
 		return -1;
-	struct program_hook *kept = hook ? pages_keep(sizeof *kept) : NULL;
+	slow_lock();
+	const struct program_hook *kept = hook ? keep_hook(hook, context) : NULL;
 
+	slow_unlock();
 	if (hook && !kept)
 		return api_fail(ENOMEM);
-	if (kept)
-		*kept = (struct program_hook){ hook, context };
 	program_hook = kept;
 	start_observing();
 	policy_see_every_call();

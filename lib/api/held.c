@@ -3,13 +3,13 @@
 #include "api/linked/archive.h"
 #include "base/slow_lock.h"
 #include "runtime/dynamic.h"
+#include "runtime/next.h"
 #include "runtime/runtime.h"
 #include "unwind/rules.h"
 
 #include <string.h>
 
 enum {
-	DESCRIPTOR_BYTES = 2304, /* no glibc's is smaller */
 	FRAMES_SEARCHED = 4
 };
 
@@ -65,6 +65,15 @@ static void add_static_libraries(struct held *held)
 	for (size_t i = 0; i < COUNT_OF(tail.data); i++)
 		add_data(held, tail.data[i]);
 	add_data(held, dynamic_sealed_libc_data());
+}
+
+static void add_descriptor(struct held *held)
+{
+	const uint32_t *size = next_libc_datum("_thread_db_sizeof_pthread");
+
+	if (size)
+		add_data(held,
+		         (struct range){ cpu_thread_pointer(), cpu_thread_pointer() + *size });
 }
 
 /* 0 if the stack does not begin in a module's code. */
@@ -148,8 +157,7 @@ bool held_find(struct held *held)
 {
 	dl_iterate_phdr(add_module, held);
 	add_static_libraries(held);
-	add_data(held,
-	         (struct range){ cpu_thread_pointer(), cpu_thread_pointer() + DESCRIPTOR_BYTES });
+	add_descriptor(held);
 	/* The lock keeps a block's memory mapped, even if another thread frees it. */
 	slow_lock();
 	while (held->unread.count && !held->failed) {

@@ -2,7 +2,6 @@
 
 #include "runtime/allocator_calls.h"
 #include "runtime/dynamic.h"
-#include "runtime/linking.h"
 #include "runtime/next.h"
 #include "runtime/policy.h"
 #include "runtime/pools.h"
@@ -61,10 +60,8 @@ bool leaks_stop_world(struct world *world, const struct thread_position *own)
 /* glibc describes its thread descriptor to debuggers: each field's bits, count and offset. */
 static size_t descriptor_offset(const char *description)
 {
-	const uint32_t *field = dynamic_find(next_libc(), description);
+	const uint32_t *field = next_libc_datum(description);
 
-	if (!field && archive_find)
-		field = archive_find(description);
 	return field ? field[2] : 0;
 }
 

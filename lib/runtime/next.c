@@ -15,6 +15,13 @@ const struct link_map *next_libc(void)
 	return dynamic_module_of(gnu_get_libc_version());
 }
 
+const uint32_t *next_libc_datum(const char *name)
+{
+	const uint32_t *datum = dynamic_find(next_libc(), name);
+
+	return !datum && archive_find ? archive_find(name) : datum;
+}
+
 /* A static program has no other allocator. */
 static void *refuse(void)
 {

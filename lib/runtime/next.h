@@ -24,6 +24,8 @@ extern struct next_allocator next_allocator;
 /* Looks in `map` and the modules after it. */
 void next_start(const struct link_map *map);
 const struct link_map *next_libc(void);
+/* One of the values that glibc keeps for debuggers, or NULL. */
+const uint32_t *next_libc_datum(const char *name);
 /* Sends those who would find libc's allocator by other ways to ours. */
 void next_redirect_libc(void);
 /* NULL with errno set, on failure. */

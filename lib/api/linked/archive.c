@@ -11,6 +11,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define WEAK __attribute__((weak))
 #define NAMED(symbol)                                                                              \
@@ -26,22 +27,21 @@ struct definition {
 void *__real_dlsym(void *handle, const char *name);
 void *__wrap_dlsym(void *handle, const char *name);
 
-/* glibc's second names for what we interpose. Only libc.a has the weak ones. */
+/* glibc's second names for what we interpose. Only libc.a has the weak ones, which come with popen.
+ */
 extern __typeof__(sigaction) __sigaction;
+extern __typeof__(clone) __clone;
 extern __typeof__(popen) _IO_popen;
 extern WEAK __typeof__(posix_spawn) __posix_spawn;
 extern WEAK int __execve(const char *path, char *const arguments[], char *const environment[]);
 extern WEAK __typeof__(__execve) __execvpe;
-
-/* A weak name brings nothing out of libc.a; this one brings those three. */
-__attribute__((used)) static __typeof__(popen) *const bring_spawning = _IO_popen;
 
 extern WEAK void (*_ZSt15get_new_handlerv(void))(void);
 extern WEAK void *__cxa_allocate_exception(size_t size);
 extern WEAK void __cxa_throw(void *exception, const void *type, void (*destroy)(void *));
 extern WEAK const void *const _ZTISt9bad_alloc[], *const _ZTVSt9bad_alloc[];
 
-extern WEAK const uint32_t _thread_db_pthread_cancelhandling[],
+extern WEAK const uint32_t _thread_db_sizeof_pthread[], _thread_db_pthread_cancelhandling[],
 	_thread_db_pthread_schedparam_sched_priority[];
 extern char _start[], etext[], edata[];
 
@@ -69,6 +69,16 @@ static sighandler_t set_one_shot_handler(int number, sighandler_t handler)
 	return __sigaction(number, &action, &earlier) == 0 ? earlier.sa_handler : SIG_ERR;
 }
 
+static int control_process(int option, long first, long second, long third, long fourth)
+{
+	return (int)syscall(SYS_prctl, option, first, second, third, fourth);
+}
+
+static int set_signal_stack(const stack_t *stack, stack_t *earlier)
+{
+	return (int)syscall(SYS_sigaltstack, stack, earlier);
+}
+
 static void *look_up(const struct definition *known, const char *name)
 {
 	while (known->name && strcmp(known->name, name) != 0)
@@ -82,6 +92,10 @@ void *__wrap_dlsym(void *handle, const char *name)
 	static const struct definition originals[] = { { "sigaction", __sigaction },
 		                                       { "signal", ssignal },
 		                                       { "sysv_signal", set_one_shot_handler },
+		                                       { "sigaltstack", set_signal_stack },
+		                                       { "prctl", control_process },
+		                                       { "clone", __clone },
+		                                       { "popen", _IO_popen },
 		                                       { "execve", __execve },
 		                                       { "execvpe", __execvpe },
 		                                       { "posix_spawn", __posix_spawn },
@@ -106,6 +120,7 @@ void *archive_find(const char *name)
 	const struct definition known[] = { { "_ZSt17__throw_bad_allocv",
 		                              can_throw ? throw_bad_alloc : NULL },
 		                            NAMED(_ZSt15get_new_handlerv),
+		                            NAMED(_thread_db_sizeof_pthread),
 		                            NAMED(_thread_db_pthread_cancelhandling),
 		                            NAMED(_thread_db_pthread_schedparam_sched_priority),
 		                            { 0 } };
