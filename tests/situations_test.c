@@ -153,6 +153,12 @@ static const struct situation situations[] = {
 	{ "other_allocators.c", "./app plain", LEAKS, PRELOADS(JEMALLOC) },
 	{ "other_allocators.c", "./app plain", LEAKS, PRELOADS(MIMALLOC) },
 	{ "other_allocators.c", "./app plain", LEAKS, PRELOADS(TCMALLOC) },
+	{ "other_allocators.c", "./app plain", LEAKS,
+	  .prepare = "gcc -w -shared -fPIC -fno-builtin \"${SOURCE%/*}/minimal_allocator.c\" -o "
+	             "own.so; export LD_PRELOAD=$PWD/own.so;" },
+	{ "processes.c", "./app leak", LEAKS,
+	  .prepare = "gcc -w -shared -fPIC \"${SOURCE%/*}/executable_wraps_malloc.c\" -o wrap.so; "
+	             "export LD_PRELOAD=$PWD/wrap.so;" },
 	{ "other_allocators.c", "./app jemalloc", LEAKS, LINKS(JEMALLOC) },
 	{ "other_allocators.c", "./app mimalloc", LEAKS, LINKS(MIMALLOC) },
 	{ "other_allocators.c", "./app mimalloc_heap", LINKS(MIMALLOC " -DOWN_HEAP"),

@@ -80,7 +80,7 @@ static void *reallocate_in_debug_mode(struct thread *thread, void *pointer,
 static void *reallocate_in_release_mode(struct thread *thread, void *pointer,
                                         const struct heap_request *request)
 {
-	size_t kept = next_allocator.usable_size(pointer);
+	size_t kept = next_allocator.knows_sizes ? next_allocator.usable_size(pointer) : SIZE_MAX;
 
 	thread->is_moving = true;
 	if (runtime.is_threaded)

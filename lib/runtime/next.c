@@ -48,6 +48,8 @@ void next_start(const struct link_map *map)
 	};
 	next_allocator.module = dynamic_module_of((const void *)next_allocator.malloc);
 	next_allocator.is_glibc = next_allocator.module == next_libc();
+	next_allocator.knows_sizes = dynamic_module_of((const void *)next_allocator.usable_size) ==
+	                             next_allocator.module;
 }
 
 void next_redirect_libc(void)

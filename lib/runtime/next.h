@@ -15,6 +15,7 @@ struct next_allocator {
 	void *(*realloc)(void *pointer, size_t size);
 	int (*posix_memalign)(void **result, size_t alignment, size_t size);
 	size_t (*usable_size)(void *pointer);
+	bool knows_sizes; /* else usable_size is glibc's, which may not know these blocks */
 	bool is_glibc;
 	const struct link_map *module;
 };

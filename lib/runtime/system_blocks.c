@@ -21,7 +21,7 @@ struct glibc_arena_header {
 
 static size_t size_in_use(const struct live_block *block)
 {
-	return runtime.uses_spare_bytes
+	return runtime.uses_spare_bytes && next_allocator.knows_sizes
 	               ? MAX(next_allocator.usable_size((void *)block->address), block->size)
 	               : block->size;
 }
@@ -122,14 +122,15 @@ static bool find_arenas(struct system_blocks *blocks, const struct mapping_list 
 
 /*
  * glibc's lists point to chunk headers, and a header's first word lies in the last bytes of the
- * block before it. Such a pointer into that block is not the program's.
+ * block before it. Such a pointer into that block is not the program's. Another allocator may be
+ * a thin layer over glibc's.
  */
 static bool is_glibc_link(const struct scan_block *block, uintptr_t address, uintptr_t source)
 {
-	if (!next_allocator.is_glibc || address % GLIBC_CHUNK_HEADER || address == block->start ||
+	if (address % GLIBC_CHUNK_HEADER || address == block->start ||
 	    block->start + block->size - address > sizeof(size_t))
 		return false;
-	return dynamic_module_of((const void *)source) == next_allocator.module;
+	return dynamic_module_of((const void *)source) == next_libc();
 }
 
 static bool find(const struct block_set *set, const uintptr_t *pointer, struct scan_block *block)

@@ -33,7 +33,10 @@ static void plain(void)
 	printf("%d %d %d\n", !mallocx, !mi_malloc, !tc_malloc);
 	for (size_t size = 100; size < 5000000; size *= 3)
 		free(reallocarray(realloc(malloc(size), 2 * size), 3, size));
-	free(realloc(realpath(".", NULL), 5000));
+	char *path = realloc(realpath(".", NULL), 5000);
+
+	CHECK(*path == '/');
+	free(path);
 	kept = calloc(1, 64);
 	*kept = strdup("kept");
 	strdup("thirty-nine letters and a NUL are lost.");
