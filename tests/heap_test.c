@@ -184,6 +184,26 @@ static void a_long_overflow_is_one_error_whichever_block_is_freed_first(void **s
 	}
 }
 
+static void huge_blocks_keep_their_bytes_and_inherit_none(void **state)
+{
+	size_t size = 5 << 20;
+	uint8_t *block = allocate(cache, size, 0, GUARD_BYTES);
+
+	(void)state;
+	memset(block, 'h', size);
+	for (int step = 0; step < 4; step++) {
+		size_t grown = size + 777777;
+		uint8_t *next = allocate(cache, grown, 0, GUARD_BYTES);
+
+		assert_null(memchr(next, 'h', grown));
+		heap_move_bytes(next, block, size);
+		assert_true(release(cache, block, CALL_FREE) && all_are(next, size, 'h'));
+		block = memset(next, 'h', size = grown);
+	}
+	assert_true(release(cache, block, CALL_FREE));
+	assert_int_equal(error_count, 0);
+}
+
 static void *swap_blocks(void *argument)
 {
 	static _Atomic(uint8_t *) shared[SLOTS];
@@ -223,6 +243,7 @@ int main(void)
 		cmocka_unit_test(blocks_are_aligned_filled_guarded_and_disjoint),
 		cmocka_unit_test(each_fault_is_reported_once_and_exactly),
 		cmocka_unit_test(a_write_after_free_is_found_when_the_slot_is_reused),
+		cmocka_unit_test(huge_blocks_keep_their_bytes_and_inherit_none),
 		cmocka_unit_test(threads_free_each_others_blocks),
 		cmocka_unit_test(a_long_overflow_is_one_error_whichever_block_is_freed_first),
 	};

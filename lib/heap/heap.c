@@ -1,6 +1,7 @@
 /* Allocating and freeing. */
 #include "heap/cache.h"
 #include "heap/damage.h"
+#include "heap/huge.h"
 #include "heap/lone.h"
 #include "heap/plain.h"
 #include "heap/watch.h"
@@ -137,7 +138,7 @@ static void *try_any_block(struct heap_cache *cache, const struct heap_request *
 		bytes = MAX(bytes, (size_t)LARGEST_SHARED + 1);
 	if (bytes > LARGEST_SLOT) {
 		cache_shed(cache, bytes);
-		span = lone_huge_span(request);
+		span = huge_span(request);
 		return span ? place_block(span, 1, request) : NULL;
 	}
 	unsigned size_class = class_of(bytes);

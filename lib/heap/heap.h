@@ -73,6 +73,8 @@ bool heap_keep_freed(void *pointer);
  * again and again may stay: then this gives it the request's size, ID and stack, and returns true.
  */
 bool heap_resize_in_place(const struct heap_block *block, const struct heap_request *request);
+/* Otherwise: gives a new block the first bytes of an old one, which may lose them. */
+void heap_move_bytes(void *to, void *from, size_t size);
 
 /*
  * For a caller that orders the calls of all threads by time, and wants to read the clock seldom.

@@ -3,6 +3,7 @@
 #include "base/kernel.h"
 #include "base/slow_lock.h"
 #include "heap/damage.h"
+#include "heap/huge.h"
 #include "heap/watch.h"
 
 #include <errno.h>
@@ -229,22 +230,6 @@ uint64_t heap_page_guarded(void)
 	return guarded_count;
 }
 
-struct span *lone_huge_span(const struct heap_request *request)
-{
-	size_t alignment = (size_t)1 << request->alignment_log2;
-	/* A block that realloc has grown is likely to grow again. */
-	size_t headroom = request->call == CALL_REALLOC ? request->size / 8 : 0;
-	struct span *span = span_create(
-		SPAN_LEAD + alignment + request->size + headroom + MAX_REAR_GUARD, false);
-
-	if (span) {
-		span_format(span, span->start + SPAN_LEAD,
-		            (size_t)(span->end - span->start) - SPAN_LEAD, 1);
-		span->kind = SPAN_HUGE;
-	}
-	return span;
-}
-
 void lone_seal(struct span *span)
 {
 	struct extent extent = extent_of(span, 1);
@@ -257,6 +242,8 @@ void lone_seal(struct span *span)
 	bool was_watched = watch_end(span);
 
 	leave_close_guarded(span);
+	if (span->kind == SPAN_HUGE)
+		huge_save_pages(span);
 	if (out_of_mappings && span->by_mprotect)
 		kernel_call(SYS_madvise, start, end - start, MADV_DONTNEED);
 	else
@@ -277,6 +264,7 @@ void lone_seal(struct span *span)
 void lone_unmap_sealed(void)
 {
 	slow_lock();
+	huge_drop_pages();
 	while (!TAILQ_EMPTY(&sealed))
 		release_oldest();
 	slow_unlock();

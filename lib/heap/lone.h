@@ -8,8 +8,7 @@
 
 #include "heap/span.h"
 
-/* Each gives a span whose slot 1 fits the request, or NULL. */
-struct span *lone_huge_span(const struct heap_request *request);
+/* A span whose slot 1 fits the request, or NULL. */
 struct span *lone_guarded_span(const struct heap_request *request);
 
 void lone_seal(struct span *span);

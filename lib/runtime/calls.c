@@ -66,7 +66,7 @@ static void *reallocate_in_debug_mode(struct thread *thread, void *pointer,
 	if (!block)
 		return NULL;
 	if (is_block)
-		memcpy(block, pointer, MIN(old.size, request->size));
+		heap_move_bytes(block, pointer, MIN(old.size, request->size));
 	if (heap_begin_free(pointer, CALL_REALLOC, request->stack, &old)) {
 		log_write_resize(thread->log, free_entry(&old, CALL_REALLOC),
 		                 allocation_entry(request, block));

@@ -12,6 +12,9 @@ enum {
 	REQUEST_RANGE = 1024,
 	GUARDED_FIRST = 2048,
 	GUARDED_FOR_STACKS = 1024,
+	/* A guarded block's pages are always fresh, so a big one counts as several. */
+	BYTES_PER_SHARE = 64 << 10,
+	HIGHEST_PRICE = 128,
 	/* A block that outlives this many requests may be in heavy use, and must not be slow. */
 	CLOSE_GUARD_AGE = 1 << 13,
 	/* A guarded block takes 64 KiB of address space; guards get an eighth of any limit. */
@@ -68,12 +71,14 @@ void policy_start(void)
 	stack_budget = MIN(affordable / 3, GUARDED_FOR_STACKS);
 }
 
-static bool spend(_Atomic int64_t *budget)
+static bool spend(_Atomic int64_t *budget, uint64_t size)
 {
-	return *budget > 0 && atomic_fetch_sub(budget, 1) > 0;
+	int64_t price = (int64_t)MIN(1 + size / BYTES_PER_SHARE, (uint64_t)HIGHEST_PRICE);
+
+	return *budget > 0 && atomic_fetch_sub(budget, price) > 0;
 }
 
-static enum guard_style choose_guard(uint64_t request, uint32_t stack_seen)
+static enum guard_style choose_guard(uint64_t request, uint64_t size, uint32_t stack_seen)
 {
 	if (!runtime.is_debug)
 		return GUARD_BYTES;
@@ -81,7 +86,8 @@ static enum guard_style choose_guard(uint64_t request, uint32_t stack_seen)
 		return GUARD_WATCH;
 	if (runtime.options.guard != GUARD_AUTO)
 		return runtime.options.guard;
-	return spend(&first_budget) || (stack_seen <= GUARDED_PER_STACK && spend(&stack_budget))
+	return spend(&first_budget, size) ||
+	                       (stack_seen <= GUARDED_PER_STACK && spend(&stack_budget, size))
 	               ? GUARD_PAGE
 	               : GUARD_BYTES;
 }
@@ -122,7 +128,7 @@ bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t
 
 	/* The program's hook may have allocated. */
 	request->request = next_number(thread);
-	request->guard = (uint8_t)choose_guard(request->request, stack_seen);
+	request->guard = (uint8_t)choose_guard(request->request, request->size, stack_seen);
 	thread->next_special = next_special(thread);
 	atomic_thread_fence(memory_order_seq_cst);
 	if (changes != changes_seen)

@@ -12,6 +12,10 @@
 
 enum {
 	MAX_CHECKS_PER_FRAME = 3,
+	/* Room on both sides of the limit lets a deep recursion go a long way between full walks.
+	 */
+	MAX_STEPS = UNWIND_MAX_DEPTH * 5 / 4,
+	MAX_LEVELS = UNWIND_MAX_DEPTH * 3 / 2,
 	/* A stack goes into the memo each time it has been walked this often. */
 	WALKS_PER_MEMO = 32
 };
@@ -38,10 +42,11 @@ struct unwinder {
 	struct range readable;
 	uint32_t generation;
 	uint32_t depth;
+	bool is_partial; /* the levels do not reach the outermost frame */
 	struct memo memo;
-	struct level levels[UNWIND_MAX_DEPTH + 1];
-	struct check checks[MAX_CHECKS_PER_FRAME * UNWIND_MAX_DEPTH];
-	struct step steps[UNWIND_MAX_DEPTH];
+	struct level levels[MAX_LEVELS + 1];
+	struct check checks[MAX_CHECKS_PER_FRAME * MAX_LEVELS];
+	struct step steps[MAX_STEPS];
 };
 
 void unwind_start(const struct unwind_listener *listener)
@@ -174,9 +179,35 @@ static NOINLINE struct stack_entry *add_stack(struct unwinder *unwinder, const s
 	return entry;
 }
 
+static NOINLINE struct unwound identify_cut(struct unwinder *unwinder, const struct level *last)
+{
+	const struct level *first = last - UNWIND_CUT_DEPTH + 1;
+	uint64_t hash = unwinder->levels[0].hash;
+
+	for (const struct level *level = first; level <= last; level++)
+		hash = stack_hash(hash, level->frame);
+	uint32_t stack = stack_table_probe(&unwinder->stacks, hash)->known.stack;
+
+	hash = unwinder->levels[0].hash;
+	for (const struct level *level = stack ? last + 1 : first; level <= last; level++) {
+		hash = stack_hash(hash, level->frame);
+		const struct stack_entry *entry = stack_table_probe(&unwinder->stacks, hash);
+
+		if (!entry->known.stack && level->frame)
+			entry = stack_table_add(&unwinder->stacks, hash,
+			                        (struct unwind_stack){ level->frame, stack });
+		if (!entry)
+			return (struct unwound){ 0, UNWIND_SEEN_OFTEN };
+		stack = entry->known.stack;
+	}
+	return (struct unwound){ stack, UNWIND_SEEN_OFTEN };
+}
+
 static ALWAYS_INLINE struct unwound identify(struct unwinder *unwinder, const struct level *level,
                                              struct memo_entry *place)
 {
+	if (unlikely(unwinder->depth > UNWIND_MAX_DEPTH))
+		return identify_cut(unwinder, level);
 	struct stack_entry *entry = stack_table_probe(&unwinder->stacks, level->hash);
 
 	if (unlikely(!entry->known.stack) && !(entry = add_stack(unwinder, level)))
@@ -207,19 +238,16 @@ static NOINLINE struct unwound walk(struct unwinder *unwinder, uintptr_t pc, uin
 			size_t depth = (size_t)(old - unwinder->levels);
 			size_t failing = failing_checks(unwinder->checks, old->check_count);
 
-			if (likely(!failing && depth + count <= UNWIND_MAX_DEPTH))
+			if (likely(!failing && depth + count <= MAX_LEVELS &&
+			           (!unwinder->is_partial || depth + count > UNWIND_MAX_DEPTH)))
 				return identify(unwinder, descend(unwinder, depth, count), place);
 			while (old > unwinder->levels && old->check_count >= failing)
 				old--;
 		}
 	} while (step_over(unwinder, rule_for(rules, site.pc), &unwinder->steps[count++], &site) &&
-	         count < UNWIND_MAX_DEPTH);
-	const struct level *level = descend(unwinder, 0, count);
-
-	/* A stack that was cut short proves nothing about the next. */
-	if (count == UNWIND_MAX_DEPTH)
-		unwinder->depth = 0;
-	return identify(unwinder, level, place);
+	         count < MAX_STEPS);
+	unwinder->is_partial = count == MAX_STEPS;
+	return identify(unwinder, descend(unwinder, 0, count), place);
 }
 
 struct unwound unwind_stack(struct unwinder *unwinder, uintptr_t pc, uintptr_t sp, uintptr_t fp)

@@ -9,7 +9,8 @@
 #include <stddef.h>
 
 enum {
-	UNWIND_MAX_DEPTH = 1024 /* of a deeper stack the innermost frames are kept */
+	UNWIND_MAX_DEPTH = 1024,
+	UNWIND_CUT_DEPTH = 256 /* the innermost frames that are kept of a deeper stack */
 };
 
 struct link_map;

@@ -15,6 +15,7 @@ struct comparison {
 	uintptr_t first_pc;
 	uint32_t stack; /* what is left of ours */
 	unsigned depth;
+	bool was_cut;
 };
 
 static THREAD_LOCAL struct unwinder *unwinder;
@@ -60,13 +61,16 @@ static _Unwind_Reason_Code compare_frame(struct _Unwind_Context *context, void *
 	int was_interrupted;
 	uintptr_t pc = _Unwind_GetIPInfo(context, &was_interrupted);
 
-	if (!pc || comparison->depth == UNWIND_MAX_DEPTH)
+	if (!pc)
 		return _URC_END_OF_STACK;
-	if (comparison->depth || pc == comparison->first_pc) {
+	if (!comparison->depth && pc != comparison->first_pc)
+		return _URC_NO_REASON;
+	comparison->was_cut |= !comparison->stack && comparison->depth == UNWIND_CUT_DEPTH;
+	if (!comparison->was_cut) {
 		expect(comparison, pc - !was_interrupted);
 		comparison->stack = unwind_stack_at(comparison->stack)->caller;
-		comparison->depth++;
 	}
+	comparison->depth++;
 	return _URC_NO_REASON;
 }
 
@@ -82,6 +86,8 @@ void *malloc(size_t size)
 
 		_Unwind_Backtrace(compare_frame, &comparison);
 		expect(&comparison, 0);
+		if (comparison.was_cut != (comparison.depth > UNWIND_MAX_DEPTH))
+			_exit(98);
 		agreed++;
 		is_comparing = false;
 	}

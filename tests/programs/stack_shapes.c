@@ -75,6 +75,18 @@ FRAME recurse(unsigned long depth)
 	sink++;
 }
 
+/* Allocates on the way down past the depth limit, and on the way back. */
+FRAME dive(unsigned long depth)
+{
+	if (depth % 7 == 0)
+		free(malloc(1));
+	if (depth)
+		dive(depth - 1);
+	if (depth % 7 == 0)
+		free(malloc(1));
+	sink++;
+}
+
 /* These two differ in nothing but their return addresses. */
 FRAME short_recursion(void)
 {
@@ -109,7 +121,8 @@ int main(void)
 	sigaction(SIGUSR1, &action, NULL);
 	for (int i = 0; i < 4000; i++) {
 		path = (unsigned long)rand() % (i % 2 ? 49 : 100000);
-		recurse(i % 500 ? 0 : 900 + i / 20);
+		recurse(i % 500 ? 0 : 900 + i / 5);
 	}
+	dive(2500);
 	return 0;
 }
