@@ -255,6 +255,11 @@ static void break_stops_gdb_at_the_call(void **state)
 	assert_contains(outcome.out, "SIGTRAP");
 	assert_contains(outcome.out, " in allocates_five ");
 	assert_contains(outcome.out, "exited normally");
+
+	build_program(C_PROGRAM, SHARED);
+	outcome = run("HEAPTRACE_OPTIONS=break=3 gdb -nx -batch -ex run -ex backtrace --args ./app "
+	              "allocates_five 2>&1");
+	assert_contains(outcome.out, " in allocates_five ");
 }
 
 /* The pages as plain text. */
