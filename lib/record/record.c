@@ -173,8 +173,7 @@ static void record_started(struct recorder *recorder)
 	char path[PATH_MAX];
 
 	raise_descriptor_limit();
-	/* Chunks come and go by the thousand; fresh pages for each would cost more than filling
-	 * them. */
+	/* Fresh pages for each chunk would cost more than filling them. */
 	mallopt(M_MMAP_THRESHOLD, REUSED_BYTES / 2);
 	mallopt(M_TRIM_THRESHOLD, REUSED_BYTES);
 	recorder->events = epoll_create1(EPOLL_CLOEXEC);
@@ -184,7 +183,6 @@ static void record_started(struct recorder *recorder)
 	program_locate(recorder->command[0], true, path);
 	tree_expect_launch(recorder, 0, &(struct launch_message){ 0, recorder->first_pid }, path,
 	                   true);
-	recorder->snapshots = snapshots_open(recorder->options->output);
 	follow(recorder);
 	host->session->closed = true;
 	tree_finish(recorder, true);
@@ -210,9 +208,12 @@ static void free_recorder(struct recorder *recorder)
 
 static bool record_into(struct recorder *recorder, int *status, struct failure *failure)
 {
+	/* Before the program, which someone may be waiting for in order to ask for a snapshot. */
+	recorder->snapshots = snapshots_open(recorder->options->output);
 	pid_t pid = child_start(&recorder->host, recorder->command, status, failure);
 
 	if (pid < 0) {
+		snapshots_close(recorder);
 		trace_writer_discard(recorder->writer);
 		return false;
 	}

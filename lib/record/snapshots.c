@@ -272,9 +272,10 @@ void snapshots_step(struct recorder *recorder)
 
 	if (recorder->time_us < snapshots->next_step_us)
 		return;
+	/* The request waits a round, in which we learn of all that began before it was made. */
 	if (snapshots->client < 0)
 		accept_client(recorder);
-	if (snapshots->client >= 0 && !snapshots->targets.count)
+	else if (!snapshots->targets.count)
 		read_request(recorder);
 	for (size_t i = 0; i < snapshots->targets.count; i++)
 		is_over &= advance(recorder, &snapshots->targets.items[i]);
