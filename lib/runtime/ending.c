@@ -66,7 +66,7 @@ static void finish(void *argument)
 		leaks_scan(thread, stopped ? &world : NULL, 0);
 	if (errors_are_aborting() && !ending->end.by_signal)
 		ending->end = (struct end_message){ .status = SIGABRT, .by_signal = true };
-	ending->end.page_guarded = heap_page_guarded();
+	ending->end.page_guarded = heap_page_guarded() - runtime.inherited_page_guards;
 	log_message(thread->log, MESSAGE_END, &ending->end, sizeof ending->end, NULL);
 	log_sync(thread->log);
 }

@@ -56,6 +56,7 @@ static void become_child(uint32_t process, bool was_announced)
 	struct thread *current = thread_keep_only_current();
 
 	runtime.process = process;
+	runtime.inherited_page_guards = heap_page_guarded();
 	announce_process(current, parent, was_announced);
 	for (struct thread *outer = own_thread; outer != current; outer = outer->nested) {
 		log_open(outer->log, false);

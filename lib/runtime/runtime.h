@@ -24,7 +24,8 @@ struct runtime {
 	bool has_own_operators; /* the program replaces some form of new or delete */
 	bool pid_is_foreign;    /* it is from another namespace than the recorder's */
 	int pid;
-	uint32_t process; /* its number in the session */
+	uint32_t process;               /* its number in the session */
+	uint64_t inherited_page_guards; /* given out before the fork that began it */
 	struct heap_options options;
 	char **arguments;
 	uintptr_t main_descriptor;

@@ -1,0 +1,49 @@
+/* The traces in traces/ were written by earlier builds, and must go on opening whole. */
+#include "support/shell.h"
+
+static const char *const examples[] = { "demo", "demo-release", "workers" };
+
+static void examples_give_their_reports(void **state)
+{
+	(void)state;
+	run_expecting(0, "cp \"$SOURCE_DIR\"/traces/* .");
+	for (size_t i = 0; i < COUNT_OF(examples); i++) {
+		assert_string_equal(run_expecting(1, "heaptrace report %s.bin", examples[i]).out,
+		                    run("cat %s.txt", examples[i]).out);
+		assert_string_equal(
+			run_expecting(1, "heaptrace report --json %s.bin", examples[i]).out,
+			run("cat %s.json", examples[i]).out);
+	}
+}
+
+static void examples_replay(void **state)
+{
+	struct json_object *report = parse_json(
+		run_expecting(1, "heaptrace replay --json \"$SOURCE_DIR/traces/workers.bin\"").out);
+
+	(void)state;
+	assert_string_equal(json_text(report, "/findings/0/kind"), "double-free");
+	assert_true(json_object_get_boolean(json_at(report, "/findings/0/noticed")));
+}
+
+static void a_forked_child_counts_only_its_own_page_guards(void **state)
+{
+	(void)state;
+	run_expecting(0, "g++ -g -w -pthread \"$SOURCE_DIR/traces/workers.cpp\" -o app && "
+	                 "heaptrace record ./app");
+	struct json_object *report = parse_json(run_expecting(1, "heaptrace report --json").out);
+
+	assert_int_equal(json_number(report, "/processes/1/summary/allocations"), 1);
+	assert_int_equal(json_number(report, "/processes/1/summary/page_guarded"), 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(examples_give_their_reports),
+		scratch_test(examples_replay),
+		scratch_test(a_forked_child_counts_only_its_own_page_guards),
+	};
+
+	return cmocka_run_group_tests_name("examples", tests, NULL, NULL);
+}
