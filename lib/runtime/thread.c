@@ -76,7 +76,7 @@ static struct thread *reclaim(int tid)
 	for (int tries = 0; tries < RECLAIM_TRIES; tries++) {
 		struct thread *thread = next_to_try ? next_to_try : threads;
 
-		if (!thread || thread == first_tried)
+		if (thread == first_tried)
 			break;
 		first_tried = first_tried ? first_tried : thread;
 		next_to_try = thread->next;
@@ -189,12 +189,12 @@ struct thread *thread_keep_only_current(void)
 {
 	struct thread *current = thread_current();
 
+	threads = next_to_try = NULL;
+	enlist(own_thread);
 	/* The child's own requests come after all that it inherits. */
 	for (struct thread *set = own_thread; set; set = set->nested)
 		set->next_request = set->next_special = set->requests_end = 0;
 	current->nested = NULL;
-	threads = next_to_try = NULL;
-	enlist(own_thread);
 	runtime.is_threaded = runtime.session && current != own_thread;
 	return current;
 }

@@ -25,7 +25,7 @@ void exercise_trace(struct trace *trace)
 
 	if (!nowhere)
 		nowhere = fopen("/dev/null", "w");
-	analyse_trace(&result, trace, &(struct analysis_options){ .wants_sites = true });
+	analyse_trace(&result, trace, &(struct analysis_options){ .wants_profile = true });
 	result_judge(&result, &(struct gate){ 0 });
 	if (trace_damage(trace) && result.verdict == VERDICT_PASS)
 		abort();
