@@ -22,10 +22,12 @@
 enum {
 	/* An event bears the time at which it was drained, to the millisecond. */
 	TIME_STEP_US = 1000,
-	SHORTEST_SLEEP_US = 1000,
+	SHORTEST_SLEEP_US = 100,
+	LONGEST_ACTIVE_SLEEP_US = 1000,
 	LONGEST_SLEEP_US = 8000,
 	/* With this many entries in a round, more are sure to be waiting. */
 	BUSY_ROUND = RING_ENTRIES / 2,
+	AIMED_ROUND = RING_ENTRIES / 4,
 	FLUSH_INTERVAL_US = 400000,
 	REUSED_BYTES = 8 << 20,
 	/* Most stragglers end within this, and need no mention. */
@@ -96,12 +98,21 @@ static bool keeps_waiting(const struct recorder *recorder, struct waiting *waiti
 	return true;
 }
 
+/* Comes back before the rings are full enough for their writers to spend time waking us. */
+static long next_sleep(long sleep_us, size_t taken)
+{
+	if (!taken)
+		return MIN(2 * sleep_us, (long)LONGEST_SLEEP_US);
+	sleep_us += taken < AIMED_ROUND ? sleep_us / 8 : -sleep_us / 4;
+	return MAX(MIN(sleep_us, (long)LONGEST_ACTIVE_SLEEP_US), (long)SHORTEST_SLEEP_US);
+}
+
 static void follow(struct recorder *recorder)
 {
 	struct waiting waiting = { 0 };
 	uint64_t start_us = now_us();
 	uint64_t flushed_us = 0;
-	long sleep_us = SHORTEST_SLEEP_US;
+	long sleep_us = LONGEST_ACTIVE_SLEEP_US;
 
 	for (;;) {
 		uint32_t rings = recorder->host.session->doorbell;
@@ -124,7 +135,7 @@ static void follow(struct recorder *recorder)
 			recorder_flush(recorder);
 			flushed_us = recorder->time_us;
 		}
-		sleep_us = taken ? SHORTEST_SLEEP_US : MIN(2 * sleep_us, (long)LONGEST_SLEEP_US);
+		sleep_us = next_sleep(sleep_us, taken);
 		if (taken < BUSY_ROUND)
 			host_sleep(&recorder->host, rings, sleep_us);
 	}

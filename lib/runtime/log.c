@@ -7,8 +7,9 @@
 #include <sys/param.h>
 
 enum {
-	/* The recorder is woken this often, so that it works while there is still room. */
-	DOORBELL_ENTRIES = RING_ENTRIES / 4,
+	ENTRIES_PER_LOOK = RING_ENTRIES / 8,
+	/* Waking the recorder costs microseconds, and it mostly comes by itself before this. */
+	DOORBELL_ENTRIES = RING_ENTRIES / 2,
 	/* Threads may be many, and the kernel limits a process's mappings. */
 	LOGS_PER_MAPPING = 256,
 	LOG_SPACING = 4 * CACHE_LINE, /* with room for the entry that drop_entries() adds */
@@ -125,11 +126,11 @@ static bool wait_for_recorder(struct log *log, uint32_t count)
 
 void log_make_room(struct log *log, uint32_t count)
 {
-	uint32_t room = MAX(count, (uint32_t)DOORBELL_ENTRIES);
+	uint32_t room = MAX(count, (uint32_t)ENTRIES_PER_LOOK);
 
 	if (!log->entries)
 		fork_adopt_child();
-	if (log->ring && log->head)
+	if (log->ring && log->head - log->ring->tail >= DOORBELL_ENTRIES)
 		session_ring_doorbell(runtime.session);
 	if (wait_for_recorder(log, RING_ENTRIES - room))
 		log->room = room;
