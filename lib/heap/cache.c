@@ -175,29 +175,6 @@ static void open_inbox(struct heap_cache *cache)
 	}
 }
 
-bool heap_allocation_heard_news(struct heap_cache *cache)
-{
-	bool has_news = cache->has_news;
-
-	cache->has_news = false;
-	return has_news;
-}
-
-bool heap_free_heard_news(struct heap_cache *cache, const struct heap_block *block)
-{
-	const struct heap_cache *other = block->cache;
-
-	if (other == cache || !other)
-		return !other;
-	__typeof__(&cache->horizons[0]) horizon = &cache->horizons[other->outbox_index];
-
-	if (horizon->cache == other && block->request < horizon->request)
-		return false;
-	horizon->cache = other;
-	horizon->request = other->last_request;
-	return true;
-}
-
 static struct span *borrow_empty(struct heap_cache *cache, size_t size)
 {
 	for (unsigned size_class = 0; cache->empty_bytes && size_class < SIZE_CLASSES;

@@ -40,7 +40,7 @@ struct heap_cache {
 
 	struct parcel *spare_parcels;
 	/* By outbox: a cache's last request when we last looked. */
-	struct {
+	struct horizon {
 		const struct heap_cache *cache;
 		uint64_t request;
 	} horizons[OUTBOXES];

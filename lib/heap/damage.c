@@ -26,9 +26,12 @@ struct survey {
 
 char *first_unlike(char *start, char *end, uint8_t value)
 {
-	if (start >= end ||
-	    ((uint8_t)*start == value && memcmp(start, start + 1, (size_t)(end - start) - 1) == 0))
+	/* A short memcmp reads under a mask, which is slow beside a page guard. */
+	if (end - start > CACHE_LINE && (uint8_t)*start == value &&
+	    memcmp(start, start + 1, (size_t)(end - start) - 1) == 0)
 		return NULL;
+	while (end - start >= 8 && memcmp(start, &(uint64_t){ REPEATED(value) }, 8) == 0)
+		start += 8;
 	while (start < end && (uint8_t)*start == value)
 		start++;
 	return start < end ? start : NULL;

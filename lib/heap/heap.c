@@ -1,9 +1,8 @@
-/* Allocating and freeing. */
-#include "heap/cache.h"
+/* Allocating and freeing any block. */
 #include "heap/damage.h"
 #include "heap/huge.h"
 #include "heap/lone.h"
-#include "heap/plain.h"
+#include "heap/quick.h"
 #include "heap/watch.h"
 
 enum {
@@ -25,38 +24,6 @@ void heap_start(const struct heap_options *options, heap_error_handler *handler)
 	heap_settings.quarantine_bytes = MIN(options->quarantine_bytes, (uint64_t)MAX_QUARANTINE);
 	heap_settings.fill = options->fill;
 	heap_report = handler;
-}
-
-static ALWAYS_INLINE uint8_t fill_for(const struct heap_request *request)
-{
-	return request->call == CALL_CALLOC ? 0 : heap_settings.fill;
-}
-
-/* Writes the header and makes it the newest in its span's list. The list always reads forwards. */
-static ALWAYS_INLINE void enlist(struct header *headers, uint32_t slot,
-                                 const struct heap_request *request, size_t slack,
-                                 unsigned alignment_log2)
-{
-	struct header *header = &headers[slot];
-
-	if (state_of(header) != STATE_UNUSED) {
-		headers[header->previous].next = header->next;
-		headers[header->next].previous = header->previous;
-	}
-	set_state(header, STATE_CHANGING);
-	uint16_t older = headers[0].next;
-
-	header->is = (struct identity){ request->request, request->call, request->type,
-		                        alignment_log2, 0 };
-	header->stack = request->stack;
-	header->free_stack = 0;
-	header->next = older;
-	header->previous = 0;
-	header->slack = (uint16_t)slack;
-	header->excuses = 0;
-	headers[older].previous = (uint16_t)slot;
-	atomic_signal_fence(memory_order_seq_cst);
-	headers[0].next = (uint16_t)slot;
 }
 
 static void write_guards(struct extent extent)
@@ -110,14 +77,6 @@ static void *place_block(struct span *span, uint32_t slot, const struct heap_req
 	return extent.start;
 }
 
-static ALWAYS_INLINE uint32_t take_slot(struct supply *supply)
-{
-	uint32_t slot = supply->first_slot + (uint32_t)__builtin_ctzll(supply->bits);
-
-	supply->bits &= supply->bits - 1;
-	return slot;
-}
-
 static void *try_any_block(struct heap_cache *cache, const struct heap_request *request)
 {
 	size_t padding = request->alignment_log2 > MIN_ALIGNMENT_LOG2
@@ -127,11 +86,11 @@ static void *try_any_block(struct heap_cache *cache, const struct heap_request *
 	struct span *span = request->guard == GUARD_BYTES ? NULL : lone_guarded_span(request);
 
 	if (span) {
-		void *block = place_block(span, 1, request);
+		void *guarded = place_block(span, 1, request);
 
 		if (request->guard == GUARD_WATCH)
 			watch_begin(span);
-		return block;
+		return guarded;
 	}
 	/* Much padding would not fit a header's slack, and so needs a span of its own. */
 	if (padding > UINT16_MAX / 2)
@@ -146,65 +105,26 @@ static void *try_any_block(struct heap_cache *cache, const struct heap_request *
 
 	if (!supply->bits && !cache_resupply(cache, size_class))
 		return NULL;
-	return place_block(supply->span, take_slot(supply), request);
+	void *block = heap_allocate_quickly(cache, request);
+
+	return block ? block : place_block(supply->span, take_slot(supply), request);
 }
 
-static NOINLINE void *allocate_any_block(struct heap_cache *cache,
-                                         const struct heap_request *request)
+void *heap_allocate(struct heap_cache *cache, const struct heap_request *request)
 {
+	void *block = heap_allocate_quickly(cache, request);
+
+	if (block)
+		return block;
 	if (request->size > MAX_BLOCK_SIZE || request->alignment_log2 >= ADDRESS_BITS - 1)
 		return NULL;
 	cache->has_news = true;
-	void *block = try_any_block(cache, request);
-
+	block = try_any_block(cache, request);
 	if (block)
 		return block;
 	lone_unmap_sealed();
 	cache_shed(cache, SIZE_MAX);
 	return try_any_block(cache, request);
-}
-
-/* A slot comes out of quarantine cold, or from another core; fetch it a call ahead. */
-static ALWAYS_INLINE void prefetch_next_slot(const struct supply *supply, size_t slot_size)
-{
-	uint32_t slot =
-		supply->first_slot + (uint32_t)__builtin_ctzll(supply->bits | (uint64_t)1 << 63);
-	const char *start = supply->span->first + (slot - 1) * slot_size;
-
-	cpu_prefetch_for_write(&supply->span->headers[slot].state);
-	cpu_prefetch_for_write(&supply->span->headers[slot]);
-	cpu_prefetch_for_write(start - GUARD_SIZE);
-	cpu_prefetch_for_write(start + slot_size / 4);
-	cpu_prefetch_for_write(start + slot_size / 2);
-	cpu_prefetch_for_write(start + slot_size - slot_size / 4);
-	cpu_prefetch_for_write(start + slot_size - GUARD_SIZE);
-}
-
-void *heap_allocate(struct heap_cache *cache, const struct heap_request *request)
-{
-	if (unlikely(request->size > LARGEST_PLAIN - 2 * GUARD_SIZE ||
-	             request->alignment_log2 > MIN_ALIGNMENT_LOG2 || request->guard != GUARD_BYTES))
-		return allocate_any_block(cache, request);
-	unsigned size_class = class_of(request->size + 2 * (size_t)GUARD_SIZE);
-	struct supply *supply = &cache->supplies[size_class];
-
-	if (unlikely(!supply->bits) && !cache_resupply(cache, size_class))
-		return allocate_any_block(cache, request);
-	struct span *span = supply->span;
-	uint32_t slot = take_slot(supply);
-	size_t slot_size = 16 * (size_t)size_class;
-	char *start = span->first + (slot - 1) * slot_size;
-	struct header *headers = span->headers;
-
-	atomic_store_explicit(&cache->last_request, request->request, memory_order_release);
-	prefetch_next_slot(supply, slot_size);
-	if (state_of(&headers[slot]) != STATE_UNUSED &&
-	    unlikely(!plain_fill_holds(start, slot_size)))
-		damage_check(span, slot, MOMENT_REUSE, request->stack, CALL_FREE);
-	enlist(headers, slot, request, slot_size - request->size, 0);
-	plain_fill_new(start, slot_size, slot_size - request->size, fill_for(request));
-	set_state(&headers[slot], STATE_LIVE);
-	return start;
 }
 
 static COLD bool reject_free(void *pointer, enum heap_call call, uint32_t stack)
@@ -240,17 +160,6 @@ static COLD void report_mismatch(struct span *span, uint32_t slot, enum heap_cal
 	heap_report(&error);
 }
 
-/* Of two threads that free one block at once, only one may go on. */
-static ALWAYS_INLINE bool claim(struct header *header)
-{
-	uint8_t live = STATE_LIVE;
-
-	if (atomic_load_explicit(&heap_settings.cache_count, memory_order_relaxed) > 1)
-		return atomic_compare_exchange_strong(&header->state, &live, STATE_CHANGING);
-	set_state(header, STATE_CHANGING);
-	return true;
-}
-
 /*
  * new[] puts the element count before objects that have destructors. So delete or free of such an
  * array is given a pointer just inside the block, and delete[] of one object a pointer just before.
@@ -277,11 +186,13 @@ static void *block_behind_cookie(char *pointer, enum heap_call call)
 	return count && (block.size - cookie) % count == 0 ? (void *)block.address : NULL;
 }
 
-static NOINLINE bool begin_any_free(void *pointer, enum heap_call call, uint32_t stack,
-                                    struct heap_block *block)
+bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct heap_block *block)
 {
+	struct heap_place place = heap_expect_free(pointer);
 	char *start = pointer;
 
+	if (heap_begin_free_quickly(place, pointer, call, stack, block))
+		return true;
 	if (!heap_find(pointer, block) || !block->is_live || block->address != (uintptr_t)pointer)
 		start = block_behind_cookie(pointer, call);
 	if (!start)
@@ -298,40 +209,6 @@ static NOINLINE bool begin_any_free(void *pointer, enum heap_call call, uint32_t
 	*block = block_at(span, slot, start);
 	if (big_share(block->size))
 		big_bytes -= block->size;
-	return true;
-}
-
-void heap_expect_free(const void *pointer)
-{
-	const struct span *span = span_of(pointer);
-
-	if (unlikely(!span))
-		return;
-	const struct header *header = &span->headers[slot_of(span, pointer)];
-
-	cpu_prefetch_for_write(header);
-	cpu_prefetch_for_write(&header->state);
-	cpu_prefetch_for_write((const char *)pointer - GUARD_SIZE);
-	cpu_prefetch_for_write((const char *)pointer + span->slot_size / 2);
-	cpu_prefetch_for_write((const char *)pointer + span->slot_size - 2 * (size_t)GUARD_SIZE);
-}
-
-bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct heap_block *block)
-{
-	struct span *span = span_of(pointer);
-
-	if (unlikely(!span || !span->is_plain))
-		return begin_any_free(pointer, call, stack, block);
-	uint32_t slot = slot_of(span, pointer);
-	struct header *header = &span->headers[slot];
-
-	if (unlikely(slot > span->slot_count || slot_start(span, slot) != pointer ||
-	             state_of(header) != STATE_LIVE || header->is.alignment_log2 ||
-	             call_family(header->is.call) != call_family(call) ||
-	             !plain_guards_hold(pointer, span->slot_size, header->slack) || !claim(header)))
-		return begin_any_free(pointer, call, stack, block);
-	header->free_stack = stack;
-	describe_block(span, header, pointer, block);
 	return true;
 }
 
@@ -354,13 +231,11 @@ void heap_finish_free(struct heap_cache *cache, void *pointer)
 	uint32_t slot = slot_of(span, pointer);
 	struct header *header = &span->headers[slot];
 
-	if (likely(span->is_plain && !header->is.alignment_log2))
+	if (span->is_plain && !header->is.alignment_log2)
 		plain_fill_freed(pointer, span->slot_size);
 	else
 		fill_any_freed(span, slot);
-	header->excuses = 0;
-	set_state(header, STATE_FREED);
-	cache_quarantine(cache, span, slot);
+	hold_back(cache, (struct heap_place){ span, header, slot });
 }
 
 bool heap_keep_freed(void *pointer)

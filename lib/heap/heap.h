@@ -54,9 +54,6 @@ struct heap_cache *heap_cache_create(void);
 /* NULL without memory; calls no handler and leaves errno alone. */
 void *heap_allocate(struct heap_cache *cache, const struct heap_request *request);
 
-/* A hint, to be given before other work, that this pointer is about to be freed. */
-void heap_expect_free(const void *pointer);
-
 /*
  * Freeing takes two steps, so that the caller can log or copy the block in between.
  * The first reports any error, marks the block freed and describes it. If it returns false, the
@@ -75,14 +72,6 @@ bool heap_keep_freed(void *pointer);
 bool heap_resize_in_place(const struct heap_block *block, const struct heap_request *request);
 /* Otherwise: gives a new block the first bytes of an old one, which may lose them. */
 void heap_move_bytes(void *to, void *from, size_t size);
-
-/*
- * For a caller that orders the calls of all threads by time, and wants to read the clock seldom.
- * Each gives false if the call just made cannot have depended on anything that another thread did
- * after the last of them gave true. That thread's call counts as done once it makes its next.
- */
-bool heap_allocation_heard_news(struct heap_cache *cache);
-bool heap_free_heard_news(struct heap_cache *cache, const struct heap_block *block);
 
 /* Whether the address lies in memory of this heap. */
 bool heap_owns(const void *pointer);

@@ -66,8 +66,10 @@ static ALWAYS_INLINE bool plain_fill_holds(const char *start, size_t slot_size)
 	if (slot_size > LOOPED_BYTES)
 		return front_and_bits_hold(start, wrong) &&
 		       memcmp(start, start + sizeof(vector), slot_size - LAST_VECTOR) == 0;
-	for (const char *at = start; at < last; at += sizeof(vector))
-		wrong |= *vector_at(at) ^ splat(FREED_BYTE);
+	wrong |= *vector_at(start + slot_size - TAIL_BYTES) ^ splat(FREED_BYTE);
+	for (const char *at = start; at < start + slot_size - TAIL_BYTES; at += 2 * sizeof(vector))
+		wrong |= (*vector_at(at) ^ splat(FREED_BYTE)) |
+		         (*vector_at(at + sizeof(vector)) ^ splat(FREED_BYTE));
 	return front_and_bits_hold(start, wrong);
 }
 

@@ -31,6 +31,16 @@ bool call_free_if_foreign(void *pointer)
 	return foreign;
 }
 
+void free_in_debug_mode(struct thread *thread, uint32_t stack, void *pointer, enum heap_call call)
+{
+	struct heap_block block;
+
+	if (heap_begin_free(pointer, call, stack, &block)) {
+		log_write(thread->log, free_entry(&block, call));
+		heap_finish_free(thread->cache, (void *)block.address);
+	}
+}
+
 void call_free_specially(struct thread *thread, struct call_site site, void *pointer,
                          enum heap_call call)
 {

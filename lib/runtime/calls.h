@@ -1,6 +1,7 @@
 /* The three things that every entry point comes down to. `site` is the program's call. */
 #pragma once
 
+#include "heap/quick.h"
 #include "runtime/announce.h"
 #include "runtime/next.h"
 #include "runtime/policy.h"
@@ -14,10 +15,7 @@ enum {
 	 * In release mode a new block is cleared: the pointers that its last user left behind would
 	 * hide leaks that debug mode finds. Above this size it is likely fresh from the kernel.
 	 */
-	LARGEST_CLEARED_BLOCK = 64 << 10,
-	/* The free of a bigger block always gets a fresh stamp, since its order matters to the
-	 * peak. */
-	SMALL_BLOCK = 1024
+	LARGEST_CLEARED_BLOCK = 64 << 10
 };
 
 /* The site goes in registers: copying it as a structure would stall on its three stores. */
@@ -73,6 +71,9 @@ static ALWAYS_INLINE void *next_allocate(size_t size, unsigned alignment_log2, e
 	return call == CALL_CALLOC ? next_allocator.calloc(size, 1) : next_allocator.malloc(size);
 }
 
+/* Rare paths are handed a copy, so that the request itself can stay in registers. */
+#define COPY_OF(request) ((struct heap_request[]){ *(request) })
+
 /* Fills in the stack, the number and the guard. False if the request is to fail. */
 static ALWAYS_INLINE bool prepare_request(struct thread *thread, struct call_site site,
                                           struct heap_request *request)
@@ -84,9 +85,13 @@ static ALWAYS_INLINE bool prepare_request(struct thread *thread, struct call_sit
 	request->guard = GUARD_BYTES;
 	/* The loader keeps its blocks, such as a thread's TLS, where no scan can follow. */
 	request->type = is_in_loader(site) || policy_leak_checks_off ? BLOCK_IGNORE : BLOCK_NORMAL;
-	return likely(request->request < thread->next_special &&
-	              unwound.seen > GUARDED_PER_STACK) ||
-	       policy_decide(thread, request, unwound.seen);
+	if (likely(request->request < thread->next_special && unwound.seen > GUARDED_PER_STACK))
+		return true;
+	struct heap_request *copy = COPY_OF(request);
+	bool allowed = policy_decide(thread, copy, unwound.seen);
+
+	*request = *copy;
+	return allowed;
 }
 
 static ALWAYS_INLINE struct log_entry allocation_entry(const struct heap_request *request,
@@ -113,17 +118,20 @@ static ALWAYS_INLINE struct log_entry address_entry(enum log_kind kind, const vo
 static ALWAYS_INLINE void clear_new_bytes(void *start, size_t size)
 {
 	size = size <= LARGEST_CLEARED_BLOCK ? size : PAGE_BYTES;
-	__asm__(""
-	        : "+r"(size)); /* knowing the bound, gcc would inline a slow string instruction */
+	/* Knowing the bound, gcc would inline a slow string instruction. */
+	__asm__("" : "+r"(size));
 	memset(start, 0, size);
 }
 
 static ALWAYS_INLINE void *allocate_for(struct thread *thread, const struct heap_request *request)
 {
-	if (runtime.is_debug)
-		return heap_allocate(thread->cache, request);
-	void *block = next_allocate(request->size, request->alignment_log2, request->call);
+	void *block;
 
+	if (runtime.is_debug) {
+		block = heap_allocate_quickly(thread->cache, request);
+		return likely(block) ? block : heap_allocate(thread->cache, COPY_OF(request));
+	}
+	block = next_allocate(request->size, request->alignment_log2, request->call);
 	if (likely(block) && request->call != CALL_CALLOC)
 		clear_new_bytes(block, request->size);
 	return block;
@@ -148,24 +156,29 @@ static ALWAYS_INLINE void *allocate_inline(struct call_site site, size_t size,
 		                log_is_threaded() && (!runtime.is_debug ||
 		                                      heap_allocation_heard_news(thread->cache)));
 	} else {
-		policy_note_failure(thread, &request, !allowed);
+		policy_note_failure(thread, COPY_OF(&request), !allowed);
 		errno = ENOMEM;
 	}
 	thread_leave(thread);
 	return block;
 }
 
-static ALWAYS_INLINE void free_in_debug_mode(struct thread *thread, uint32_t stack, void *pointer,
-                                             enum heap_call call)
+void free_in_debug_mode(struct thread *thread, uint32_t stack, void *pointer, enum heap_call call);
+
+static ALWAYS_INLINE void free_quickly(struct thread *thread, struct call_site site, void *pointer,
+                                       enum heap_call call)
 {
+	struct heap_place place = heap_expect_free(pointer);
+	uint32_t stack = thread_stack(thread, site).stack;
 	struct heap_block block;
 
-	if (likely(heap_begin_free(pointer, call, stack, &block))) {
-		log_write_after(thread->log, free_entry(&block, call),
-		                log_is_threaded() && (block.size > SMALL_BLOCK ||
-		                                      heap_free_heard_news(thread->cache, &block)));
-		heap_finish_free(thread->cache, (void *)block.address);
+	if (unlikely(!heap_begin_free_quickly(place, pointer, call, stack, &block))) {
+		free_in_debug_mode(thread, stack, pointer, call);
+		return;
 	}
+	log_write_after(thread->log, free_entry(&block, call),
+	                log_is_threaded() && heap_free_heard_news(thread->cache, &block));
+	heap_finish_free_quickly(thread->cache, place, pointer);
 }
 
 static ALWAYS_INLINE void free_in_release_mode(struct thread *thread, void *pointer,
@@ -192,8 +205,7 @@ static ALWAYS_INLINE void free_inline(struct call_site site, void *pointer, enum
 	} else if (!runtime.is_debug) {
 		free_in_release_mode(thread, pointer, call);
 	} else if (likely(next_allocator.is_glibc) || !call_free_if_foreign(pointer)) {
-		heap_expect_free(pointer);
-		free_in_debug_mode(thread, thread_stack(thread, site).stack, pointer, call);
+		free_quickly(thread, site, pointer, call);
 	}
 	thread_leave(thread);
 }

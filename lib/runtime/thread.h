@@ -6,7 +6,7 @@
 
 #include "heap/heap.h"
 #include "runtime/log.h"
-#include "unwind/unwind.h"
+#include "unwind/walk.h"
 
 struct thread {
 	struct log *log;

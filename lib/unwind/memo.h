@@ -30,6 +30,7 @@ struct memo_entry {
 
 /* Starts zeroed. */
 struct memo {
+	uint32_t generation; /* of the rules that it was made from */
 	size_t check_count;
 	struct memo_entry entries[1 << MEMO_BITS];
 	struct check checks[MEMO_CHECKS];

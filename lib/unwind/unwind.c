@@ -3,17 +3,16 @@
  * walk read, and their values. Once a frame coincides with one of the last stack, checking the
  * rest of the proof replaces the rest of the walk: independent loads, and no look-ups.
  */
-#include "unwind/memo.h"
 #include "unwind/readable.h"
 #include "unwind/rules.h"
 #include "unwind/stack_table.h"
+#include "unwind/walk.h"
 
 #include <string.h>
 
 enum {
 	MAX_CHECKS_PER_FRAME = 3,
-	/* Room on both sides of the limit lets a deep recursion go a long way between full walks.
-	 */
+	/* Room on both sides of the limit keeps a deep recursion's full walks far apart. */
 	MAX_STEPS = UNWIND_MAX_DEPTH * 5 / 4,
 	MAX_LEVELS = UNWIND_MAX_DEPTH * 3 / 2,
 	/* A stack goes into the memo each time it has been walked this often. */
@@ -38,12 +37,11 @@ struct level {
 };
 
 struct unwinder {
+	struct memo memo; /* first, for unwind_stack() */
 	struct stack_table stacks;
 	struct range readable;
-	uint32_t generation;
 	uint32_t depth;
 	bool is_partial; /* the levels do not reach the outermost frame */
-	struct memo memo;
 	struct level levels[MAX_LEVELS + 1];
 	struct check checks[MAX_CHECKS_PER_FRAME * MAX_LEVELS];
 	struct step steps[MAX_STEPS];
@@ -68,7 +66,7 @@ void unwinder_reset(struct unwinder *unwinder)
 {
 	unwinder->depth = 0;
 	unwinder->readable = (struct range){ 0 };
-	unwinder->generation = rule_generation;
+	unwinder->memo.generation = rule_generation;
 	memo_clear(&unwinder->memo);
 }
 
@@ -222,12 +220,15 @@ static ALWAYS_INLINE struct unwound identify(struct unwinder *unwinder, const st
 	return entry->known;
 }
 
-static NOINLINE struct unwound walk(struct unwinder *unwinder, uintptr_t pc, uintptr_t sp,
-                                    uintptr_t fp, struct memo_entry *place)
+struct unwound unwind_by_walking(struct unwinder *unwinder, uintptr_t pc, uintptr_t sp,
+                                 uintptr_t fp, struct memo_entry *place)
 {
 	const struct rule_table *rules = atomic_load_explicit(&rule_table, memory_order_acquire);
 	struct call_site site = { pc, sp, fp };
 	size_t count = 0;
+
+	if (unlikely(unwinder->memo.generation != rule_generation))
+		unwinder_reset(unwinder);
 	const struct level *old = &unwinder->levels[unwinder->depth];
 
 	do {
@@ -248,19 +249,6 @@ static NOINLINE struct unwound walk(struct unwinder *unwinder, uintptr_t pc, uin
 	         count < MAX_STEPS);
 	unwinder->is_partial = count == MAX_STEPS;
 	return identify(unwinder, descend(unwinder, 0, count), place);
-}
-
-struct unwound unwind_stack(struct unwinder *unwinder, uintptr_t pc, uintptr_t sp, uintptr_t fp)
-{
-	struct memo_entry *place;
-
-	if (unlikely(unwinder->generation !=
-	             atomic_load_explicit(&rule_generation, memory_order_relaxed)))
-		unwinder_reset(unwinder);
-	uint32_t stack = memo_find(&unwinder->memo, (struct call_site){ pc, sp, fp }, &place);
-
-	return likely(stack) ? (struct unwound){ stack, UNWIND_SEEN_OFTEN }
-	                     : walk(unwinder, pc, sp, fp, place);
 }
 
 uint32_t unwind_push(struct unwinder *unwinder, uint32_t label_frame, uint32_t stack)

@@ -56,9 +56,6 @@ struct unwinder *unwinder_create(void);
 /* Before another thread takes it over. */
 void unwinder_reset(struct unwinder *unwinder);
 
-/* The stack above a call. For an interrupted instruction, pass its address plus one. */
-struct unwound unwind_stack(struct unwinder *unwinder, uintptr_t pc, uintptr_t sp, uintptr_t fp);
-
 /* A new frame, or 0 without memory. Call with the slow lock held. */
 uint32_t unwind_add_label(const void *label);
 /* The stack with that frame on top; the same stack without memory. */

@@ -3,7 +3,7 @@
  * It ends the program at the first difference, and else prints how many stacks agreed.
  */
 #include "base/kernel.h"
-#include "unwind/unwind.h"
+#include "unwind/walk.h"
 
 #include <stdio.h>
 #include <unistd.h>
