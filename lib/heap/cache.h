@@ -84,9 +84,11 @@ static ALWAYS_INLINE struct span *entry_span(uint64_t entry)
 	return (struct span *)(entry >> 16);
 }
 
+/* Coming back for fewer slots would scatter neighbouring objects; waiting for more wastes memory.
+ */
 static ALWAYS_INLINE uint32_t worth_revisiting(const struct span *span)
 {
-	return span->slot_count / 8 + 1;
+	return span->slot_count / 4 + 1;
 }
 
 static ALWAYS_INLINE void cache_release(struct heap_cache *cache, uint64_t entry)

@@ -9,6 +9,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 #include <zlib.h>
+#define ZSTD_STATIC_LINKING_ONLY /* names a parameter; no such function is called */
 #include <zstd.h>
 
 enum {
@@ -18,7 +19,15 @@ enum {
 	SMALL_CHUNK = 16 << 10,
 	COMPRESSION_LEVEL = 1,
 	/* Shorter matches are mostly chance, and cost more time than they save space. */
-	SHORTEST_MATCH = 7
+	SHORTEST_MATCH = 7,
+	RANDOM_RATIO = 4,
+	HURRIED_STEP = 64,
+	HURRIED_CHUNKS = 7
+};
+
+struct compressor {
+	ZSTD_CCtx *context;
+	uint8_t hurried_left[COLUMN_COUNT + 1]; /* the last is the catalog's */
 };
 
 struct chunk_queue {
@@ -31,7 +40,7 @@ struct chunk_queue {
 	bool closing;
 	pthread_t workers[MAX_WORKERS];
 	uint32_t worker_count, worker_limit;
-	ZSTD_CCtx *own_compressor;
+	struct compressor own_compressor;
 };
 
 uint32_t file_header_crc(const struct file_header *header)
@@ -60,13 +69,32 @@ static void write_all(struct chunk_queue *queue, const void *data, size_t size)
 	}
 }
 
-static ZSTD_CCtx *new_compressor(void)
+static struct compressor new_compressor(void)
 {
-	ZSTD_CCtx *compressor = ZSTD_createCCtx();
+	ZSTD_CCtx *context = ZSTD_createCCtx();
 
-	ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-	ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, SHORTEST_MATCH);
-	return compressor;
+	ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, SHORTEST_MATCH);
+	/* Or a longer step would turn the coding of single bytes off as well. */
+	ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode, 1);
+	return (struct compressor){ .context = context };
+}
+
+/* Searching random traffic for repeats takes the longest and finds the least. */
+static size_t compress_column(struct compressor *compressor, int column, void *out, size_t room,
+                              const void *in, size_t size)
+{
+	ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_targetLength,
+	                       compressor->hurried_left[column] ? HURRIED_STEP : 0);
+	size_t stored = ZSTD_compress2(compressor->context, out, room, in, size);
+
+	if (ZSTD_isError(stored))
+		xmalloc_failed(room);
+	if (compressor->hurried_left[column])
+		compressor->hurried_left[column]--;
+	else if (size >= SMALL_CHUNK && stored > size / RANDOM_RATIO)
+		compressor->hurried_left[column] = HURRIED_CHUNKS;
+	return stored;
 }
 
 static size_t raw_size(const struct chunk_header *header)
@@ -79,7 +107,7 @@ static size_t raw_size(const struct chunk_header *header)
 }
 
 /* The header, and behind it the payload. */
-static struct chunk_header *pack(ZSTD_CCtx *compressor, const struct raw_chunk *chunk)
+static struct chunk_header *pack(struct compressor *compressor, const struct raw_chunk *chunk)
 {
 	size_t raw = raw_size(&chunk->header);
 	size_t room = ZSTD_compressBound(raw) + COLUMN_COUNT * ZSTD_compressBound(0);
@@ -91,11 +119,10 @@ static struct chunk_header *pack(ZSTD_CCtx *compressor, const struct raw_chunk *
 	for (int i = 0; i < COLUMN_COUNT; i++) {
 		if (!header->columns[i].raw)
 			continue;
-		size_t stored = ZSTD_compress2(compressor, payload + size, room - size,
-		                               chunk->columns[i], header->columns[i].raw);
+		size_t stored = compress_column(
+			compressor, chunk->header.type == CHUNK_EVENTS ? i : COLUMN_COUNT,
+			payload + size, room - size, chunk->columns[i], header->columns[i].raw);
 
-		if (ZSTD_isError(stored))
-			xmalloc_failed(room);
 		header->columns[i].stored = (uint32_t)stored;
 		size += stored;
 	}
@@ -106,7 +133,7 @@ static struct chunk_header *pack(ZSTD_CCtx *compressor, const struct raw_chunk *
 }
 
 /* Entered and left with the lock held. */
-static void process_next(struct chunk_queue *queue, ZSTD_CCtx *compressor)
+static void process_next(struct chunk_queue *queue, struct compressor *compressor)
 {
 	struct raw_chunk chunk = queue->pending[queue->started++ % MAX_PENDING];
 
@@ -128,17 +155,17 @@ static void process_next(struct chunk_queue *queue, ZSTD_CCtx *compressor)
 static void *work(void *argument)
 {
 	struct chunk_queue *queue = argument;
-	ZSTD_CCtx *compressor = new_compressor();
+	struct compressor compressor = new_compressor();
 
 	pthread_mutex_lock(&queue->lock);
 	while (queue->started != queue->added || !queue->closing) {
 		if (queue->started != queue->added)
-			process_next(queue, compressor);
+			process_next(queue, &compressor);
 		else
 			pthread_cond_wait(&queue->changed, &queue->lock);
 	}
 	pthread_mutex_unlock(&queue->lock);
-	ZSTD_freeCCtx(compressor);
+	ZSTD_freeCCtx(compressor.context);
 	return NULL;
 }
 
@@ -173,7 +200,7 @@ void chunk_queue_add(struct chunk_queue *queue, const struct raw_chunk *chunk)
 	    pthread_create(&queue->workers[queue->worker_count], NULL, work, queue) == 0)
 		queue->worker_count++;
 	if (quick || !queue->worker_count)
-		process_next(queue, queue->own_compressor);
+		process_next(queue, &queue->own_compressor);
 	else
 		pthread_cond_broadcast(&queue->changed);
 	pthread_mutex_unlock(&queue->lock);
@@ -197,7 +224,7 @@ int chunk_queue_close(struct chunk_queue *queue)
 		pthread_join(queue->workers[i], NULL);
 	int error = queue->error;
 
-	ZSTD_freeCCtx(queue->own_compressor);
+	ZSTD_freeCCtx(queue->own_compressor.context);
 	free(queue);
 	return error;
 }

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 enum {
-	COLUMN_SIZE = 384 << 10,
+	COLUMN_SIZE = 224 << 10,
 	/* Room is checked once for this many events. */
 	RUN_EVENTS = 256,
 	EVENT_MAX_SIZE = 5 * VARINT_MAX,
