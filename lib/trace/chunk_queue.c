@@ -80,19 +80,25 @@ static struct compressor new_compressor(void)
 	return (struct compressor){ .context = context };
 }
 
-/* Searching random traffic for repeats takes the longest and finds the least. */
-static size_t compress_column(struct compressor *compressor, int column, void *out, size_t room,
-                              const void *in, size_t size)
+/* Searching random traffic for repeats takes longest and finds least, and threads fill the cores.
+ */
+static size_t compress_column(struct compressor *compressor, const struct raw_chunk *chunk,
+                              enum column column, void *out, size_t room)
 {
+	size_t size = chunk->header.columns[column].raw;
+	bool has_threads = chunk->header.columns[COLUMN_THREADS].raw;
+	bool hurries = has_threads && compressor->hurried_left[column];
+
 	ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_targetLength,
-	                       compressor->hurried_left[column] ? HURRIED_STEP : 0);
-	size_t stored = ZSTD_compress2(compressor->context, out, room, in, size);
+	                       hurries ? HURRIED_STEP : 0);
+	size_t stored =
+		ZSTD_compress2(compressor->context, out, room, chunk->columns[column], size);
 
 	if (ZSTD_isError(stored))
 		xmalloc_failed(room);
-	if (compressor->hurried_left[column])
+	if (hurries)
 		compressor->hurried_left[column]--;
-	else if (size >= SMALL_CHUNK && stored > size / RANDOM_RATIO)
+	else if (has_threads && size >= SMALL_CHUNK && stored > size / RANDOM_RATIO)
 		compressor->hurried_left[column] = HURRIED_CHUNKS;
 	return stored;
 }
