@@ -27,7 +27,7 @@ enum {
 
 struct compressor {
 	ZSTD_CCtx *context;
-	uint8_t hurried_left[COLUMN_COUNT + 1]; /* the last is the catalog's */
+	uint8_t hurried_left[COLUMN_COUNT];
 };
 
 struct chunk_queue {
@@ -125,9 +125,7 @@ static struct chunk_header *pack(struct compressor *compressor, const struct raw
 	for (int i = 0; i < COLUMN_COUNT; i++) {
 		if (!header->columns[i].raw)
 			continue;
-		size_t stored = compress_column(
-			compressor, chunk->header.type == CHUNK_EVENTS ? i : COLUMN_COUNT,
-			payload + size, room - size, chunk->columns[i], header->columns[i].raw);
+		size_t stored = compress_column(compressor, chunk, i, payload + size, room - size);
 
 		header->columns[i].stored = (uint32_t)stored;
 		size += stored;
