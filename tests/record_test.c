@@ -121,6 +121,7 @@ static void on_error_abort_stops_there(void **state)
 	assert_string_equal(outcome.out, "");
 	assert_one_line(outcome.err, "overflow");
 	assert_int_equal(json_number(report(1), "/summary/errors"), 1);
+	assert_contains(json_text(report(1), "/incomplete/0"), "without --on-error=abort");
 	build_program("underflow_in_block_never_freed.c", "");
 	run_expecting(134, "ulimit -c 0; heaptrace record --on-error=abort ./app");
 }

@@ -3,6 +3,7 @@
 #include "analysis/window_pass.h"
 #include "base/shell_words.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 /* Without branches: whether the next event allocates or frees cannot be predicted. */
@@ -198,22 +199,22 @@ static const char *unmeasured_ending(const struct process_pass *pass)
 	switch (process->ending) {
 	case ENDING_UNKNOWN:
 		return "has no ending in the trace: report again once it has finished, or record "
-		       "it "
-		       "again.";
+		       "it again.";
 	case ENDING_VANISHED:
 		return "was killed before its leak scan, most likely by SIGKILL: let it exit, or "
-		       "stop "
-		       "it with SIGTERM.";
+		       "stop it with SIGTERM.";
 	case ENDING_OUTLIVED:
 		return "was still running when the recording stopped: wait for it with --wait=all, "
-		       "or "
-		       "leave it out with --skip.";
+		       "or leave it out with --skip.";
 	default:
 		break;
 	}
 	if (process->ending == ENDING_EXEC || process->mode == MODE_IMPORTED ||
 	    pass->scan.is_final || pass->crashed || process->gaps.count)
 		return NULL;
+	if (process->ending == ENDING_SIGNAL && process->status == SIGABRT && process->error_count)
+		return "was stopped at a heap error, before its leak scan: record it without "
+		       "--on-error=abort.";
 	if (process->ending == ENDING_SIGNAL)
 		return "was killed by a signal before its leak scan: let it exit, or stop it with "
 		       "SIGTERM or SIGINT.";

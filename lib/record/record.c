@@ -4,6 +4,7 @@
 #include "log/program.h"
 #include "record/child.h"
 #include "record/drain.h"
+#include "record/endings.h"
 #include "record/snapshots.h"
 #include "record/tree.h"
 
@@ -52,13 +53,13 @@ static size_t run_round(struct recorder *recorder)
 {
 	size_t taken = 0;
 
-	tree_notice_deaths(recorder);
+	endings_notice(recorder);
 	uint64_t limit = host_stamp(&recorder->host);
 
 	tree_find_rings(recorder);
 	for (size_t i = 0; i < recorder->processes.count; i++)
 		taken += drain_process(recorder, recorder->processes.items[i], limit);
-	tree_finish(recorder, false);
+	endings_finish(recorder, false);
 	code_start_naming(recorder->code);
 	/* The kernel takes milliseconds to take a big process apart; compress meanwhile. */
 	if (taken && tree_is_quiet(recorder))
@@ -196,7 +197,7 @@ static void record_started(struct recorder *recorder)
 	                   true);
 	follow(recorder);
 	host->session->closed = true;
-	tree_finish(recorder, true);
+	endings_finish(recorder, true);
 	snapshots_close(recorder);
 	note_unlogged(recorder);
 	code_close(recorder->code);

@@ -1,4 +1,4 @@
-/* The processes of a run: which there are, which are still to come, and how each one ended. */
+/* The processes of a run: which there are, and which are still to come. */
 #pragma once
 
 #include "record/recorder.h"
@@ -17,11 +17,10 @@ void tree_expect_fork(struct recorder *recorder, const struct process *parent, u
 void tree_expect_launch(struct recorder *recorder, uint32_t parent,
                         const struct launch_message *launch, const char *path, bool can_watch);
 void tree_cancel_launch(struct recorder *recorder, uint32_t pid);
-
-/* Marks those that have died. Call before the drain that takes their last entries. */
-void tree_notice_deaths(struct recorder *recorder);
-/* After that drain: finishes them. With `all`, also those that still run. */
-void tree_finish(struct recorder *recorder, bool all);
+/* NULL if none is expected. */
+struct launch *tree_launch_of(const struct recorder *recorder, uint32_t pid);
+void tree_stop_watching(int pidfd);
+bool tree_same_namespace(const struct begin_message *one, const struct begin_message *other);
 
 /* Whether no process runs, and none is about to. */
 bool tree_is_quiet(const struct recorder *recorder);
