@@ -31,7 +31,6 @@ struct code {
 	htab_t modules;
 	unsigned open_files;
 	ARRAY(struct frame) frames;
-	ARRAY(struct trace_stack) stacks;
 };
 
 static hashval_t hash_module(const void *module)
@@ -71,7 +70,6 @@ struct code *code_open(struct trace_writer *writer, const char *runtime_path, bo
 	code->libc_lines = libc_lines;
 	code->modules = htab_create_alloc(64, hash_module, same_module, free_module, xcalloc, free);
 	array_push(&code->frames, (struct frame){ 0 });
-	array_push(&code->stacks, (struct trace_stack){ 0 });
 	return code;
 }
 
@@ -82,7 +80,6 @@ void code_close(struct code *code)
 	for (size_t i = 0; i < code->frames.count; i++)
 		free(code->frames.items[i].place);
 	array_free(&code->frames);
-	array_free(&code->stacks);
 	free(code->runtime_path);
 	free(code);
 }
@@ -243,11 +240,7 @@ uint32_t code_place(struct code *code, const struct module *program, const char 
 
 uint32_t code_stack(struct code *code, uint32_t frame, uint32_t caller)
 {
-	uint32_t id = frame ? trace_add_stack(code->writer, frame, caller) : caller;
-
-	if (id == code->stacks.count)
-		array_push(&code->stacks, (struct trace_stack){ frame, caller });
-	return id;
+	return frame ? trace_add_stack(code->writer, frame, caller) : caller;
 }
 
 static size_t locate(const struct frame *frame, struct symbol_location *found, size_t room)
@@ -288,7 +281,8 @@ char *code_describe(struct code *code, uint32_t stack)
 
 	naming_wait(code->naming);
 	for (int depth = 0; stack && depth < DESCRIBED_DEPTH; depth++) {
-		const struct frame *frame = &code->frames.items[code->stacks.items[stack].frame];
+		const struct frame *frame =
+			&code->frames.items[trace_added_stack(code->writer, stack).frame];
 		char *text = describe_by_line(frame);
 
 		if (frame->place)
@@ -297,7 +291,7 @@ char *code_describe(struct code *code, uint32_t stack)
 			return text;
 		if (!fallback || (fallback->module && fallback->module->is_libc))
 			fallback = frame;
-		stack = code->stacks.items[stack].caller;
+		stack = trace_added_stack(code->writer, stack).caller;
 	}
 	return fallback ? describe_by_module(fallback) : NULL;
 }
@@ -307,11 +301,11 @@ bool code_begins_in(struct code *code, uint32_t stack, const char *prefix)
 	struct symbol_location found = { 0 };
 
 	naming_wait(code->naming);
-	locate(&code->frames.items[code->stacks.items[stack].frame], &found, 1);
+	locate(&code->frames.items[trace_added_stack(code->writer, stack).frame], &found, 1);
 	return found.function && has_prefix(found.function, prefix);
 }
 
 const struct module *code_calling_module(const struct code *code, uint32_t stack)
 {
-	return code->frames.items[code->stacks.items[stack].frame].module;
+	return code->frames.items[trace_added_stack(code->writer, stack).frame].module;
 }

@@ -30,7 +30,7 @@ enum {
 	BUSY_ROUND = RING_ENTRIES / 2,
 	AIMED_ROUND = RING_ENTRIES / 4,
 	FLUSH_INTERVAL_US = 400000,
-	REUSED_BYTES = 8 << 20,
+	LARGEST_REUSED = 3 << 19, /* holds a chunk; growing tables above it leave no holes */
 	/* Most stragglers end within this, and need no mention. */
 	QUIET_WAIT_US = 200000
 };
@@ -186,8 +186,8 @@ static void record_started(struct recorder *recorder)
 
 	raise_descriptor_limit();
 	/* Fresh pages for each chunk would cost more than filling them. */
-	mallopt(M_MMAP_THRESHOLD, REUSED_BYTES / 2);
-	mallopt(M_TRIM_THRESHOLD, REUSED_BYTES);
+	mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED);
+	mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_REUSED);
 	recorder->events = epoll_create1(EPOLL_CLOEXEC);
 	epoll_ctl(recorder->events, EPOLL_CTL_ADD, host->socket, &socket_event);
 	recorder->code = code_open(recorder->writer, host->session->runtime_path,

@@ -100,7 +100,7 @@ static char *reason_for(const char *program, const char *runtime_path)
 	if (is_sanitized)
 		return xstrdup(
 			"It is built with a sanitizer, which has a heap of its own, so it ran "
-		        "unrecorded; build it without -fsanitize=address, leak, memory or thread.");
+			"unrecorded; build it without -fsanitize=address, leak, memory or thread.");
 	if (gains_privileges(program))
 		return xstrdup(
 			"It is setuid, setgid or has file capabilities, so the loader ignores "
@@ -108,7 +108,7 @@ static char *reason_for(const char *program, const char *runtime_path)
 	return xasprintf(
 		"It ended before the runtime could start, or could not load it, and was not "
 		"recorded; check that it runs alone, that its user can read %s, and that it is in "
-	        "no sandbox with its own user and network namespaces.",
+		"no sandbox with its own user and network namespaces.",
 		runtime_path);
 }
 

@@ -55,30 +55,27 @@ static void *own_zalloc(size_t size)
 	return call_allocate(CALL_SITE(), size, 0, CALL_CALLOC);
 }
 
-/* Each with the standard function that does the same, given the first few of its arguments. */
-#define ALIASES(X)                                                                                 \
-	X(__libc_malloc, malloc)                                                                   \
-	X(__libc_calloc, calloc) X(__libc_realloc, realloc) X(__libc_free, free)                   \
-		X(__libc_memalign, memalign) X(__libc_valloc, valloc) X(__libc_pvalloc, pvalloc)   \
-			X(dallocx, free) X(sdallocx, free) X(sallocx, malloc_usable_size) X(       \
-				xallocx, malloc_usable_size) /* it may always decline to resize */ \
-		X(malloc_size, malloc_usable_size) X(reallocarray, reallocarray) X(                \
-			strdup, strdup) X(strndup, strndup) X(mi_malloc, malloc)                   \
-			X(mi_malloc_small, malloc) X(mi_calloc, calloc) X(mi_realloc, realloc) X(  \
-				mi_strdup, strdup) X(mi_free, free) X(mi_cfree,                    \
-	                                                              free) X(mi_free_size, free)  \
-				X(mi_free_aligned, free) X(mi_free_size_aligned, free) X(          \
-					mi_usable_size, malloc_usable_size) X(mi_malloc_size,      \
-	                                                                      malloc_usable_size)  \
-					X(mi_malloc_usable_size, malloc_usable_size) X(            \
-						tc_malloc, malloc) X(tc_malloc_skip_new_handler,   \
-	                                                             malloc) X(tc_calloc, calloc)  \
-						X(tc_realloc, realloc) X(tc_memalign, memalign)    \
-							X(tc_posix_memalign, posix_memalign) X(    \
-								tc_free, free) X(tc_cfree, free)   \
-								X(tc_free_sized, free)             \
-									X(tc_malloc_size,          \
-	                                                                  malloc_usable_size)
+/*
+ * Each with the standard function that does the same, given the first few of its arguments.
+ * xallocx may always decline to resize.
+ */
+/* clang-format off */
+#define ALIASES(X) \
+	X(__libc_malloc, malloc) X(__libc_calloc, calloc) X(__libc_realloc, realloc) \
+	X(__libc_free, free) X(__libc_memalign, memalign) X(__libc_valloc, valloc) \
+	X(__libc_pvalloc, pvalloc) X(dallocx, free) X(sdallocx, free) \
+	X(sallocx, malloc_usable_size) X(xallocx, malloc_usable_size) \
+	X(malloc_size, malloc_usable_size) X(reallocarray, reallocarray) X(strdup, strdup) \
+	X(strndup, strndup) X(mi_malloc, malloc) X(mi_malloc_small, malloc) \
+	X(mi_calloc, calloc) X(mi_realloc, realloc) X(mi_strdup, strdup) X(mi_free, free) \
+	X(mi_cfree, free) X(mi_free_size, free) X(mi_free_aligned, free) \
+	X(mi_free_size_aligned, free) X(mi_usable_size, malloc_usable_size) \
+	X(mi_malloc_size, malloc_usable_size) X(mi_malloc_usable_size, malloc_usable_size) \
+	X(tc_malloc, malloc) X(tc_malloc_skip_new_handler, malloc) X(tc_calloc, calloc) \
+	X(tc_realloc, realloc) X(tc_memalign, memalign) X(tc_posix_memalign, posix_memalign) \
+	X(tc_free, free) X(tc_cfree, free) X(tc_free_sized, free) \
+	X(tc_malloc_size, malloc_usable_size)
+/* clang-format on */
 #define AS_NAME(name, standard) #name,
 #define AS_STANDARD(name, standard) #standard,
 

@@ -18,12 +18,11 @@
 #undef fread_unlocked
 #undef fwrite_unlocked
 
-#define IO_CALLS(X)                                                                                \
-	X(read)                                                                                    \
-	X(pread)                                                                                   \
-	X(recv)                                                                                    \
-	X(recvfrom) X(fread) X(fread_unlocked) X(write) X(pwrite) X(send) X(sendto) X(fwrite)      \
-		X(fwrite_unlocked)
+/* clang-format off */
+#define IO_CALLS(X) \
+	X(read) X(pread) X(recv) X(recvfrom) X(fread) X(fread_unlocked) X(write) X(pwrite) \
+	X(send) X(sendto) X(fwrite) X(fwrite_unlocked)
+/* clang-format on */
 #define DECLARE_NEXT(name) static __typeof__(name) *next_##name;
 #define LOOK_UP(name) FIND_NEXT(next_##name, #name);
 

@@ -1,7 +1,12 @@
 #include "trace/block_table.h"
 
+#include "base/cpu.h"
+
+#include <sys/mman.h>
+
 enum {
-	FIRST_RING_SIZE = 256
+	FIRST_RING_SIZE = 256,
+	SMALLEST_ON_HUGE_PAGES = 8 << 20
 };
 
 void block_table_init(struct block_table *table)
@@ -17,11 +22,21 @@ void block_table_free(struct block_table *table)
 	id_map_free(&table->old_index);
 }
 
+/* All of a ring gets touched, and a big one spends more time on page faults than on blocks. */
+static void prefer_huge_pages(void *memory, size_t size)
+{
+	uintptr_t start = ROUND_DOWN((uintptr_t)memory, PAGE_BYTES);
+
+	if (size >= SMALLEST_ON_HUGE_PAGES)
+		madvise((void *)start, (uintptr_t)memory + size - start, MADV_HUGEPAGE);
+}
+
 static void grow_ring(struct block_table *table)
 {
 	uint64_t size = table->mask + 1;
 	struct trace_block *ring = xrealloc(table->ring, 2 * size * sizeof *ring);
 
+	prefer_huge_pages(ring, 2 * size * sizeof *ring);
 	for (uint64_t i = 0; i < size; i++) {
 		ring[size + i] = ring[i];
 		ring[ring[i].request & size ? i : size + i].request = 0;

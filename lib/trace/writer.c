@@ -19,9 +19,8 @@ struct name {
 };
 
 struct written_stack {
-	uint32_t caller, depth;
-	uint32_t first_frame; /* most stacks are extended only once, and then need no hashing */
-	uint32_t first_callee;
+	uint32_t frame, caller, depth;
+	uint32_t first_callee; /* most stacks are extended only once, and then need no hashing */
 };
 
 struct trace_writer {
@@ -229,7 +228,8 @@ uint32_t trace_add_frame(struct trace_writer *writer, uint32_t module, uint64_t 
 
 static uint32_t new_stack(struct trace_writer *writer, uint32_t frame, uint32_t caller)
 {
-	struct written_stack stack = { .caller = caller,
+	struct written_stack stack = { .frame = frame,
+		                       .caller = caller,
 		                       .depth = writer->stacks.items[caller].depth + 1 };
 	uint32_t id = (uint32_t)writer->stacks.count;
 
@@ -245,11 +245,10 @@ static uint32_t stack_id(struct trace_writer *writer, uint32_t frame, uint32_t c
 	struct written_stack *outer = &writer->stacks.items[caller];
 
 	if (!outer->first_callee) {
-		outer->first_frame = frame;
 		outer->first_callee = (uint32_t)writer->stacks.count;
 		return new_stack(writer, frame, caller);
 	}
-	if (outer->first_frame == frame)
+	if (writer->stacks.items[outer->first_callee].frame == frame)
 		return outer->first_callee;
 	uint64_t *slot = id_map_slot(&writer->stack_ids, (uint64_t)frame << 32 | caller);
 
@@ -267,6 +266,16 @@ uint32_t trace_add_stack(struct trace_writer *writer, uint32_t frame, uint32_t c
 
 	pthread_mutex_unlock(&writer->lock);
 	return id;
+}
+
+struct trace_stack trace_added_stack(struct trace_writer *writer, uint32_t id)
+{
+	pthread_mutex_lock(&writer->lock);
+	struct trace_stack stack = { writer->stacks.items[id].frame,
+		                     writer->stacks.items[id].caller };
+
+	pthread_mutex_unlock(&writer->lock);
+	return stack;
 }
 
 void trace_add_locations(struct trace_writer *writer, uint32_t frame,

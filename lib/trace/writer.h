@@ -31,6 +31,7 @@ uint32_t trace_add_frame(struct trace_writer *writer, uint32_t module, uint64_t 
                          bool *is_new);
 /* Past TRACE_MAX_STACK_DEPTH the frame replaces the caller's innermost one. */
 uint32_t trace_add_stack(struct trace_writer *writer, uint32_t frame, uint32_t caller);
+struct trace_stack trace_added_stack(struct trace_writer *writer, uint32_t id);
 /* At most once for a frame, at any time after it was added. */
 void trace_add_locations(struct trace_writer *writer, uint32_t frame,
                          const struct trace_location *locations, size_t count);

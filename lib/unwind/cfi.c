@@ -100,7 +100,8 @@ static uint64_t take_encoded(struct cursor *in, uint8_t encoding)
 
 static struct cursor cursor_at(const struct cfi_tables *tables, uintptr_t address)
 {
-	bool outside = address < (uintptr_t)tables->start || address > (uintptr_t)tables->end;
+	bool outside =
+		!address || address < (uintptr_t)tables->start || address > (uintptr_t)tables->end;
 
 	return (struct cursor){ outside ? tables->end : (const uint8_t *)address, tables->end,
 		                outside };
