@@ -54,6 +54,8 @@ static void rules_match_as_their_own_tools_do(void **state)
 	(void)state;
 	record("two_lost_owners.c");
 	run_expecting(1, "heaptrace report --json -o report.json");
+	/* As on a machine without libc's debug file. */
+	run_expecting(0, "sed -i 's/\"__libc_start_call_main\"/null/g' report.json");
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		int64_t from_trace = json_number(report_with(cases[i].rules, "trace.bin"),
 		                                 "/summary/lost_bytes");

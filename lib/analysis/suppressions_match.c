@@ -107,8 +107,6 @@ static bool glob_matches(const char *glob, const char *name)
 /* glibc has several names for a function, and tools differ in which they pick. */
 static bool alias_matches(const char *glob, const char *name)
 {
-	if (strcmp(glob, "(below main)") == 0)
-		return glob_matches("__libc_start_*", name);
 	glob += strspn(glob, "_");
 	name += strspn(name, "_");
 	size_t length = strcspn(glob, "@");
@@ -116,13 +114,25 @@ static bool alias_matches(const char *glob, const char *name)
 	return strncmp(glob, name, length) == 0 && !name[length];
 }
 
-static bool frame_matches(const struct frame_pattern *pattern, const struct frame *frame)
+/* Without libc's debug file, the frame that calls main has no name, but its caller has. */
+static bool is_below_main(const struct stack *stack)
 {
+	if (!stack->frame->function && stack->caller)
+		stack = stack->caller;
+	return glob_matches("__libc_start_*", stack->frame->function);
+}
+
+static bool frame_matches(const struct frame_pattern *pattern, const struct stack *stack)
+{
+	const struct frame *frame = stack->frame;
+
 	if (pattern->kind == PATTERN_OBJECT)
 		return glob_matches(pattern->glob, frame->module);
 	if (pattern->kind == PATTERN_SOURCE)
 		return glob_matches(pattern->glob, frame->file ? lbasename(frame->file) : NULL) &&
 		       (!pattern->line || pattern->line == frame->line);
+	if (strcmp(pattern->glob, "(below main)") == 0)
+		return is_below_main(stack);
 	return glob_matches(pattern->glob, frame->symbol ? frame->symbol : frame->function) ||
 	       (frame->function && frame->module && strstr(frame->module, "/libc.so") &&
 	        alias_matches(pattern->glob, frame->function));
@@ -140,7 +150,7 @@ static bool valgrind_matches(const struct rule *rule, const struct stack *stack)
 		if (pattern->kind == PATTERN_ANY_FRAMES) {
 			retry_at = at;
 			retry_stack = stack;
-		} else if (stack && frame_matches(pattern, stack->frame)) {
+		} else if (stack && frame_matches(pattern, stack)) {
 			stack = stack->caller;
 		} else if (retry_stack) {
 			at = retry_at;
