@@ -324,6 +324,11 @@ static void check_situation(void **state)
 	free(flags);
 	if (situation->needs && run("%s", situation->needs).status)
 		skip();
+#ifdef __SANITIZE_ADDRESS__
+	/* A sanitized heaptrace refuses to start behind another allocator. */
+	if (situation->prepare && strstr(situation->prepare, "LD_PRELOAD"))
+		skip();
+#endif
 	struct outcome alone = misuses_heap ? (struct outcome){ 0 } : run_under(situation, "");
 
 	for (size_t i = 0; i < (misuses_heap ? 1 : COUNT_OF(recorders)); i++) {
