@@ -9,7 +9,8 @@ struct replay_view {
 	const struct replay_options *options;
 	const struct replay *replay;
 	struct result result;
-	/* By finding: for each run, the least enum error_outcome among the errors that were tried.
+	/*
+	 * By finding: for each run, the least enum error_outcome among the errors that were tried.
 	 */
 	struct id_map outcome_rows;
 	ARRAY(uint8_t) outcomes;

@@ -104,7 +104,8 @@ static void each_error_is_committed_again(void **state)
 		{ ALLOC("\"size\":8,\"call\":\"new[]\"") ERROR(
 			  "mismatched-free", "\"request\":1,\"allocated_by\":\"new[]\"") FREE_BLOCK,
 		  true, false },
-		/* The trace's word is not enough: none of these does anything that a heap can see.
+		/*
+		 * The trace's word is not enough: none of these does anything that a heap can see.
 		 */
 		{ BLOCK ERROR("overflow",
 		              "\"request\":1,\"offset\":40,\"bytes\":\"fd\",\"is_read\":true")

@@ -226,7 +226,8 @@ void rule_count(const struct rule *rule, struct result *result, uint64_t count, 
 
 void suppressions_list(const struct suppressions *suppressions, struct result *result)
 {
-	/* Entries for other tools, or for what heaptrace never reports, are not its to call unused.
+	/*
+	 * Entries for other tools, or for what heaptrace never reports, are not its to call unused.
 	 */
 	for (size_t i = 0; suppressions && i < suppressions->rules.count; i++)
 		if (suppressions->rules.items[i].targets)

@@ -247,7 +247,8 @@ static inline long cpu_syscall(long number, long a, long b, long c, long d, long
 	return number;
 }
 
-/* Read only after all earlier loads, so that an effect never bears an earlier time than its cause.
+/*
+ * Read only after all earlier loads, so that an effect never bears an earlier time than its cause.
  */
 static inline uint64_t cpu_ticks(void)
 {

@@ -23,7 +23,8 @@ struct parcel;
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps cores apart */
 struct heap_cache {
-	/* Of the one in which others gather this cache's slots. They read it, so it stands alone.
+	/*
+	 * Of the one in which others gather this cache's slots. They read it, so it stands alone.
 	 */
 	uint8_t outbox_index;
 	_Alignas(CACHE_LINE) struct supply supplies[SIZE_CLASSES];
@@ -84,7 +85,8 @@ static ALWAYS_INLINE struct span *entry_span(uint64_t entry)
 	return (struct span *)(entry >> 16);
 }
 
-/* Coming back for fewer slots would scatter neighbouring objects; waiting for more wastes memory.
+/*
+ * Coming back for fewer slots would scatter neighbouring objects; waiting for more wastes memory.
  */
 static ALWAYS_INLINE uint32_t worth_revisiting(const struct span *span)
 {

@@ -40,7 +40,8 @@ void import_process_free(struct import_process *process);
 
 /* Returns the request. Unless the call names one, a live block at the address is freed first. */
 uint64_t import_allocate(struct import_process *process, const struct import_call *call);
-/* Frees the call's request or else the block at its address; notes a foreign free if none is live.
+/*
+ * Frees the call's request or else the block at its address; notes a foreign free if none is live.
  */
 bool import_release(struct import_process *process, const struct import_call *call);
 /* For a parser that keeps track of all live blocks itself; the call describes the block. */

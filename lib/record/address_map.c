@@ -5,7 +5,8 @@
 enum {
 	GLIBC_SPACING_LOG2 = 5,
 	ANY_SPACING_LOG2 = 3,
-	/* How far back from an interior pointer its block's start is sought before all are tried.
+	/*
+	 * How far back from an interior pointer its block's start is sought before all are tried.
 	 */
 	NEARBY_BYTES = 64 << 10
 };

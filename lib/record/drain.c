@@ -74,7 +74,8 @@ static COLD void take_bad_free(struct recorder *recorder, struct process *proces
 	uint64_t address = LOG_VALUE(entry->what);
 	bool is_its_block = address_map_start(&process->blocks, block, address) == address;
 
-	/* Other allocators have entry points that we do not see, and may have reused the address.
+	/*
+	 * Other allocators have entry points that we do not see, and may have reused the address.
 	 */
 	if (!is_its_block || block->is_live || !block->request ||
 	    !process->begin.uses_glibc_malloc) {

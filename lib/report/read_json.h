@@ -7,7 +7,8 @@
 
 bool json_is_baseline(struct json_object *root);
 
-/* Adds a report's findings, less those that `suppressions` (or NULL) match. Its gates are not kept.
+/*
+ * Adds a report's findings, less those that `suppressions` (or NULL) match. Its gates are not kept.
  */
 bool json_read_report(struct json_object *root, const char *path,
                       const struct suppressions *suppressions, struct result *result,

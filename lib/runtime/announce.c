@@ -121,7 +121,8 @@ void announce_process(struct thread *thread, uint32_t forked_from, bool fork_was
 	log_open(log, true);
 	uint64_t namespace = own_pid_namespace();
 
-	/* Without /proc: the first process of a new namespace is 1, and the rest descend from it.
+	/*
+	 * Without /proc: the first process of a new namespace is 1, and the rest descend from it.
 	 */
 	if (namespace && runtime.session)
 		runtime.pid_is_foreign = namespace != runtime.session->pid_namespace;

@@ -6,7 +6,8 @@
 
 struct check_result checks_run(enum error_moment moment, uint32_t stack, bool may_abort)
 {
-	/* Telling may take the loader's lock or a stream's, whose holder may be waiting for ours.
+	/*
+	 * Telling may take the loader's lock or a stream's, whose holder may be waiting for ours.
 	 */
 	struct error_list found = { 0 };
 

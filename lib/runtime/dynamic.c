@@ -127,7 +127,8 @@ static ElfW(Sym) * symbol_if_named(const struct link_map *map, uint32_t index, c
 
 static ElfW(Sym) * find_symbol(const struct link_map *map, const char *name)
 {
-	/* The bucket count, the first hashed symbol, the filter's size and shift; then the tables.
+	/*
+	 * The bucket count, the first hashed symbol, the filter's size and shift; then the tables.
 	 */
 	const uint32_t *table = table_of(map, DT_GNU_HASH);
 	ElfW(Sym) *symbol = NULL;

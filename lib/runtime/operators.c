@@ -86,7 +86,8 @@ void operators_start(void)
 	     map = map->l_next)
 		for (int i = 0; i < OPERATOR_COUNT; i++)
 			runtime.has_own_operators |= dynamic_find(map, names[i]) != NULL;
-	/* A library that the program links may replace them too. Allocators do so only for speed.
+	/*
+	 * A library that the program links may replace them too. Allocators do so only for speed.
 	 */
 	for (const struct link_map *map = own_module()->l_next; map && map != library();
 	     map = map->l_next)

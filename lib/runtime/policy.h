@@ -1,4 +1,5 @@
-/* Numbers requests, and picks the few that are special: guarded by a page, failed, or stopped at.
+/*
+ * Numbers requests, and picks the few that are special: guarded by a page, failed, or stopped at.
  */
 #pragma once
 

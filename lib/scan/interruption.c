@@ -148,7 +148,8 @@ static void undo_short_count(const struct interruption *interruption)
 		finish_transfer(interruption);
 }
 
-/* A thread that only stands before a call, as in a loop, can look as if it had been stepped back.
+/*
+ * A thread that only stands before a call, as in a loop, can look as if it had been stepped back.
  */
 static bool was_waiting(const struct interruption *interruption)
 {

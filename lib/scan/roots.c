@@ -106,7 +106,8 @@ static void visit_unjoined_result(const struct walk *walk, uintptr_t descriptor)
 		walk->visit((struct range){ end - sizeof(void *), end }, walk->context);
 }
 
-/* glibc keeps a thread's descriptor at the top of its stack, and there the stack's place and size.
+/*
+ * glibc keeps a thread's descriptor at the top of its stack, and there the stack's place and size.
  */
 static void find_thread_stack(struct range range, void *context)
 {

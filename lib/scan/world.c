@@ -112,7 +112,8 @@ static void wait_for_resume(const struct interruption *interruption)
 		;
 	answer_count++;
 	kernel_wake(&answer_count);
-	/* With a time limit, this could replace the deadline that the kernel keeps for the thread.
+	/*
+	 * With a time limit, this could replace the deadline that the kernel keeps for the thread.
 	 */
 	while (stopping == stop)
 		kernel_call(SYS_futex, &stopping, FUTEX_WAIT, stop);

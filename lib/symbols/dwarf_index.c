@@ -36,7 +36,8 @@ struct dwarf_index dwarf_index_make(Dwarf *dwarf)
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 
-	/* Not from .debug_aranges: clang writes none, so a program may have them for only a part.
+	/*
+	 * Not from .debug_aranges: clang writes none, so a program may have them for only a part.
 	 */
 	while (dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0)
 		if (die.addr && add_ranges(&index.code, &die, index.units.count))

@@ -80,7 +80,8 @@ static struct compressor new_compressor(void)
 	return (struct compressor){ .context = context };
 }
 
-/* Searching random traffic for repeats takes longest and finds least, and threads fill the cores.
+/*
+ * Searching random traffic for repeats takes longest and finds least, and threads fill the cores.
  */
 static size_t compress_column(struct compressor *compressor, const struct raw_chunk *chunk,
                               enum column column, void *out, size_t room)

@@ -1,4 +1,5 @@
-/* Its only pointers to two blocks are in an epoll set. It takes one of them out, and so loses it.
+/*
+ * Its only pointers to two blocks are in an epoll set. It takes one of them out, and so loses it.
  */
 #include <stdio.h>
 #include <stdlib.h>

@@ -27,7 +27,8 @@ struct definition {
 void *__real_dlsym(void *handle, const char *name);
 void *__wrap_dlsym(void *handle, const char *name);
 
-/* glibc's second names for what we interpose. Only libc.a has the weak ones, which come with popen.
+/*
+ * glibc's second names for what we interpose. Only libc.a has the weak ones, which come with popen.
  */
 extern __typeof__(sigaction) __sigaction;
 extern __typeof__(clone) __clone;

@@ -75,7 +75,8 @@ static int by_function(const void *left, const void *right)
 	return (one->function > other->function) - (one->function < other->function);
 }
 
-/* Only a program at a fixed, low address lacks the index, so 32 bits reach from one to the other.
+/*
+ * Only a program at a fixed, low address lacks the index, so 32 bits reach from one to the other.
  */
 static struct range build_index(struct range tables)
 {
