@@ -65,11 +65,6 @@ static size_t span_size_for(size_t slot_size)
 	return ROUND_UP(SPAN_LEAD + slots * slot_size, UNIT_BYTES);
 }
 
-static size_t size_of(const struct span *span)
-{
-	return (size_t)(span->end - span->start);
-}
-
 static void move_to(struct heap_cache *cache, struct span *span, struct span_list *list)
 {
 	struct span_list *empty = &cache->empty[span->size_class];
@@ -78,7 +73,7 @@ static void move_to(struct heap_cache *cache, struct span *span, struct span_lis
 		TAILQ_REMOVE(span->list, span, link);
 	if (list)
 		TAILQ_INSERT_TAIL(list, span, link);
-	cache->empty_bytes += size_of(span) * ((size_t)(list == empty) - (span->list == empty));
+	cache->empty_bytes += span_size(span) * ((size_t)(list == empty) - (span->list == empty));
 	span->list = list;
 }
 
@@ -115,7 +110,7 @@ void cache_span_gained_room(struct heap_cache *cache, struct span *span)
 	}
 	move_to(cache, span, &cache->empty[span->size_class]);
 	if (cache->empty_bytes > EMPTY_BYTES_KEPT / heap_settings.cache_count + LARGEST_SLOT)
-		cache_shed(cache, size_of(span));
+		cache_shed(cache, span_size(span));
 }
 
 static void push(_Atomic(struct parcel *) *stack, struct parcel *parcel)
@@ -181,7 +176,7 @@ static struct span *borrow_empty(struct heap_cache *cache, size_t size)
 	     size_class++) {
 		struct span *span = TAILQ_FIRST(&cache->empty[size_class]);
 
-		if (span && span->headers != span->own_headers && size_of(span) == size) {
+		if (span && span->headers != span->own_headers && span_size(span) == size) {
 			retire(cache, span);
 			return span;
 		}

@@ -169,8 +169,7 @@ static void *block_behind_cookie(char *pointer, enum heap_call call)
 	struct heap_block block;
 
 	if (call == CALL_DELETE_ARRAY)
-		return heap_find(pointer + sizeof(size_t), &block) && block.is_live &&
-		                       block.address == (uintptr_t)pointer + sizeof(size_t) &&
+		return heap_find_live(pointer + sizeof(size_t), &block) &&
 		                       call_family(block.call) != FAMILY_NEW_ARRAY
 		               ? (void *)block.address
 		               : NULL;
@@ -193,7 +192,7 @@ bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct 
 
 	if (heap_begin_free_quickly(place, pointer, call, stack, block))
 		return true;
-	if (!heap_find(pointer, block) || !block->is_live || block->address != (uintptr_t)pointer)
+	if (!heap_find_live(pointer, block))
 		start = block_behind_cookie(pointer, call);
 	if (!start)
 		return reject_free(pointer, call, stack);

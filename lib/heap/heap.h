@@ -79,6 +79,8 @@ bool heap_owns(const void *pointer);
 bool heap_first_span(struct range range, struct range *span);
 /* The block, live or freed, whose bytes or guards hold the address. */
 bool heap_find(const void *pointer, struct heap_block *block);
+/* The live block that begins exactly there. */
+bool heap_find_live(const void *pointer, struct heap_block *block);
 /* False if the pointer is not the start of a live block. */
 bool heap_set_type(const void *pointer, enum block_type type);
 /* Three bits in a live block's header for a leak scan to use; 0 in a new block. */

@@ -2,6 +2,7 @@
 
 #include "base/kernel.h"
 #include "base/slow_lock.h"
+#include "heap/cache.h"
 
 #include <string.h>
 
@@ -10,11 +11,6 @@ enum {
 };
 
 static struct span *saved; /* has pages, and no block */
-
-static size_t size_of(const struct span *span)
-{
-	return (size_t)(span->end - span->start);
-}
 
 /* The source stays mapped, and reads as zeroes. */
 static bool move_pages(char *to, const char *from, size_t size)
@@ -40,12 +36,12 @@ void huge_drop_pages(void)
 void huge_save_pages(const struct span *freed)
 {
 	huge_drop_pages();
-	if (size_of(freed) > LARGEST_SAVED || !(saved = span_create(size_of(freed), false)))
+	if (span_size(freed) > LARGEST_SAVED || !(saved = span_create(span_size(freed), false)))
 		return;
 	saved->untouched = false;
 	/* The program may have protected some of them. */
-	if (!move_pages(saved->start, freed->start, size_of(freed)) ||
-	    kernel_call(SYS_mprotect, saved->start, size_of(freed), PROT_READ | PROT_WRITE) < 0)
+	if (!move_pages(saved->start, freed->start, span_size(freed)) ||
+	    kernel_call(SYS_mprotect, saved->start, span_size(freed), PROT_READ | PROT_WRITE) < 0)
 		huge_drop_pages();
 }
 
@@ -54,7 +50,7 @@ static struct span *take_saved(size_t size)
 	struct span *span = NULL;
 
 	slow_lock();
-	if (saved && size <= size_of(saved) && size >= size_of(saved) / 2) {
+	if (saved && size <= span_size(saved) && size >= span_size(saved) / 2) {
 		span = saved;
 		saved = NULL;
 	}
@@ -74,7 +70,7 @@ struct span *huge_span(const struct heap_request *request)
 	if (!span)
 		span = span_create(size, false);
 	if (span) {
-		span_format(span, span->start + SPAN_LEAD, size_of(span) - SPAN_LEAD, 1);
+		span_format(span, span->start + SPAN_LEAD, span_size(span) - SPAN_LEAD, 1);
 		span->kind = SPAN_HUGE;
 	}
 	return span;
@@ -84,7 +80,7 @@ void heap_move_bytes(void *to, void *from, size_t size)
 {
 	size_t head = -(uintptr_t)from % PAGE_BYTES;
 
-	if (likely(size <= LARGEST_SAVED / 8) || span_of(to)->kind != SPAN_HUGE ||
+	if (likely(size <= LARGEST_SLOT) || span_of(to)->kind != SPAN_HUGE ||
 	    span_of(from)->kind != SPAN_HUGE || ((uintptr_t)to ^ (uintptr_t)from) % PAGE_BYTES) {
 		memcpy(to, from, size);
 		return;

@@ -42,6 +42,11 @@ bool heap_find(const void *pointer, struct heap_block *block)
 	return header_near(pointer, block);
 }
 
+bool heap_find_live(const void *pointer, struct heap_block *block)
+{
+	return heap_find(pointer, block) && block->is_live && block->address == (uintptr_t)pointer;
+}
+
 bool heap_set_type(const void *pointer, enum block_type type)
 {
 	struct heap_block block;

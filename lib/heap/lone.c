@@ -70,7 +70,7 @@ static void release_oldest(void)
 	struct span *span = TAILQ_FIRST(&sealed);
 
 	TAILQ_REMOVE(&sealed, span, link);
-	sealed_bytes -= (size_t)(span->end - span->start);
+	sealed_bytes -= span_size(span);
 	if (span->mapping == span->start && !span->opened)
 		TAILQ_INSERT_TAIL(&spare, span, link);
 	else
@@ -256,7 +256,7 @@ void lone_seal(struct span *span)
 	/* The watched block's memory is never used again, however late the stray access comes. */
 	if (!was_watched) {
 		TAILQ_INSERT_TAIL(&sealed, span, link);
-		sealed_bytes += (size_t)(span->end - span->start);
+		sealed_bytes += span_size(span);
 	}
 	slow_unlock();
 }

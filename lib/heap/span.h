@@ -114,6 +114,11 @@ static ALWAYS_INLINE struct span *span_of(const void *pointer)
 	return leaf ? leaf[(uint32_t)address >> UNIT_SHIFT] : NULL;
 }
 
+static inline size_t span_size(const struct span *span)
+{
+	return (size_t)(span->end - span->start);
+}
+
 /* The slot that holds the address; above `slot_count` if none does. */
 static ALWAYS_INLINE uint32_t slot_of(const struct span *span, const void *pointer)
 {

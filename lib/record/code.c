@@ -1,5 +1,7 @@
 #include "record/code.h"
 
+#include "base/text.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libiberty/hashtab.h>
@@ -94,11 +96,6 @@ void code_finish_naming(struct code *code)
 	naming_wait(code->naming);
 }
 
-static bool has_prefix(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static void open_file(struct code *code, struct module *module)
 {
 	module->fd = open(module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -152,8 +149,8 @@ static struct module *use_module(struct code *code, const char *path, char *buil
 
 		*slot = module;
 		module->is_runtime = strcmp(module->path, code->runtime_path) == 0 ||
-		                     has_prefix(name, "libheaptrace.so");
-		module->is_libc = has_prefix(name, "libc.so.") || has_prefix(name, "ld-linux");
+		                     starts_with(name, "libheaptrace.so");
+		module->is_libc = starts_with(name, "libc.so.") || starts_with(name, "ld-linux");
 		if (!module->is_runtime && strchr(path, '/'))
 			module->id = trace_add_module(code->writer, &entry);
 	}
@@ -259,7 +256,7 @@ static char *describe_by_line(const struct frame *frame)
 	for (size_t i = 0; i < count; i++)
 		if (found[i].function && found[i].file_name &&
 		    !strstr(found[i].file_path, "/usr/include/") &&
-		    !has_prefix(found[i].file_path, "/usr/lib/"))
+		    !starts_with(found[i].file_path, "/usr/lib/"))
 			return xasprintf("%s (%s:%" PRIu32 ")", found[i].function,
 			                 found[i].file_name, found[i].line);
 	return NULL;
@@ -302,7 +299,7 @@ bool code_begins_in(struct code *code, uint32_t stack, const char *prefix)
 
 	naming_wait(code->naming);
 	locate(&code->frames.items[trace_added_stack(code->writer, stack).frame], &found, 1);
-	return found.function && has_prefix(found.function, prefix);
+	return found.function && starts_with(found.function, prefix);
 }
 
 const struct module *code_calling_module(const struct code *code, uint32_t stack)

@@ -62,8 +62,7 @@ static void *reallocate_in_debug_mode(struct thread *thread, void *pointer,
                                       const struct heap_request *request)
 {
 	struct heap_block old;
-	bool is_block =
-		heap_find(pointer, &old) && old.is_live && old.address == (uintptr_t)pointer;
+	bool is_block = heap_find_live(pointer, &old);
 
 	old.free_stack = request->stack;
 	if (is_block && heap_resize_in_place(&old, request)) {

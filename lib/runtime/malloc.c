@@ -96,10 +96,7 @@ EXPORTED size_t malloc_usable_size(void *pointer)
 	struct heap_block block;
 
 	if (heap_owns(pointer))
-		return heap_find(pointer, &block) && block.is_live &&
-		                       block.address == (uintptr_t)pointer
-		               ? block.size
-		               : 0;
+		return heap_find_live(pointer, &block) ? block.size : 0;
 	if (!runtime.uses_spare_bytes)
 		runtime.uses_spare_bytes = true;
 	return pointer && !(runtime.is_debug && next_allocator.is_glibc)
