@@ -1,6 +1,6 @@
 # make              builds into build/, laid out as an installed tree; installs nothing
 # make demo         records a small buggy program, reports on it and replays it
-# make test         runs every test; `make run-NAME` runs tests/NAME_test.c alone
+# make test         runs every test; `make run-NAME` runs tests/*/NAME_test.c alone
 # make lint         checks C, shell, Python, JavaScript and the manual
 # make bench        compares with other tools; BENCH=--help lists the choices
 # make fuzz         fuzzes the readers of traces, logs and unwind tables: FUZZ=NAME... FUZZ_SECONDS=N
@@ -14,23 +14,24 @@ CFLAGS ?= -O2 -g
 BUILD ?= $(if $(SANITIZE),build/sanitize,build)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
-BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DHEAPTRACE_VERSION='"$(VERSION)"' -Ilib -Iinclude $(WARNINGS)
+BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DHEAPTRACE_VERSION='"$(VERSION)"' -Ilib -Icmd -Itests -Iinclude $(WARNINGS)
 LIBS := -ljson-c -lzstd -ldw -lelf -liberty -lz -lm -pthread
 # Packing fields into vectors stalls on the narrow stores that have just written them.
 SCALAR_FLAGS := -fno-tree-slp-vectorize
 HOST_CFLAGS := $(CFLAGS) $(SCALAR_FLAGS) $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover)
 
-# These parts run only inside the user's process; what they share is compiled again for it.
-GUEST_DIRS := lib/unwind lib/scan lib/runtime lib/api
-HOST_SOURCES := $(filter-out $(GUEST_DIRS:=/%),$(wildcard lib/*/*.c))
-GUEST_SOURCES := $(wildcard $(GUEST_DIRS:=/*.c) lib/heap/*.c lib/log/*.c) \
-	$(addprefix lib/base/,describe.c number.c pages.c slow_lock.c sort.c vocabulary.c)
+# What is shared is compiled once for each side.
+sources_under = $(sort $(shell find $(1) -name '*.c'))
+SHARED_SOURCES := $(call sources_under,lib/shared)
+HOST_SOURCES := $(SHARED_SOURCES) \
+	$(filter-out lib/host/replay/worker/% lib/host/trace/public/%,$(call sources_under,lib/host))
+GUEST_SOURCES := $(SHARED_SOURCES) $(filter-out lib/guest/api/linked/%,$(call sources_under,lib/guest))
 # Always optimised: its frames must stay small, and it is what the user waits for.
 GUEST_CFLAGS := $(CFLAGS) -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-aliasing \
 	-fexceptions $(SCALAR_FLAGS) -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
-COMMAND_SOURCES := $(wildcard cmd/*.c)
+COMMAND_SOURCES := $(call sources_under,cmd)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
-TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*_test.c))
+TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/*_test.c))
 
 # Debian's zsh searches another folder under /usr than under any other prefix.
 ZSH_FUNCTIONS := share/zsh/$(if $(and $(filter /usr,$(PREFIX)),$(wildcard /etc/debian_version)),vendor-completions,site-functions)
@@ -63,7 +64,7 @@ $(BUILD)/obj/host/%.o: %.c
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(HOST_CFLAGS) -MMD -MP -c $< -o $@
 
 # The assembler embeds these, so the compiler does not know of them.
-$(call host,lib/report/html.c): $(wildcard lib/report/html/*)
+$(call host,lib/host/report/html/html.c): $(wildcard lib/host/report/html/page/*)
 
 $(BUILD)/obj/host.a: $(call host,$(HOST_SOURCES))
 	$(RM) $@
@@ -80,19 +81,19 @@ $(BUILD)/obj/plain/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(PLAIN_FLAGS) -ffunction-sections -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
 
-$(BUILD)/obj/plain.a: $(call plain,lib/base/*.c lib/heap/*.c lib/trace/*.c)
+$(BUILD)/obj/plain.a: $(call plain,$(SHARED_SOURCES) lib/host/util/*.c lib/host/trace/*.c)
 	$(RM) $@
 	$(AR) rcsT $@ $^
 
 # The compiler must not drop or merge the calls that are being replayed.
-$(call plain,lib/replay/worker/*.c): PLAIN_FLAGS := $(addprefix -fno-builtin-,malloc calloc realloc free)
+$(call plain,lib/host/replay/worker/*.c): PLAIN_FLAGS := $(addprefix -fno-builtin-,malloc calloc realloc free)
 
-$(BUILD)/libexec/heaptrace/heaptrace-replay: $(call plain,lib/replay/worker/*.c) $(BUILD)/obj/plain.a
+$(BUILD)/libexec/heaptrace/heaptrace-replay: $(call plain,lib/host/replay/worker/*.c) $(BUILD)/obj/plain.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,now $^ -pthread -o $@
 
 # One object with only what the public names reach, and in which only they are global.
-$(BUILD)/obj/heaptrace-trace.o: $(call plain,lib/trace/public/*.c) $(BUILD)/obj/plain.a
+$(BUILD)/obj/heaptrace-trace.o: $(call plain,lib/host/trace/public/*.c) $(BUILD)/obj/plain.a
 	$(CC) -r -nostdlib -Wl,--gc-sections,--gc-keep-exported,-u,heaptrace_reader_open $^ -o $@
 	objcopy --wildcard --keep-global-symbol='heaptrace_*' $@
 	objcopy --strip-unneeded $@
@@ -108,7 +109,7 @@ $(BUILD)/lib/libheaptrace-trace.so.0: $(BUILD)/obj/heaptrace-trace.o
 $(BUILD)/lib/lib%.so: $(BUILD)/lib/lib%.so.0
 	ln -sf $(<F) $@
 
-$(BUILD)/lib/pkgconfig/%.pc: $$(wildcard lib/*/*/$$*.pc) Makefile
+$(BUILD)/lib/pkgconfig/%.pc: $$(wildcard lib/*/*/*/$$*.pc) Makefile
 	@mkdir -p $(@D)
 	sed 's/@VERSION@/$(VERSION)/' $< >$@
 
@@ -121,7 +122,7 @@ $(BUILD)/lib/heaptrace/libheaptrace-preload.so: $(call guest,$(GUEST_SOURCES))
 	$(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,initfirst,-z,nodelete $^ -o $@
 
 # The same runtime to link with, as one object in which only the listed names are global.
-LINKED := lib/api/linked
+LINKED := lib/guest/api/linked
 LINKED_OBJECTS := $(call guest,$(GUEST_SOURCES) $(LINKED)/note.c)
 LINKED_NAMES := $(LINKED)/public.symbols $(LINKED)/replaceable.symbols
 keep_only = objcopy --wildcard $(addprefix --keep-global-symbols=,$(filter %.symbols,$^)) $@
@@ -174,10 +175,12 @@ $(BUILD)/tests/%_test: $(call host,tests/%_test.c $(SUPPORT_SOURCES)) $(BUILD)/o
 	@mkdir -p $(@D)
 	$(CC) $(HOST_CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 
-run-%: $(BUILD)/tests/%_test all
+test_named = $(filter %/$(1)_test,$(TESTS))
+
+run-%: $$(call test_named,$$*) all
 	SOURCE_DIR='$(CURDIR)' BUILD_DIR='$(abspath $(BUILD))' $<
 
-test: $(patsubst $(BUILD)/tests/%_test,run-%,$(TESTS))
+test: $(patsubst %_test,run-%,$(notdir $(TESTS)))
 
 FUZZ ?= trace mtrace heaptrack android rep jsonl packed cfi
 FUZZ_SECONDS ?= 30
@@ -186,7 +189,7 @@ $(BUILD)/tests/%_fuzz: $(call host,tests/fuzz/%_fuzz.c tests/fuzz/exercise.c) $(
 	@mkdir -p $(@D)
 	$(CC) $(HOST_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
 
-$(BUILD)/tests/cfi_fuzz: $(call host,lib/unwind/cfi.c)
+$(BUILD)/tests/cfi_fuzz: $(call host,lib/guest/unwind/cfi.c)
 
 fuzz: $(BUILD)/bin/heaptrace
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' \
@@ -228,8 +231,8 @@ lint-python:
 
 # Only Debian's own Node.js looks for modules where Debian puts them.
 lint-script:
-	NODE_PATH=/usr/share/nodejs eslint --format=unix --max-warnings=0 lib/report/html
-	tsc --project lib/report/html
+	NODE_PATH=/usr/share/nodejs eslint --format=unix --max-warnings=0 lib/host/report/html/page
+	tsc --project lib/host/report/html/page
 
 lint-man:
 	mandoc -Tlint $(wildcard man/*.[1-8]) </dev/null

@@ -1,9 +1,9 @@
-#include "base/shell_words.h"
+#include "cli/output_name.h"
+#include "cli/outputs.h"
+#include "cli/record_options.h"
 #include "commands.h"
-#include "output_name.h"
-#include "outputs.h"
-#include "record_options.h"
-#include "report/inputs.h"
+#include "host/load/inputs.h"
+#include "host/util/shell_words.h"
 
 #include <errno.h>
 #include <unistd.h>

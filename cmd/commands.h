@@ -1,7 +1,7 @@
 /* Every subcommand, in the order of the help. Each is defined in the file of its name. */
 #pragma once
 
-#include "cli.h"
+#include "cli/cli.h"
 
 extern const struct command record_command;
 extern const struct command report_command;

@@ -1,8 +1,8 @@
-#include "report/diff.h"
+#include "host/report/text/diff.h"
+#include "cli/outputs.h"
+#include "cli/progress.h"
 #include "commands.h"
-#include "outputs.h"
-#include "progress.h"
-#include "report/inputs.h"
+#include "host/load/inputs.h"
 
 struct diff_options {
 	bool json;

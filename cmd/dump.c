@@ -1,6 +1,6 @@
-#include "dump/dump.h"
-#include "base/number.h"
+#include "host/dump/dump.h"
 #include "commands.h"
+#include "shared/base/number.h"
 
 struct settings {
 	const struct dump_format *format;

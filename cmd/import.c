@@ -1,7 +1,7 @@
-#include "import/import.h"
+#include "host/import/import.h"
+#include "cli/output_name.h"
 #include "commands.h"
-#include "output_name.h"
-#include "report/wording.h"
+#include "host/report/wording.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
+#include "cli/complete.h"
 #include "commands.h"
-#include "complete.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
+#include "cli/output_name.h"
+#include "cli/record_options.h"
 #include "commands.h"
-#include "output_name.h"
-#include "record_options.h"
 
 #include <stdlib.h>
 

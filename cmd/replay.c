@@ -1,8 +1,8 @@
-#include "base/number.h"
+#include "cli/outputs.h"
+#include "cli/progress.h"
 #include "commands.h"
-#include "outputs.h"
-#include "progress.h"
-#include "replay_output.h"
+#include "host/report/replay_output.h"
+#include "shared/base/number.h"
 
 #include <libgen.h>
 

@@ -1,8 +1,8 @@
+#include "cli/outputs.h"
+#include "cli/progress.h"
+#include "cli/window_options.h"
 #include "commands.h"
-#include "outputs.h"
-#include "progress.h"
-#include "report/inputs.h"
-#include "window_options.h"
+#include "host/load/inputs.h"
 
 static bool load_all(struct result *result, char *const paths[], struct analysis_options options,
                      struct time_window *window)

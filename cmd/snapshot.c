@@ -1,7 +1,7 @@
-#include "base/number.h"
-#include "base/text.h"
 #include "commands.h"
-#include "record/snapshot_client.h"
+#include "host/record/snapshot_client.h"
+#include "host/util/text.h"
+#include "shared/base/number.h"
 
 /* Returns the exit status. */
 static int show_answers(const struct snapshot_answers *answers)

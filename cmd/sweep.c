@@ -1,11 +1,11 @@
-#include "sweep/sweep.h"
-#include "base/number.h"
-#include "base/shell_words.h"
+#include "host/sweep/sweep.h"
+#include "cli/outputs.h"
+#include "cli/progress.h"
+#include "cli/record_options.h"
 #include "commands.h"
-#include "outputs.h"
-#include "progress.h"
-#include "record_options.h"
-#include "report/wording.h"
+#include "host/report/wording.h"
+#include "host/util/shell_words.h"
+#include "shared/base/number.h"
 
 #include <sched.h>
 

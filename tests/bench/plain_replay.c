@@ -1,6 +1,6 @@
 /* The yardstick for replay: decodes a trace's calls into an array, then times a bare loop on it. */
-#include "base/id_map.h"
-#include "trace/reader.h"
+#include "host/trace/reader.h"
+#include "host/util/id_map.h"
 
 #include <malloc.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The input is .eh_frame_hdr and then .eh_frame. No look-up may stray from it, or give nonsense. */
-#include "unwind/cfi.h"
+#include "guest/unwind/cfi.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 #include "exercise.h"
 
-#include "analysis/analyse.h"
-#include "analysis/gate.h"
-#include "dump/dump.h"
-#include "replay/survey.h"
-#include "report/formats.h"
+#include "host/analysis/analyse.h"
+#include "host/analysis/gate/gate.h"
+#include "host/dump/dump.h"
+#include "host/replay/survey.h"
+#include "host/report/formats.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

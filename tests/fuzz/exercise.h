@@ -1,7 +1,7 @@
 /* What the fuzz targets share. A broken promise aborts, which the fuzzer takes for a crash. */
 #pragma once
 
-#include "trace/reader.h"
+#include "host/trace/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* Whatever imports must give a sound trace with those counts. $IMPORT_FORMAT names the parser. */
 #include "exercise.h"
 
-#include "import/import.h"
+#include "host/import/import.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* Inputs are real trace files. Most mutations are made under the compression and the checksums. */
 #include "exercise.h"
 
-#include "trace/chunk_queue.h"
+#include "host/trace/chunk_queue.h"
 
 #include <stdio.h>
 #include <unistd.h>

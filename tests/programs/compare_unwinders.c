@@ -2,8 +2,8 @@
  * Preloaded, with heaptrace's unwinder linked in: holds its stack against libgcc's at every malloc.
  * It ends the program at the first difference, and else prints how many stacks agreed.
  */
-#include "base/kernel.h"
-#include "unwind/walk.h"
+#include "guest/unwind/walk.h"
+#include "shared/system/kernel.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "shell.h"
 
-#include "base/memory.h"
+#include "host/util/memory.h"
 
 #include <errno.h>
 #include <spawn.h>

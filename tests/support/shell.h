@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/compiler.h"
+#include "shared/base/compiler.h"
 
 #include <cmocka.h>
 #include <json-c/json.h>

@@ -1,0 +1,24 @@
+/* The options that decide a verdict, shared by every command that gives one. */
+#pragma once
+
+#include "cli/cli.h"
+#include "host/analysis/analyse.h"
+#include "host/analysis/gate/gate.h"
+
+/* Starts zeroed, and must not move once loaded. */
+struct gate_options {
+	struct gate gate;
+	struct analysis_options analysis;
+	ARRAY(const char *) suppression_files, baseline_files;
+	struct suppressions suppressions;
+	struct baseline baseline;
+	uint32_t failing_kinds; /* of all --fail-on so far */
+};
+
+/* Also makes the analysis show its progress. */
+struct cli_group gate_option_group(struct gate_options *options);
+/* Reads the suppressions and baselines. False after a message. */
+bool gate_options_load(struct gate_options *options);
+void gate_options_free(struct gate_options *options);
+
+int verdict_status(enum verdict verdict);

@@ -1,0 +1,65 @@
+#include "cli/window_options.h"
+
+#include "shared/base/number.h"
+
+#include <math.h>
+#include <strings.h>
+
+static const struct cli_option window_options[] = {
+	{ "since", 0, "WHEN", "show what was allocated after this time (10s) or snapshot (1)" },
+	{ "until", 0, "WHEN", "and before this one, and was still live then" },
+	{ 0 },
+};
+
+static bool set_time(struct window_bound *bound, const char *value)
+{
+	static const struct {
+		const char *name;
+		double ms;
+	} units[] = { { "ms", 1 }, { "s", 1e3 }, { "m", 60e3 }, { "min", 60e3 }, { "h", 3600e3 } };
+	size_t digits = strspn(value, "0123456789.");
+	char *end;
+	double number = strtod(value, &end);
+
+	if (!digits || end != value + digits)
+		return false;
+	for (size_t i = 0; i < COUNT_OF(units); i++) {
+		double ms = round(number * units[i].ms);
+
+		if (strcasecmp(end + strspn(end, " "), units[i].name) == 0 && ms < UINT32_MAX) {
+			bound->ms = (uint32_t)ms;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool set_snapshot(struct window_bound *bound, const char *value)
+{
+	uint64_t number;
+
+	if (strncasecmp(value, "snapshot", strlen("snapshot")) == 0) {
+		value += strlen("snapshot");
+		value += *value && strchr(" :-=", *value);
+	}
+	if (!parse_count(value, &number) || !number || number > UINT32_MAX)
+		return false;
+	bound->snapshot = (uint32_t)number;
+	return true;
+}
+
+static const char *set_option(void *settings, const char *name, const char *value)
+{
+	struct time_window *window = settings;
+	struct window_bound *bound = strcmp(name, "since") == 0 ? &window->since : &window->until;
+
+	*bound = (struct window_bound){ .is_set = true };
+	return strcmp(value, "0") == 0 || set_time(bound, value) || set_snapshot(bound, value)
+	               ? NULL
+	               : "a time such as 500ms, 10s or 2m, or a snapshot's number";
+}
+
+struct cli_group window_option_group(struct time_window *window)
+{
+	return (struct cli_group){ window_options, set_option, window };
+}

@@ -1,8 +1,0 @@
-/* The options of a recording, shared by record, check and sweep. */
-#pragma once
-
-#include "cli.h"
-#include "record/record.h"
-
-/* All of record's options but --output. Also makes heap errors appear on standard error. */
-struct cli_group record_option_group(struct record_options *options);

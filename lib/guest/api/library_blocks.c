@@ -1,0 +1,208 @@
+#include "guest/api/library_blocks.h"
+
+#include "guest/api/linked/archive.h"
+#include "guest/core/process.h"
+#include "guest/loader/dynamic.h"
+#include "guest/loader/next.h"
+#include "guest/unwind/rules.h"
+#include "shared/system/slow_lock.h"
+
+#include <string.h>
+
+enum {
+	FRAMES_SEARCHED = 4
+};
+
+extern __attribute__((weak)) const void *_Unwind_Find_FDE(void *pc, void *bases);
+
+static void add_code(struct held *held, struct range range)
+{
+	held->failed |= !page_array_push(&held->code, range);
+}
+
+static void add_data(struct held *held, struct range range)
+{
+	held->failed |= !page_array_push(&held->unread, range);
+}
+
+static bool is_system_library(const char *path)
+{
+	static const char *const prefixes[] = { "libc.so",   "ld-linux", "libstdc++.so", "libc++",
+		                                "libgcc_s.", "libnss_",  "libresolv.so" };
+
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (strncmp(basename(path), prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	return false;
+}
+
+static int add_module(struct dl_phdr_info *module, size_t size, void *held)
+{
+	(void)size;
+	for (size_t i = 0; i < module->dlpi_phnum && is_system_library(module->dlpi_name); i++) {
+		const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+		uintptr_t start = module->dlpi_addr + segment->p_vaddr;
+		uintptr_t tls = (uintptr_t)module->dlpi_tls_data;
+
+		if (segment->p_type == PT_TLS && tls)
+			add_data(held, (struct range){ tls, tls + segment->p_memsz });
+		else if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+			add_code(held, (struct range){ start, start + segment->p_memsz });
+		else if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
+			add_data(held, (struct range){ start, start + segment->p_memsz });
+	}
+	return 0;
+}
+
+static void add_static_libraries(struct held *held)
+{
+	struct archive_tail tail;
+
+	if (!archive_find_tail || !archive_find_tail(&tail))
+		return;
+	for (size_t i = 0; i < COUNT_OF(tail.code); i++)
+		add_code(held, tail.code[i]);
+	for (size_t i = 0; i < COUNT_OF(tail.data); i++)
+		add_data(held, tail.data[i]);
+	add_data(held, dynamic_sealed_libc_data());
+}
+
+static void add_descriptor(struct held *held)
+{
+	const uint32_t *size = next_libc_datum("_thread_db_sizeof_pthread");
+
+	if (size)
+		add_data(held,
+		         (struct range){ cpu_thread_pointer(), cpu_thread_pointer() + *size });
+}
+
+/* 0 if the stack does not begin in a module's code. */
+static uintptr_t top_of(uint32_t stack)
+{
+	const struct unwind_frame *frame =
+		stack ? unwind_frame_at(unwind_stack_at(stack)->frame) : NULL;
+
+	if (!frame || !frame->module || frame->module == UNWIND_LABEL)
+		return 0;
+	return unwind_module_at(frame->module)->bias + frame->address;
+}
+
+static bool lies_in(uintptr_t address, struct range range)
+{
+	return address >= range.start && address < range.end;
+}
+
+static bool is_from_library(const struct held *held, const struct heap_block *block)
+{
+	uintptr_t caller = top_of(block->stack);
+
+	for (size_t i = 0; i < held->code.count; i++)
+		if (lies_in(caller, held->code.items[i]))
+			return true;
+	return false;
+}
+
+/* Where it is, or would be. */
+static size_t index_of(const struct held *held, uint64_t request)
+{
+	size_t low = 0;
+
+	for (size_t high = held->requests.count; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (held->requests.items[middle] < request)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool is_listed(const struct held *held, uint64_t request)
+{
+	size_t at = index_of(held, request);
+
+	return at < held->requests.count && held->requests.items[at] == request;
+}
+
+/* Only a pointer to the start counts: strtok keeps one into the program's string. */
+static void follow(struct held *held, const void *pointer)
+{
+	struct heap_block block;
+
+	if (!heap_find(pointer, &block) || !block.is_live || block.address != (uintptr_t)pointer ||
+	    !is_from_library(held, &block) || is_listed(held, block.request))
+		return;
+	size_t at = index_of(held, block.request);
+
+	held->failed |= !page_array_push(&held->requests, block.request);
+	if (held->failed)
+		return;
+	memmove(held->requests.items + at + 1, held->requests.items + at,
+	        (held->requests.count - 1 - at) * sizeof block.request);
+	held->requests.items[at] = block.request;
+	add_data(held, (struct range){ block.address, block.address + block.size });
+}
+
+bool held_may_include(const struct heap_block *block)
+{
+	slow_lock();
+	const struct link_map *caller = dynamic_module_of((const void *)top_of(block->stack));
+
+	slow_unlock();
+	return caller && (!runtime.loader.end || is_system_library(caller->l_name));
+}
+
+bool held_find(struct held *held)
+{
+	dl_iterate_phdr(add_module, held);
+	add_static_libraries(held);
+	add_descriptor(held);
+	/* The lock keeps a block's memory mapped, even if another thread frees it. */
+	slow_lock();
+	while (held->unread.count && !held->failed) {
+		struct range range = held->unread.items[--held->unread.count];
+
+		for (uintptr_t at = ROUND_UP(range.start, sizeof at); at + sizeof at <= range.end;
+		     at += sizeof at)
+			follow(held, *(void *const *)at);
+	}
+	slow_unlock();
+	return !held->failed;
+}
+
+void held_free(struct held *held)
+{
+	pages_unmap(held->code.items);
+	pages_unmap(held->unread.items);
+	pages_unmap(held->requests.items);
+}
+
+/*
+ * A thread's TLS hangs on its own descriptor, and in a static program no loader allocates it. There
+ * the exception tables hang on the start-up code's data, which lies before the program's.
+ */
+static bool is_held_elsewhere(const struct held *held, const struct heap_block *block)
+{
+	uint32_t stack = block->stack;
+	struct cfi_row row;
+
+	if (lies_in(top_of(stack), runtime.loader))
+		return true;
+	if (runtime.loader.end || !is_from_library(held, block))
+		return false;
+	for (int depth = 0; stack && depth < FRAMES_SEARCHED; depth++) {
+		if (rules_find_row(top_of(stack), &row) &&
+		    (row.function == (uintptr_t)pthread_create ||
+		     row.function == (uintptr_t)_Unwind_Find_FDE))
+			return true;
+		stack = unwind_stack_at(stack)->caller;
+	}
+	return false;
+}
+
+void held_classify(const struct held *held, struct heap_block *block)
+{
+	if (is_listed(held, block->request) || is_held_elsewhere(held, block))
+		block->type = BLOCK_CRT;
+}

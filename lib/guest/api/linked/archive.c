@@ -1,0 +1,184 @@
+/* Stands in for the loader's services where libheaptrace.a is part of the executable. */
+#include "guest/api/linked/archive.h"
+
+#include "guest/api/linked/image.h"
+#include "guest/core/process.h"
+#include "guest/loader/linking.h"
+#include "shared/session/program.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define WEAK __attribute__((weak))
+#define NAMED(symbol)                                                                              \
+	{                                                                                          \
+#symbol, symbol                                                                    \
+	}
+
+struct definition {
+	const char *name;
+	const void *address;
+};
+
+void *__real_dlsym(void *handle, const char *name);
+void *__wrap_dlsym(void *handle, const char *name);
+
+/*
+ * glibc's second names for what we interpose. Only libc.a has the weak ones, which come with popen.
+ */
+extern __typeof__(sigaction) __sigaction;
+extern __typeof__(clone) __clone;
+extern __typeof__(popen) _IO_popen;
+extern WEAK __typeof__(posix_spawn) __posix_spawn;
+extern WEAK int __execve(const char *path, char *const arguments[], char *const environment[]);
+extern WEAK __typeof__(__execve) __execvpe;
+
+extern WEAK void (*_ZSt15get_new_handlerv(void))(void);
+extern WEAK void *__cxa_allocate_exception(size_t size);
+extern WEAK void __cxa_throw(void *exception, const void *type, void (*destroy)(void *));
+extern WEAK const void *const _ZTISt9bad_alloc[], *const _ZTVSt9bad_alloc[];
+
+extern WEAK const uint32_t _thread_db_sizeof_pthread[], _thread_db_pthread_cancelhandling[],
+	_thread_db_pthread_schedparam_sched_priority[];
+extern char _start[], etext[], edata[];
+
+/* Before the loader registers the destructors, so that our exit handler runs after them. */
+__attribute__((section(".preinit_array"), used)) static void (*const start)(void) = runtime_start;
+
+static int spawn_by_search(pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions,
+                           const posix_spawnattr_t *attributes, char *const arguments[],
+                           char *const environment[])
+{
+	char path[PATH_MAX];
+
+	program_locate(name, true, path);
+	return strchr(path, '/')
+	               ? __posix_spawn(pid, path, actions, attributes, arguments, environment)
+	               : ENOENT;
+}
+
+static sighandler_t set_one_shot_handler(int number, sighandler_t handler)
+{
+	struct sigaction action = { .sa_handler = handler,
+		                    .sa_flags = (int)(SA_RESETHAND | SA_NODEFER) };
+	struct sigaction earlier;
+
+	return __sigaction(number, &action, &earlier) == 0 ? earlier.sa_handler : SIG_ERR;
+}
+
+static int control_process(int option, long first, long second, long third, long fourth)
+{
+	return (int)syscall(SYS_prctl, option, first, second, third, fourth);
+}
+
+static int set_signal_stack(const stack_t *stack, stack_t *earlier)
+{
+	return (int)syscall(SYS_sigaltstack, stack, earlier);
+}
+
+static void *look_up(const struct definition *known, const char *name)
+{
+	while (known->name && strcmp(known->name, name) != 0)
+		known++;
+	return (void *)known->address;
+}
+
+/* A static program has no RTLD_NEXT. */
+void *__wrap_dlsym(void *handle, const char *name)
+{
+	static const struct definition originals[] = { { "sigaction", __sigaction },
+		                                       { "signal", ssignal },
+		                                       { "sysv_signal", set_one_shot_handler },
+		                                       { "sigaltstack", set_signal_stack },
+		                                       { "prctl", control_process },
+		                                       { "clone", __clone },
+		                                       { "popen", _IO_popen },
+		                                       { "execve", __execve },
+		                                       { "execvpe", __execvpe },
+		                                       { "posix_spawn", __posix_spawn },
+		                                       { "posix_spawnp", spawn_by_search },
+		                                       { 0 } };
+
+	return image_is_static() ? look_up(originals, name) : __real_dlsym(handle, name);
+}
+
+/* The library's own function is linked only if something else uses it; the class nearly always. */
+static void throw_bad_alloc(void)
+{
+	const void **exception = __cxa_allocate_exception(sizeof *exception);
+
+	*exception = &_ZTVSt9bad_alloc[2];
+	__cxa_throw(exception, _ZTISt9bad_alloc, NULL);
+}
+
+void *archive_find(const char *name)
+{
+	bool can_throw = __cxa_allocate_exception && __cxa_throw && _ZTVSt9bad_alloc;
+	const struct definition known[] = { { "_ZSt17__throw_bad_allocv",
+		                              can_throw ? throw_bad_alloc : NULL },
+		                            NAMED(_ZSt15get_new_handlerv),
+		                            NAMED(_thread_db_sizeof_pthread),
+		                            NAMED(_thread_db_pthread_cancelhandling),
+		                            NAMED(_thread_db_pthread_schedparam_sched_priority),
+		                            { 0 } };
+
+	return look_up(known, name);
+}
+
+__attribute__((section(".text.startup"))) static void startup_mark(void)
+{
+}
+
+/* Each section holds the inputs in the order of the command line, and this file is our last. */
+bool archive_find_tail(struct archive_tail *tail)
+{
+	static char data_mark = 1;
+	static char zeroed_mark;
+	static THREAD_LOCAL char thread_mark;
+
+	*tail = (struct archive_tail){
+		.code = { { (uintptr_t)startup_mark, (uintptr_t)_start },
+		          { (uintptr_t)archive_find_tail, (uintptr_t)etext } },
+		.data = { { (uintptr_t)&data_mark, (uintptr_t)edata },
+		          { (uintptr_t)&zeroed_mark, image_extent().end },
+		          { (uintptr_t)&thread_mark, cpu_thread_pointer() } },
+	};
+	return image_is_static();
+}
+
+/* These mean nothing for our heap, but libc.a's would bring its malloc along. */
+EXPORTED int mallopt(int parameter, int value)
+{
+	(void)parameter;
+	(void)value;
+	return 1;
+}
+
+EXPORTED int malloc_trim(size_t padding)
+{
+	(void)padding;
+	return 0;
+}
+
+EXPORTED struct mallinfo mallinfo(void)
+{
+	return (struct mallinfo){ 0 };
+}
+
+EXPORTED struct mallinfo2 mallinfo2(void)
+{
+	return (struct mallinfo2){ 0 };
+}
+
+EXPORTED void malloc_stats(void)
+{
+}
+
+EXPORTED int malloc_info(int options, FILE *stream)
+{
+	return options || fputs("<malloc version=\"1\">\n</malloc>\n", stream) < 0 ? -1 : 0;
+}

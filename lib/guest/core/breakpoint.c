@@ -1,0 +1,44 @@
+#include "guest/core/breakpoint.h"
+
+#include "guest/core/print.h"
+#include "guest/core/process.h"
+#include "guest/scan/proc.h"
+#include "guest/signals/signals.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool debugger_is_attached(void)
+{
+	char status[1024];
+
+	return proc_read_task((int)kernel_call(SYS_gettid), "status", status, sizeof status) &&
+	       !strstr(status, "\nTracerPid:\t0\n");
+}
+
+static bool program_takes_trap(void)
+{
+	struct sigaction action;
+
+	return sigaction(SIGTRAP, NULL, &action) == 0 && action.sa_handler != SIG_DFL;
+}
+
+bool breaking_is_awaited(void)
+{
+	return debugger_is_attached() || program_takes_trap();
+}
+
+void break_at_request(const struct heap_request *request)
+{
+	bool is_awaited = breaking_is_awaited();
+
+	if (!is_awaited) {
+		tell("break: request %" PRIu64 " is %s of %" PRIu64
+		     " bytes; no debugger is attached",
+		     request->request, call_name(request->call), request->size);
+		tell_stack("called at", request->stack);
+	}
+	/* A recording is worth more whole. Alone, a core file is the next best to a debugger. */
+	if (is_awaited || !runtime.session)
+		signals_raise(SIGTRAP);
+}

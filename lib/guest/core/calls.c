@@ -1,0 +1,145 @@
+#include "guest/core/calls.h"
+
+#include "guest/core/checks.h"
+#include "guest/core/errors.h"
+#include "guest/core/observer.h"
+#include "guest/signals/signals.h"
+
+void *call_allocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, size_t size,
+                       unsigned alignment_log2, enum heap_call call)
+{
+	return allocate_inline((struct call_site){ pc, sp, fp }, size, alignment_log2, call);
+}
+
+void call_free_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, enum heap_call call)
+{
+	free_inline((struct call_site){ pc, sp, fp }, pointer, call);
+}
+
+/* jemalloc and mimalloc have entry points of their own, whose blocks may come to free(). */
+static bool is_foreign(const void *pointer)
+{
+	return !next_allocator.is_glibc && !heap_owns(pointer) && !is_stack_or_static(pointer);
+}
+
+bool call_free_if_foreign(void *pointer)
+{
+	bool foreign = is_foreign(pointer);
+
+	if (foreign)
+		next_allocator.free(pointer);
+	return foreign;
+}
+
+void free_in_debug_mode(struct thread *thread, uint32_t stack, void *pointer, enum heap_call call)
+{
+	struct heap_block block;
+
+	if (heap_begin_free(pointer, call, stack, &block)) {
+		log_write(thread->log, free_entry(&block, call));
+		heap_finish_free(thread->cache, (void *)block.address);
+	}
+}
+
+void call_free_specially(struct thread *thread, struct call_site site, void *pointer,
+                         enum heap_call call)
+{
+	if (is_in_loader(site))
+		announce_loader_free(thread, pointer);
+	if (!runtime.is_debug) {
+		free_in_release_mode(thread, pointer, call);
+	} else if (!call_free_if_foreign(pointer)) {
+		uint32_t stack = thread_stack(thread, site).stack;
+
+		checks_count_call(stack);
+		if (!observer.free || !observer.free(thread, &stack, pointer, call))
+			free_in_debug_mode(thread, stack, pointer, call);
+	}
+}
+
+/* The old block stays live until its contents are safe, so that a scan at any moment sees them. */
+static void *reallocate_in_debug_mode(struct thread *thread, void *pointer,
+                                      const struct heap_request *request)
+{
+	struct heap_block old;
+	bool is_block = heap_find_live(pointer, &old);
+
+	old.free_stack = request->stack;
+	if (is_block && heap_resize_in_place(&old, request)) {
+		log_write_resize(thread->log, free_entry(&old, CALL_REALLOC),
+		                 allocation_entry(request, pointer));
+		return pointer;
+	}
+	void *block = heap_allocate(thread->cache, request);
+
+	if (!block)
+		return NULL;
+	if (is_block)
+		heap_move_bytes(block, pointer, MIN(old.size, request->size));
+	if (heap_begin_free(pointer, CALL_REALLOC, request->stack, &old)) {
+		log_write_resize(thread->log, free_entry(&old, CALL_REALLOC),
+		                 allocation_entry(request, block));
+		heap_finish_free(thread->cache, (void *)old.address);
+	} else {
+		log_write(thread->log, allocation_entry(request, block));
+	}
+	return block;
+}
+
+static void *reallocate_in_release_mode(struct thread *thread, void *pointer,
+                                        const struct heap_request *request)
+{
+	size_t kept = next_allocator.knows_sizes ? next_allocator.usable_size(pointer) : SIZE_MAX;
+
+	thread->is_moving = true;
+	if (runtime.is_threaded)
+		log_write(thread->log, address_entry(LOG_RESIZING, pointer, CALL_REALLOC));
+	atomic_signal_fence(memory_order_seq_cst);
+	char *block = next_allocator.realloc(pointer, request->size);
+
+	if (block) {
+		if (request->size > kept)
+			clear_new_bytes(block + kept, request->size - kept);
+		log_write_resize(thread->log, address_entry(LOG_FREE, pointer, CALL_REALLOC),
+		                 allocation_entry(request, block));
+	}
+	atomic_signal_fence(memory_order_seq_cst);
+	thread->is_moving = false;
+	return block;
+}
+
+void *call_reallocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, size_t size)
+{
+	struct call_site site = { pc, sp, fp };
+
+	if (!pointer)
+		return allocate_inline(site, size, 0, CALL_REALLOC);
+	if (!size) {
+		call_free(site, pointer, CALL_REALLOC);
+		return NULL;
+	}
+	struct thread *thread = runtime.is_debug && is_foreign(pointer) ? NULL : enter_heap_call();
+
+	if (unlikely(!thread))
+		return heap_owns(pointer) ? NULL : next_allocator.realloc(pointer, size);
+	heap_expect_free(pointer);
+	struct heap_request request = { .size = size, .call = CALL_REALLOC };
+
+	thread->resizing = pointer;
+	bool allowed = prepare_request(thread, site, &request);
+	void *block = NULL;
+
+	thread->resizing = NULL;
+	if (likely(allowed))
+		block = runtime.is_debug ? reallocate_in_debug_mode(thread, pointer, &request)
+		                         : reallocate_in_release_mode(thread, pointer, &request);
+	if (likely(block)) {
+		thread->next_request++;
+	} else {
+		policy_note_failure(thread, &request, !allowed);
+		errno = ENOMEM;
+	}
+	thread_leave(thread);
+	signals_deliver_postponed();
+	return block;
+}

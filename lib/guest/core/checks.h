@@ -1,0 +1,13 @@
+/* Checks of the whole heap while the other threads run. Call inside the runtime. */
+#pragma once
+
+#include "guest/core/process.h"
+
+struct check_result {
+	size_t damaged;  /* blocks */
+	bool unanswered; /* there is new damage, which the program has not taken on itself */
+};
+
+struct check_result checks_run(enum error_moment moment, uint32_t stack, bool may_abort);
+/* For the option check-every. */
+void checks_count_call(uint32_t stack);

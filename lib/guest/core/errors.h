@@ -1,0 +1,28 @@
+/* Where heap errors go. */
+#pragma once
+
+#include "shared/base/vocabulary.h"
+#include "shared/system/pages.h"
+
+#include <stdbool.h>
+
+/* The heap's handler. Call it inside the runtime. */
+void errors_report(const struct heap_error *error);
+/* The same. False if the program has taken the error on itself. */
+bool errors_tell(const struct heap_error *error, bool may_abort);
+
+struct error_list {
+	PAGE_ARRAY(struct heap_error) errors;
+};
+
+/* Until it is called with NULL, this thread's errors go into the list instead. */
+void errors_collect(struct error_list *list);
+
+/* Whether the process is aborting because of an error, which is then no crash. */
+bool errors_are_aborting(void);
+/* While the process ends, it notes the wish to abort and lets the caller go on. */
+void errors_postpone_abort(void);
+/* Ends that, in a process that goes on. True if the caller should now abort. */
+bool errors_allow_abort(void);
+
+bool is_stack_or_static(const void *pointer);

@@ -1,0 +1,86 @@
+#include "guest/core/fork.h"
+
+#include "guest/core/announce.h"
+#include "guest/core/thread.h"
+#include "shared/system/slow_lock.h"
+
+#include <errno.h>
+
+/* The slow lock is held from before the fork until after it. */
+static THREAD_LOCAL struct thread *forking_thread;
+static THREAD_LOCAL uint32_t child_process;
+static THREAD_LOCAL int errno_before;
+
+static void tell_parent_log(enum message_kind kind)
+{
+	if (forking_thread)
+		log_message(forking_thread->log, kind, &child_process, sizeof child_process, NULL);
+}
+
+/* Registered first, so this runs last before the fork, and the other two first after it. */
+static void before_fork(void)
+{
+	struct thread *thread = thread_enter();
+
+	slow_lock();
+	forking_thread = thread;
+	child_process = runtime.session ? ++runtime.session->last_process : 0;
+	tell_parent_log(MESSAGE_FORK);
+	slow_lock_begin_fork();
+	errno_before = errno;
+	errno = 0;
+}
+
+static void finish_fork(void)
+{
+	struct thread *thread = forking_thread;
+
+	if (!errno)
+		errno = errno_before;
+	slow_unlock();
+	if (thread)
+		thread_leave(thread);
+}
+
+static void after_fork_in_parent(void)
+{
+	slow_lock_end_fork();
+	if (errno)
+		tell_parent_log(MESSAGE_FORK_FAILED);
+	finish_fork();
+}
+
+static void become_child(uint32_t process, bool was_announced)
+{
+	uint32_t parent = runtime.process;
+	struct thread *current = thread_keep_only_current();
+
+	runtime.process = process;
+	runtime.inherited_page_guards = heap_page_guarded();
+	announce_process(current, parent, was_announced);
+	for (struct thread *outer = own_thread; outer != current; outer = outer->nested) {
+		log_open(outer->log, false);
+		thread_announce(outer);
+	}
+}
+
+static void after_fork_in_child(void)
+{
+	slow_lock_after_fork();
+	if (forking_thread)
+		become_child(child_process, true);
+	finish_fork();
+}
+
+void fork_adopt_child(void)
+{
+	slow_lock();
+	become_child(runtime.session ? ++runtime.session->last_process : 0, false);
+	unwind_repeat();
+	slow_unlock();
+}
+
+void fork_start(void)
+{
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}

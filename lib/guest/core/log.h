@@ -1,0 +1,104 @@
+/* The writing end of one ring. With no recorder to read them, entries are dropped. */
+#pragma once
+
+#include "guest/core/process.h"
+
+enum {
+	LOG_LOOKAHEAD = 32,
+	/* So that the merged order, and with it the peak, stays close to the true one. */
+	LOG_ENTRIES_PER_STAMP = 128
+};
+
+/* A fork wipes this in the child, so that even one that libc never saw is noticed here. */
+struct log {
+	struct log_entry *entries;
+	_Atomic uint32_t *published;
+	uint32_t mask;
+	uint32_t head;
+	uint32_t room; /* entries until the next look at the ring */
+	struct ring *ring;
+	uint64_t stamp; /* the last one taken for an allocation or a free */
+};
+
+/* NULL without memory. */
+struct log *log_create(void);
+/* Claims a ring for the process `runtime.process`. The first also carries its losses. */
+void log_open(struct log *log, bool is_first);
+void log_make_room(struct log *log, uint32_t count);
+
+static ALWAYS_INLINE void log_reserve(struct log *log, uint32_t count)
+{
+	if (unlikely(log->room < count))
+		log_make_room(log, count);
+	log->room -= count;
+}
+
+static ALWAYS_INLINE bool log_is_threaded(void)
+{
+	return atomic_load_explicit(&runtime.is_threaded, memory_order_relaxed);
+}
+
+static ALWAYS_INLINE uint64_t log_stamp(void)
+{
+	return log_is_threaded() ? session_stamp(runtime.session) : 0;
+}
+
+static ALWAYS_INLINE void log_put(struct log *log, struct log_entry entry, uint64_t stamp)
+{
+	struct log_entry *place = &log->entries[log->head++ & log->mask];
+
+	/* The recorder's core has read these lines, and must give them up before we can write. */
+	cpu_prefetch_for_write(place + LOG_LOOKAHEAD);
+	place->what = entry.what;
+	place->size = entry.size;
+	place->request = entry.request;
+	place->stamp = stamp;
+}
+
+static ALWAYS_INLINE void log_publish(struct log *log)
+{
+	atomic_store_explicit(log->published, log->head, memory_order_release);
+}
+
+static ALWAYS_INLINE void log_write(struct log *log, struct log_entry entry)
+{
+	log_reserve(log, 1);
+	log_put(log, entry, log_stamp());
+	log_publish(log);
+}
+
+/*
+ * For an entry that may depend on another thread only if `has_news`. Reusing the last stamp
+ * spares the clock, and lets the recorder take long runs from one ring.
+ */
+static ALWAYS_INLINE void log_write_after(struct log *log, struct log_entry entry, bool has_news)
+{
+	log_reserve(log, 1);
+	if (has_news || unlikely(log->head % LOG_ENTRIES_PER_STAMP == 0))
+		log->stamp = log_stamp();
+	log_put(log, entry, log->stamp);
+	log_publish(log);
+}
+
+/* A realloc: the recorder sees both halves or neither. */
+static ALWAYS_INLINE void log_write_resize(struct log *log, struct log_entry freed,
+                                           struct log_entry allocated)
+{
+	log_reserve(log, 2);
+	uint64_t stamp = log_stamp();
+
+	freed.what |= LOG_IS_RESIZED;
+	allocated.what |= LOG_IS_RESIZED;
+	log_put(log, freed, stamp);
+	log_put(log, allocated, stamp);
+	log_publish(log);
+}
+
+/* `text` may be NULL; one too long is cut. */
+void log_message(struct log *log, enum message_kind kind, const void *fields, size_t size,
+                 const char *text);
+void log_text(struct log *log, enum message_kind kind, const char *text);
+/* Waits until the recorder has dealt with all so far. False if there is none. */
+bool log_sync(struct log *log);
+/* Says that the trace lacks some of this process's events. */
+void log_mark_loss(void);

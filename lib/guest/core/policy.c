@@ -1,0 +1,158 @@
+#include "guest/core/policy.h"
+
+#include "guest/core/breakpoint.h"
+#include "guest/core/checks.h"
+#include "guest/core/fault_injection.h"
+#include "guest/core/observer.h"
+
+#include <sys/param.h>
+#include <sys/resource.h>
+
+enum {
+	REQUEST_RANGE = 1024,
+	GUARDED_FIRST = 2048,
+	GUARDED_FOR_STACKS = 1024,
+	/* A guarded block's pages are always fresh, so a big one counts as several. */
+	BYTES_PER_SHARE = 64 << 10,
+	HIGHEST_PRICE = 128,
+	/* A block that outlives this many requests may be in heavy use, and must not be slow. */
+	CLOSE_GUARD_AGE = 1 << 13,
+	/* A guarded block takes 64 KiB of address space; guards get an eighth of any limit. */
+	ADDRESS_SPACE_PER_GUARD = 8 * (64 << 10)
+};
+
+THREAD_LOCAL unsigned policy_leak_checks_off;
+
+struct observer observer;
+
+static _Atomic uint64_t requests_taken, last_line, changes;
+static _Atomic bool sees_every_call;
+static _Atomic int64_t first_budget, stack_budget;
+
+void policy_reconsider(void)
+{
+	changes++;
+	thread_rouse_all();
+}
+
+void policy_see_every_call(void)
+{
+	sees_every_call = true;
+	runtime.special_frees = (struct range){ 0, UINTPTR_MAX };
+	policy_reconsider();
+}
+
+uint64_t policy_draw_line(const struct thread *thread)
+{
+	uint64_t line = requests_taken;
+
+	/* Whoever has the newest range keeps it, so that a lone thread's numbers have no gap. */
+	if (thread->requests_end == line + 1)
+		line = thread->next_request - 1;
+	for (uint64_t last = last_line;
+	     last < line && !atomic_compare_exchange_weak(&last_line, &last, line);)
+		;
+	policy_reconsider();
+	return line;
+}
+
+void policy_start(void)
+{
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+	if (runtime.is_debug && runtime.options.check_every)
+		policy_see_every_call();
+	if (!runtime.is_debug || runtime.options.guard != GUARD_AUTO)
+		return;
+	kernel_call(SYS_getrlimit, RLIMIT_AS, &limit);
+	int64_t affordable = (int64_t)(limit.rlim_cur / ADDRESS_SPACE_PER_GUARD);
+
+	first_budget = MIN(affordable / 3 * 2, GUARDED_FIRST);
+	stack_budget = MIN(affordable / 3, GUARDED_FOR_STACKS);
+}
+
+static bool spend(_Atomic int64_t *budget, uint64_t size)
+{
+	int64_t price = (int64_t)MIN(1 + size / BYTES_PER_SHARE, (uint64_t)HIGHEST_PRICE);
+
+	return *budget > 0 && atomic_fetch_sub(budget, price) > 0;
+}
+
+static enum guard_style choose_guard(uint64_t request, uint64_t size, uint32_t stack_seen)
+{
+	if (!runtime.is_debug)
+		return GUARD_BYTES;
+	if (request == runtime.options.watch)
+		return GUARD_WATCH;
+	if (runtime.options.guard != GUARD_AUTO)
+		return runtime.options.guard;
+	return spend(&first_budget, size) ||
+	                       (stack_seen <= GUARDED_PER_STACK && spend(&stack_budget, size))
+	               ? GUARD_PAGE
+	               : GUARD_BYTES;
+}
+
+static uint64_t next_special(const struct thread *thread)
+{
+	const struct heap_options *options = &runtime.options;
+	const uint64_t named[] = { options->break_at, options->fail_at, options->watch };
+	uint64_t next = thread->requests_end;
+
+	if (first_budget > 0 || sees_every_call ||
+	    (runtime.is_debug && options->guard != GUARD_AUTO && options->guard != GUARD_BYTES))
+		return 0;
+	for (size_t i = 0; i < COUNT_OF(named); i++)
+		if (named[i] >= thread->next_request)
+			next = MIN(next, named[i]);
+	return next;
+}
+
+static uint64_t next_number(struct thread *thread)
+{
+	if (thread->next_request == thread->requests_end || thread->next_request <= last_line) {
+		thread->next_request = atomic_fetch_add(&requests_taken, REQUEST_RANGE) + 1;
+		thread->requests_end = thread->next_request + REQUEST_RANGE;
+		if (runtime.options.guard == GUARD_AUTO && thread->next_request > CLOSE_GUARD_AGE)
+			heap_move_guards_away(thread->next_request - CLOSE_GUARD_AGE);
+	}
+	return thread->next_request;
+}
+
+bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t stack_seen)
+{
+	uint64_t changes_seen = changes;
+
+	checks_count_call(request->stack);
+	request->request = next_number(thread);
+	bool allowed = !observer.request || observer.request(thread, request);
+
+	/* The program's hook may have allocated. */
+	request->request = next_number(thread);
+	request->guard = (uint8_t)choose_guard(request->request, request->size, stack_seen);
+	thread->next_special = next_special(thread);
+	atomic_thread_fence(memory_order_seq_cst);
+	if (changes != changes_seen)
+		thread->next_special = 0;
+	if (request->request == runtime.options.break_at)
+		break_at_request(request);
+	return allowed && request->request != runtime.options.fail_at &&
+	       !(runtime.options.fail_stack && stack_seen <= GUARDED_PER_STACK &&
+	         failing_chooses(request->stack));
+}
+
+void policy_note_failure(struct thread *thread, const struct heap_request *request, bool on_purpose)
+{
+	struct failed_message failed = { request->size, on_purpose ? request->request : 0,
+		                         request->stack };
+
+	if (observer.failure)
+		observer.failure(request);
+	/* It keeps its number, so that the requests before and after are those of any other run. */
+	thread->next_request += on_purpose;
+	log_message(thread->log, MESSAGE_FAILED, &failed, sizeof failed, NULL);
+}
+
+uint64_t policy_requests_taken(void)
+{
+	return requests_taken;
+}

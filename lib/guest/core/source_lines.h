@@ -1,0 +1,15 @@
+/* What a caller says about its block. It is kept as one more frame on top of the block's stack. */
+#pragma once
+
+#include "guest/core/thread.h"
+
+struct place {
+	const char *file; /* "" if there is only a subtype */
+	uint32_t line;
+	uint16_t subtype;
+};
+
+/* The stack with the place on top; the same stack without memory. Copies the file's name. */
+uint32_t places_push(struct thread *thread, struct place place, uint32_t stack);
+/* The place on top of a stack, or NULL. It lasts for ever. Call with the slow lock held. */
+const struct place *places_on(uint32_t stack);

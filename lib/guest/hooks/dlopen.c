@@ -1,0 +1,46 @@
+/* dlopen, which looks at its caller to find the search path, and so must not see us. */
+#include "guest/hooks/dlopen.h"
+
+#include "guest/core/thread.h"
+#include "guest/hooks/operators.h"
+#include "shared/session/program.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+static void *(*next_dlopen)(const char *, int);
+
+void loading_start(void)
+{
+	FIND_NEXT(next_dlopen, "dlopen");
+}
+
+/* A library that was unpacked for the purpose is often deleted as soon as it is loaded. */
+static void have_recorder_open(const char *name)
+{
+	struct thread *thread = thread_enter();
+
+	if (!thread)
+		return;
+	char *path = pages_map(PATH_MAX);
+
+	if (path) {
+		program_locate(name, false, path);
+		log_text(thread->log, MESSAGE_LOADING, path);
+		log_sync(thread->log);
+	}
+	pages_unmap(path);
+	thread_leave(thread);
+}
+
+__attribute__((used)) static void *prepare_dlopen(const char *path, int flags)
+{
+	runtime_start();
+	if (runtime.is_active && flags & RTLD_DEEPBIND)
+		operators_redirect_library();
+	if (path && strchr(path, '/') && strncmp(path, "/usr/", strlen("/usr/")) != 0)
+		have_recorder_open(path);
+	return next_dlopen;
+}
+
+CPU_FORWARDING_STUB(dlopen, prepare_dlopen);

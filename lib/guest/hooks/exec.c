@@ -1,0 +1,292 @@
+/*
+ * Follows the program into the images that it starts, whatever environment it gives them, and
+ * tells the recorder to expect each. All of it must be safe in a child of vfork.
+ */
+#include "guest/hooks/exec.h"
+
+#include "guest/core/thread.h"
+#include "guest/scan/proc.h"
+#include "shared/session/program.h"
+
+#include <alloca.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef int spawner(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
+                    const posix_spawnattr_t *attributes, char *const arguments[],
+                    char *const environment[]);
+
+static int (*next_execve)(const char *, char *const[], char *const[]);
+static int (*next_execvpe)(const char *, char *const[], char *const[]);
+static spawner *next_posix_spawn, *next_posix_spawnp;
+static int (*next_system)(const char *);
+static FILE *(*next_popen)(const char *, const char *);
+
+void exec_calls_start(void)
+{
+	FIND_NEXT(next_execve, "execve");
+	FIND_NEXT(next_execvpe, "execvpe");
+	FIND_NEXT(next_posix_spawn, "posix_spawn");
+	FIND_NEXT(next_posix_spawnp, "posix_spawnp");
+	FIND_NEXT(next_system, "system");
+	FIND_NEXT(next_popen, "popen");
+}
+
+/* Where the loader would complain about the runtime, it is left out. */
+static struct preload preload_for(const char *path)
+{
+	const char *library = runtime.session->runtime_path;
+	bool loadable = kernel_call(SYS_faccessat, AT_FDCWD, library, R_OK) == 0 &&
+	                !program_is_for_another_machine(path);
+
+	return (struct preload){ library, loadable ? runtime.session_value : NULL };
+}
+
+/* A macro, because the room must outlive it and no memory may be mapped after vfork. */
+#define FOLLOWING(environment, path)                                                               \
+	({                                                                                         \
+		struct preload preload = preload_for(path);                                        \
+		size_t room = environment_room(environment, &preload);                             \
+		room ? environment_with(environment, &preload, alloca(room))                       \
+		     : (char **)(environment);                                                     \
+	})
+
+/*
+ * Ends outside the runtime: after an exec in a child of vfork, the parent carries on with this
+ * thread's memory as it was left.
+ */
+static void announce_launch(enum message_kind kind, struct launch_message launch, const char *path)
+{
+	struct thread *thread = thread_enter();
+
+	if (!thread)
+		return;
+	log_message(thread->log, kind, &launch, sizeof launch, path);
+	/* Our own file may be deleted next, and the recorder has yet to open it. */
+	if (kind == MESSAGE_LAUNCH && (int)launch.pid == runtime.pid)
+		log_sync(thread->log);
+	thread_leave(thread);
+}
+
+static bool is_recorded(void)
+{
+	runtime_start();
+	return runtime.is_active && runtime.session;
+}
+
+struct exec {
+	enum {
+		BY_PATH,
+		BY_SEARCH,
+		BY_DESCRIPTOR
+	} how;
+	const char *name;
+	char *const *arguments;
+	int fd, flags;
+};
+
+static int exec_as_asked(const struct exec *exec, char *const environment[])
+{
+	if (exec->how == BY_PATH)
+		return next_execve(exec->name, exec->arguments, environment);
+	if (exec->how == BY_SEARCH)
+		return next_execvpe(exec->name, exec->arguments, environment);
+	errno = (int)-kernel_call(SYS_execveat, exec->fd, exec->name, exec->arguments, environment,
+	                          exec->flags);
+	return -1;
+}
+
+static void locate(const struct exec *exec, char path[PATH_MAX])
+{
+	char link[32];
+
+	if (exec->how != BY_DESCRIPTOR || exec->fd == AT_FDCWD || exec->name[0] == '/') {
+		program_locate(exec->name, exec->how == BY_SEARCH, path);
+		return;
+	}
+	snprintf(link, sizeof link, "/proc/self/fd/%d", exec->fd);
+	long length = kernel_call(SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
+
+	length = length < 0 ? 0 : length;
+	snprintf(path + length, (size_t)(PATH_MAX - length), "%s%s", *exec->name ? "/" : "",
+	         exec->name);
+}
+
+static int follow_exec(const struct exec *exec, char *const environment[])
+{
+	char path[PATH_MAX];
+
+	if (!is_recorded() || !exec->name)
+		return exec_as_asked(exec, environment);
+	struct launch_message launch = { session_stamp(runtime.session),
+		                         (uint32_t)kernel_call(SYS_getpid) };
+
+	locate(exec, path);
+	announce_launch(MESSAGE_LAUNCH, launch, path);
+	exec_as_asked(exec, FOLLOWING(environment, path));
+	announce_launch(MESSAGE_LAUNCH_FAILED, launch, NULL);
+	return -1;
+}
+
+EXPORTED int execve(const char *path, char *const arguments[], char *const environment[])
+{
+	return follow_exec(&(struct exec){ BY_PATH, path, arguments, 0, 0 }, environment);
+}
+
+EXPORTED int execv(const char *path, char *const arguments[])
+{
+	return follow_exec(&(struct exec){ BY_PATH, path, arguments, 0, 0 }, environ);
+}
+
+EXPORTED int execvpe(const char *name, char *const arguments[], char *const environment[])
+{
+	return follow_exec(&(struct exec){ BY_SEARCH, name, arguments, 0, 0 }, environment);
+}
+
+EXPORTED int execvp(const char *name, char *const arguments[])
+{
+	return follow_exec(&(struct exec){ BY_SEARCH, name, arguments, 0, 0 }, environ);
+}
+
+EXPORTED int execveat(int fd, const char *path, char *const arguments[], char *const environment[],
+                      int flags)
+{
+	return follow_exec(&(struct exec){ BY_DESCRIPTOR, path, arguments, fd, flags },
+	                   environment);
+}
+
+EXPORTED int fexecve(int fd, char *const arguments[], char *const environment[])
+{
+	return follow_exec(&(struct exec){ BY_DESCRIPTOR, "", arguments, fd, AT_EMPTY_PATH },
+	                   environment);
+}
+
+static int follow_exec_list(struct exec exec, const char *first, va_list rest, bool has_environment)
+{
+	va_list counting;
+	size_t count = 1;
+
+	va_copy(counting, rest);
+	while (first && va_arg(counting, char *))
+		count++;
+	va_end(counting);
+	char **arguments = alloca((count + 1) * sizeof *arguments);
+
+	arguments[0] = (char *)first;
+	for (size_t i = 1; i <= count; i++)
+		arguments[i] = first ? va_arg(rest, char *) : NULL;
+	exec.arguments = arguments;
+	return follow_exec(&exec, has_environment ? va_arg(rest, char **) : environ);
+}
+
+#define DEFINE_LIST_EXEC(function, lookup, has_environment)                                        \
+	EXPORTED int function(const char *name, const char *first, ...)                            \
+	{                                                                                          \
+		va_list rest;                                                                      \
+                                                                                                   \
+		va_start(rest, first);                                                             \
+		follow_exec_list((struct exec){ .how = (lookup), .name = name }, first, rest,      \
+		                 has_environment);                                                 \
+		va_end(rest);                                                                      \
+		return -1;                                                                         \
+	}
+
+DEFINE_LIST_EXEC(execl, BY_PATH, false)
+DEFINE_LIST_EXEC(execle, BY_PATH, true)
+DEFINE_LIST_EXEC(execlp, BY_SEARCH, false)
+
+static int follow_spawn(spawner *const *spawn, pid_t *pid, const char *name,
+                        const posix_spawn_file_actions_t *actions,
+                        const posix_spawnattr_t *attributes, char *const arguments[],
+                        char *const environment[])
+{
+	char path[PATH_MAX];
+	pid_t child;
+
+	if (!is_recorded())
+		return (*spawn)(pid, name, actions, attributes, arguments, environment);
+	uint64_t stamp = session_stamp(runtime.session);
+
+	program_locate(name, spawn == &next_posix_spawnp, path);
+	int error = (*spawn)(&child, name, actions, attributes, arguments,
+	                     FOLLOWING(environment, path));
+
+	if (error)
+		return error;
+	if (pid)
+		*pid = child;
+	announce_launch(MESSAGE_LAUNCH, (struct launch_message){ stamp, (uint32_t)child }, path);
+	return 0;
+}
+
+EXPORTED int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
+                         const posix_spawnattr_t *attributes, char *const arguments[],
+                         char *const environment[])
+{
+	return follow_spawn(&next_posix_spawn, pid, path, actions, attributes, arguments,
+	                    environment);
+}
+
+EXPORTED int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions,
+                          const posix_spawnattr_t *attributes, char *const arguments[],
+                          char *const environment[])
+{
+	return follow_spawn(&next_posix_spawnp, pid, name, actions, attributes, arguments,
+	                    environment);
+}
+
+/* These two start the shell inside libc, with `environ`, which is swapped only if it must be. */
+static void run_shell(const char *command, const char *mode, int *status, FILE **stream)
+{
+	char **own = environ;
+	char **following = is_recorded() ? FOLLOWING(own, "/bin/sh") : own;
+
+	if (following != own)
+		environ = following;
+	if (status)
+		*status = next_system(command);
+	else
+		*stream = next_popen(command, mode);
+	if (following != own && environ == following)
+		environ = own;
+}
+
+EXPORTED int system(const char *command)
+{
+	int status;
+
+	run_shell(command, NULL, &status, NULL);
+	return status;
+}
+
+/* 0 if the kernel does not tell. */
+static uint32_t youngest_child(void)
+{
+	char list[1024];
+	uint32_t pid = 0;
+
+	if (!proc_read_task(0, "children", list, sizeof list) || strlen(list) == sizeof list - 1)
+		return 0;
+	for (const char *at = list; *at; at += *at != '\0')
+		pid = (uint32_t)proc_number(&at, 10);
+	return pid;
+}
+
+/* The program may end before the shell has said a word. */
+EXPORTED FILE *popen(const char *command, const char *mode)
+{
+	struct launch_message launch = { is_recorded() ? session_stamp(runtime.session) : 0, 0 };
+	FILE *stream;
+
+	run_shell(command, mode, NULL, &stream);
+	if (stream && launch.stamp && (launch.pid = youngest_child()))
+		announce_launch(MESSAGE_LAUNCH, launch, "/bin/sh");
+	return stream;
+}

@@ -1,0 +1,90 @@
+/* The endings that run no exit handler. */
+#include "guest/hooks/exit.h"
+
+#include "guest/core/process.h"
+#include "guest/inspect/ending.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <paths.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int (*next_clone)(int (*)(void *), void *, int, void *, ...);
+
+/* An exported name's address may be a stub in the executable, and would match no frame. */
+static _Noreturn void exit_at_once(int status)
+{
+	ending_by_exit((uintptr_t)exit_at_once, status);
+}
+
+EXPORTED void _exit(int status) __attribute__((alias("exit_at_once")));
+EXPORTED void _Exit(int status) __attribute__((alias("exit_at_once")));
+
+/* glibc calls these as it does the handlers of __cxa_atexit, with the status. */
+static void after_quick_handlers(void *argument, int status)
+{
+	(void)argument;
+	ending_by_exit((uintptr_t)quick_exit, status);
+}
+
+/* libc's own would end the parent behind our back. */
+EXPORTED int daemon(int keep_directory, int keep_streams)
+{
+	pid_t child = fork();
+
+	if (child > 0)
+		exit_at_once(0);
+	if (child < 0 || setsid() < 0)
+		return -1;
+	if (!keep_directory)
+		kernel_call(SYS_chdir, "/");
+	if (keep_streams)
+		return 0;
+	int null = open(_PATH_DEVNULL, O_RDWR);
+
+	for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
+		dup2(null, fd);
+	if (null > STDERR_FILENO)
+		close(null);
+	return null < 0 ? -1 : 0;
+}
+
+struct clone_start {
+	int (*function)(void *);
+	void *argument;
+};
+
+/* A return would end the child by a bare system call. */
+static int run_cloned(void *argument)
+{
+	const struct clone_start *start = argument;
+
+	exit_at_once(start->function(start->argument));
+}
+
+EXPORTED int clone(int (*function)(void *), void *stack, int flags, void *argument, ...)
+{
+	struct clone_start start = { function, argument };
+	va_list rest;
+
+	runtime_start();
+	va_start(rest, argument);
+	pid_t *parent_tid = va_arg(rest, pid_t *);
+	void *tls = va_arg(rest, void *);
+	pid_t *child_tid = va_arg(rest, pid_t *);
+
+	va_end(rest);
+	if (function && runtime.is_active && !(flags & (CLONE_VM | CLONE_SETTLS)))
+		return next_clone(run_cloned, stack, flags, &start, parent_tid, tls, child_tid);
+	return next_clone(function, stack, flags, argument, parent_tid, tls, child_tid);
+}
+
+void exit_calls_start(void)
+{
+	FIND_NEXT(next_clone, "clone");
+	if (runtime.session && runtime.is_active)
+		at_quick_exit((void (*)(void))after_quick_handlers);
+}

@@ -1,0 +1,76 @@
+#include "guest/hooks/lsan.h"
+
+#include "guest/core/calls.h"
+#include "guest/loader/dynamic.h"
+
+#define DEFAULT_SUPPRESSIONS "__lsan_default_suppressions"
+
+EXPORTED void __lsan_ignore_object(const void *pointer);
+EXPORTED void __lsan_disable(void);
+EXPORTED void __lsan_enable(void);
+
+void __lsan_ignore_object(const void *pointer)
+{
+	struct thread *thread = thread_enter();
+	struct heap_block block;
+
+	if (!thread)
+		return;
+	if (!runtime.is_debug)
+		log_write(thread->log, address_entry(LOG_ROOT, pointer, 0));
+	else if (heap_find(pointer, &block))
+		heap_set_type((const void *)block.address, BLOCK_IGNORE);
+	thread_leave(thread);
+}
+
+void __lsan_disable(void)
+{
+	policy_leak_checks_off++;
+}
+
+void __lsan_enable(void)
+{
+	policy_leak_checks_off -= policy_leak_checks_off > 0;
+}
+
+/* Looked up while there is one thread: later, another may be unloading a module. */
+static void *exported_suppressions;
+
+void lsan_start(void)
+{
+	exported_suppressions =
+		dynamic_find(dynamic_definer(dynamic_first_module(), DEFAULT_SUPPRESSIONS),
+	                     DEFAULT_SUPPRESSIONS);
+}
+
+/* An executable seldom exports it, so the recorder looks in the file's full symbol table. */
+static void *find_default_suppressions(struct log *log)
+{
+	const struct link_map *program = dynamic_first_module();
+	uint64_t address = 0;
+
+	log_text(log, MESSAGE_FIND_FUNCTION, DEFAULT_SUPPRESSIONS);
+	if (!log_sync(log))
+		return NULL;
+	memcpy(&address, log->ring->reply, sizeof address);
+	return address ? (void *)(program->l_addr + address) : exported_suppressions;
+}
+
+void lsan_send_default_suppressions_in(struct thread *thread)
+{
+	const char *(*get_text)(void) = find_default_suppressions(thread->log);
+	const char *text = get_text ? get_text() : NULL;
+
+	if (text)
+		log_text(thread->log, MESSAGE_SUPPRESSIONS, text);
+}
+
+void lsan_send_default_suppressions(void)
+{
+	struct thread *thread = thread_enter();
+
+	if (!thread)
+		return;
+	lsan_send_default_suppressions_in(thread);
+	thread_leave(thread);
+}

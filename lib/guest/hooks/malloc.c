@@ -1,0 +1,123 @@
+/* The C entry points, with glibc's treatment of odd arguments. */
+#include "guest/core/calls.h"
+
+#include <gnu/libc-version.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+EXPORTED void cfree(void *pointer);
+EXPORTED void free_sized(void *pointer, size_t size);
+EXPORTED void free_aligned_sized(void *pointer, size_t alignment, size_t size);
+
+EXPORTED void *malloc(size_t size)
+{
+	return allocate_inline(CALL_SITE(), size, 0, CALL_MALLOC);
+}
+
+EXPORTED void free(void *pointer)
+{
+	free_inline(CALL_SITE(), pointer, CALL_FREE);
+}
+
+EXPORTED void *calloc(size_t count, size_t size)
+{
+	size_t total;
+
+	if (__builtin_mul_overflow(count, size, &total))
+		total = SIZE_MAX;
+	return allocate_inline(CALL_SITE(), total, 0, CALL_CALLOC);
+}
+
+EXPORTED void *realloc(void *pointer, size_t size)
+{
+	return call_reallocate(CALL_SITE(), pointer, size);
+}
+
+static bool is_power_of_two(size_t value)
+{
+	return value && powerof2(value);
+}
+
+static void *allocate_aligned(struct call_site site, size_t alignment, size_t size,
+                              enum heap_call call)
+{
+	if (alignment > SIZE_MAX / 2 + 1) {
+		errno = EINVAL;
+		return NULL;
+	}
+	unsigned rounded_up = alignment > 1 ? 64 - (unsigned)__builtin_clzll(alignment - 1) : 0;
+
+	return call_allocate(site, size, rounded_up, call);
+}
+
+EXPORTED void *memalign(size_t alignment, size_t size)
+{
+	return allocate_aligned(CALL_SITE(), alignment, size, CALL_MEMALIGN);
+}
+
+EXPORTED void *aligned_alloc(size_t alignment, size_t size)
+{
+	/* Older versions round the alignment up, as memalign does. */
+	if (!is_power_of_two(alignment) && strverscmp(gnu_get_libc_version(), "2.38") >= 0) {
+		errno = EINVAL;
+		return NULL;
+	}
+	return allocate_aligned(CALL_SITE(), alignment, size, CALL_ALIGNED_ALLOC);
+}
+
+EXPORTED int posix_memalign(void **result, size_t alignment, size_t size)
+{
+	if (!is_power_of_two(alignment) || alignment < sizeof(void *))
+		return EINVAL;
+	void *block = allocate_aligned(CALL_SITE(), alignment, size, CALL_POSIX_MEMALIGN);
+
+	if (!block)
+		return ENOMEM;
+	*result = block;
+	return 0;
+}
+
+EXPORTED void *valloc(size_t size)
+{
+	return allocate_aligned(CALL_SITE(), PAGE_BYTES, size, CALL_VALLOC);
+}
+
+EXPORTED void *pvalloc(size_t size)
+{
+	size_t rounded = ROUND_UP(size, PAGE_BYTES);
+
+	return allocate_aligned(CALL_SITE(), PAGE_BYTES, rounded < size ? SIZE_MAX : rounded,
+	                        CALL_PVALLOC);
+}
+
+/* In debug mode exactly the size asked for: the guard comes next. */
+EXPORTED size_t malloc_usable_size(void *pointer)
+{
+	struct heap_block block;
+
+	if (heap_owns(pointer))
+		return heap_find_live(pointer, &block) ? block.size : 0;
+	if (!runtime.uses_spare_bytes)
+		runtime.uses_spare_bytes = true;
+	return pointer && !(runtime.is_debug && next_allocator.is_glibc)
+	               ? next_allocator.usable_size(pointer)
+	               : 0;
+}
+
+void cfree(void *pointer)
+{
+	call_free(CALL_SITE(), pointer, CALL_FREE);
+}
+
+void free_sized(void *pointer, size_t size)
+{
+	(void)size;
+	call_free(CALL_SITE(), pointer, CALL_FREE);
+}
+
+void free_aligned_sized(void *pointer, size_t alignment, size_t size)
+{
+	(void)alignment;
+	(void)size;
+	call_free(CALL_SITE(), pointer, CALL_FREE);
+}

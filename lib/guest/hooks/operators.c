@@ -1,0 +1,290 @@
+#include "guest/hooks/operators.h"
+
+#include "guest/core/calls.h"
+#include "guest/loader/dynamic.h"
+#include "guest/loader/linking.h"
+#include "shared/system/slow_lock.h"
+
+#include <stdlib.h>
+
+/* Seen from C, std::align_val_t is a size_t and std::nothrow a pointer. */
+#define NEW_OPERATORS(X)                                                                           \
+	X(_Znwm, CALL_NEW, (size_t size), 0, NULL)                                                 \
+	X(_Znam, CALL_NEW_ARRAY, (size_t size), 0, NULL)                                           \
+	X(_ZnwmRKSt9nothrow_t, CALL_NEW_NOTHROW, (size_t size, const void *tag), 0, tag)           \
+	X(_ZnamRKSt9nothrow_t, CALL_NEW_ARRAY_NOTHROW, (size_t size, const void *tag), 0, tag)     \
+	X(_ZnwmSt11align_val_t, CALL_NEW, (size_t size, size_t align), align, NULL)                \
+	X(_ZnamSt11align_val_t, CALL_NEW_ARRAY, (size_t size, size_t align), align, NULL)          \
+	X(_ZnwmSt11align_val_tRKSt9nothrow_t, CALL_NEW_NOTHROW,                                    \
+	  (size_t size, size_t align, const void *tag), align, tag)                                \
+	X(_ZnamSt11align_val_tRKSt9nothrow_t, CALL_NEW_ARRAY_NOTHROW,                              \
+	  (size_t size, size_t align, const void *tag), align, tag)
+
+/* What follows the pointer is only ever passed on, so all are given two more words. */
+#define DELETE_OPERATORS(X)                                                                        \
+	X(_ZdlPv, CALL_DELETE)                                                                     \
+	X(_ZdaPv, CALL_DELETE_ARRAY)                                                               \
+	X(_ZdlPvm, CALL_DELETE)                                                                    \
+	X(_ZdaPvm, CALL_DELETE_ARRAY)                                                              \
+	X(_ZdlPvRKSt9nothrow_t, CALL_DELETE)                                                       \
+	X(_ZdaPvRKSt9nothrow_t, CALL_DELETE_ARRAY)                                                 \
+	X(_ZdlPvSt11align_val_t, CALL_DELETE)                                                      \
+	X(_ZdaPvSt11align_val_t, CALL_DELETE_ARRAY)                                                \
+	X(_ZdlPvmSt11align_val_t, CALL_DELETE)                                                     \
+	X(_ZdaPvmSt11align_val_t, CALL_DELETE_ARRAY)                                               \
+	X(_ZdlPvSt11align_val_tRKSt9nothrow_t, CALL_DELETE)                                        \
+	X(_ZdaPvSt11align_val_tRKSt9nothrow_t, CALL_DELETE_ARRAY)
+
+#define AS_INDEX(name, ...) INDEX##name,
+#define AS_NAME(name, ...) #name,
+
+enum operator_index {
+	NEW_OPERATORS(AS_INDEX) DELETE_OPERATORS(AS_INDEX) OPERATOR_COUNT
+};
+
+static const char *const names[OPERATOR_COUNT] = { NEW_OPERATORS(AS_NAME)
+	                                                   DELETE_OPERATORS(AS_NAME) };
+
+#define GET_NEW_HANDLER "_ZSt15get_new_handlerv"
+
+/* The C++ library's own operators, found before they are redirected. */
+static void *library_operators[OPERATOR_COUNT];
+
+/* They are the program's replacements instead, each for the forms that the standard sends to it. */
+static bool forwards_directly;
+
+static const struct link_map *own_module(void)
+{
+	return dynamic_module_of((const void *)own_module);
+}
+
+static const struct link_map *library(void)
+{
+	return dynamic_definer(own_module()->l_next, GET_NEW_HANDLER);
+}
+
+static bool is_redirected(const struct link_map *map)
+{
+	return dynamic_find(map, names[0]) == dynamic_find(own_module(), names[0]);
+}
+
+static void *library_operator(enum operator_index index)
+{
+	const struct link_map *map = library();
+
+	return !map || is_redirected(map) ? library_operators[index]
+	                                  : dynamic_find(map, names[index]);
+}
+
+static bool adopt_replacements(void);
+
+void operators_start(void)
+{
+	if (archive_find && adopt_replacements())
+		return;
+	for (const struct link_map *map = dynamic_first_module(); map != own_module();
+	     map = map->l_next)
+		for (int i = 0; i < OPERATOR_COUNT; i++)
+			runtime.has_own_operators |= dynamic_find(map, names[i]) != NULL;
+	/*
+	 * A library that the program links may replace them too. Allocators do so only for speed.
+	 */
+	for (const struct link_map *map = own_module()->l_next; map && map != library();
+	     map = map->l_next)
+		if (!dynamic_find(map, "malloc") && dynamic_find(map, names[0]))
+			runtime.has_own_operators = true;
+	runtime.has_own_operators |= runtime.has_own_malloc;
+	for (int i = 0; runtime.has_own_operators && i < OPERATOR_COUNT; i++) {
+		const struct link_map *map = linking_next_definer(own_module()->l_next, names[i]);
+
+		/* An allocator's would not forward, and would be handed our blocks. */
+		if (map && map == next_allocator.module && !runtime.has_own_malloc)
+			map = dynamic_definer(map->l_next, names[i]);
+		library_operators[i] = dynamic_find(map, names[i]);
+	}
+}
+
+void operators_redirect_library(void)
+{
+	const struct link_map *map = runtime.has_own_operators ? NULL : library();
+
+	slow_lock();
+	if (map && !is_redirected(map)) {
+		for (int i = 0; i < OPERATOR_COUNT; i++)
+			library_operators[i] = dynamic_find(map, names[i]);
+		dynamic_redirect(map, names, OPERATOR_COUNT, dynamic_find_own);
+	}
+	slow_unlock();
+}
+
+static void *call_new(void *function, size_t size, size_t align, const void *tag)
+{
+	return ((void *(*)(size_t, uintptr_t, const void *))function)(
+		size, align ? align : (uintptr_t)tag, tag);
+}
+
+static void *find_anywhere(const char *name)
+{
+	void *found = dynamic_find(dynamic_definer(dynamic_first_module(), name), name);
+
+	return !found && archive_find ? archive_find(name) : found;
+}
+
+static void (*new_handler(void))(void)
+{
+	void (*(*get)(void))(void) = find_anywhere(GET_NEW_HANDLER);
+
+	return get ? get() : NULL;
+}
+
+static _Noreturn void throw_bad_alloc(void)
+{
+	static const char *const throwers[] = { "_ZSt17__throw_bad_allocv",
+		                                "_ZNSt3__117__throw_bad_allocEv" };
+
+	for (size_t i = 0; i < COUNT_OF(throwers); i++) {
+		void (*thrower)(void) = find_anywhere(throwers[i]);
+
+		if (thrower)
+			thrower();
+	}
+	abort();
+}
+
+static unsigned log2_of(size_t align)
+{
+	return align ? (unsigned)__builtin_ctzll(align) : 0;
+}
+
+/* The standard's loop. A handler may throw, which C cannot catch: the library does, for nothrow. */
+static COLD void *new_after_failure(struct call_site site, enum operator_index index,
+                                    enum heap_call call, size_t size, size_t align, const void *tag)
+{
+	void *block = NULL;
+
+	if (tag)
+		return new_handler() && library_operator(index)
+		               ? call_new(library_operator(index), size, align, tag)
+		               : NULL;
+	while (!block) {
+		void (*handler)(void) = new_handler();
+
+		if (!handler)
+			throw_bad_alloc();
+		handler();
+		block = call_allocate(site, size, log2_of(align), call);
+	}
+	return block;
+}
+
+static COLD void *new_as_malloc(struct call_site site, enum operator_index index, size_t size,
+                                size_t align, const void *tag)
+{
+	void *block = call_allocate(site, size, log2_of(align), CALL_MALLOC);
+
+	return block ? block : new_after_failure(site, index, CALL_MALLOC, size, align, tag);
+}
+
+/*
+ * Where the program replaces some operators, the rest must forward to those as the standard says,
+ * so all go their usual way and reach us as malloc and free.
+ */
+static ALWAYS_INLINE void *new_at(struct call_site site, enum operator_index index,
+                                  enum heap_call call, size_t size, size_t align, const void *tag)
+{
+	if (unlikely(runtime.has_own_operators) && library_operators[index])
+		return call_new(library_operators[index], size, align, tag);
+	if (unlikely(runtime.has_own_operators))
+		return new_as_malloc(site, index, size, align, tag);
+	void *block = index == 0 ? allocate_inline(site, size, 0, call)
+	                         : call_allocate(site, size, log2_of(align), call);
+
+	return likely(block) ? block : new_after_failure(site, index, call, size, align, tag);
+}
+
+static ALWAYS_INLINE void delete_at(struct call_site site, enum operator_index index,
+                                    enum heap_call call, void *pointer, uintptr_t second,
+                                    uintptr_t third)
+{
+	void (*usual)(void *, uintptr_t, uintptr_t) = library_operators[index];
+
+	bool has_size_and_alignment =
+		index == INDEX_ZdlPvmSt11align_val_t || index == INDEX_ZdaPvmSt11align_val_t;
+
+	if (likely(!runtime.has_own_operators))
+		call_free(site, pointer, call);
+	else if (usual)
+		usual(pointer, has_size_and_alignment && forwards_directly ? third : second, third);
+	else
+		call_free(site, pointer, CALL_FREE);
+}
+
+#define DEFINE_NEW(name, call, parameters, align, tag)                                             \
+	EXPORTED void *name parameters;                                                            \
+	void *name parameters                                                                      \
+	{                                                                                          \
+		return new_at(CALL_SITE(), INDEX##name, call, size, align, tag);                   \
+	}
+
+#define DEFINE_DELETE(name, call)                                                                  \
+	EXPORTED void name(void *pointer, uintptr_t second, uintptr_t third);                      \
+	void name(void *pointer, uintptr_t second, uintptr_t third)                                \
+	{                                                                                          \
+		delete_at(CALL_SITE(), INDEX##name, call, pointer, second, third);                 \
+	}
+
+NEW_OPERATORS(DEFINE_NEW)
+DELETE_OPERATORS(DEFINE_DELETE)
+
+void *operators_new(struct call_site site, size_t size, bool is_array)
+{
+	if (runtime.has_own_operators || !runtime.is_active)
+		return is_array ? _Znam(size) : _Znwm(size);
+	return is_array ? new_at(site, INDEX_Znam, CALL_NEW_ARRAY, size, 0, NULL)
+	                : new_at(site, INDEX_Znwm, CALL_NEW, size, 0, NULL);
+}
+
+#define AS_OWN_ALIAS(name, ...) static __typeof__(name) own##name __attribute__((alias(#name)));
+#define AS_OWN(name, ...) (void *)own##name,
+#define AS_LINKED(name, ...) (void *)name,
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a designator cannot stand in parentheses */
+#define FORWARD(from, to) [INDEX##from] = INDEX##to + 1
+
+NEW_OPERATORS(AS_OWN_ALIAS)
+DELETE_OPERATORS(AS_OWN_ALIAS)
+
+/* In libheaptrace.a the operators are weak, and the executable's own take their place. */
+static bool adopt_replacements(void)
+{
+	static const uint8_t forwarded_to[OPERATOR_COUNT] = {
+		FORWARD(_Znam, _Znwm),
+		FORWARD(_ZnwmRKSt9nothrow_t, _Znwm),
+		FORWARD(_ZnamRKSt9nothrow_t, _Znam),
+		FORWARD(_ZnamSt11align_val_t, _ZnwmSt11align_val_t),
+		FORWARD(_ZnwmSt11align_val_tRKSt9nothrow_t, _ZnwmSt11align_val_t),
+		FORWARD(_ZnamSt11align_val_tRKSt9nothrow_t, _ZnamSt11align_val_t),
+		FORWARD(_ZdaPv, _ZdlPv),
+		FORWARD(_ZdlPvm, _ZdlPv),
+		FORWARD(_ZdaPvm, _ZdaPv),
+		FORWARD(_ZdlPvRKSt9nothrow_t, _ZdlPv),
+		FORWARD(_ZdaPvRKSt9nothrow_t, _ZdaPv),
+		FORWARD(_ZdaPvSt11align_val_t, _ZdlPvSt11align_val_t),
+		FORWARD(_ZdlPvmSt11align_val_t, _ZdlPvSt11align_val_t),
+		FORWARD(_ZdaPvmSt11align_val_t, _ZdaPvSt11align_val_t),
+		FORWARD(_ZdlPvSt11align_val_tRKSt9nothrow_t, _ZdlPvSt11align_val_t),
+		FORWARD(_ZdaPvSt11align_val_tRKSt9nothrow_t, _ZdaPvSt11align_val_t),
+	};
+	void *const own[] = { NEW_OPERATORS(AS_OWN) DELETE_OPERATORS(AS_OWN) };
+	void *const volatile linked[] = { NEW_OPERATORS(AS_LINKED) DELETE_OPERATORS(AS_LINKED) };
+
+	for (int i = 0; i < OPERATOR_COUNT; i++) {
+		int target = i;
+
+		while (linked[target] == own[target] && forwarded_to[target])
+			target = forwarded_to[target] - 1;
+		library_operators[i] = linked[target] == own[target] ? NULL : linked[target];
+		forwards_directly |= library_operators[i] != NULL;
+	}
+	runtime.has_own_operators = forwards_directly;
+	return forwards_directly;
+}

@@ -1,0 +1,52 @@
+#include "guest/hooks/sanitizers.h"
+
+#include "guest/core/process.h"
+#include "guest/loader/dynamic.h"
+#include "guest/loader/next.h"
+
+#include <alloca.h>
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#define OWN_FILE "/proc/self/exe"
+
+/* The name that it was started by, unless that is a script's. */
+static const char *own_file(void)
+{
+	const char *name = (const char *)getauxval(AT_EXECFN);
+	struct stat named = { 0 };
+	struct stat own = { 0 };
+
+	kernel_call(SYS_newfstatat, AT_FDCWD, name, &named);
+	kernel_call(SYS_newfstatat, AT_FDCWD, OWN_FILE, &own);
+	return named.st_ino == own.st_ino && named.st_dev == own.st_dev ? name : OWN_FILE;
+}
+
+/* Linked statically, one exports only what it intercepts. Nothing else takes both of these. */
+static bool has_sanitizer(void)
+{
+	return dynamic_find(dynamic_definer(dynamic_first_module(), "__tls_get_addr"), "malloc");
+}
+
+static void *find_in_libc(const char *name)
+{
+	return dynamic_find(next_libc(), name);
+}
+
+void sanitizers_step_aside(char **environment)
+{
+	const struct link_map *ours = dynamic_module_of(&runtime);
+
+	/* Started as "ld.so PROGRAM", it no longer has the loader's arguments. */
+	if (!has_sanitizer() || !ours->l_prev || !*ours->l_name || !getauxval(AT_BASE))
+		return;
+	/* Any string function would start the sanitizer, and too early. */
+	dynamic_rebind(ours, find_in_libc);
+	struct preload without = { ours->l_name, NULL };
+	size_t room = environment_room(environment, &without);
+
+	if (room && environment_find(environment, SESSION_VARIABLE))
+		kernel_call(SYS_execve, own_file(), runtime.arguments,
+		            environment_with(environment, &without, alloca(room)));
+}

@@ -1,0 +1,85 @@
+#include "guest/hooks/signal_mask.h"
+
+#include "guest/core/process.h"
+#include "guest/signals/signals.h"
+
+#include <errno.h>
+
+/* glibc lets no program block these two. */
+#define LIBC_SIGNALS (SIGNAL_BIT(__SIGRTMIN) | SIGNAL_BIT(__SIGRTMIN + 1))
+
+/* What this thread believes to be blocked as well, for as long as its real mask is `hidden_in`. */
+static THREAD_LOCAL unsigned long hidden_signals, hidden_in;
+
+void mask_calls_start(void)
+{
+	if (signals_needed()) {
+		hidden_in = kernel_signal_mask(SIG_UNBLOCK, signals_needed());
+		hidden_signals = hidden_in & signals_needed();
+		hidden_in &= ~hidden_signals;
+	}
+}
+
+unsigned long mask_hide(sigset_t *mask)
+{
+	unsigned long hidden = mask->__val[0] & signals_needed();
+
+	mask->__val[0] &= ~hidden;
+	return hidden;
+}
+
+void mask_reveal(sigset_t *mask, unsigned long hidden)
+{
+	mask->__val[0] |= hidden;
+}
+
+/* A new thread and a handler get their masks from the kernel, behind our back. */
+static unsigned long hidden_behind(unsigned long real)
+{
+	if (real == hidden_in)
+		return hidden_signals;
+	/* No one sends SIGSTKFLT, so only those block it who block everything. */
+	return real & SIGNAL_BIT(SIGSTKFLT) ? signals_needed() : 0;
+}
+
+/* Straight to the kernel: a static program has no other definition to pass the call to. */
+static int set_mask(int how, const sigset_t *mask, sigset_t *earlier)
+{
+	runtime_start();
+	unsigned long named = mask ? mask->__val[0] & ~LIBC_SIGNALS : 0;
+	unsigned long kept_open = how == SIG_UNBLOCK ? 0 : signals_needed();
+	unsigned long passed = named & ~kept_open;
+	unsigned long before = 0;
+	long result =
+		kernel_call(SYS_rt_sigprocmask, how, mask ? &passed : NULL, &before, sizeof before);
+
+	if (result < 0)
+		return (int)-result;
+	unsigned long believed = before | hidden_behind(before);
+
+	if (earlier)
+		earlier->__val[0] = believed;
+	if (!mask)
+		return 0;
+	if (how == SIG_SETMASK)
+		believed = named;
+	else
+		believed = how == SIG_BLOCK ? believed | named : believed & ~named;
+	hidden_signals = believed & signals_needed();
+	hidden_in = believed & ~(hidden_signals | SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP));
+	return 0;
+}
+
+EXPORTED int sigprocmask(int how, const sigset_t *mask, sigset_t *earlier)
+{
+	int error = set_mask(how, mask, earlier);
+
+	if (error)
+		errno = error;
+	return error ? -1 : 0;
+}
+
+EXPORTED int pthread_sigmask(int how, const sigset_t *mask, sigset_t *earlier)
+{
+	return set_mask(how, mask, earlier);
+}

@@ -1,0 +1,156 @@
+#include "guest/inspect/ending.h"
+
+#include "guest/core/announce.h"
+#include "guest/core/errors.h"
+#include "guest/core/observer.h"
+#include "guest/hooks/lsan.h"
+#include "guest/inspect/leaks.h"
+#include "guest/inspect/standalone.h"
+#include "guest/scan/raw_signal.h"
+#include "guest/signals/signals.h"
+#include "shared/system/slow_lock.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void _IO_list_lock(void);
+
+enum {
+	EXITS_AT_ONCE = 4,
+	ENDING_STACK_BYTES = 128 << 10
+};
+
+struct ending {
+	struct thread_position position;
+	struct end_message end;
+	const siginfo_t *crash; /* or NULL */
+	struct call_site crash_site;
+};
+
+static void report_crash(struct thread *thread, const struct ending *ending)
+{
+	const siginfo_t *info = ending->crash;
+	struct call_site site = ending->crash_site;
+
+	/* A call through a bad pointer faults before the callee has a frame. */
+	if (info->si_signo == SIGSEGV && (uintptr_t)info->si_addr == site.pc && site.sp % 16 == 8)
+		site = (struct call_site){ *(const uintptr_t *)site.sp, site.sp + 8, site.fp };
+	else
+		site.pc++;
+	struct heap_error error = { .kind = ERROR_CRASH,
+		                    .moment = MOMENT_CRASH,
+		                    .signal = (uint8_t)info->si_signo,
+		                    .address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0,
+		                    .detected_stack = thread_stack(thread, site).stack };
+
+	errors_report(&error);
+}
+
+static void finish(void *argument)
+{
+	struct ending *ending = argument;
+	struct thread *thread = thread_current();
+	bool was_aborting = errors_are_aborting();
+	struct world world;
+
+	errors_postpone_abort();
+	if (ending->crash && !was_aborting)
+		report_crash(thread, ending);
+	bool stopped = leaks_stop_world(&world, &ending->position);
+
+	announce_modules(thread);
+	if (runtime.is_debug)
+		leaks_check_guards(ending->crash ? MOMENT_CRASH : MOMENT_EXIT);
+	if (!ending->crash)
+		leaks_scan(thread, stopped ? &world : NULL, 0);
+	if (errors_are_aborting() && !ending->end.by_signal)
+		ending->end = (struct end_message){ .status = SIGABRT, .by_signal = true };
+	ending->end.page_guarded = heap_page_guarded() - runtime.inherited_page_guards;
+	log_message(thread->log, MESSAGE_END, &ending->end, sizeof ending->end, NULL);
+	log_sync(thread->log);
+}
+
+/* The lock is never released: a second thread that ends waits here until it is stopped. */
+static void end_process(struct ending *ending)
+{
+	static bool has_ended;
+
+	if (!thread_enter())
+		return;
+	slow_lock();
+	if (has_ended)
+		return;
+	has_ended = true;
+	char *stack = pages_map(ENDING_STACK_BYTES);
+
+	if (stack)
+		cpu_call_on_stack(stack + ENDING_STACK_BYTES, finish, ending);
+}
+
+void ending_by_signal(const siginfo_t *info, const ucontext_t *context, bool is_crash)
+{
+	struct ending ending = { position_at_signal(context),
+		                 { .status = info->si_signo, .by_signal = true },
+		                 is_crash ? info : NULL,
+		                 cpu_interrupted(context) };
+
+	if (!is_crash)
+		lsan_send_default_suppressions();
+	end_process(&ending);
+}
+
+static _Noreturn void die_by_abort(void)
+{
+	raw_signal_take(SIGABRT, NULL, 0, 0);
+	kernel_signal_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGABRT));
+	for (;;)
+		signals_raise(SIGABRT);
+}
+
+void ending_by_exit(uintptr_t function, int status)
+{
+	struct ending ending = { .end.status = status & 0xFF };
+
+	if (runtime.session && runtime_owns_process()) {
+		leaks_position_at(function, &ending.position);
+		lsan_send_default_suppressions();
+		end_process(&ending);
+	}
+	if (ending.end.by_signal)
+		die_by_abort();
+	for (;;)
+		kernel_call(SYS_exit_group, status);
+}
+
+/* When several threads call exit, each takes the next handler, and one that finds none ends all. */
+static void end_recording(int status, void *argument)
+{
+	on_exit(end_recording, argument);
+	/* Else a stream that another thread closes next would lose the buffer that is taken from
+	 * it. */
+	if (runtime_owns_process())
+		_IO_list_lock();
+	/* All that exit has left to do. It must come first: a stopped thread may hold a stream. */
+	fcloseall();
+	ending_by_exit((uintptr_t)exit, status);
+}
+
+static void at_exit(int status, void *argument)
+{
+	(void)status;
+	(void)argument;
+	if (observer.exit)
+		observer.exit();
+	if (!runtime.session)
+		alone_exit();
+}
+
+/* Registered before any other handler, these run after them all, and after the destructors. */
+void ending_start(void)
+{
+	lsan_start();
+	for (int i = 0; runtime.session && i < EXITS_AT_ONCE; i++)
+		on_exit(end_recording, NULL);
+	on_exit(at_exit, NULL);
+}

@@ -1,0 +1,256 @@
+#include "guest/inspect/leaks.h"
+
+#include "guest/core/policy.h"
+#include "guest/core/pools.h"
+#include "guest/hooks/allocator_aliases.h"
+#include "guest/inspect/system_blocks.h"
+#include "guest/loader/dynamic.h"
+#include "guest/loader/next.h"
+#include "guest/scan/faults.h"
+
+enum {
+	START_FRAME_BYTES = 64
+};
+
+extern void *__libc_stack_end;
+
+void leaks_position_at(uintptr_t function, struct thread_position *position)
+{
+	stack_t signal_stack = { 0 };
+
+	*position = (struct thread_position){ .tid = (int)kernel_call(SYS_gettid),
+		                              .descriptor = cpu_thread_pointer() };
+	/* The function's own frames lie over dead ones, whose pointers would hide leaks. */
+	cpu_capture(position->registers);
+	unwind_to_caller_of(function, position->registers);
+	kernel_call(SYS_sigaltstack, 0, &signal_stack);
+	position->sp = position->registers[REGISTER_SP];
+	position->site = (struct call_site){ position->registers[REGISTER_PC], position->sp,
+		                             position->registers[REGISTER_FP] };
+	position->on_signal_stack = signal_stack.ss_flags & SS_ONSTACK;
+}
+
+bool leaks_may_stop(void)
+{
+	return !own_thread || !own_thread->is_moving;
+}
+
+/* Whether the frames lead without a break to where the kernel or libc began the thread. */
+static bool is_on_first_stack(struct call_site site)
+{
+	bool is_outermost = unwind_to_outermost(&site);
+
+	return (uintptr_t)__libc_stack_end - site.sp <= START_FRAME_BYTES ||
+	       (is_outermost && !site.fp &&
+	        dynamic_module_of((const void *)site.pc) == next_libc());
+}
+
+bool leaks_stop_world(struct world *world, const struct thread_position *own)
+{
+	if (!world_stop(world, own, leaks_may_stop))
+		return false;
+	for (size_t i = 0; i < world->threads.count; i++) {
+		struct thread_position *thread = &world->threads.items[i];
+
+		thread->may_be_in_coroutine = thread->site.pc && !is_on_first_stack(thread->site);
+	}
+	return true;
+}
+
+/* glibc describes its thread descriptor to debuggers: each field's bits, count and offset. */
+static size_t descriptor_offset(const char *description)
+{
+	const uint32_t *field = next_libc_datum(description);
+
+	return field ? field[2] : 0;
+}
+
+struct guard_check {
+	enum error_moment moment;
+	bool finished;
+};
+
+static void check_guards(struct range range, void *context)
+{
+	struct guard_check *check = context;
+
+	(void)range;
+	heap_check(check->moment, 0);
+	check->finished = true;
+}
+
+void leaks_check_guards(enum error_moment moment)
+{
+	struct guard_check check = { moment, false };
+
+	faults_begin();
+	faults_read((struct range){ 0, 1 }, check_guards, &check);
+	faults_end();
+	if (!check.finished)
+		log_text(thread_current()->log, MESSAGE_GAP,
+		         "Not all guards were checked, because the program made some inaccessible; "
+		         "protect only whole pages inside a block.");
+}
+
+static struct scan_block as_scan_block(const struct heap_block *block)
+{
+	return (struct scan_block){ .start = block->address,
+		                    .size = block->size,
+		                    .request = block->request,
+		                    .mark = block->scan_mark,
+		                    .is_root = block->type == BLOCK_IGNORE };
+}
+
+static bool find_debug_block(const struct block_set *set, const uintptr_t *pointer,
+                             struct scan_block *block)
+{
+	uintptr_t address = *pointer;
+	struct heap_block found;
+
+	(void)set;
+	if (!heap_find((const void *)address, &found) || !found.is_live)
+		return false;
+	*block = as_scan_block(&found);
+	return scan_block_holds(block, address);
+}
+
+static void mark_debug_block(const struct scan_block *block, unsigned mark)
+{
+	heap_set_scan_mark((const void *)block->start, mark);
+}
+
+struct visit {
+	scan_visitor *visit;
+	void *context;
+};
+
+/* Such as tcmalloc's own objects, which it never frees. */
+static bool is_allocators_own(const struct heap_block *block)
+{
+	if (next_allocator.is_glibc || !block->stack)
+		return false;
+	uint32_t module = unwind_frame_at(unwind_stack_at(block->stack)->frame)->module;
+
+	return module && module != UNWIND_LABEL &&
+	       unwind_module_at(module)->map == next_allocator.module;
+}
+
+static void visit_debug_block(const struct heap_block *block, void *context)
+{
+	const struct visit *visit = context;
+	struct scan_block converted = as_scan_block(block);
+
+	converted.is_root |= is_allocators_own(block);
+	visit->visit(&converted, visit->context);
+}
+
+static void each_debug_block(const struct block_set *set, scan_visitor *visit, void *context)
+{
+	(void)set;
+	heap_walk(visit_debug_block, &(struct visit){ visit, context });
+}
+
+static bool first_debug_hole(const struct block_set *set, struct range range, struct range *hole)
+{
+	(void)set;
+	return heap_first_span(range, hole);
+}
+
+static const struct block_set debug_blocks = { find_debug_block, mark_debug_block, each_debug_block,
+	                                       first_debug_hole };
+
+static void log_lost(uint64_t request, bool indirect)
+{
+	log_write(thread_current()->log,
+	          log_entry(LOG_TAG(LOG_LOST, 0, 0), 0, indirect, request, 0));
+}
+
+static void log_link(uint64_t from, uint64_t to)
+{
+	log_write(thread_current()->log, log_entry(LOG_TAG(LOG_LINK, 0, 0), 0, to, from, 0));
+}
+
+static bool scan_with_pieces(struct scan scan)
+{
+	struct block_list pieces = { 0 };
+	bool scanned = pools_list(&pieces);
+
+	scan.pieces = pieces.blocks.count ? &pieces.set : NULL;
+	scanned = scanned && scan_run(&scan);
+	block_list_free(&pieces);
+	return scanned;
+}
+
+static struct scan scan_of(const struct world *world, const struct mapping_list *mappings)
+{
+	return (struct scan){ .world = world,
+		              .mappings = mappings,
+		              .main_descriptor = runtime.main_descriptor,
+		              .sealed_root = dynamic_sealed_libc_data(),
+		              .main_stack_top = (uintptr_t)__libc_stack_end,
+		              .thread_state_offset =
+		                      descriptor_offset("_thread_db_pthread_cancelhandling"),
+		              .thread_priority_offset = descriptor_offset(
+				      "_thread_db_pthread_schedparam_sched_priority") };
+}
+
+bool leaks_find(const struct world *world, void (*lost)(uint64_t request, bool indirect))
+{
+	struct mapping_list mappings = { 0 };
+	struct scan scan = scan_of(world, &mappings);
+
+	scan.blocks = &debug_blocks;
+	scan.lost = lost;
+	bool scanned = mappings_read(&mappings) && scan_with_pieces(scan);
+
+	mappings_free(&mappings);
+	return scanned;
+}
+
+/* NULL, or why there is no scan. */
+static const char *scan_blocks(struct log *log, struct scan scan, uint32_t snapshot)
+{
+	struct system_blocks system_blocks = { 0 };
+	bool scanned = runtime.is_debug || system_blocks_fetch(&system_blocks, log, scan.mappings);
+
+	scan.log_memory = mappings_find(scan.mappings, (uintptr_t)runtime.session);
+	scan.blocks = runtime.is_debug ? &debug_blocks : &system_blocks.set;
+	if (scanned) {
+		log_message(log, MESSAGE_SCAN_BEGIN, &snapshot, sizeof snapshot, NULL);
+		scanned = scan_with_pieces(scan);
+	}
+	if (scanned)
+		log_message(log, MESSAGE_SCAN_END, &snapshot, sizeof snapshot, NULL);
+	system_blocks_free(&system_blocks);
+	return scanned ? NULL : "The leak scan ran out of memory; raise the process's limit.";
+}
+
+const char *leaks_scan(struct thread *thread, const struct world *world, uint32_t snapshot)
+{
+	struct mapping_list mappings = { 0 };
+	struct scan scan = scan_of(world, &mappings);
+	const char *gap;
+
+	scan.is_last = !snapshot;
+	scan.lost = log_lost;
+	scan.link = log_link;
+	if (!thread->log->ring)
+		return NULL;
+	if (runtime.has_own_malloc && !policy_requests_taken())
+		gap = "The program has its own malloc, so its heap was not seen; build it with the "
+		      "system's malloc, or with its allocator as a shared library.";
+	else if (*allocator_calls_gap())
+		gap = allocator_calls_gap();
+	else if (own_thread->is_moving)
+		gap = "The process ended from a signal handler that had interrupted realloc, so it "
+		      "was not scanned for leaks; record it in debug mode.";
+	else if (!world || !mappings_read(&mappings))
+		gap = "The leak scan could not read /proc/self; mount /proc where the process can "
+		      "see it.";
+	else
+		gap = scan_blocks(thread->log, scan, snapshot);
+	if (gap && !snapshot)
+		log_text(thread->log, MESSAGE_GAP, gap);
+	mappings_free(&mappings);
+	return gap;
+}

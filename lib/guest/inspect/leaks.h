@@ -1,0 +1,20 @@
+/* Looks the whole heap over. Call all of these inside the runtime, with the slow lock held. */
+#pragma once
+
+#include "guest/core/thread.h"
+#include "guest/scan/stop_world.h"
+
+/* The calling thread as it will be once `function`, which is running, has returned. */
+void leaks_position_at(uintptr_t function, struct thread_position *position);
+/* Whether a scan would see all that the calling thread holds. Needs no lock. */
+bool leaks_may_stop(void);
+/* As world_stop(), but no thread is stopped where the scan could not see its block. */
+bool leaks_stop_world(struct world *world, const struct thread_position *own);
+void leaks_check_guards(enum error_moment moment);
+/*
+ * Logs the scan, or returns why there is none; at the end (snapshot 0) it logs that too. `world` is
+ * NULL if the threads could not be stopped.
+ */
+const char *leaks_scan(struct thread *thread, const struct world *world, uint32_t snapshot);
+/* A scan in debug mode that is not logged. False if it could not be done. */
+bool leaks_find(const struct world *world, void (*lost)(uint64_t request, bool indirect));

@@ -1,0 +1,111 @@
+#include "guest/inspect/snapshot.h"
+
+#include "guest/core/announce.h"
+#include "guest/core/errors.h"
+#include "guest/hooks/lsan.h"
+#include "guest/inspect/leaks.h"
+#include "shared/system/slow_lock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/single_threaded.h>
+
+enum {
+	SNAPSHOT_STACK_BYTES = 128 << 10,
+	/* Inside the runtime it takes a second log, after which every entry needs a stamp. */
+	TRIES_OUTSIDE_RUNTIME = 16
+};
+
+struct snapshot {
+	uint32_t number;
+	const ucontext_t *context;
+};
+
+static uint32_t last_taken;
+
+/* What the report needs to know of a process, and would else learn only at its end. */
+static void describe_process(struct thread *thread)
+{
+	static uint32_t described;
+
+	announce_modules(thread);
+	if (described != runtime.process)
+		lsan_send_default_suppressions_in(thread);
+	described = runtime.process;
+}
+
+static void look_over(struct thread *thread, const struct world *world, uint32_t number)
+{
+	log_message(thread->log, MESSAGE_SNAPSHOT_BEGIN, &number, sizeof number, NULL);
+	describe_process(thread);
+	if (runtime.is_debug && world)
+		leaks_check_guards(MOMENT_CHECK);
+	const char *gap = leaks_scan(thread, world, number);
+
+	log_message(thread->log, MESSAGE_SNAPSHOT_END, &number, sizeof number, gap);
+	last_taken = number;
+}
+
+static void take_snapshot(void *argument)
+{
+	const struct snapshot *snapshot = argument;
+	struct thread_position position = position_at_signal(snapshot->context);
+	struct thread *thread = thread_enter();
+	struct world world;
+
+	if (!thread)
+		return;
+	enum stop_outcome outcome = world_try_stop(&world, &position, leaks_may_stop);
+
+	if (outcome != WORLD_BUSY)
+		look_over(thread, outcome == WORLD_STOPPED ? &world : NULL, snapshot->number);
+	world_resume(&world);
+	thread_leave(thread);
+}
+
+static bool is_good_moment(void)
+{
+	static THREAD_LOCAL unsigned tries;
+
+	if (own_thread && !idle_thread && ++tries < TRIES_OUTSIDE_RUNTIME)
+		return false;
+	tries = 0;
+	return leaks_may_stop();
+}
+
+/* Where it cannot be done now, nothing is said, and the recorder asks again. */
+static void on_request(const ucontext_t *context)
+{
+	struct snapshot snapshot = { runtime.session->wanted_snapshot, context };
+	int saved_errno = errno;
+
+	if (!snapshot.number || !runtime_owns_process() || !is_good_moment() || !slow_try_lock())
+		return;
+	char *stack = snapshot.number == last_taken ? NULL : pages_map(SNAPSHOT_STACK_BYTES);
+
+	errors_postpone_abort();
+	if (stack)
+		cpu_call_on_stack(stack + SNAPSHOT_STACK_BYTES, take_snapshot, &snapshot);
+	pages_unmap(stack);
+	bool aborts = errors_allow_abort();
+
+	slow_unlock();
+	if (stack && aborts)
+		abort();
+	errno = saved_errno;
+}
+
+void snapshot_start(void)
+{
+	world_listen(on_request);
+}
+
+void snapshot_keep_listening(void)
+{
+	static bool has_threads;
+
+	if (has_threads || __libc_single_threaded || !runtime.session)
+		return;
+	has_threads = true;
+	snapshot_start();
+}

@@ -1,0 +1,81 @@
+#include "guest/inspect/standalone.h"
+
+#include "guest/core/checks.h"
+#include "guest/core/print.h"
+#include "guest/inspect/census.h"
+#include "guest/inspect/leaks.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define OPTIONS_VARIABLE "HEAPTRACE_OPTIONS"
+#define SEPARATORS ",: \t\r\n"
+
+enum {
+	LONGEST_OPTION = 128,
+	USAGE_STATUS = 2
+};
+
+static void set_option(const char *text, size_t length)
+{
+	char name[LONGEST_OPTION] = "";
+	const char *expected = "a shorter option";
+
+	if (length < sizeof name) {
+		char *value = strchrnul(memcpy(name, text, length), '=');
+
+		if (*value)
+			*value++ = '\0';
+		expected = heap_option_set(&runtime.options, name + strspn(name, "-"), value);
+	}
+	if (!expected)
+		return;
+	tell(OPTIONS_VARIABLE ": '%.*s': expected %s", (int)length, text, expected);
+	kernel_call(SYS_exit_group, USAGE_STATUS);
+}
+
+void alone_read_options(char *const environment[])
+{
+	const char *text = environment_find(environment, OPTIONS_VARIABLE);
+
+	runtime.options = (struct heap_options)HEAP_OPTIONS_DEFAULT;
+	runtime.options.abort_on_error = true;
+	while (text && *(text += strspn(text, SEPARATORS))) {
+		size_t length = strcspn(text, SEPARATORS);
+
+		set_option(text, length);
+		text += length;
+	}
+}
+
+static void list_leaks(void)
+{
+	struct thread_position position;
+	struct census lost = { 0 };
+
+	leaks_position_at((uintptr_t)exit, &position);
+	if (census_of_lost(&lost, &position))
+		census_tell_leaks(&lost);
+	else
+		tell("no leak scan: it needs /proc, a free descriptor and memory");
+	census_free(&lost);
+}
+
+void alone_exit(void)
+{
+	struct thread *thread = thread_enter();
+
+	if (!thread)
+		return;
+	bool is_damaged = checks_run(MOMENT_EXIT, 0, false).unanswered;
+
+	if (runtime.options.list_leaks)
+		list_leaks();
+	thread_leave(thread);
+	if (is_damaged && runtime.options.abort_on_error) {
+		/* What exit would have done; unlike fflush, it waits for no stream's lock. */
+		fcloseall();
+		abort();
+	}
+}

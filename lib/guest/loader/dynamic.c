@@ -1,0 +1,256 @@
+#include "guest/loader/dynamic.h"
+
+#include "guest/core/process.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/param.h>
+
+const struct link_map *dynamic_module_of(const void *address)
+{
+	struct dl_find_object found;
+
+	return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+const struct link_map *dynamic_first_module(void)
+{
+	const struct link_map *map = dynamic_module_of((const void *)dynamic_first_module);
+
+	while (map->l_prev)
+		map = map->l_prev;
+	return map;
+}
+
+const ElfW(Phdr) * dynamic_segments(const struct link_map *map, size_t *count)
+{
+	struct dl_find_object found;
+
+	*count = 0;
+	if (!map->l_prev) {
+		*count = getauxval(AT_PHNUM);
+		return (const ElfW(Phdr) *)getauxval(AT_PHDR);
+	}
+	if (_dl_find_object(map->l_ld, &found) != 0)
+		return NULL;
+	const ElfW(Ehdr) *header = found.dlfo_map_start;
+
+	if (*(const uint32_t *)header->e_ident != *(const uint32_t *)ELFMAG ||
+	    header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) > PAGE_BYTES)
+		return NULL;
+	*count = header->e_phnum;
+	return (const ElfW(Phdr) *)((const char *)header + header->e_phoff);
+}
+
+struct range dynamic_sealed_libc_data(void)
+{
+	const struct link_map *program = dynamic_first_module();
+	size_t count;
+	const ElfW(Phdr) *segments = dynamic_segments(program, &count);
+
+	for (size_t i = 0; i < count && !program->l_next; i++) {
+		uintptr_t start = program->l_addr + segments[i].p_vaddr;
+
+		if (segments[i].p_type == PT_GNU_RELRO)
+			return (struct range){ start, start + segments[i].p_memsz };
+	}
+	return (struct range){ 0 };
+}
+
+static const void *find_note(const char *notes, const ElfW(Phdr) * segment, const char *name,
+                             uint32_t type, size_t *size)
+{
+	size_t alignment = segment->p_align == 8 ? 8 : 4;
+
+	for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
+		const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
+		size_t value = ROUND_UP(at + sizeof *note + note->n_namesz, alignment);
+
+		at = ROUND_UP(value + note->n_descsz, alignment);
+		if (at > segment->p_memsz || note->n_type != type ||
+		    note->n_namesz != strlen(name) + 1 ||
+		    memcmp(note + 1, name, note->n_namesz) != 0)
+			continue;
+		if (size)
+			*size = note->n_descsz;
+		return notes + value;
+	}
+	return NULL;
+}
+
+const void *dynamic_note(const struct link_map *map, const char *name, uint32_t type, size_t *size)
+{
+	size_t count;
+	const ElfW(Phdr) *segments = dynamic_segments(map, &count);
+	const void *found = NULL;
+
+	for (size_t i = 0; i < count && !found; i++)
+		if (segments[i].p_type == PT_NOTE)
+			found = find_note((const char *)(map->l_addr + segments[i].p_vaddr),
+			                  &segments[i], name, type, size);
+	return found;
+}
+
+static ElfW(Xword) value_of(const struct link_map *map, ElfW(Sxword) tag)
+{
+	for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return entry->d_un.d_val;
+	return 0;
+}
+
+static void *table_of(const struct link_map *map, ElfW(Sxword) tag)
+{
+	ElfW(Addr) address = value_of(map, tag);
+
+	/* The loader relocates these in place, unless they are read-only. */
+	return (void *)(address && address < map->l_addr ? address + map->l_addr : address);
+}
+
+/* strcmp may be a sanitizer's, which must not be woken. */
+static bool is_same_name(const char *one, const char *other)
+{
+	for (; *one && *one == *other; one++)
+		other++;
+	return *one == *other;
+}
+
+static ElfW(Sym) * symbol_if_named(const struct link_map *map, uint32_t index, const char *name)
+{
+	ElfW(Sym) *symbol = (ElfW(Sym) *)table_of(map, DT_SYMTAB) + index;
+	const char *names = table_of(map, DT_STRTAB);
+
+	return symbol->st_shndx != SHN_UNDEF && is_same_name(names + symbol->st_name, name) ? symbol
+	                                                                                    : NULL;
+}
+
+static ElfW(Sym) * find_symbol(const struct link_map *map, const char *name)
+{
+	/*
+	 * The bucket count, the first hashed symbol, the filter's size and shift; then the tables.
+	 */
+	const uint32_t *table = table_of(map, DT_GNU_HASH);
+	ElfW(Sym) *symbol = NULL;
+	uint32_t hash = 5381;
+
+	if (!table) {
+		/* The older table's second word counts the symbols. */
+		table = table_of(map, DT_HASH);
+		for (uint32_t index = 1; table && index < table[1] && !symbol; index++)
+			symbol = symbol_if_named(map, index, name);
+		return symbol;
+	}
+	const uint32_t *buckets = table + 4 + table[2] * (sizeof(ElfW(Addr)) / sizeof *table);
+	const uint32_t *hashes = buckets + table[0] - table[1];
+
+	for (const char *letter = name; *letter; letter++)
+		hash = hash * 33 + (unsigned char)*letter;
+	for (uint32_t index = table[0] ? buckets[hash % table[0]] : 0; index && !symbol;
+	     index = hashes[index] & 1 ? 0 : index + 1)
+		if ((hashes[index] | 1) == (hash | 1))
+			symbol = symbol_if_named(map, index, name);
+	return symbol;
+}
+
+void *dynamic_find(const struct link_map *map, const char *name)
+{
+	const ElfW(Sym) *symbol = map ? find_symbol(map, name) : NULL;
+
+	if (!symbol)
+		return NULL;
+	void *address = (void *)(map->l_addr + symbol->st_value);
+
+	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)()
+	                                                       : address;
+}
+
+void *dynamic_find_own(const char *name)
+{
+	return dynamic_find(dynamic_module_of((const void *)dynamic_find_own), name);
+}
+
+const struct link_map *dynamic_definer(const struct link_map *map, const char *name)
+{
+	while (map && !find_symbol(map, name))
+		map = map->l_next;
+	return map;
+}
+
+static int protection_at(const struct link_map *map, uintptr_t address)
+{
+	size_t count;
+	const ElfW(Phdr) *segments = dynamic_segments(map, &count);
+	int protection = PROT_NONE;
+
+	for (size_t i = 0; i < count; i++) {
+		uintptr_t start = map->l_addr + segments[i].p_vaddr;
+		uintptr_t end = start + segments[i].p_memsz;
+
+		if (segments[i].p_type == PT_GNU_RELRO && address >= start &&
+		    address < ROUND_DOWN(end, PAGE_BYTES))
+			return PROT_READ;
+		if (segments[i].p_type == PT_LOAD && address >= start && address < end)
+			protection = PROT_READ | (segments[i].p_flags & PF_W ? PROT_WRITE : 0) |
+			             (segments[i].p_flags & PF_X ? PROT_EXEC : 0);
+	}
+	return protection;
+}
+
+void dynamic_redirect(const struct link_map *map, const char *const names[], size_t count,
+                      dynamic_resolver *resolve)
+{
+	struct range pages = { UINTPTR_MAX, 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		const ElfW(Sym) *symbol = find_symbol(map, names[i]);
+
+		if (symbol)
+			pages = (struct range){ MIN(pages.start, (uintptr_t)symbol),
+				                MAX(pages.end, (uintptr_t)(symbol + 1)) };
+	}
+	int protection = protection_at(map, pages.start);
+
+	pages.start = ROUND_DOWN(pages.start, PAGE_BYTES);
+	if (protection == PROT_NONE ||
+	    kernel_call(SYS_mprotect, pages.start, pages.end - pages.start,
+	                protection | PROT_WRITE) < 0)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		ElfW(Sym) *symbol = find_symbol(map, names[i]);
+
+		if (symbol)
+			symbol->st_value = (uintptr_t)resolve(names[i]) - map->l_addr;
+	}
+	kernel_call(SYS_mprotect, pages.start, pages.end - pages.start, protection);
+}
+
+static void rebind_table(const struct link_map *map, ElfW(Sxword) table, ElfW(Sxword) size,
+                         dynamic_resolver *resolve)
+{
+	const ElfW(Rela) *relocations = table_of(map, table);
+	const ElfW(Sym) *symbols = table_of(map, DT_SYMTAB);
+	const char *names = table_of(map, DT_STRTAB);
+
+	for (size_t i = 0, count = value_of(map, size) / sizeof *relocations; i < count; i++) {
+		size_t symbol = ELF64_R_SYM(relocations[i].r_info);
+		void *target = symbol && cpu_relocation_stores_address(&relocations[i])
+		                       ? resolve(names + symbols[symbol].st_name)
+		                       : NULL;
+		uintptr_t slot = map->l_addr + relocations[i].r_offset;
+		uintptr_t page = ROUND_DOWN(slot, PAGE_BYTES);
+		int protection = target ? protection_at(map, slot) : PROT_NONE;
+
+		if (protection == PROT_NONE ||
+		    kernel_call(SYS_mprotect, page, PAGE_BYTES, protection | PROT_WRITE) < 0)
+			continue;
+		*(void **)slot = target;
+		kernel_call(SYS_mprotect, page, PAGE_BYTES, protection);
+	}
+}
+
+void dynamic_rebind(const struct link_map *map, dynamic_resolver *resolve)
+{
+	rebind_table(map, DT_RELA, DT_RELASZ, resolve);
+	rebind_table(map, DT_JMPREL, DT_PLTRELSZ, resolve);
+}

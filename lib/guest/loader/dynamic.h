@@ -1,0 +1,39 @@
+/*
+ * Reads the loaded modules' dynamic symbol tables. dlsym would take the loader's lock, allocate on
+ * failure, and change what dlerror says next.
+ */
+#pragma once
+
+#include "shared/system/pages.h"
+
+#include <link.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+const struct link_map *dynamic_first_module(void);
+/* NULL if the address lies in no module. */
+const struct link_map *dynamic_module_of(const void *address);
+/* None if the module's ELF header is not mapped. */
+const ElfW(Phdr) * dynamic_segments(const struct link_map *map, size_t *count);
+/* What a static program's libc sets up with malloc, and then makes read-only. Else empty. */
+struct range dynamic_sealed_libc_data(void);
+/* The contents of the module's ELF note, or NULL. `size` may be NULL. */
+const void *dynamic_note(const struct link_map *map, const char *name, uint32_t type, size_t *size);
+
+/* The module's own definition, or NULL. */
+void *dynamic_find(const struct link_map *map, const char *name);
+/* The first module, from `map` on, that defines the name; or NULL. */
+const struct link_map *dynamic_definer(const struct link_map *map, const char *name);
+
+typedef void *dynamic_resolver(const char *name);
+
+/* The runtime's exported definition, or NULL. */
+void *dynamic_find_own(const char *name);
+/*
+ * Makes later look-ups of these names in `map` give what `resolve` says. That reaches what no
+ * preloading does: libraries opened with RTLD_DEEPBIND, and dlsym on a library's handle.
+ */
+void dynamic_redirect(const struct link_map *map, const char *const names[], size_t count,
+                      dynamic_resolver *resolve);
+/* Binds each name that the module uses anew, unless `resolve` gives NULL for it. */
+void dynamic_rebind(const struct link_map *map, dynamic_resolver *resolve);

@@ -1,0 +1,40 @@
+#include "guest/loader/linking.h"
+
+#include "guest/loader/dynamic.h"
+
+static bool is_library(const struct link_map *map)
+{
+	return dynamic_note(map, LIBRARY_NOTE, NT_VERSION, NULL);
+}
+
+/*
+ * The copy whose malloc the program calls is the one. The preload has all of libheaptrace.so's
+ * names and so replaces it, but it cannot come before an executable that holds libheaptrace.a.
+ */
+struct linking linking_survey(void)
+{
+	const struct link_map *first = dynamic_first_module();
+	const struct link_map *ours = dynamic_module_of((const void *)is_library);
+	const struct link_map *definer = dynamic_definer(first, "malloc");
+	const struct link_map *allocator = definer ? definer : ours;
+	struct linking linking = { .has_own_malloc = allocator != ours, .next = ours->l_next };
+
+	for (const struct link_map *map = first; map; map = map->l_next)
+		linking.has_library |= is_library(map);
+	if (&library_note)
+		linking.is_chosen = allocator == ours;
+	else if (is_library(allocator))
+		linking.next = allocator;
+	else
+		linking.is_chosen = dynamic_definer(first, RUNTIME_MARK) == ours;
+	return linking;
+}
+
+const struct link_map *linking_next_definer(const struct link_map *map, const char *name)
+{
+	map = dynamic_definer(map, name);
+	/* Only an executable's copy of the runtime comes before the one who asks. */
+	while (map && map->l_prev && (is_library(map) || dynamic_find(map, RUNTIME_MARK)))
+		map = dynamic_definer(map->l_next, name);
+	return map;
+}

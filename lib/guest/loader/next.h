@@ -1,0 +1,33 @@
+/* The allocator that the program would use without us. Release mode runs on it. */
+#pragma once
+
+#include "shared/base/vocabulary.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct link_map;
+
+struct next_allocator {
+	void *(*malloc)(size_t size);
+	void (*free)(void *pointer);
+	void *(*calloc)(size_t count, size_t size);
+	void *(*realloc)(void *pointer, size_t size);
+	int (*posix_memalign)(void **result, size_t alignment, size_t size);
+	size_t (*usable_size)(void *pointer);
+	bool knows_sizes; /* else usable_size is glibc's, which may not know these blocks */
+	bool is_glibc;
+	const struct link_map *module;
+};
+
+extern struct next_allocator next_allocator;
+
+/* Looks in `map` and the modules after it. */
+void next_start(const struct link_map *map);
+const struct link_map *next_libc(void);
+/* One of the values that glibc keeps for debuggers, or NULL. */
+const uint32_t *next_libc_datum(const char *name);
+/* Sends those who would find libc's allocator by other ways to ours. */
+void next_redirect_libc(void);
+/* NULL with errno set, on failure. */
+void *next_allocate_aligned(size_t size, unsigned alignment_log2);

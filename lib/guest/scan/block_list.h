@@ -1,0 +1,25 @@
+/* A set of blocks kept as a sorted list, for allocators that cannot be asked. */
+#pragma once
+
+#include "guest/scan/scan.h"
+
+struct listed_block {
+	uintptr_t start;
+	uint64_t size;
+	uint64_t request : 48;
+	uint64_t is_root : 1;
+	uint64_t mark : 3;
+};
+
+/* Starts zeroed. Push the blocks in any order, and then seal it. */
+struct block_list {
+	struct block_set set;
+	PAGE_ARRAY(struct listed_block) blocks;
+	struct page_entry *pages; /* for each page where blocks begin, the first of them */
+	size_t page_mask;
+	bool keeps_innermost; /* of two that overlap, the smaller stays */
+};
+
+/* Of two blocks that overlap, one without a request gives way. False without memory. */
+bool block_list_seal(struct block_list *list);
+void block_list_free(struct block_list *list);

@@ -1,0 +1,183 @@
+#include "guest/scan/interruption.h"
+
+#include "guest/scan/raw_signal.h"
+#include "shared/base/compiler.h"
+#include "shared/system/stop_signal.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+#define RESUMING_MARK ((uintptr_t)0x6874726573756d65)
+#define STACK_DISARMS_ITSELF (1U << 31) /* SS_AUTODISARM, which glibc does not define */
+
+/* The end of the buffer that finish_transfer() works on, and whether a later signal cut in. */
+static THREAD_LOCAL uintptr_t transfer_end;
+static THREAD_LOCAL volatile bool transfer_was_cut;
+
+/* A handler of the program's that runs at that point has the mark in its registers too. */
+static bool is_resuming(const struct system_call *call)
+{
+	return call->arguments[4] == RESUMING_MARK && call->arguments[0] == SIG_SETMASK &&
+	       !call->arguments[2] && !call->result;
+}
+
+struct interruption interruption_of(const siginfo_t *info, ucontext_t *context)
+{
+	struct interruption found = { .context = context };
+	int seen = (info->si_errno & STOP_CALL_MASK) - 1;
+
+	found.stage = cpu_interrupted_call(context, &found.call);
+	if (found.stage == CALL_RETURNED && is_resuming(&found.call))
+		return *(const struct interruption *)found.call.arguments[5];
+	found.was_asleep = found.stage != CALL_NONE && seen >= 0 &&
+	                   system_call_digest(&found.call) == (uintptr_t)info->si_value.sival_ptr;
+	if (found.was_asleep)
+		found.call.number = seen;
+	return found;
+}
+
+static uint64_t program_mask(const struct interruption *interruption)
+{
+	return interruption->context->uc_sigmask.__val[0];
+}
+
+static bool has_handler(int number, unsigned long unless_flags)
+{
+	struct raw_action action = { 0 };
+
+	kernel_call(SYS_rt_sigaction, number, 0, &action, sizeof action.mask);
+	return (uintptr_t)action.handler > (uintptr_t)SIG_IGN && !(action.flags & unless_flags);
+}
+
+/*
+ * A signal of the program's that came while we held the thread must still end the call. Another
+ * thread may take it first, so the only way to know is to let its handler run here.
+ */
+static bool program_interrupts(const struct interruption *interruption, unsigned long unless_flags)
+{
+	uint64_t mask = program_mask(interruption);
+	uint64_t pending = 0;
+	struct timespec no_wait = { 0 };
+
+	kernel_call(SYS_rt_sigpending, &pending, sizeof pending);
+	for (pending &= ~mask & ~SIGNAL_BIT(STOP_SIGNAL); pending; pending &= pending - 1)
+		if (has_handler(__builtin_ctzll(pending) + 1, unless_flags))
+			return kernel_call(SYS_ppoll, 0, 0, &no_wait, &mask, sizeof mask) == -EINTR;
+	return false;
+}
+
+static bool kernel_keeps_deadline(const struct system_call *call)
+{
+	if (call->number == SYS_clock_nanosleep)
+		return !(call->arguments[1] & TIMER_ABSTIME);
+	return call->number == SYS_nanosleep || call->number == SYS_poll ||
+	       call->number == SYS_futex || call->number == SYS_restart_syscall;
+}
+
+/*
+ * restart_syscall waits for just the time that is left, but a return from any handler makes it
+ * fail with EINTR. So ours does not return; if one of the program's does, EINTR is right.
+ */
+static _Noreturn void wait_out_deadline(const struct interruption *interruption)
+{
+	const ucontext_t *context = interruption->context;
+	uint64_t mask = program_mask(interruption);
+
+	if ((unsigned)context->uc_stack.ss_flags & STACK_DISARMS_ITSELF)
+		kernel_call(SYS_sigaltstack, &context->uc_stack);
+	/* The spare arguments let a second stop signal, which would arrive here, take over. */
+	kernel_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask, RESUMING_MARK,
+	            interruption);
+	cpu_jump_to_call(context, SYS_restart_syscall);
+}
+
+/* After EINTR, these two have done their work all the same. */
+static bool may_repeat(const struct system_call *call)
+{
+	return call->number >= 0 && call->number != SYS_close && call->number != SYS_rt_sigreturn;
+}
+
+static bool is_stream(uintptr_t socket)
+{
+	int type = 0;
+	socklen_t size = sizeof type;
+
+	kernel_call(SYS_getsockopt, socket, SOL_SOCKET, SO_TYPE, &type, &size);
+	return type == SOCK_STREAM;
+}
+
+static bool waits_for_all_bytes(const struct system_call *call)
+{
+	if (call->number == SYS_recvfrom)
+		return (call->arguments[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
+		       is_stream(call->arguments[0]);
+	return call->number == SYS_write || call->number == SYS_sendto;
+}
+
+static void finish_transfer(const struct interruption *interruption)
+{
+	const struct system_call *call = &interruption->call;
+	const uintptr_t *arguments = call->arguments;
+	uintptr_t done = (uintptr_t)call->result;
+	uintptr_t outer_end = transfer_end;
+
+	transfer_end = arguments[1] + arguments[2];
+	kernel_signal_mask(SIG_SETMASK, program_mask(interruption));
+	do {
+		transfer_was_cut = false;
+		long count =
+			kernel_call(call->number, arguments[0], arguments[1] + done,
+		                    arguments[2] - done, arguments[3], arguments[4], arguments[5]);
+
+		if (count <= 0)
+			break;
+		done += (uintptr_t)count;
+	} while (transfer_was_cut && done < arguments[2]);
+	transfer_end = outer_end;
+	cpu_set_call_result(interruption->context, call, (long)done);
+}
+
+static void undo_short_count(const struct interruption *interruption)
+{
+	const struct system_call *call = &interruption->call;
+
+	/* Left to the loop that is under way, or handlers would pile up on the stack. */
+	if (call->arguments[1] + call->arguments[2] == transfer_end)
+		transfer_was_cut = true;
+	else if (waits_for_all_bytes(call) && !program_interrupts(interruption, 0))
+		finish_transfer(interruption);
+}
+
+/*
+ * A thread that only stands before a call, as in a loop, can look as if it had been stepped back.
+ */
+static bool was_waiting(const struct interruption *interruption)
+{
+	static const long waits[] = { SYS_read,   SYS_readv,   SYS_recvfrom, SYS_recvmsg,
+		                      SYS_accept, SYS_accept4, SYS_connect,  SYS_wait4,
+		                      SYS_waitid, SYS_flock };
+
+	for (size_t i = 0; i < COUNT_OF(waits); i++)
+		if (interruption->call.number == waits[i])
+			return true;
+	return interruption->was_asleep;
+}
+
+void interruption_undo(const struct interruption *interruption)
+{
+	const struct system_call *call = &interruption->call;
+
+	if (interruption->stage == CALL_TO_REPEAT && was_waiting(interruption) &&
+	    program_interrupts(interruption, SA_RESTART))
+		cpu_set_call_result(interruption->context, call, -EINTR);
+	if (interruption->stage != CALL_RETURNED)
+		return;
+	if (call->result > 0 && (uintptr_t)call->result < call->arguments[2])
+		undo_short_count(interruption);
+	if (call->result != -EINTR)
+		return;
+	if (kernel_keeps_deadline(call))
+		wait_out_deadline(interruption);
+	if (may_repeat(call) && !program_interrupts(interruption, 0))
+		cpu_repeat_call(interruption->context, call);
+}

@@ -1,0 +1,15 @@
+/* Hides the stop signal from the program, by taking up the system call that it cut short. */
+#pragma once
+
+#include "shared/system/kernel.h"
+
+struct interruption {
+	ucontext_t *context; /* the program's */
+	enum call_stage stage;
+	struct system_call call; /* its number is -1 if unknown */
+	bool was_asleep;         /* the sender saw the thread in this very call */
+};
+
+struct interruption interruption_of(const siginfo_t *info, ucontext_t *context);
+/* The last thing that the handler does; it may not return. All signals must be blocked. */
+void interruption_undo(const struct interruption *interruption);

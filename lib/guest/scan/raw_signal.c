@@ -1,0 +1,24 @@
+#include "guest/scan/raw_signal.h"
+
+enum {
+	FLAG_RESTORER = 0x04000000
+};
+
+void raw_signal_return(void);
+CPU_SIGNAL_RETURN(raw_signal_return);
+
+struct raw_action raw_signal_take(int number, void (*handler)(int, siginfo_t *, void *), int flags,
+                                  uint64_t mask)
+{
+	struct raw_action action = { handler, (unsigned)(flags | SA_SIGINFO | FLAG_RESTORER),
+		                     raw_signal_return, mask };
+	struct raw_action earlier = { 0 };
+
+	kernel_call(SYS_rt_sigaction, number, &action, &earlier, sizeof mask);
+	return earlier;
+}
+
+void raw_signal_restore(int number, const struct raw_action *earlier)
+{
+	kernel_call(SYS_rt_sigaction, number, earlier, 0, sizeof earlier->mask);
+}

@@ -1,0 +1,248 @@
+#include "guest/scan/scan.h"
+
+#include "guest/scan/epoll_roots.h"
+#include "guest/scan/faults.h"
+#include "guest/scan/roots.h"
+#include "shared/base/compiler.h"
+
+enum mark {
+	UNMARKED,
+	REACHABLE,
+	LOST_DIRECTLY,
+	LOST_INDIRECTLY
+};
+
+struct marker {
+	const struct scan *scan;
+	struct range bounds; /* of all blocks: most words that are no pointers fail this test */
+	PAGE_ARRAY(struct range) unread, unread_pieces;
+	bool reads_piece;
+	scan_visitor *visit;
+	struct scan_block leader; /* the lost block whose holdings are being followed */
+	uint64_t last_linked;
+	size_t unmarked;
+	bool failed;
+};
+
+typedef void pointer_handler(struct marker *marker, const struct scan_block *target);
+
+static void set_mark(const struct marker *marker, const struct scan_block *block, unsigned mark)
+{
+	(block->is_piece ? marker->scan->pieces : marker->scan->blocks)->set_mark(block, mark);
+}
+
+static void visit_piece(const struct scan_block *block, void *context)
+{
+	struct marker *marker = context;
+	struct scan_block piece = *block;
+
+	piece.is_piece = true;
+	marker->visit(&piece, marker);
+}
+
+static void each_block(struct marker *marker, scan_visitor *visit)
+{
+	const struct scan *scan = marker->scan;
+
+	scan->blocks->each(scan->blocks, visit, marker);
+	marker->visit = visit;
+	if (scan->pieces)
+		scan->pieces->each(scan->pieces, visit_piece, marker);
+}
+
+static ALWAYS_INLINE void each_pointer_to(struct marker *marker, struct range range, bool to_pieces,
+                                          pointer_handler *handle)
+{
+	const struct block_set *blocks = to_pieces ? marker->scan->pieces : marker->scan->blocks;
+	uintptr_t low = marker->bounds.start;
+	uintptr_t width = marker->bounds.end - low;
+	const uintptr_t *end = (const uintptr_t *)ROUND_DOWN(range.end, sizeof *end);
+	struct scan_block target;
+
+	for (const uintptr_t *at = (const uintptr_t *)ROUND_UP(range.start, sizeof *at); at < end;
+	     at++)
+		if (*at - low <= width && blocks->find(blocks, at, &target)) {
+			target.is_piece = to_pieces;
+			handle(marker, &target);
+		}
+}
+
+static NOINLINE void each_pointer_around_pieces(struct marker *marker, struct range range,
+                                                pointer_handler *handle)
+{
+	const struct block_set *pieces = marker->scan->pieces;
+
+	while (range.start < range.end) {
+		struct range hole;
+
+		if (marker->reads_piece || !pieces->first_hole(pieces, range, &hole))
+			hole = (struct range){ range.end, range.end };
+		each_pointer_to(marker, (struct range){ range.start, hole.start }, false, handle);
+		each_pointer_to(marker, (struct range){ range.start, hole.start }, true, handle);
+		range.start = hole.end;
+	}
+}
+
+static ALWAYS_INLINE void each_pointer(struct marker *marker, struct range range,
+                                       pointer_handler *handle)
+{
+	if (unlikely(marker->scan->pieces))
+		each_pointer_around_pieces(marker, range, handle);
+	else
+		each_pointer_to(marker, range, false, handle);
+}
+
+static struct range contents(const struct scan_block *block)
+{
+	return (struct range){ block->start, block->start + block->size };
+}
+
+static void mark_and_queue(struct marker *marker, const struct scan_block *block, enum mark mark)
+{
+	set_mark(marker, block, mark);
+	marker->unmarked--;
+	if (block->size >= sizeof(uintptr_t) &&
+	    !page_array_push(block->is_piece ? &marker->unread_pieces : &marker->unread,
+	                     contents(block)))
+		marker->failed = true;
+}
+
+static void read_queued(struct marker *marker, void (*read)(struct range, void *))
+{
+	while (marker->unread.count || marker->unread_pieces.count) {
+		marker->reads_piece = !marker->unread.count;
+		faults_read(marker->reads_piece
+		                    ? marker->unread_pieces.items[--marker->unread_pieces.count]
+		                    : marker->unread.items[--marker->unread.count],
+		            read, marker);
+	}
+}
+
+static void reach(struct marker *marker, const struct scan_block *target)
+{
+	if (target->mark == UNMARKED)
+		mark_and_queue(marker, target, REACHABLE);
+}
+
+static void read_reachable(struct range range, void *context)
+{
+	struct marker *marker = context;
+
+	if (marker->unmarked)
+		each_pointer(marker, range, reach);
+}
+
+static void read_root(struct range range, void *marker)
+{
+	faults_read(range, read_reachable, marker);
+}
+
+static void note_block(const struct scan_block *block, void *context)
+{
+	struct marker *marker = context;
+
+	if (block->start < marker->bounds.start)
+		marker->bounds.start = block->start;
+	if (block->start + block->size > marker->bounds.end)
+		marker->bounds.end = block->start + block->size;
+	marker->unmarked++;
+	if (block->is_root)
+		mark_and_queue(marker, block, REACHABLE);
+}
+
+/* An earlier leader that this one holds becomes indirect too; in a ring the leader stays direct. */
+static void hold(struct marker *marker, const struct scan_block *target)
+{
+	if (target->mark == UNMARKED)
+		mark_and_queue(marker, target, LOST_INDIRECTLY);
+	else if (target->mark == LOST_DIRECTLY && target->request != marker->leader.request)
+		set_mark(marker, target, LOST_INDIRECTLY);
+}
+
+static void read_held(struct range range, void *marker)
+{
+	each_pointer(marker, range, hold);
+}
+
+static void lead_if_unmarked(const struct scan_block *block, void *context)
+{
+	struct marker *marker = context;
+
+	if (block->mark != UNMARKED || !block->request)
+		return;
+	marker->leader = *block;
+	mark_and_queue(marker, block, LOST_DIRECTLY);
+	read_queued(marker, read_held);
+}
+
+static bool is_lost(const struct scan_block *block)
+{
+	return block->request && block->mark >= LOST_DIRECTLY;
+}
+
+static void report_if_lost(const struct scan_block *block, void *context)
+{
+	const struct marker *marker = context;
+
+	if (is_lost(block))
+		marker->scan->lost(block->request, block->mark == LOST_INDIRECTLY);
+}
+
+static void link_to(struct marker *marker, const struct scan_block *target)
+{
+	if (!is_lost(target) || target->request == marker->leader.request ||
+	    target->request == marker->last_linked)
+		return;
+	marker->last_linked = target->request;
+	marker->scan->link(marker->leader.request, target->request);
+}
+
+static void read_links(struct range range, void *marker)
+{
+	each_pointer(marker, range, link_to);
+}
+
+static void report_links(const struct scan_block *block, void *context)
+{
+	struct marker *marker = context;
+
+	if (!is_lost(block))
+		return;
+	marker->leader = *block;
+	marker->last_linked = 0;
+	marker->reads_piece = block->is_piece;
+	faults_read(contents(block), read_links, marker);
+}
+
+static void clear_mark(const struct scan_block *block, void *context)
+{
+	const struct marker *marker = context;
+
+	set_mark(marker, block, UNMARKED);
+}
+
+bool scan_run(const struct scan *scan)
+{
+	struct marker marker = { .scan = scan, .bounds = { UINTPTR_MAX, 0 } };
+
+	faults_begin();
+	each_block(&marker, note_block);
+	if (marker.unmarked)
+		roots_visit(scan, read_root, &marker);
+	read_queued(&marker, read_reachable);
+	if (marker.unmarked)
+		epoll_roots_visit(read_root, &marker);
+	read_queued(&marker, read_reachable);
+	if (marker.unmarked && !marker.failed) {
+		each_block(&marker, lead_if_unmarked);
+		each_block(&marker, report_if_lost);
+		if (scan->link)
+			each_block(&marker, report_links);
+	}
+	if (!scan->is_last)
+		each_block(&marker, clear_mark);
+	faults_end();
+	pages_unmap(marker.unread.items);
+	pages_unmap(marker.unread_pieces.items);
+	return !marker.failed;
+}

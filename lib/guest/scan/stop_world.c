@@ -1,0 +1,336 @@
+#include "guest/scan/stop_world.h"
+
+#include "guest/scan/interruption.h"
+#include "guest/scan/proc.h"
+#include "guest/scan/raw_signal.h"
+#include "shared/base/compiler.h"
+#include "shared/system/stop_signal.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <gnu/libc-version.h>
+#include <string.h>
+
+enum {
+	ROUND_MICROSECONDS = 500,
+	/* A thread that sleeps with the signal blocked for this long is not going to answer. */
+	ROUNDS_FOR_BLOCKED = 40,
+	ROUNDS_FOR_ALL = 10000,
+	/* A thread that keeps refusing in its sleep waits for a lock that a stopped one holds. */
+	MAX_SLEEPING_REFUSALS = 20,
+	STOP_ATTEMPTS = 20,
+	SYSCALL_TEXT_SIZE = 256
+};
+
+/* Lives on the stopped thread's stack. */
+struct answer {
+	struct thread_position position;
+	struct answer *next;
+};
+
+struct task {
+	int tid;
+	int listed; /* its number in /proc, which may belong to an outer pid namespace */
+	bool settled;
+};
+
+static _Atomic(struct answer *) answers;
+static _Atomic uint32_t answer_count, stopping, sleeping_refusals;
+static bool (*may_stop_here)(void);
+static struct raw_action glibc_action;
+static void (*on_request)(const ucontext_t *context);
+static bool may_give_up, gave_up;
+static PAGE_ARRAY(struct task) tasks;
+
+/* libc's thin wrappers of these keep nothing in scratch registers or in the red zone. */
+static bool waits_in_libc(const struct system_call *call, uintptr_t pc)
+{
+	static const long waits[] = { SYS_pause,
+		                      SYS_read,
+		                      SYS_poll,
+		                      SYS_ppoll,
+		                      SYS_pselect6,
+		                      SYS_epoll_wait,
+		                      SYS_epoll_pwait,
+		                      SYS_accept,
+		                      SYS_accept4,
+		                      SYS_recvfrom,
+		                      SYS_recvmsg,
+		                      SYS_wait4,
+		                      SYS_clock_nanosleep,
+		                      SYS_rt_sigsuspend,
+		                      SYS_rt_sigtimedwait,
+		                      SYS_kill };
+	struct dl_find_object libc;
+	bool waits_there = false;
+
+	for (size_t i = 0; i < COUNT_OF(waits); i++)
+		waits_there |= call->number == waits[i];
+	return waits_there && _dl_find_object((void *)gnu_get_libc_version(), &libc) == 0 &&
+	       pc >= (uintptr_t)libc.dlfo_map_start && pc < (uintptr_t)libc.dlfo_map_end;
+}
+
+struct thread_position position_at_signal(const ucontext_t *context)
+{
+	uintptr_t sp = cpu_interrupted(context).sp;
+	struct thread_position position = {
+		.tid = (int)kernel_call(SYS_gettid),
+		.descriptor = cpu_thread_pointer(),
+		.sp = sp - RED_ZONE,
+		.site = cpu_interrupted(context),
+		.on_signal_stack =
+			sp - (uintptr_t)context->uc_stack.ss_sp < context->uc_stack.ss_size,
+	};
+	struct system_call call;
+
+	position.site.pc++;
+	cpu_saved_words(context, position.registers);
+	/* memmove holds the ends of its source in them; across a system call they are stale. */
+	if (cpu_interrupted_call(context, &call) == CALL_NONE)
+		position.vectors =
+			(struct range){ cpu_vectors_start(context), cpu_vectors_end(context) };
+	if (waits_in_libc(&call, position.site.pc)) {
+		cpu_forget_scratch(position.registers);
+		position.sp = sp;
+	}
+	return position;
+}
+
+static void wait_for_resume(const struct interruption *interruption)
+{
+	uint32_t stop = stopping;
+
+	if (stop % 2 == 0)
+		return;
+	if (!may_stop_here()) {
+		sleeping_refusals += interruption->was_asleep;
+		return;
+	}
+	struct answer answer = { position_at_signal(interruption->context), answers };
+
+	while (!atomic_compare_exchange_weak(&answers, &answer.next, &answer))
+		;
+	answer_count++;
+	kernel_wake(&answer_count);
+	/*
+	 * With a time limit, this could replace the deadline that the kernel keeps for the thread.
+	 */
+	while (stopping == stop)
+		kernel_call(SYS_futex, &stopping, FUTEX_WAIT, stop);
+}
+
+static void on_stop_signal(int number, siginfo_t *info, void *context)
+{
+	int purpose = info->si_code == SI_QUEUE ? info->si_errno & ~STOP_CALL_MASK : 0;
+
+	if (purpose != STOP_TO_WAIT && purpose != STOP_TO_SNAPSHOT) {
+		if (glibc_action.flags & SA_SIGINFO)
+			glibc_action.handler(number, info, context);
+		return;
+	}
+	struct interruption interruption = interruption_of(info, context);
+
+	if (purpose == STOP_TO_WAIT)
+		wait_for_resume(&interruption);
+	else if (on_request)
+		on_request(interruption.context);
+	interruption_undo(&interruption);
+}
+
+static void take_signal(void)
+{
+	struct raw_action earlier =
+		raw_signal_take(STOP_SIGNAL, on_stop_signal, SA_RESTART | SA_ONSTACK, UINT64_MAX);
+
+	if (earlier.handler != on_stop_signal)
+		glibc_action = earlier;
+}
+
+void world_listen(void (*handler)(const ucontext_t *context))
+{
+	on_request = handler;
+	take_signal();
+}
+
+static bool ask(int tid, int listed)
+{
+	char call[SYSCALL_TEXT_SIZE];
+
+	proc_read_task(listed, "syscall", call, sizeof call);
+	return stop_signal_send(kernel_call(SYS_getpid), tid, STOP_TO_WAIT, call) != -ESRCH;
+}
+
+static struct task *task_with(int tid)
+{
+	for (size_t i = 0; i < tasks.count; i++)
+		if (tasks.items[i].tid == tid)
+			return &tasks.items[i];
+	return NULL;
+}
+
+/* The last of the numbers that the task has in the nested namespaces; 0 if it has only one. */
+static int inner_tid(int listed)
+{
+	char status[4096];
+	const char *at = proc_read_task(listed, "status", status, sizeof status)
+	                         ? strstr(status, "\nNSpid:\t")
+	                         : NULL;
+	int tid = 0;
+
+	for (at = at ? strpbrk(at + sizeof "\nNSpid:", "\t\n") : NULL; at && *at++ == '\t';)
+		tid = (int)proc_number(&at, 10);
+	return tid;
+}
+
+static bool ask_if_new(int listed, void *context)
+{
+	const bool *is_nested = context;
+	int tid = *is_nested ? inner_tid(listed) : listed;
+
+	if (!tid || task_with(tid))
+		return true;
+	/* Each time anew: glibc puts its own handler there as the first thread is created. */
+	if (tasks.count == 1)
+		take_signal();
+	return page_array_push(&tasks, (struct task){ tid, listed, !ask(tid, listed) });
+}
+
+static bool settle(struct world *world, struct task *task, const struct thread_position *position)
+{
+	task->settled = true;
+	return page_array_push(&world->threads, *position);
+}
+
+/* The kernel shows the stack pointer of a thread that sleeps in a system call. */
+static bool position_in_syscall(int tid, struct thread_position *position)
+{
+	char text[SYSCALL_TEXT_SIZE];
+	struct system_call call;
+
+	if (!proc_read_task(tid, "syscall", text, sizeof text) || !system_call_parse(text, &call))
+		return false;
+	memcpy(position->registers, call.arguments, sizeof call.arguments);
+	position->sp = call.sp ? call.sp - RED_ZONE : 0;
+	return true;
+}
+
+static bool chase(struct world *world, struct task *task, int round)
+{
+	struct thread_position position = { .tid = task->tid };
+	char status[4096];
+
+	if (!proc_read_task(task->listed, "status", status, sizeof status) ||
+	    strstr(status, "\nState:\tZ") || strstr(status, "\nState:\tX")) {
+		task->settled = true;
+		return true;
+	}
+	bool pending = stop_signal_is_in(status, "\nSigPnd:\t");
+	bool blocked = stop_signal_is_in(status, "\nSigBlk:\t");
+
+	gave_up = may_give_up && (sleeping_refusals >= MAX_SLEEPING_REFUSALS ||
+	                          (round >= ROUNDS_FOR_ALL && !pending));
+	if (gave_up)
+		return false;
+	if (round >= ROUNDS_FOR_ALL || (round >= ROUNDS_FOR_BLOCKED && pending && blocked &&
+	                                position_in_syscall(task->listed, &position)))
+		return settle(world, task, &position);
+	if (!pending && !blocked)
+		ask(task->tid, task->listed);
+	return true;
+}
+
+static bool take_answers(struct world *world)
+{
+	for (struct answer *answer = atomic_exchange(&answers, NULL); answer;
+	     answer = answer->next) {
+		struct task *task = task_with(answer->position.tid);
+
+		if (task && !settle(world, task, &answer->position))
+			return false;
+	}
+	return true;
+}
+
+static bool wait_for_answers(struct world *world)
+{
+	size_t first_open = 0;
+
+	for (int round = 0;;) {
+		uint32_t count = answer_count;
+
+		if (!take_answers(world))
+			return false;
+		while (first_open < tasks.count && tasks.items[first_open].settled)
+			first_open++;
+		if (first_open == tasks.count)
+			return true;
+		kernel_wait(&answer_count, count, ROUND_MICROSECONDS);
+		if (answer_count != count)
+			continue;
+		round++;
+		for (size_t i = first_open; i < tasks.count; i++)
+			if (!tasks.items[i].settled && !chase(world, &tasks.items[i], round))
+				return false;
+	}
+}
+
+static bool stop_all(struct world *world, const struct thread_position *own, bool (*may_stop)(void))
+{
+	size_t known;
+
+	*world = (struct world){ 0 };
+	may_stop_here = may_stop;
+	answers = NULL;
+	tasks.count = 0;
+	sleeping_refusals = 0;
+	gave_up = false;
+	stopping++;
+	if (!page_array_push(&tasks, (struct task){ own->tid, 0, true }) ||
+	    !page_array_push(&world->threads, *own))
+		return false;
+	bool is_nested = inner_tid(0);
+
+	/* A thread may start another before it stops. */
+	do {
+		known = tasks.count;
+		if (!proc_each_number(PROC_TASK_LIST, ask_if_new, &is_nested) ||
+		    !wait_for_answers(world))
+			return false;
+	} while (tasks.count > known);
+	return true;
+}
+
+enum stop_outcome world_try_stop(struct world *world, const struct thread_position *own,
+                                 bool (*may_stop)(void))
+{
+	may_give_up = true;
+	if (stop_all(world, own, may_stop))
+		return WORLD_STOPPED;
+	return gave_up ? WORLD_BUSY : WORLD_UNKNOWN;
+}
+
+bool world_stop(struct world *world, const struct thread_position *own, bool (*may_stop)(void))
+{
+	for (int attempt = 0; attempt < STOP_ATTEMPTS; attempt++) {
+		enum stop_outcome outcome = world_try_stop(world, own, may_stop);
+
+		if (outcome != WORLD_BUSY)
+			return outcome == WORLD_STOPPED;
+		bool is_deadlock = sleeping_refusals >= MAX_SLEEPING_REFUSALS;
+
+		world_resume(world);
+		if (!is_deadlock)
+			break;
+		kernel_wait(&answer_count, answer_count, ROUND_MICROSECONDS);
+	}
+	may_give_up = false;
+	return stop_all(world, own, may_stop);
+}
+
+/* The handler stays: a thread that had the signal blocked may yet receive it. */
+void world_resume(struct world *world)
+{
+	stopping++;
+	kernel_wake(&stopping);
+	pages_unmap(world->threads.items);
+}

@@ -1,0 +1,43 @@
+/* Stops the process's other threads, without ptrace, and learns where each one is. */
+#pragma once
+
+#include "shared/system/cpu.h"
+#include "shared/system/pages.h"
+
+struct thread_position {
+	int tid;
+	uintptr_t descriptor;  /* its thread pointer; 0 if it could not be asked */
+	uintptr_t sp;          /* the lowest address in use; 0 if unknown */
+	struct call_site site; /* for a walk of its stack; zeroes if unknown */
+	bool on_signal_stack;
+	bool may_be_in_coroutine; /* whose stack may lie inside a frame, above other live frames */
+	uintptr_t registers[SAVED_WORDS];
+	struct range vectors; /* where the rest of its registers lie; may be empty */
+};
+
+struct world {
+	PAGE_ARRAY(struct thread_position) threads; /* the caller first */
+};
+
+/* The calling thread as a signal found it. */
+struct thread_position position_at_signal(const ucontext_t *context);
+
+/*
+ * Call with the slow lock held. A thread for which `may_stop` gives false is asked again.
+ * A system call that a thread is in goes on afterwards, as if nothing had happened.
+ * False if the threads cannot be listed. Call world_resume() in either case, or end the process.
+ */
+bool world_stop(struct world *world, const struct thread_position *own, bool (*may_stop)(void));
+void world_resume(struct world *world);
+
+enum stop_outcome {
+	WORLD_STOPPED,
+	WORLD_BUSY,   /* some thread could not be stopped now */
+	WORLD_UNKNOWN /* the threads cannot be listed */
+};
+
+/* As world_stop(), which in the end does without a thread that keeps refusing. This never does. */
+enum stop_outcome world_try_stop(struct world *world, const struct thread_position *own,
+                                 bool (*may_stop)(void));
+/* The handler of STOP_TO_SNAPSHOT. It runs with all signals blocked. */
+void world_listen(void (*handler)(const ucontext_t *context));

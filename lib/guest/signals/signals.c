@@ -1,0 +1,151 @@
+#include "guest/signals/signals.h"
+
+#include "guest/core/thread.h"
+#include "guest/inspect/ending.h"
+#include "guest/scan/raw_signal.h"
+#include "guest/signals/watching.h"
+
+#include <stdlib.h>
+
+#define ENDING_SIGNALS                                                                             \
+	(SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGPIPE) |     \
+	 SIGNAL_BIT(SIGALRM) | SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGUSR2) |   \
+	 SIGNAL_BIT(SIGXCPU) | SIGNAL_BIT(SIGXFSZ))
+
+enum {
+	STANDARD_SIGNALS = 32
+};
+
+THREAD_LOCAL int postponed_signal;
+
+static int (*set_action)(int, const struct sigaction *, struct sigaction *);
+static struct sigaction program_actions[STANDARD_SIGNALS];
+
+void signals_raise(int number)
+{
+	kernel_call(SYS_tgkill, kernel_call(SYS_getpid), kernel_call(SYS_gettid), number);
+}
+
+/* The signal arrives again as the handler returns, so a core file shows the program's own state. */
+static void die_on_return(int number, ucontext_t *context)
+{
+	kernel_signal_mask(SIG_BLOCK, SIGNAL_BIT(number));
+	raw_signal_take(number, NULL, 0, 0);
+	sigfillset(&context->uc_sigmask);
+	sigdelset(&context->uc_sigmask, number);
+	signals_raise(number);
+}
+
+static bool is_stray_access(const siginfo_t *info, const ucontext_t *context)
+{
+	if (info->si_signo != SIGSEGV || info->si_code <= 0 || !heap_owns(info->si_addr))
+		return false;
+	struct thread *thread = thread_enter();
+	struct call_site site = cpu_interrupted(context);
+
+	if (!thread)
+		return false;
+	site.pc++;
+	bool is_stray = heap_fault(info->si_addr, cpu_fault_was_write(context),
+	                           thread_stack(thread, site).stack);
+
+	thread_leave(thread);
+	return is_stray;
+}
+
+static void take_default_action(int number, const siginfo_t *info, ucontext_t *context)
+{
+	bool is_crash = SIGNAL_BIT(number) & CRASH_SIGNALS;
+
+	if (runtime.session && runtime_owns_process()) {
+		if (!is_crash && own_thread && own_thread->is_moving) {
+			postponed_signal = number;
+			return;
+		}
+		ending_by_signal(info, context, is_crash);
+	}
+	die_on_return(number, context);
+}
+
+/* When a handler returns to abort(), that restores the default action behind our back. */
+static bool is_inside_abort(void)
+{
+	uintptr_t registers[REGISTER_COUNT] = { 0 };
+
+	cpu_capture(registers);
+	return unwind_to_caller_of((uintptr_t)abort, registers);
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+	struct sigaction action = program_actions[number];
+
+	if (watching_takes(info, context) || is_stray_access(info, context))
+		return;
+	if (action.sa_handler == SIG_DFL) {
+		take_default_action(number, info, context);
+		return;
+	}
+	if (action.sa_flags & SA_RESETHAND)
+		program_actions[number].sa_handler = SIG_DFL;
+	/* A handler of one argument ignores the others, which the kernel passes too. */
+	action.sa_sigaction(number, info, context);
+	if (number == SIGABRT && is_inside_abort())
+		take_default_action(number, info, context);
+}
+
+static bool is_watched(int number)
+{
+	/* The first process of a namespace is immune to default actions, and must stay so. */
+	uint64_t watched = CRASH_SIGNALS | (runtime.pid == 1 ? 0 : ENDING_SIGNALS);
+
+	/* Alone, the library wants only the signals of page guards that were asked for. */
+	if (!runtime.session)
+		watched = signals_needed();
+	return number > 0 && number < STANDARD_SIGNALS && watched & SIGNAL_BIT(number);
+}
+
+uint64_t signals_needed(void)
+{
+	if (!runtime.is_debug)
+		return 0;
+	if (runtime.options.watch)
+		return WATCHING_SIGNALS;
+	return runtime.options.guard == GUARD_BYTES ? 0 : SIGNAL_BIT(SIGSEGV);
+}
+
+void signals_adopt(int number)
+{
+	struct sigaction action;
+
+	if (!is_watched(number) || !runtime_owns_process() ||
+	    set_action(number, NULL, &action) != 0 || action.sa_handler == SIG_IGN ||
+	    action.sa_sigaction == on_signal)
+		return;
+	bool is_default = action.sa_handler == SIG_DFL;
+
+	if (!is_default && number != SIGSEGV && number != SIGABRT &&
+	    !(signals_needed() & SIGNAL_BIT(number)) && !(action.sa_flags & SA_RESETHAND))
+		return;
+	program_actions[number] = action;
+	if (is_default) {
+		action.sa_flags = SA_ONSTACK | SA_RESTART;
+		sigfillset(&action.sa_mask);
+	}
+	action.sa_flags = (action.sa_flags & ~(int)SA_RESETHAND) | SA_SIGINFO;
+	action.sa_sigaction = on_signal;
+	set_action(number, &action, NULL);
+}
+
+void signals_unmask(int number, struct sigaction *action)
+{
+	if (action->sa_sigaction == on_signal)
+		*action = program_actions[number];
+}
+
+void signals_start(int (*real_sigaction)(int, const struct sigaction *, struct sigaction *))
+{
+	set_action = real_sigaction;
+	for (int number = 1; number < STANDARD_SIGNALS; number++)
+		signals_adopt(number);
+}

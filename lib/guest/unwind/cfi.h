@@ -1,0 +1,36 @@
+/* Reads .eh_frame: how to find the caller's registers from one instruction. */
+#pragma once
+
+#include "shared/system/cpu.h"
+
+/* No byte outside [start, end) is read, whatever the tables say. */
+struct cfi_tables {
+	const uint8_t *index; /* .eh_frame_hdr */
+	const uint8_t *start, *end;
+};
+
+enum cfi_place {
+	PLACE_UNCHANGED,
+	PLACE_UNDEFINED,
+	PLACE_AT_CFA, /* saved at the CFA plus `offset` */
+	PLACE_AT_FP,  /* saved at the frame pointer plus `offset` */
+	PLACE_UNSUPPORTED
+};
+
+/* The CFA is the caller's stack pointer. */
+struct cfi_state {
+	int32_t cfa_offset;
+	uint8_t cfa_register; /* REGISTER_COUNT if unsupported */
+	bool cfa_is_loaded;   /* it is stored at that sum, as in a realigned frame */
+	uint8_t places[REGISTER_COUNT];
+	int16_t offsets[REGISTER_COUNT];
+};
+
+struct cfi_row {
+	uintptr_t function;
+	bool is_signal_frame;
+	struct cfi_state state;
+};
+
+/* False if the tables do not cover `pc`, or make no sense. */
+bool cfi_find(const struct cfi_tables *tables, uintptr_t pc, struct cfi_row *row);

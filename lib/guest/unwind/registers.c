@@ -1,0 +1,101 @@
+/* The slow walk, which recovers every callee-saved register. */
+#include "guest/unwind/readable.h"
+#include "guest/unwind/rules.h"
+
+#include <string.h>
+
+enum {
+	MAX_FRAMES = 32,
+	MAX_FRAMES_TO_BASE = 1 << 20
+};
+
+static bool load(uintptr_t *value, uintptr_t slot, struct range *readable)
+{
+	if (!is_readable(readable, slot))
+		return false;
+	*value = *(const uintptr_t *)slot;
+	return true;
+}
+
+/* Recovers only what the walk itself needs. */
+static bool step_over_signal(uintptr_t registers[REGISTER_COUNT], struct range *readable)
+{
+	const ucontext_t *context = (const ucontext_t *)registers[REGISTER_SP];
+
+	if (!is_readable(readable, (uintptr_t)context) ||
+	    !is_readable(readable, (uintptr_t)&context->uc_sigmask))
+		return false;
+	struct call_site site = cpu_interrupted(context);
+
+	registers[REGISTER_PC] = site.pc + 1;
+	registers[REGISTER_SP] = site.sp;
+	registers[REGISTER_FP] = site.fp;
+	return true;
+}
+
+static bool step(const struct cfi_row *row, uintptr_t registers[REGISTER_COUNT],
+                 struct range *readable)
+{
+	const struct cfi_state *state = &row->state;
+
+	if (row->is_signal_frame)
+		return step_over_signal(registers, readable);
+	if (state->cfa_register == REGISTER_COUNT)
+		return false;
+	uintptr_t cfa = registers[state->cfa_register] + (uintptr_t)state->cfa_offset;
+	uintptr_t fp = registers[REGISTER_FP];
+
+	if (state->cfa_is_loaded && !load(&cfa, cfa, readable))
+		return false;
+	for (int number = 0; number < REGISTER_COUNT; number++) {
+		enum cfi_place place = state->places[number];
+		uintptr_t slot =
+			(place == PLACE_AT_FP ? fp : cfa) + (uintptr_t)state->offsets[number];
+
+		if (place != PLACE_UNCHANGED && ((place != PLACE_AT_CFA && place != PLACE_AT_FP) ||
+		                                 !load(&registers[number], slot, readable)))
+			return false;
+	}
+	registers[REGISTER_SP] = cfa;
+	return true;
+}
+
+bool unwind_to_outermost(struct call_site *site)
+{
+	uintptr_t current[REGISTER_COUNT] = {
+		[REGISTER_PC] = site->pc, [REGISTER_SP] = site->sp, [REGISTER_FP] = site->fp
+	};
+	struct range readable = { 0 };
+	struct cfi_row row;
+
+	for (int frame = 0; frame < MAX_FRAMES_TO_BASE; frame++) {
+		*site = (struct call_site){ current[REGISTER_PC], current[REGISTER_SP],
+			                    current[REGISTER_FP] };
+		if (!rules_find_row(site->pc - 1, &row))
+			return false;
+		if (row.state.places[REGISTER_PC] == PLACE_UNDEFINED)
+			return true;
+		if (!step(&row, current, &readable))
+			return false;
+	}
+	return false;
+}
+
+bool unwind_to_caller_of(uintptr_t function, uintptr_t registers[REGISTER_COUNT])
+{
+	uintptr_t current[REGISTER_COUNT];
+	struct range readable = { 0 };
+	struct cfi_row row;
+
+	memcpy(current, registers, sizeof current);
+	for (int frame = 0; frame < MAX_FRAMES; frame++) {
+		if (!rules_find_row(current[REGISTER_PC] - 1, &row) ||
+		    !step(&row, current, &readable))
+			return false;
+		if (row.function == function) {
+			memcpy(registers, current, sizeof current);
+			return true;
+		}
+	}
+	return false;
+}

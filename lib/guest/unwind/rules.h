@@ -1,0 +1,62 @@
+/* Each return address's unwind row, reduced once to 16 bytes and shared by all threads. */
+#pragma once
+
+#include "guest/unwind/cfi.h"
+#include "guest/unwind/unwind.h"
+#include "shared/base/compiler.h"
+
+#include <stdatomic.h>
+
+enum rule_kind {
+	RULE_SP,        /* the CFA is sp + cfa_offset */
+	RULE_FP,        /* the CFA is fp + cfa_offset */
+	RULE_REALIGNED, /* the CFA is stored at fp + cfa_offset, and the caller's fp at fp */
+	RULE_SIGNAL,    /* sp points to a ucontext_t */
+	RULE_LAST
+};
+
+struct rule {
+	int32_t cfa_offset;
+	uint32_t frame;
+	int16_t fp_offset; /* where the caller's fp is saved, from the CFA; 0 if it is unchanged */
+	uint8_t kind;
+};
+
+struct rule_entry {
+	_Atomic uintptr_t pc; /* written last */
+	struct rule rule;
+};
+
+/* Readers take no lock. A table that has been outgrown stays mapped for them. */
+struct rule_table {
+	size_t mask, used;
+	struct rule_entry entries[];
+};
+
+extern _Atomic(struct rule_table *) rule_table;
+/* Counts unloaded modules: what was learned before may no longer hold. */
+extern _Atomic uint32_t rule_generation;
+extern struct unwind_listener unwind_listener;
+
+const struct rule *rule_learn(uintptr_t pc);
+bool rules_start(void);
+void rules_repeat(void);
+bool rules_find_row(uintptr_t address, struct cfi_row *row);
+
+static ALWAYS_INLINE size_t rule_home(uintptr_t pc)
+{
+	return pc ^ pc >> 13;
+}
+
+static ALWAYS_INLINE const struct rule *rule_for(const struct rule_table *table, uintptr_t pc)
+{
+	for (size_t at = rule_home(pc);; at++) {
+		const struct rule_entry *entry = &table->entries[at & table->mask];
+		uintptr_t key = atomic_load_explicit(&entry->pc, memory_order_acquire);
+
+		if (likely(key == pc))
+			return &entry->rule;
+		if (!key)
+			return rule_learn(pc);
+	}
+}

@@ -1,0 +1,88 @@
+#include "guest/unwind/stack_table.h"
+
+#include "guest/unwind/rules.h"
+#include "shared/system/pages.h"
+#include "shared/system/slow_lock.h"
+
+enum {
+	FIRST_TABLE_SIZE = 256,
+	ID_RANGE = 256,
+	SHELF_SIZE = 1 << 16,
+	MAX_SHELVES = 1 << 12
+};
+
+static struct unwind_stack *shelves[MAX_SHELVES];
+static uint32_t ids_taken;
+
+const struct unwind_stack *unwind_stack_at(uint32_t id)
+{
+	return &shelves[id / SHELF_SIZE][id % SHELF_SIZE];
+}
+
+static bool take_id_range(struct stack_table *table)
+{
+	slow_lock();
+	uint32_t shelf = ids_taken / SHELF_SIZE;
+
+	if (shelf < MAX_SHELVES && !shelves[shelf])
+		shelves[shelf] = pages_keep(SHELF_SIZE * sizeof **shelves);
+	bool taken = shelf < MAX_SHELVES && shelves[shelf];
+
+	if (taken) {
+		table->next_id = ids_taken ? ids_taken : 1;
+		ids_taken += ID_RANGE;
+	}
+	slow_unlock();
+	return taken;
+}
+
+bool stack_table_init(struct stack_table *table)
+{
+	table->entries = pages_keep(FIRST_TABLE_SIZE * sizeof *table->entries);
+	table->mask = FIRST_TABLE_SIZE - 1;
+	return table->entries;
+}
+
+static bool grow(struct stack_table *table)
+{
+	struct stack_table old = *table;
+	size_t size = 2 * (old.mask + 1);
+	struct stack_entry *entries = pages_map(size * sizeof *entries);
+
+	if (!entries)
+		return false;
+	table->entries = entries;
+	table->mask = size - 1;
+	for (size_t i = 0; i <= old.mask; i++)
+		if (old.entries[i].known.stack)
+			*stack_table_probe(table, old.entries[i].hash) = old.entries[i];
+	if (old.mask >= FIRST_TABLE_SIZE)
+		pages_unmap(old.entries);
+	return true;
+}
+
+struct stack_entry *stack_table_add(struct stack_table *table, uint64_t hash,
+                                    struct unwind_stack stack)
+{
+	if ((table->next_id % ID_RANGE == 0 && !take_id_range(table)) ||
+	    (table->used > table->mask / 8 * 5 && !grow(table)))
+		return NULL;
+	uint32_t id = table->next_id++;
+	struct stack_entry *entry = stack_table_probe(table, hash);
+
+	shelves[id / SHELF_SIZE][id % SHELF_SIZE] = stack;
+	unwind_listener.stack(id, &stack);
+	*entry = (struct stack_entry){ hash, { .stack = id } };
+	table->used++;
+	return entry;
+}
+
+void unwind_repeat(void)
+{
+	slow_lock();
+	rules_repeat();
+	for (uint32_t id = 1; id < ids_taken; id++)
+		if (unwind_stack_at(id)->frame)
+			unwind_listener.stack(id, unwind_stack_at(id));
+	slow_unlock();
+}

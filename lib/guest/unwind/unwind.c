@@ -1,0 +1,263 @@
+/*
+ * Walks only as far as it must. The last stack is kept with a proof: the stack slots that the
+ * walk read, and their values. Once a frame coincides with one of the last stack, checking the
+ * rest of the proof replaces the rest of the walk: independent loads, and no look-ups.
+ */
+#include "guest/unwind/readable.h"
+#include "guest/unwind/rules.h"
+#include "guest/unwind/stack_table.h"
+#include "guest/unwind/walk.h"
+
+#include <string.h>
+
+enum {
+	MAX_CHECKS_PER_FRAME = 3,
+	/* Room on both sides of the limit keeps a deep recursion's full walks far apart. */
+	MAX_STEPS = UNWIND_MAX_DEPTH * 5 / 4,
+	MAX_LEVELS = UNWIND_MAX_DEPTH * 3 / 2,
+	/* A stack goes into the memo each time it has been walked this often. */
+	WALKS_PER_MEMO = 32
+};
+
+/* A frame that has just been walked, and where its caller's registers were found. */
+struct step {
+	struct call_site site;
+	const uintptr_t *pc_slot, *fp_slot, *sp_slot; /* NULL where nothing was read */
+	uint32_t frame;
+	bool uses_fp;
+};
+
+/* A frame of the last stack. Level 0 stands above the outermost. */
+struct level {
+	uintptr_t sp, pc, fp;
+	uint64_t hash;
+	uint32_t frame;
+	uint16_t check_count; /* the checks that prove all its callers */
+	bool needs_fp;        /* they depend on the value of fp here */
+};
+
+struct unwinder {
+	struct memo memo; /* first, for unwind_stack() */
+	struct stack_table stacks;
+	struct range readable;
+	uint32_t depth;
+	bool is_partial; /* the levels do not reach the outermost frame */
+	struct level levels[MAX_LEVELS + 1];
+	struct check checks[MAX_CHECKS_PER_FRAME * MAX_LEVELS];
+	struct step steps[MAX_STEPS];
+};
+
+void unwind_start(const struct unwind_listener *listener)
+{
+	unwind_listener = *listener;
+}
+
+struct unwinder *unwinder_create(void)
+{
+	struct unwinder *unwinder = pages_keep(sizeof *unwinder);
+
+	if (!unwinder || !rules_start() || !stack_table_init(&unwinder->stacks))
+		return NULL;
+	unwinder->levels[0] = (struct level){ .sp = UINTPTR_MAX, .hash = 0x243F6A8885A308D3U };
+	return unwinder;
+}
+
+void unwinder_reset(struct unwinder *unwinder)
+{
+	unwinder->depth = 0;
+	unwinder->readable = (struct range){ 0 };
+	unwinder->memo.generation = rule_generation;
+	memo_clear(&unwinder->memo);
+}
+
+/*
+ * How many checks are left when the first fails, or 0. Innermost first, so that no slot is read
+ * that a walk would not read.
+ */
+static ALWAYS_INLINE size_t failing_checks(const struct check *checks, size_t count)
+{
+	while (count && *checks[count - 1].slot == checks[count - 1].value)
+		count--;
+	return count;
+}
+
+static NOINLINE bool step_over_rare(struct unwinder *unwinder, const struct rule *rule,
+                                    struct step *step)
+{
+	if (rule->kind == RULE_SIGNAL) {
+		cpu_signal_slots((const ucontext_t *)step->site.sp, &step->pc_slot, &step->sp_slot,
+		                 &step->fp_slot);
+		return is_readable(&unwinder->readable, (uintptr_t)step->pc_slot);
+	}
+	step->fp_slot = (const uintptr_t *)step->site.fp;
+	step->sp_slot = (const uintptr_t *)(step->site.fp + (uintptr_t)rule->cfa_offset);
+	if (rule->kind == RULE_LAST ||
+	    !is_readable(&unwinder->readable, (uintptr_t)step->fp_slot) ||
+	    !is_readable(&unwinder->readable, (uintptr_t)step->sp_slot))
+		return false;
+	step->pc_slot = (const uintptr_t *)(*step->sp_slot + (uintptr_t)RETURN_SLOT);
+	return is_readable(&unwinder->readable, (uintptr_t)step->pc_slot);
+}
+
+/* Fills the step, and moves the site to its caller. False at the outermost frame. */
+static ALWAYS_INLINE bool step_over(struct unwinder *unwinder, const struct rule *rule,
+                                    struct step *step, struct call_site *site)
+{
+	step->site.pc = site->pc;
+	step->site.sp = site->sp;
+	step->site.fp = site->fp;
+	step->frame = rule->frame;
+	step->uses_fp = rule->kind == RULE_FP || rule->kind == RULE_REALIGNED;
+	if (unlikely(rule->kind > RULE_FP)) {
+		if (!step_over_rare(unwinder, rule, step))
+			return false;
+		*site = (struct call_site){ *step->pc_slot + (rule->kind == RULE_SIGNAL),
+			                    *step->sp_slot, *step->fp_slot };
+		return site->pc >= PAGE_BYTES;
+	}
+	uintptr_t cfa = (rule->kind == RULE_FP ? site->fp : site->sp) + (uintptr_t)rule->cfa_offset;
+	const uintptr_t *fp_slot = (const uintptr_t *)(cfa + (uintptr_t)rule->fp_offset);
+
+	step->pc_slot = (const uintptr_t *)(cfa + (uintptr_t)RETURN_SLOT);
+	step->fp_slot = rule->fp_offset ? fp_slot : NULL;
+	step->sp_slot = NULL;
+	if (unlikely(cfa <= site->sp || (uintptr_t)fp_slot < site->sp - RED_ZONE ||
+	             !is_readable(&unwinder->readable, (uintptr_t)step->pc_slot)))
+		return false;
+	site->fp = *(rule->fp_offset ? fp_slot : &step->site.fp);
+	site->pc = *step->pc_slot;
+	site->sp = cfa;
+	return site->pc >= PAGE_BYTES;
+}
+
+/* Makes the steps, outermost first, the levels below `depth`. */
+static ALWAYS_INLINE struct level *descend(struct unwinder *unwinder, size_t depth, size_t count)
+{
+	struct level *level = &unwinder->levels[depth];
+	struct check *check = unwinder->checks + level->check_count;
+	uint64_t hash = level->hash;
+	bool needs_fp = level->needs_fp;
+
+	for (const struct step *step = unwinder->steps + count; step-- > unwinder->steps; level++) {
+		if (likely(level != unwinder->levels)) {
+			*check = (struct check){ step->fp_slot, level->fp };
+			check += needs_fp & (step->fp_slot != NULL);
+			*check++ = (struct check){ step->pc_slot, *step->pc_slot };
+			if (unlikely(step->sp_slot))
+				*check++ = (struct check){ step->sp_slot, level->sp };
+		}
+		needs_fp = step->uses_fp | (needs_fp & !step->fp_slot);
+		hash = stack_hash(hash, step->frame);
+		level[1] = (struct level){ step->site.sp, step->site.pc,
+			                   step->site.fp, hash,
+			                   step->frame,   (uint16_t)(check - unwinder->checks),
+			                   needs_fp };
+	}
+	unwinder->depth = (uint32_t)(depth + count);
+	return level;
+}
+
+static NOINLINE struct stack_entry *add_stack(struct unwinder *unwinder, const struct level *last)
+{
+	const struct level *level = last;
+	struct stack_entry *entry = NULL;
+	uint32_t caller = 0;
+
+	while (!caller && --level > unwinder->levels)
+		caller = stack_table_probe(&unwinder->stacks, level->hash)->known.stack;
+	while (level++ < last) {
+		entry = level->frame
+		                ? stack_table_add(&unwinder->stacks, level->hash,
+		                                  (struct unwind_stack){ level->frame, caller })
+		                : NULL;
+		if (!entry)
+			break;
+		caller = entry->known.stack;
+	}
+	return entry;
+}
+
+static NOINLINE struct unwound identify_cut(struct unwinder *unwinder, const struct level *last)
+{
+	const struct level *first = last - UNWIND_CUT_DEPTH + 1;
+	uint64_t hash = unwinder->levels[0].hash;
+
+	for (const struct level *level = first; level <= last; level++)
+		hash = stack_hash(hash, level->frame);
+	uint32_t stack = stack_table_probe(&unwinder->stacks, hash)->known.stack;
+
+	hash = unwinder->levels[0].hash;
+	for (const struct level *level = stack ? last + 1 : first; level <= last; level++) {
+		hash = stack_hash(hash, level->frame);
+		const struct stack_entry *entry = stack_table_probe(&unwinder->stacks, hash);
+
+		if (!entry->known.stack && level->frame)
+			entry = stack_table_add(&unwinder->stacks, hash,
+			                        (struct unwind_stack){ level->frame, stack });
+		if (!entry)
+			return (struct unwound){ 0, UNWIND_SEEN_OFTEN };
+		stack = entry->known.stack;
+	}
+	return (struct unwound){ stack, UNWIND_SEEN_OFTEN };
+}
+
+static ALWAYS_INLINE struct unwound identify(struct unwinder *unwinder, const struct level *level,
+                                             struct memo_entry *place)
+{
+	if (unlikely(unwinder->depth > UNWIND_MAX_DEPTH))
+		return identify_cut(unwinder, level);
+	struct stack_entry *entry = stack_table_probe(&unwinder->stacks, level->hash);
+
+	if (unlikely(!entry->known.stack) && !(entry = add_stack(unwinder, level)))
+		return (struct unwound){ 0, UNWIND_SEEN_OFTEN };
+	if (unlikely(++entry->known.seen % WALKS_PER_MEMO == 0)) {
+		struct memo_entry memo_entry = { level->pc, level->sp, level->fp,
+			                         entry->known.stack, .needs_fp = level->needs_fp };
+
+		entry->known.seen = WALKS_PER_MEMO;
+		memo_add(&unwinder->memo, place, memo_entry, unwinder->checks, level->check_count);
+	}
+	return entry->known;
+}
+
+struct unwound unwind_by_walking(struct unwinder *unwinder, uintptr_t pc, uintptr_t sp,
+                                 uintptr_t fp, struct memo_entry *place)
+{
+	const struct rule_table *rules = atomic_load_explicit(&rule_table, memory_order_acquire);
+	struct call_site site = { pc, sp, fp };
+	size_t count = 0;
+
+	if (unlikely(unwinder->memo.generation != rule_generation))
+		unwinder_reset(unwinder);
+	const struct level *old = &unwinder->levels[unwinder->depth];
+
+	do {
+		while (old->sp < site.sp)
+			old--;
+		if (old->sp == site.sp && old->pc == site.pc &&
+		    (!old->needs_fp || old->fp == site.fp)) {
+			size_t depth = (size_t)(old - unwinder->levels);
+			size_t failing = failing_checks(unwinder->checks, old->check_count);
+
+			if (likely(!failing && depth + count <= MAX_LEVELS &&
+			           (!unwinder->is_partial || depth + count > UNWIND_MAX_DEPTH)))
+				return identify(unwinder, descend(unwinder, depth, count), place);
+			while (old > unwinder->levels && old->check_count >= failing)
+				old--;
+		}
+	} while (step_over(unwinder, rule_for(rules, site.pc), &unwinder->steps[count++], &site) &&
+	         count < MAX_STEPS);
+	unwinder->is_partial = count == MAX_STEPS;
+	return identify(unwinder, descend(unwinder, 0, count), place);
+}
+
+uint32_t unwind_push(struct unwinder *unwinder, uint32_t label_frame, uint32_t stack)
+{
+	uint64_t hash = stack_hash(stack_hash(UNWIND_LABEL, stack), label_frame);
+	const struct stack_entry *entry = stack_table_probe(&unwinder->stacks, hash);
+
+	if (!entry->known.stack)
+		entry = stack_table_add(&unwinder->stacks, hash,
+		                        (struct unwind_stack){ label_frame, stack });
+	return entry ? entry->known.stack : stack;
+}

@@ -1,0 +1,330 @@
+#include "host/analysis/pass.h"
+#include "host/analysis/window_pass.h"
+#include "host/util/hash.h"
+#include "host/util/shell_words.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+/* Without branches: whether the next event allocates or frees cannot be predicted. */
+static void count_events(struct summary *summary, uint8_t *calls, const struct trace_event *events,
+                         size_t count)
+{
+	uint64_t live = summary->unfreed_bytes;
+	uint64_t peak = summary->peak_bytes;
+	uint64_t allocations = 0;
+	uint64_t allocated = 0;
+
+	for (const struct trace_event *event = events; event < events + count; event++) {
+		uint64_t if_allocation = -(uint64_t)(event->kind == EVENT_ALLOC);
+		uint64_t added = event->block.size & if_allocation;
+
+		allocations -= if_allocation;
+		allocated += added;
+		live += 2 * added - event->block.size;
+		peak = live > peak ? live : peak;
+		calls[((uint64_t)event->block.stack + 1) & if_allocation] = event->call;
+	}
+	summary->allocations += allocations;
+	summary->frees += count - allocations;
+	summary->allocated_bytes += allocated;
+	summary->unfreed_bytes = live;
+	summary->peak_bytes = peak;
+}
+
+static struct finding finding_of_error(struct process_pass *pass, const struct heap_error *error)
+{
+	struct trace_stacks *stacks = &pass->trace->stacks;
+	bool frees_whole_block =
+		error->kind == ERROR_DOUBLE_FREE || error->kind == ERROR_MISMATCHED_FREE;
+	struct finding finding = {
+		.kind = (enum finding_kind)error->kind,
+		.advisory = !pass->gated,
+		.count = 1,
+		.bytes = error->size,
+		.first = { .request = error->request,
+		           .address = error->address,
+		           .size = error->size,
+		           .offset = error->offset,
+		           .has_offset = error->request && (error->offset || !frees_whole_block),
+		           .moment = error->moment,
+		           .allocated_by = error->allocated_by,
+		           .released_by = error->released_by,
+		           .length = error->length,
+		           .stack = trace_stacks_get(stacks, error->stack),
+		           .free_stack = trace_stacks_get(stacks, error->free_stack),
+		           .detected_stack = trace_stacks_get(stacks, error->detected_stack),
+		           .command = pass->command,
+		           .directory = pass->process->directory },
+	};
+
+	memcpy(finding.first.bytes, error->bytes, sizeof error->bytes);
+	describe_error(error, finding.first.description);
+	return finding;
+}
+
+/*
+ * Page guards cover only some blocks of a stack. Damage that guard bytes show in its other blocks
+ * is taken for the same bug as the access that was caught, not for a second one.
+ */
+static void join_known_culprit(struct process_pass *pass, const struct heap_error *error,
+                               struct finding *finding)
+{
+	uint64_t key = hash_number(error->kind, error->stack);
+
+	if (error->moment == MOMENT_ACCESS && !error->is_read) {
+		uint64_t *kept = id_map_slot(&pass->culprits, key);
+
+		*kept = (uintptr_t)xrealloc((void *)*kept, sizeof finding->first);
+		*(struct example *)*kept = finding->first;
+	} else if (!finding_culprit(finding) && id_map_find(&pass->culprits, key)) {
+		finding->first = *(struct example *)*id_map_find(&pass->culprits, key);
+	}
+}
+
+static void add_error(struct process_pass *pass, const struct heap_error *error)
+{
+	const struct analysis_options *options = pass->trace->options;
+	struct finding finding = finding_of_error(pass, error);
+	struct finding *kept = NULL;
+
+	join_known_culprit(pass, error, &finding);
+	const struct rule *rule = suppressions_match_error(&pass->suppressions, &finding);
+
+	if (rule) {
+		rule_count(rule, pass->trace->result, 1, error->size);
+	} else {
+		kept = result_add_finding(pass->trace->result, &finding);
+		pass->summary.errors++;
+		pass->crashed |= error->kind == ERROR_CRASH;
+	}
+	if (options->on_error)
+		options->on_error(options->context, pass->id, error, kept);
+}
+
+static void scan_free(struct scan *scan)
+{
+	array_free(&scan->lost);
+	array_free(&scan->links);
+	*scan = (struct scan){ 0 };
+}
+
+static void take_note(struct process_pass *pass, const struct trace_note *note)
+{
+	struct scan *scan = &pass->scan_under_way;
+
+	switch (note->kind) {
+	case NOTE_ERROR:
+		add_error(pass, &note->error);
+		break;
+	case NOTE_SCAN_BEGIN:
+		scan_free(scan);
+		scan->is_final = note->scan.snapshot == 0;
+		break;
+	case NOTE_LOST:
+		array_push(&scan->lost,
+		           (struct lost_block){ note->lost.request, note->lost.indirect });
+		break;
+	case NOTE_LINK:
+		array_push(&scan->links, (struct lost_link){ note->link.from, note->link.to });
+		break;
+	case NOTE_SCAN_END:
+		if (pass->scan.is_final && !scan->is_final)
+			break;
+		scan_free(&pass->scan);
+		pass->scan = *scan;
+		pass->scan.is_complete = true;
+		*scan = (struct scan){ 0 };
+		break;
+	default:
+		break;
+	}
+}
+
+static void read_events(struct process_pass *pass, struct trace_cursor *cursor)
+{
+	struct trace_pass *trace = pass->trace;
+	const struct analysis_options *options = trace->options;
+	struct profiler *profiler = pass->gated ? trace->profiler : NULL;
+	struct trace_batch batch;
+
+	if (profiler)
+		profiler_begin(profiler, pass->process);
+	while (trace_cursor_next(cursor, &batch)) {
+		size_t count = batch.count - (batch.note != NULL);
+
+		/* The byte before the table takes the frees' calls. */
+		count_events(&pass->summary, trace->calls - 1, batch.events, count);
+		if (profiler)
+			profiler_count(profiler, batch.events, count);
+		if (trace->window)
+			window_pass_take(trace->window, &batch, trace_cursor_blocks(cursor));
+		if (batch.note)
+			take_note(pass, batch.note);
+		trace->events_done += count;
+		if (count && options->on_progress)
+			options->on_progress(options->context, trace->events_done,
+			                     trace->event_count);
+	}
+	pass->summary.unfreed_blocks = pass->summary.allocations - pass->summary.frees;
+	if (profiler)
+		profiler_end(profiler, pass->command);
+}
+
+static const char *program_name(const struct trace_process *process)
+{
+	if (process->command.count)
+		return process->command.items[0];
+	return process->executable ? process->executable : "The program";
+}
+
+static void add_gap(struct process_pass *pass, const char *separator, const char *reason)
+{
+	if (!pass->gated)
+		return;
+	const char *name = program_name(pass->process);
+	char *sentence = strstr(reason, name) && *separator == ':'
+	                         ? xstrdup(reason)
+	                         : concat(name, separator, reason, NULL);
+
+	result_add_gap(pass->trace->result, sentence);
+	free(sentence);
+}
+
+/* Why the process's leaks are unknown, or NULL if that needs no sentence of its own. */
+static const char *unmeasured_ending(const struct process_pass *pass)
+{
+	const struct trace_process *process = pass->process;
+
+	switch (process->ending) {
+	case ENDING_UNKNOWN:
+		return "has no ending in the trace: report again once it has finished, or record "
+		       "it again.";
+	case ENDING_VANISHED:
+		return "was killed before its leak scan, most likely by SIGKILL: let it exit, or "
+		       "stop it with SIGTERM.";
+	case ENDING_OUTLIVED:
+		return "was still running when the recording stopped: wait for it with --wait=all, "
+		       "or leave it out with --skip.";
+	default:
+		break;
+	}
+	if (process->ending == ENDING_EXEC || process->mode == MODE_IMPORTED ||
+	    pass->scan.is_final || pass->crashed || process->gaps.count)
+		return NULL;
+	if (process->ending == ENDING_SIGNAL && process->status == SIGABRT && process->error_count)
+		return "was stopped at a heap error, before its leak scan: record it without "
+		       "--on-error=abort.";
+	if (process->ending == ENDING_SIGNAL)
+		return "was killed by a signal before its leak scan: let it exit, or stop it with "
+		       "SIGTERM or SIGINT.";
+	return "ended without a leak scan: have it return from main, or call exit or _exit.";
+}
+
+static void load_own_suppressions(struct process_pass *pass)
+{
+	for (size_t i = 0; i < pass->process->suppressions.count; i++) {
+		struct failure failure;
+
+		if (!suppressions_parse(&pass->suppressions, pass->process->suppressions.items[i],
+		                        "__lsan_default_suppressions", &failure))
+			add_gap(pass, " has a bad suppression to correct: ", failure.message);
+	}
+	suppressions_list(&pass->suppressions, pass->trace->result);
+	pass->suppressions.next = pass->trace->options->suppressions;
+}
+
+static void add_process(struct process_pass *pass)
+{
+	const struct trace_process *process = pass->process;
+	const char *ending = unmeasured_ending(pass);
+	struct process_result listed = {
+		.pid = process->pid,
+		.command = xcalloc(process->command.count + 1, sizeof(char *)),
+		.mode = process->mode,
+		.exit_status = -1,
+		.gated = pass->gated,
+		.summary = pass->summary,
+	};
+
+	for (size_t i = 0; i < process->command.count; i++)
+		listed.command[i] = (char *)process->command.items[i];
+	if (process->ending == ENDING_EXIT || process->ending == ENDING_SIGNAL)
+		listed.exit_status = process->status + (process->ending == ENDING_SIGNAL ? 128 : 0);
+	result_add_process(pass->trace->result, &listed);
+	free(listed.command);
+	if (pass->gated)
+		summary_add(&pass->trace->result->summary, &pass->summary);
+	for (size_t i = 0; i < process->gaps.count; i++)
+		add_gap(pass, ": ", process->gaps.items[i]);
+	if (ending)
+		add_gap(pass, " ", ending);
+}
+
+static void analyse_process(struct trace_pass *trace, uint32_t id, bool gated)
+{
+	const struct trace_process *process = &trace->stacks.catalog->processes.items[id];
+	struct process_pass pass = {
+		.trace = trace,
+		.id = id,
+		.process = process,
+		.gated = gated,
+		.command = shell_words(process->command.items, process->command.count),
+		.summary.page_guarded = process->page_guarded,
+	};
+	struct trace_cursor *cursor = trace_cursor_open(trace->trace, id);
+
+	load_own_suppressions(&pass);
+	if (trace->window)
+		window_pass_begin(trace->window, &pass);
+	read_events(&pass, cursor);
+	if (trace->window)
+		window_pass_end(trace->window, trace_cursor_blocks(cursor));
+	if (process->ending != ENDING_EXEC)
+		add_leaks(&pass, trace_cursor_blocks(cursor), !pass.scan.is_final && !pass.crashed);
+	add_process(&pass);
+	trace_cursor_close(cursor);
+	scan_free(&pass.scan);
+	scan_free(&pass.scan_under_way);
+	suppressions_free(&pass.suppressions);
+	for (size_t i = 0; i < pass.culprits.capacity; i++)
+		free((void *)pass.culprits.entries[i].value);
+	id_map_free(&pass.culprits);
+	free(pass.command);
+}
+
+void analyse_trace(struct result *result, struct trace *trace,
+                   const struct analysis_options *options)
+{
+	const struct trace_catalog *catalog = trace_catalog(trace);
+	uint8_t *calls = xcalloc(catalog->stacks.count + 1, 1);
+	struct trace_pass pass = { result, options, trace, .calls = calls + 1 };
+	bool *gated = gated_processes(catalog, options);
+	bool any_gated = false;
+
+	trace_stacks_init(&pass.stacks, catalog, &result->pool);
+	if (options->wants_profile)
+		pass.profiler = profiler_new(&pass);
+	if (options->window)
+		pass.window = window_pass_new(&pass);
+	suppressions_list(options->suppressions, result);
+	for (uint32_t id = 1; id < catalog->processes.count; id++)
+		pass.event_count += catalog->processes.items[id].event_count;
+	for (uint32_t id = 1; id < catalog->processes.count; id++) {
+		analyse_process(&pass, id, gated[id]);
+		any_gated |= gated[id];
+	}
+	if (trace_damage(trace))
+		result_add_gap(result, trace_damage(trace));
+	if (catalog->processes.count < 2)
+		result_add_gap(result, "The trace holds no process: record the program again.");
+	else if (!any_gated)
+		result_add_gap(result,
+		               "No process is gated: change --only or --skip to leave one in.");
+	if (pass.window)
+		window_pass_close(pass.window);
+	profiler_free(pass.profiler);
+	trace_stacks_free(&pass.stacks);
+	free(gated);
+	free(calls);
+}

@@ -1,0 +1,33 @@
+/* What stays the same about a call stack from one build of a program to the next. */
+#pragma once
+
+#include "host/stacks/stack.h"
+
+enum {
+	MAX_STEPS = 6
+};
+
+/* One call: the function that made it, and the text of its line. */
+struct step {
+	const char *name; /* not ended */
+	size_t name_length;
+	uint64_t name_hash;
+	uint32_t line_hash; /* 0 if the source was not at hand */
+};
+
+/* The innermost calls in the user's own code, without allocator wrappers or recursion. */
+struct call_path {
+	struct step steps[MAX_STEPS];
+	size_t count;
+};
+
+struct step step_make(const char *name, size_t name_length, uint32_t line_hash);
+struct step step_of_frame(const struct frame *frame);
+/* Lives as long as the stack. */
+void call_path_of(const struct stack *stack, struct call_path *path);
+uint64_t call_path_fingerprint(const struct call_path *path, const char *kind);
+
+/* Equal but for frames that tail calls removed from one, or for lines unknown in one. */
+bool call_paths_agree(const struct call_path *a, const struct call_path *b);
+/* The same functions and the same innermost line: only callers' lines were edited. */
+bool call_paths_differ_in_callers(const struct call_path *a, const struct call_path *b);

@@ -1,0 +1,119 @@
+#include "host/analysis/gate/gate.h"
+
+/* Errors come first, as they may explain a crash; then the roots of leaks, then what those hold. */
+static int severity_rank(const struct finding *finding)
+{
+	if (finding->kind < FINDING_CRASH)
+		return 0;
+	return 2 * (int)finding->kind + (finding->indirect_count == finding->count);
+}
+
+static int worst_first(const void *left, const void *right)
+{
+	const struct finding *a = *(struct finding *const *)left;
+	const struct finding *b = *(struct finding *const *)right;
+	const int orders[] = {
+		ORDER(b->gated, a->gated),
+		ORDER(a->advisory, b->advisory),
+		ORDER(severity_rank(a), severity_rank(b)),
+		finding_is_leak(a) ? ORDER(b->bytes, a->bytes) : 0,
+		ORDER(b->count, a->count),
+		ORDER(a->first.request, b->first.request),
+	};
+
+	for (size_t i = 0; i < COUNT_OF(orders); i++)
+		if (orders[i])
+			return orders[i];
+	return ORDER(a->id, b->id);
+}
+
+static int by_index(const void *left, const void *right)
+{
+	return ORDER((*(struct finding *const *)left)->index,
+	             (*(struct finding *const *)right)->index);
+}
+
+static void sort(struct finding **findings, size_t count, int (*order)(const void *, const void *))
+{
+	if (count > 1)
+		qsort(findings, count, sizeof(struct finding *), order);
+}
+
+static void sort_findings(struct result *result)
+{
+	sort(result->findings.items, result->findings.count, worst_first);
+	for (size_t i = 0; i < result->findings.count; i++)
+		result->findings.items[i]->index = i;
+	for (size_t i = 0; i < result->findings.count; i++) {
+		struct finding *finding = result->findings.items[i];
+
+		sort(finding->holders.items, finding->holders.count, by_index);
+		sort(finding->held.items, finding->held.count, by_index);
+	}
+}
+
+static void measure_budgets(struct result *result, const struct gate *gate)
+{
+	uint64_t leaked = 0;
+
+	for (size_t i = 0; i < result->findings.count; i++) {
+		const struct finding *finding = result->findings.items[i];
+
+		if (finding_is_leak(finding) && !finding->advisory)
+			leaked += finding->bytes - finding->known_bytes;
+	}
+	memcpy(result->budgets, gate->budgets, sizeof result->budgets);
+	result->budgets[BUDGET_LEAK_BYTES].actual = leaked;
+	result->budgets[BUDGET_PEAK].actual = result->summary.peak_bytes;
+	result->budgets[BUDGET_ALLOCATIONS].actual = result->summary.allocations;
+}
+
+static bool is_gated(const struct result *result, const struct gate *gate,
+                     const struct finding *finding)
+{
+	const struct budget *leak_budget = &result->budgets[BUDGET_LEAK_BYTES];
+
+	if (finding->advisory || finding->novelty == NOVELTY_KNOWN)
+		return false;
+	if (finding_is_leak(finding) && leak_budget->is_set)
+		return budget_exceeded(leak_budget);
+	return !(gate->tolerated_kinds >> finding->kind & 1);
+}
+
+void result_judge(struct result *result, const struct gate *gate)
+{
+	bool failed = false;
+
+	if (gate->baseline) {
+		/* Findings draw on the baseline in turn: the inputs' order must not matter. */
+		sort_findings(result);
+		baseline_compare(gate->baseline, result);
+	}
+	measure_budgets(result, gate);
+	for (size_t i = 0; i < BUDGET_COUNT; i++)
+		failed |= budget_exceeded(&result->budgets[i]);
+	for (size_t i = 0; i < result->findings.count; i++) {
+		struct finding *finding = result->findings.items[i];
+
+		finding->gated = is_gated(result, gate, finding);
+		failed |= finding->gated;
+		if (finding->kind == FINDING_CRASH && !finding->gated && !finding->advisory &&
+		    !finding->first.injection.request)
+			result_add_gap(result, "A process crashed before its leak scan: fix the "
+			                       "crash, or leave the program out with --skip.");
+	}
+	sort_findings(result);
+	if (failed)
+		result->verdict = VERDICT_FAIL;
+	else
+		result->verdict = result->incomplete.count ? VERDICT_INCOMPLETE : VERDICT_PASS;
+}
+
+size_t result_gated_count(const struct result *result)
+{
+	size_t count = 0;
+
+	while (count < result->findings.count && result->findings.items[count]->gated)
+		count++;
+	return count;
+}

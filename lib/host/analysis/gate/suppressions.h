@@ -1,0 +1,69 @@
+/* Suppression rules in LeakSanitizer's and Valgrind's formats, each with its own way to match. */
+#pragma once
+
+#include "host/analysis/result.h"
+#include "host/util/failure.h"
+
+/* What a rule can apply to. */
+enum {
+	TARGET_DIRECT_LEAK = 1,
+	TARGET_INDIRECT_LEAK = 2,
+	TARGET_LEAK = TARGET_DIRECT_LEAK | TARGET_INDIRECT_LEAK,
+	TARGET_BAD_FREE = 4,
+	TARGET_BAD_ACCESS = 8
+};
+
+enum pattern_kind {
+	PATTERN_FUNCTION,
+	PATTERN_OBJECT,
+	PATTERN_SOURCE,
+	PATTERN_ANY_FRAMES
+};
+
+/* A frame line of a Valgrind entry. */
+struct frame_pattern {
+	enum pattern_kind kind;
+	char *glob;    /* for fnmatch */
+	uint32_t line; /* or 0 for any */
+};
+
+struct rule {
+	char *name, *file;
+	uint32_t line;
+	unsigned targets;
+	const char *leak_pattern; /* LeakSanitizer's, within `name`; NULL in a Valgrind entry */
+	ARRAY(struct frame_pattern) frames;
+};
+
+/* Starts zeroed. */
+struct suppressions {
+	ARRAY(struct rule) rules;
+	const struct suppressions *next; /* more rules, tried after these; or NULL */
+};
+
+/* Adds the rules of a text in either format. A failure names `file` and the line. */
+bool suppressions_parse(struct suppressions *suppressions, const char *text, const char *file,
+                        struct failure *failure);
+void suppressions_free(struct suppressions *suppressions);
+
+/* Matches the stacks of one pool. The caller frees `by_frame`. */
+struct matcher {
+	const struct suppressions *suppressions; /* or NULL */
+	struct id_map by_frame;                  /* the LeakSanitizer rule of each frame tried */
+};
+
+/* A rule for one of `targets` that matches a call to the allocator, or NULL. */
+const struct rule *suppressions_match(struct matcher *matcher, unsigned targets,
+                                      enum heap_call call, const struct stack *stack);
+/* The same for a heap error. */
+const struct rule *suppressions_match_error(const struct suppressions *suppressions,
+                                            const struct finding *finding);
+/* Which of the targets an error is, or 0 if no rule can apply to it. */
+unsigned error_target(const struct finding *finding);
+/* The entry point as Valgrind names it: "malloc", "_Znwm". */
+const char *call_symbol(enum heap_call call);
+
+/* Adds to what the result says that the rule matched. */
+void rule_count(const struct rule *rule, struct result *result, uint64_t count, uint64_t bytes);
+/* Makes the rules known to the result, so that it can name the unused ones. */
+void suppressions_list(const struct suppressions *suppressions, struct result *result);

@@ -1,0 +1,235 @@
+#include "host/analysis/gate/suppressions.h"
+
+#include <fnmatch.h>
+
+/* Rules name the allocator's entry point, which a trace keeps as a call, not as a frame. */
+static const struct entry_point {
+	const char *symbols[4]; /* a trace does not tell sized and aligned forms apart */
+	const char *function;   /* demangled, where that differs */
+	const char *inner;      /* what Valgrind's own version may call in turn */
+} entry_points[CALL_COUNT] = {
+	[CALL_MALLOC] = { .symbols = { "malloc" } },
+	[CALL_CALLOC] = { .symbols = { "calloc" } },
+	[CALL_REALLOC] = { .symbols = { "realloc" }, .inner = "malloc" },
+	[CALL_MEMALIGN] = { .symbols = { "memalign" } },
+	[CALL_POSIX_MEMALIGN] = { .symbols = { "posix_memalign" }, .inner = "memalign" },
+	[CALL_ALIGNED_ALLOC] = { .symbols = { "aligned_alloc", "memalign" } },
+	[CALL_VALLOC] = { .symbols = { "valloc" }, .inner = "memalign" },
+	[CALL_PVALLOC] = { .symbols = { "pvalloc" } },
+	[CALL_NEW] = { .symbols = { "_Znwm", "_ZnwmSt11align_val_t" },
+	               .function = "operator new(unsigned long)" },
+	[CALL_NEW_NOTHROW] = { .symbols = { "_ZnwmRKSt9nothrow_t",
+	                                    "_ZnwmSt11align_val_tRKSt9nothrow_t" },
+	                       .function = "operator new(unsigned long, std::nothrow_t const&)" },
+	[CALL_NEW_ARRAY] = { .symbols = { "_Znam", "_ZnamSt11align_val_t" },
+	                     .function = "operator new[](unsigned long)" },
+	[CALL_NEW_ARRAY_NOTHROW] = { .symbols = { "_ZnamRKSt9nothrow_t",
+	                                          "_ZnamSt11align_val_tRKSt9nothrow_t" },
+	                             .function = "operator new[](unsigned long, std::nothrow_t "
+	                                         "const&)" },
+	[CALL_POOL] = { .symbols = { "pool" } },
+	[CALL_FREE] = { .symbols = { "free" } },
+	[CALL_DELETE] = { .symbols = { "_ZdlPv", "_ZdlPvm", "_ZdlPvSt11align_val_t",
+	                               "_ZdlPvmSt11align_val_t" } },
+	[CALL_DELETE_ARRAY] = { .symbols = { "_ZdaPv", "_ZdaPvm", "_ZdaPvSt11align_val_t",
+	                                     "_ZdaPvmSt11align_val_t" } },
+};
+
+const char *call_symbol(enum heap_call call)
+{
+	return entry_points[call].symbols[0];
+}
+
+/* As LeakSanitizer: each piece between stars takes its first occurrence, with no second try. */
+static bool lsan_matches_text(const char *pattern, const char *text)
+{
+	bool at_start = *pattern == '^';
+	bool after_star = false;
+
+	if (!text || !*text)
+		return false;
+	for (pattern += at_start; *pattern;) {
+		if (*pattern == '$')
+			return !*text || after_star;
+		after_star = *pattern == '*';
+		size_t length = strcspn(pattern, "*$");
+		const char *found = memmem(text, strlen(text), pattern, length);
+
+		if (!found || (at_start && found != text))
+			return false;
+		text = found + length;
+		pattern += after_star ? 1 : length;
+		at_start = false;
+	}
+	return true;
+}
+
+static const struct rule *lsan_rule_for(const struct suppressions *suppressions,
+                                        const struct frame *frame)
+{
+	const char *texts[] = { frame->function, frame->module, frame->path, frame->file };
+
+	for (; suppressions; suppressions = suppressions->next) {
+		for (size_t i = 0; i < suppressions->rules.count; i++) {
+			const struct rule *rule = &suppressions->rules.items[i];
+
+			for (size_t j = 0; rule->leak_pattern && j < COUNT_OF(texts); j++)
+				if (lsan_matches_text(rule->leak_pattern, texts[j]))
+					return rule;
+		}
+	}
+	return NULL;
+}
+
+static const struct rule *lsan_match(struct matcher *matcher, const struct entry_point *entry,
+                                     const struct stack *stack)
+{
+	struct frame called = { .function = entry->function ? entry->function : entry->symbols[0] };
+	const struct rule *rule = lsan_rule_for(matcher->suppressions, &called);
+
+	for (; stack && !rule; stack = stack->caller) {
+		uint64_t *known = id_map_find(&matcher->by_frame, (uintptr_t)stack->frame);
+
+		if (!known) {
+			known = id_map_slot(&matcher->by_frame, (uintptr_t)stack->frame);
+			*known = (uintptr_t)lsan_rule_for(matcher->suppressions, stack->frame);
+		}
+		rule = (const struct rule *)*known;
+	}
+	return rule;
+}
+
+static bool glob_matches(const char *glob, const char *name)
+{
+	return fnmatch(glob, name ? name : "???", 0) == 0;
+}
+
+/* glibc has several names for a function, and tools differ in which they pick. */
+static bool alias_matches(const char *glob, const char *name)
+{
+	glob += strspn(glob, "_");
+	name += strspn(name, "_");
+	size_t length = strcspn(glob, "@");
+
+	return strncmp(glob, name, length) == 0 && !name[length];
+}
+
+/* Without libc's debug file, the frame that calls main has no name, but its caller has. */
+static bool is_below_main(const struct stack *stack)
+{
+	if (!stack->frame->function && stack->caller)
+		stack = stack->caller;
+	return glob_matches("__libc_start_*", stack->frame->function);
+}
+
+static bool frame_matches(const struct frame_pattern *pattern, const struct stack *stack)
+{
+	const struct frame *frame = stack->frame;
+
+	if (pattern->kind == PATTERN_OBJECT)
+		return glob_matches(pattern->glob, frame->module);
+	if (pattern->kind == PATTERN_SOURCE)
+		return glob_matches(pattern->glob, frame->file ? lbasename(frame->file) : NULL) &&
+		       (!pattern->line || pattern->line == frame->line);
+	if (strcmp(pattern->glob, "(below main)") == 0)
+		return is_below_main(stack);
+	return glob_matches(pattern->glob, frame->symbol ? frame->symbol : frame->function) ||
+	       (frame->function && frame->module && strstr(frame->module, "/libc.so") &&
+	        alias_matches(pattern->glob, frame->function));
+}
+
+/* The rule's frames must match the innermost frames of the stack. */
+static bool valgrind_matches(const struct rule *rule, const struct stack *stack)
+{
+	const struct stack *retry_stack = NULL;
+	size_t retry_at = 0;
+
+	for (size_t at = 0; at < rule->frames.count;) {
+		const struct frame_pattern *pattern = &rule->frames.items[at++];
+
+		if (pattern->kind == PATTERN_ANY_FRAMES) {
+			retry_at = at;
+			retry_stack = stack;
+		} else if (stack && frame_matches(pattern, stack)) {
+			stack = stack->caller;
+		} else if (retry_stack) {
+			at = retry_at;
+			stack = retry_stack = retry_stack->caller;
+		} else {
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool valgrind_matches_call(const struct rule *rule, const struct entry_point *entry,
+                                  const struct stack *stack)
+{
+	struct frame called = { .module = "/usr/libexec/valgrind/vgpreload_memcheck-amd64-linux.so",
+		                .file = "vg_replace_malloc.c" };
+	struct frame inner = called;
+	struct stack whole = { .frame = &called, .caller = stack };
+
+	for (size_t i = 0; i < COUNT_OF(entry->symbols) && entry->symbols[i]; i++) {
+		called.function = entry->symbols[i];
+		if (valgrind_matches(rule, &whole))
+			return true;
+	}
+	inner.function = entry->inner;
+	return entry->inner &&
+	       valgrind_matches(rule, &(struct stack){ .frame = &inner, .caller = &whole });
+}
+
+const struct rule *suppressions_match(struct matcher *matcher, unsigned targets,
+                                      enum heap_call call, const struct stack *stack)
+{
+	const struct entry_point *entry = &entry_points[call];
+	bool has_lsan_rules = false;
+
+	for (const struct suppressions *set = matcher->suppressions; set; set = set->next) {
+		for (size_t i = 0; i < set->rules.count; i++) {
+			const struct rule *rule = &set->rules.items[i];
+
+			if (!(rule->targets & targets))
+				continue;
+			if (rule->leak_pattern)
+				has_lsan_rules = true;
+			else if (targets == TARGET_BAD_ACCESS
+			                 ? valgrind_matches(rule, stack)
+			                 : valgrind_matches_call(rule, entry, stack))
+				return rule;
+		}
+	}
+	return has_lsan_rules ? lsan_match(matcher, entry, stack) : NULL;
+}
+
+unsigned error_target(const struct finding *finding)
+{
+	if (finding->kind >= FINDING_CRASH || !finding_culprit(finding))
+		return 0;
+	return finding->first.moment == MOMENT_ACCESS ? TARGET_BAD_ACCESS : TARGET_BAD_FREE;
+}
+
+const struct rule *suppressions_match_error(const struct suppressions *suppressions,
+                                            const struct finding *finding)
+{
+	return suppressions_match(&(struct matcher){ .suppressions = suppressions },
+	                          error_target(finding), finding->first.released_by,
+	                          finding_culprit(finding));
+}
+
+void rule_count(const struct rule *rule, struct result *result, uint64_t count, uint64_t bytes)
+{
+	result_count_rule(result,
+	                  &(struct rule_use){ rule->name, rule->file, rule->line, count, bytes });
+}
+
+void suppressions_list(const struct suppressions *suppressions, struct result *result)
+{
+	/*
+	 * Entries for other tools, or for what heaptrace never reports, are not its to call unused.
+	 */
+	for (size_t i = 0; suppressions && i < suppressions->rules.count; i++)
+		if (suppressions->rules.items[i].targets)
+			rule_count(&suppressions->rules.items[i], result, 0, 0);
+}

@@ -1,0 +1,265 @@
+#include "host/analysis/result.h"
+
+#include "host/analysis/fingerprint.h"
+#include "host/analysis/window.h"
+#include "host/util/hash.h"
+#include "host/util/text.h"
+
+#include <strings.h>
+
+void result_free(struct result *result)
+{
+	for (size_t i = 0; i < result->findings.count; i++) {
+		array_free(&result->findings.items[i]->holders);
+		array_free(&result->findings.items[i]->held);
+		free(result->findings.items[i]);
+	}
+	for (size_t i = 0; i < result->processes.count; i++)
+		freeargv(result->processes.items[i].command);
+	array_free(&result->findings);
+	array_free(&result->processes);
+	array_free(&result->incomplete);
+	array_free(&result->rules);
+	profile_free(&result->profile);
+	array_free(&result->fixed);
+	id_map_free(&result->finding_index);
+	id_map_free(&result->link_index);
+	id_map_free(&result->rule_index);
+	pool_free(&result->pool);
+}
+
+const struct stack *finding_stack(const struct finding *finding)
+{
+	const struct example *first = &finding->first;
+
+	if (first->stack)
+		return first->stack;
+	return first->detected_stack ? first->detected_stack : first->injection.stack;
+}
+
+const struct stack *finding_culprit(const struct finding *finding)
+{
+	switch ((int)finding->kind) {
+	case ERROR_DOUBLE_FREE:
+	case ERROR_INVALID_FREE:
+	case ERROR_MISMATCHED_FREE:
+	case ERROR_CRASH:
+		return finding->first.detected_stack;
+	default:
+		return finding->first.moment == MOMENT_ACCESS ? finding->first.detected_stack
+		                                              : NULL;
+	}
+}
+
+static uint64_t finding_id(const struct finding *finding)
+{
+	const struct stack *stacks[] = { finding->first.stack,
+		                         stack_own_part(finding_culprit(finding)),
+		                         finding->first.injection.stack };
+	uint64_t id = hash_number(finding->kind, finding->advisory);
+
+	for (size_t i = 0; i < COUNT_OF(stacks); i++)
+		id = hash_number(id, stacks[i] ? stacks[i]->identity : 0);
+	return id;
+}
+
+static uint64_t finding_fingerprint(const struct finding *finding)
+{
+	struct call_path path;
+
+	call_path_of(finding_stack(finding), &path);
+	return call_path_fingerprint(&path, finding_kind_name(finding->kind));
+}
+
+static void adopt_example(struct result *result, struct finding *finding,
+                          const struct example *example)
+{
+	finding->first = *example;
+	finding->first.command = pool_text(&result->pool, example->command);
+	finding->first.directory = pool_text(&result->pool, example->directory);
+	finding->first.injection.command = pool_text(&result->pool, example->injection.command);
+	finding->fingerprint = finding_fingerprint(finding);
+}
+
+/* Does not depend on the order of the inputs, so neither does a merged report. */
+static bool comes_before(const struct example *a, const struct example *b)
+{
+	return a->request != b->request ? a->request < b->request : a->address < b->address;
+}
+
+struct finding *result_add_finding(struct result *result, const struct finding *finding)
+{
+	uint64_t id = finding_id(finding);
+	uint64_t *slot = id_map_slot(&result->finding_index, id);
+	struct finding *kept = (struct finding *)*slot;
+
+	if (!kept) {
+		kept = xmalloc(sizeof *kept);
+		*kept = (struct finding){ .kind = finding->kind,
+			                  .advisory = finding->advisory,
+			                  .id = id };
+		*slot = (uintptr_t)kept;
+		array_push(&result->findings, kept);
+	}
+	if (!kept->count || comes_before(&finding->first, &kept->first))
+		adopt_example(result, kept, &finding->first);
+	kept->count += finding->count;
+	kept->bytes += finding->bytes;
+	kept->indirect_count += finding->indirect_count;
+	kept->indirect_bytes += finding->indirect_bytes;
+	leak_shape_add(&kept->shape, &finding->shape);
+	return kept;
+}
+
+struct finding *result_copy_finding(struct result *result, const struct finding *finding)
+{
+	struct finding copy = *finding;
+	const struct stack **stacks[] = { &copy.first.stack, &copy.first.free_stack,
+		                          &copy.first.detected_stack, &copy.first.injection.stack };
+
+	for (size_t i = 0; i < COUNT_OF(stacks); i++)
+		*stacks[i] = pool_copy_stack(&result->pool, *stacks[i]);
+	return result_add_finding(result, &copy);
+}
+
+void result_link(struct result *result, struct finding *holder, struct finding *held)
+{
+	if (holder == held ||
+	    (*id_map_slot(&result->link_index, hash_number(holder->id, held->id)))++)
+		return;
+	array_push(&holder->held, held);
+	array_push(&held->holders, holder);
+}
+
+void leak_shape_add(struct leak_shape *total, const struct leak_shape *part)
+{
+	total->held_count += part->held_count;
+	total->held_bytes += part->held_bytes;
+	total->rings += part->rings;
+	if (!part->link_count)
+		return;
+	/* Runs can differ below one root, and their order must not matter. */
+	int order = part->root != total->root
+	                    ? ORDER(part->root, total->root)
+	                    : memcmp(part->links, total->links, sizeof part->links);
+
+	if (!total->link_count || order < 0) {
+		total->root = part->root;
+		total->link_count = part->link_count;
+		memcpy(total->links, part->links, sizeof part->links);
+	}
+}
+
+void summary_add(struct summary *total, const struct summary *part)
+{
+	total->allocations += part->allocations;
+	total->frees += part->frees;
+	total->allocated_bytes += part->allocated_bytes;
+	if (part->peak_bytes > total->peak_bytes)
+		total->peak_bytes = part->peak_bytes;
+	total->unfreed_blocks += part->unfreed_blocks;
+	total->unfreed_bytes += part->unfreed_bytes;
+	total->lost_blocks += part->lost_blocks;
+	total->lost_bytes += part->lost_bytes;
+	total->suppressed_blocks += part->suppressed_blocks;
+	total->suppressed_bytes += part->suppressed_bytes;
+	total->errors += part->errors;
+	total->page_guarded += part->page_guarded;
+	total->scanned |= part->scanned;
+}
+
+void result_add_process(struct result *result, const struct process_result *process)
+{
+	result->process_count++;
+	if (result->processes.count == MAX_LISTED_PROCESSES)
+		return;
+	struct process_result copy = *process;
+
+	copy.command = dupargv(process->command);
+	array_push(&result->processes, copy);
+}
+
+void result_add_gap(struct result *result, const char *sentence)
+{
+	if (result->incomplete.count == MAX_LISTED_GAPS)
+		return;
+	char *valid = text_as_utf8(sentence);
+	const char *kept = pool_text(&result->pool, valid);
+
+	free(valid);
+	for (size_t i = 0; i < result->incomplete.count; i++)
+		if (result->incomplete.items[i] == kept)
+			return;
+	array_push(&result->incomplete, kept);
+}
+
+void result_count_rule(struct result *result, const struct rule_use *use)
+{
+	uint64_t key = hash_text(hash_text(use->line, use->name), use->file);
+	uint64_t *number = id_map_slot(&result->rule_index, key);
+
+	if (!*number) {
+		array_push(&result->rules,
+		           (struct rule_use){ .name = pool_text(&result->pool, use->name),
+		                              .file = pool_text(&result->pool, use->file),
+		                              .line = use->line });
+		*number = result->rules.count;
+	}
+	result->rules.items[*number - 1].count += use->count;
+	result->rules.items[*number - 1].bytes += use->bytes;
+}
+
+const struct call_tree *result_call_tree(const struct result *result, enum weight weight,
+                                         struct call_tree *spare)
+{
+	if (weight == WEIGHT_LEAKED) {
+		for (size_t i = 0; i < result->findings.count; i++) {
+			const struct finding *finding = result->findings.items[i];
+
+			if (finding_is_leak(finding) && !finding->advisory)
+				call_tree_add(spare, finding->first.stack)->weights[weight] +=
+					finding->bytes;
+		}
+	} else if (weight == WEIGHT_LIVE && result->window) {
+		for (size_t i = 0; i < result->window->groups.count; i++) {
+			const struct window_group *group = &result->window->groups.items[i];
+
+			call_tree_add(spare, group->stack)->weights[weight] +=
+				group->figures.live.bytes;
+		}
+	} else if (result_has_profile(result)) {
+		return &result->profile.calls;
+	}
+	return spare;
+}
+
+const char *finding_kind_name(enum finding_kind kind)
+{
+	static const char *const names[] = { "hang", "leak", "unfreed" };
+
+	return kind < FINDING_HANG ? error_kind_name((enum error_kind)kind)
+	                           : names[kind - FINDING_HANG];
+}
+
+bool finding_kind_parse(const char *name, enum finding_kind *kind)
+{
+	for (*kind = 0; *kind < FINDING_KIND_COUNT; ++*kind)
+		if (strcasecmp(name, finding_kind_name(*kind)) == 0)
+			return true;
+	return false;
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+	static const char *const names[] = { "pass", "fail", "incomplete" };
+
+	return names[verdict];
+}
+
+const char *budget_name(enum budget_kind kind)
+{
+	static const char *const names[BUDGET_COUNT] = { "max-leak-bytes", "max-peak",
+		                                         "max-allocations" };
+
+	return names[kind];
+}

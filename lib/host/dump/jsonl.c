@@ -1,0 +1,290 @@
+/*
+ * JSON Lines that hold all of the trace; see heaptrace-jsonl(5). Each text goes through json-c.
+ * Only the numbers and fixed words that every row has are written directly.
+ */
+#include "host/dump/format.h"
+
+#include "host/report/json/json_report.h"
+#include "host/trace/names.h"
+
+#include <sys/param.h>
+
+static const char *compact(struct json_object *object)
+{
+	return json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+
+/* Takes over the object, and gives its members as they continue another one. */
+static char *members_of(struct json_object *object)
+{
+	char *text = xstrdup(compact(object));
+
+	text[0] = ',';
+	text[json_object_object_length(object) ? strlen(text) - 1 : 0] = '\0';
+	json_object_put(object);
+	return text;
+}
+
+static void put_members(struct dumper *dumper, struct json_object *object)
+{
+	char *members = members_of(object);
+
+	put_text(dumper, members);
+	free(members);
+}
+
+static char *format_place(const struct frame *frame)
+{
+	struct json_object *object = json_object_new_object();
+
+	json_put_place(object, frame);
+	return members_of(object);
+}
+
+static void add_text(struct json_object *object, const char *key, const char *text)
+{
+	if (text)
+		json_put(object, key, json_of_text(text));
+}
+
+static void add_number(struct json_object *object, const char *key, uint64_t number)
+{
+	if (number)
+		json_put(object, key, json_object_new_uint64(number));
+}
+
+static void add_module(struct json_object *object, const struct trace_module *module)
+{
+	add_text(object, "module", module->path);
+	add_text(object, "build_id", module->build_id);
+}
+
+static struct json_object *json_of_location(const struct trace_catalog *catalog,
+                                            const struct trace_location *location)
+{
+	const struct trace_source *source = &catalog->sources.items[location->source];
+	struct json_object *object = json_object_new_object();
+
+	add_text(object, "function", location->function);
+	add_text(object, "symbol", location->symbol);
+	add_text(object, "file", source->name);
+	add_number(object, "line", location->line);
+	add_number(object, "line_hash", location->line_hash);
+	add_text(object, "path", source->path);
+	add_number(object, "file_size", source->size);
+	add_number(object, "file_crc32", source->crc32);
+	return object;
+}
+
+static void add_frame(struct dumper *dumper, struct json_object *object, uint32_t id)
+{
+	const struct trace_catalog *catalog = dumper->catalog;
+	const struct trace_frame *frame = &catalog->frames.items[id];
+	uint32_t *number = &dumper->frame_numbers.numbers[id];
+	bool is_new = !*number;
+
+	if (is_new)
+		*number = ++dumper->frame_numbers.count;
+	add_number(object, "frame", *number);
+	if (!is_new)
+		return;
+	struct json_object *locations = json_object_new_array_ext((int)frame->location_count + 1);
+
+	add_module(object, &catalog->modules.items[frame->module]);
+	json_put(object, "address", json_of_address(frame->address));
+	for (uint32_t i = 0; i < frame->location_count; i++)
+		json_object_array_add(
+			locations,
+			json_of_location(catalog,
+		                         &catalog->locations.items[frame->first_location + i]));
+	json_put(object, "locations", locations);
+}
+
+/* Numbers the stack, and defines what is new of it in `definitions`, outermost first. */
+static uint32_t define_stack(struct dumper *dumper, uint32_t id, struct json_object *definitions)
+{
+	const struct trace_stack *stack = &dumper->catalog->stacks.items[id];
+	uint32_t *number = &dumper->stack_numbers.numbers[id];
+
+	if (!id || *number)
+		return *number;
+	uint32_t caller = define_stack(dumper, stack->caller, definitions);
+	struct json_object *object = json_object_new_object();
+
+	*number = ++dumper->stack_numbers.count;
+	add_number(object, "stack", *number);
+	add_number(object, "caller", caller);
+	add_frame(dumper, object, stack->frame);
+	json_object_array_add(definitions, object);
+	return *number;
+}
+
+static void add_error(struct dumper *dumper, struct json_object *object,
+                      const struct heap_error *error, struct json_object *definitions)
+{
+	size_t kept = MIN(error->length, (uint64_t)ERROR_BYTES_KEPT);
+	char bytes[2 * ERROR_BYTES_KEPT + 1];
+	char description[ERROR_TEXT_SIZE];
+
+	for (size_t i = 0; i < kept; i++)
+		snprintf(bytes + 2 * i, 3, "%02x", error->bytes[i]);
+	describe_error(error, description);
+	add_text(object, "kind", error_kind_name(error->kind));
+	add_text(object, "description", description);
+	json_put(object, "offset", json_object_new_int64(error->offset));
+	add_number(object, "length", error->length);
+	add_text(object, "bytes", kept ? bytes : NULL);
+	add_text(object, "moment", moment_name(error->moment));
+	add_text(object, "region", region_names[error->region]);
+	add_text(object, "allocated_by", call_name(error->allocated_by));
+	add_text(object, "released_by", call_name(error->released_by));
+	json_put(object, "is_read", json_object_new_boolean(error->is_read));
+	add_number(object, "signal", error->signal);
+	add_number(object, "free_stack", define_stack(dumper, error->free_stack, definitions));
+	add_number(object, "detected_stack",
+	           define_stack(dumper, error->detected_stack, definitions));
+}
+
+/* Puts what only some rows have, and returns the stack's number. */
+static COLD uint32_t put_rare_members(struct dumper *dumper, const struct row *row, uint32_t stack)
+{
+	struct json_object *object = json_object_new_object();
+	struct json_object *definitions = json_object_new_array();
+	const struct trace_note *note = row->note;
+	uint32_t number = define_stack(dumper, stack, definitions);
+
+	if (note && note->kind == NOTE_ERROR)
+		add_error(dumper, object, &note->error, definitions);
+	else if (note && (note->kind == NOTE_SCAN_BEGIN || note->kind == NOTE_SCAN_END))
+		add_number(object, "snapshot", note->scan.snapshot);
+	if (json_object_array_length(definitions))
+		json_put(object, "new_stacks", json_object_get(definitions));
+	json_object_put(definitions);
+	put_members(dumper, object);
+	return number;
+}
+
+static ALWAYS_INLINE void put_number(struct dumper *dumper, const char *key, uint64_t value,
+                                     bool is_known)
+{
+	put_text(dumper, key);
+	if (is_known)
+		put_decimal(dumper, value, 0);
+	else
+		put_text(dumper, "null");
+}
+
+static void put_start(struct dumper *dumper, const char *event)
+{
+	put_text(dumper, "{\"event\":\"");
+	put_text(dumper, event);
+	put_number(dumper, "\",\"process\":", dumper->process_id, true);
+	put_number(dumper, ",\"pid\":", dumper->process->pid, true);
+}
+
+static void put_particulars(struct dumper *dumper, const struct row *row)
+{
+	const struct trace_note *note = row->note;
+
+	if (row->call) {
+		put_text(dumper, ",\"call\":\"");
+		put_text(dumper, row->call);
+		put_text(dumper, "\"");
+	}
+	if (row->event->resized)
+		put_text(dumper, ",\"resized\":true");
+	if (row->event->alignment_log2)
+		put_number(dumper, ",\"alignment\":", (uint64_t)1 << row->event->alignment_log2,
+		           true);
+	if (note && note->kind == NOTE_LOST)
+		put_text(dumper,
+		         note->lost.indirect ? ",\"indirect\":true" : ",\"indirect\":false");
+	if (note && note->kind == NOTE_LINK)
+		put_number(dumper, ",\"to\":", note->link.to, true);
+}
+
+static void put_row(struct dumper *dumper, const struct row *row)
+{
+	const struct trace_note *note = row->note;
+	uint32_t stack = note && note->kind == NOTE_ERROR ? note->error.stack : row->stack;
+	uint32_t number = dumper->stack_numbers.numbers[stack];
+
+	put_start(dumper, row->name);
+	put_number(dumper, ",\"thread\":", row->event->thread, true);
+	put_number(dumper, ",\"time_us\":", row->event->time_us, true);
+	put_number(dumper, ",\"request\":", row->request, row->request);
+	put_number(dumper, ",\"size\":", row->size, row->has_size);
+	if (row->address) {
+		put_text(dumper, ",\"address\":\"");
+		put_address(dumper, row->address, 0);
+		put_text(dumper, "\"");
+	} else {
+		put_text(dumper, ",\"address\":null");
+	}
+	put_particulars(dumper, row);
+	put_text(dumper, dumper_place(dumper, row->stack));
+	if (unlikely((stack && !number) ||
+	             (note && note->kind != NOTE_LOST && note->kind != NOTE_LINK)))
+		number = put_rare_members(dumper, row, stack);
+	put_number(dumper, ",\"stack\":", number, number);
+	put_text(dumper, "}\n");
+}
+
+static struct json_object *json_of_texts(const char *const *texts, size_t count)
+{
+	struct json_object *array = json_object_new_array();
+
+	for (size_t i = 0; i < count; i++)
+		json_object_array_add(array, json_of_text(texts[i]));
+	return array;
+}
+
+static void put_line(struct dumper *dumper, const char *event, uint64_t time_us,
+                     struct json_object *object)
+{
+	put_start(dumper, event);
+	put_number(dumper, ",\"time_us\":", time_us, true);
+	put_members(dumper, object);
+	put_text(dumper, "}\n");
+}
+
+static void begin_process(struct dumper *dumper)
+{
+	const struct trace_process *process = dumper->process;
+	struct json_object *object = json_object_new_object();
+	struct json_object *modules = json_object_new_array();
+
+	for (size_t i = 0; i < process->modules.count; i++) {
+		struct json_object *module = json_object_new_object();
+
+		add_module(module, &dumper->catalog->modules.items[process->modules.items[i]]);
+		json_object_array_add(modules, module);
+	}
+	json_put(object, "command", json_of_texts(process->command.items, process->command.count));
+	add_text(object, "mode", mode_name(process->mode));
+	add_number(object, "parent", process->parent);
+	json_put(object, "forked", json_object_new_boolean(process->forked));
+	add_text(object, "executable", process->executable);
+	add_text(object, "directory", process->directory);
+	json_put(object, "modules", modules);
+	json_put(object, "suppressions",
+	         json_of_texts(process->suppressions.items, process->suppressions.count));
+	put_line(dumper, "process", process->start_us, object);
+}
+
+static void end_process(struct dumper *dumper)
+{
+	const struct trace_process *process = dumper->process;
+	struct json_object *object = json_object_new_object();
+	struct json_object *gaps = json_of_texts(process->gaps.items, process->gaps.count);
+
+	if (trace_damage(dumper->trace))
+		json_object_array_add(gaps, json_of_text(trace_damage(dumper->trace)));
+	add_text(object, "ending", ending_names[process->ending]);
+	json_put(object, "status", json_object_new_int(process->status));
+	add_number(object, "page_guarded", process->page_guarded);
+	json_put(object, "gaps", gaps);
+	put_line(dumper, "end", process->end_us, object);
+}
+
+const struct dump_format dump_as_jsonl = { "", format_place, put_row, begin_process, end_process };

@@ -1,0 +1,138 @@
+#include "host/import/format.h"
+#include "host/import/lines.h"
+#include "host/trace/reader.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <sys/stat.h>
+
+static const struct import_format *const formats[] = { &mtrace_format, &heaptrack_format,
+	                                               &android_format, &rep_format,
+	                                               &jsonl_format };
+
+struct session {
+	struct importer importer;
+	const struct import_format *format;
+	void *state;
+	uint64_t line_number;
+};
+
+const struct import_format *import_format_named(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		if (strcasecmp(name, formats[i]->name) == 0)
+			return formats[i];
+	return NULL;
+}
+
+void importer_cut(struct importer *importer, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (!importer->summary->cut)
+		importer->summary->cut = xvasprintf(format, arguments);
+	va_end(arguments);
+}
+
+bool importer_expected(struct importer *importer, const char *what)
+{
+	return failure_set(&importer->problem, "expected %s", what);
+}
+
+bool importer_check_size(struct importer *importer, uint64_t size)
+{
+	return size <= TRACE_MAX_BLOCK_SIZE ||
+	       failure_set(&importer->problem, "no block can have %" PRIu64 " bytes", size);
+}
+
+static COLD bool begin(struct session *session, char *line)
+{
+	struct failure *problem = &session->importer.problem;
+
+	if (line[1] && trace_recognise(line, strlen(line)))
+		return failure_set(problem, "this is a heaptrace trace already; use it as it is");
+	for (size_t i = 0; !session->format && i < COUNT_OF(formats); i++)
+		if (formats[i]->recognises(line))
+			session->format = formats[i];
+	if (!session->format)
+		return failure_set(problem, "no log of " IMPORT_FORMAT_NAMES " begins like this");
+	session->state = xcalloc(1, session->format->state_size);
+	session->importer.summary->format = session->format->name;
+	return true;
+}
+
+static bool take_line(struct session *session, char *line, enum line_status status)
+{
+	struct importer *importer = &session->importer;
+
+	if (!*line || *line == '#')
+		return true;
+	if (unlikely(!session->state) && !begin(session, line))
+		return false;
+	const struct import_format *format = session->format;
+
+	if (likely(status == LINE_WHOLE) ||
+	    (format->is_whole && format->is_whole(importer, session->state, line)))
+		return format->parse(importer, session->state, line);
+	importer_cut(importer,
+	             "The log stops in the middle of line %" PRIu64
+	             " and was imported up to there; "
+	             "if that line is whole, end it with a newline.",
+	             session->line_number);
+	return true;
+}
+
+static bool read_log(struct session *session, struct lines *lines)
+{
+	struct importer *importer = &session->importer;
+	enum line_status status;
+	char *line;
+
+	while (session->line_number++,
+	       (status = lines_next(lines, &line, &importer->problem)) <= LINE_UNFINISHED)
+		if (!take_line(session, line, status))
+			return false;
+	if (status == LINE_CUT) {
+		free(importer->summary->cut);
+		importer->summary->cut = xstrdup("The compressed log is cut short and was imported "
+		                                 "up to there; copy or record it again.");
+	}
+	if (status == LINE_FAILED || session->state)
+		return status != LINE_FAILED;
+	session->line_number = 0;
+	return failure_set(&importer->problem, status == LINE_CUT
+	                                               ? "it is cut short before its first line"
+	                                               : "it is empty");
+}
+
+bool import_run(const struct import_source *source, struct trace_writer *writer,
+                struct import_summary *summary, struct failure *failure)
+{
+	struct session session = { .format = source->format, .importer.summary = summary };
+	struct importer *importer = &session.importer;
+	struct lines *lines = lines_open(source->fd);
+	struct stat info;
+	bool has_date = source->reads_binaries && fstat(source->fd, &info) == 0;
+
+	*summary = (struct import_summary){ 0 };
+	import_catalog_init(&importer->catalog, writer, has_date ? info.st_mtime : 0);
+	import_process_init(&importer->process, writer, summary);
+	bool is_sound = read_log(&session, lines);
+
+	if (session.state && session.format->finish)
+		session.format->finish(importer, session.state);
+	/* JSON Lines has processes of its own. */
+	if (session.format != &jsonl_format)
+		import_process_end(&importer->process, summary->cut);
+	import_process_free(&importer->process);
+	import_catalog_free(&importer->catalog);
+	lines_close(lines);
+	free(session.state);
+	if (is_sound)
+		return true;
+	if (!session.line_number)
+		return failure_set(failure, "%s: %s", source->name, importer->problem.message);
+	return failure_set(failure, "%s: line %" PRIu64 ": %s", source->name, session.line_number,
+	                   importer->problem.message);
+}

@@ -1,0 +1,31 @@
+/* Turns other tools' logs, and heaptrace's own JSON Lines, into a trace. */
+#pragma once
+
+#include "host/trace/writer.h"
+
+#define IMPORT_FORMAT_NAMES "mtrace, heaptrack, android, rep or jsonl"
+
+struct import_format;
+
+struct import_source {
+	int fd;
+	const char *name;                   /* for messages */
+	const struct import_format *format; /* or NULL, to recognise it */
+	bool reads_binaries; /* to name addresses, if a binary is here and older than the log */
+};
+
+struct import_summary {
+	const char *format;
+	uint64_t allocations, frees;
+	uint64_t foreign_frees;
+	uint64_t implied_frees; /* of blocks whose address was allocated again */
+	uint64_t ignored_lines; /* past the end that a header states */
+	char *cut;              /* a sentence if the log is incomplete, else NULL; the caller's */
+};
+
+/* NULL if no format has this name. */
+const struct import_format *import_format_named(const char *name);
+
+/* Leaves the writer open, with all its streams ended. A failure names the input and the line. */
+bool import_run(const struct import_source *source, struct trace_writer *writer,
+                struct import_summary *summary, struct failure *failure);

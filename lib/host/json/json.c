@@ -1,0 +1,117 @@
+#include "host/json/json.h"
+
+#include "host/util/memory.h"
+#include "host/util/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+void json_put(struct json_object *object, const char *key, struct json_object *value)
+{
+	json_object_object_add_ex(object, key, value,
+	                          JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_KEY_IS_CONSTANT);
+}
+
+struct json_object *json_of_text(const char *bytes)
+{
+	if (!bytes)
+		return NULL;
+	char *valid = text_as_utf8(bytes);
+	struct json_object *text = json_object_new_string(valid);
+
+	free(valid);
+	return text;
+}
+
+struct json_object *json_of_hash(uint64_t hash)
+{
+	char digits[17];
+
+	snprintf(digits, sizeof digits, "%016" PRIx64, hash);
+	return json_object_new_string(digits);
+}
+
+struct json_object *json_of_address(uint64_t address)
+{
+	char digits[19];
+
+	snprintf(digits, sizeof digits, "%#" PRIx64, address);
+	return address ? json_object_new_string(digits) : NULL;
+}
+
+struct json_object *json_of_number(uint64_t number, bool is_known)
+{
+	return is_known ? json_object_new_uint64(number) : NULL;
+}
+
+const char *json_line(struct json_object *value)
+{
+	return json_object_to_json_string_ext(value, JSON_C_TO_STRING_SPACED |
+	                                                     JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+
+void json_freeze(struct json_object *object)
+{
+	json_object_set_serializer(object, json_object_userdata_to_json_string,
+	                           xstrdup(json_line(object)), json_object_free_userdata);
+}
+
+static void print_key(struct json_printer *printer, const char *key)
+{
+	fprintf(printer->out, "%c\n  \"%s\": ", printer->members++ ? ',' : '{', key);
+}
+
+void json_begin_array(struct json_printer *printer, const char *key)
+{
+	print_key(printer, key);
+	fputc('[', printer->out);
+	printer->elements = 0;
+}
+
+void json_print_element(struct json_printer *printer, struct json_object *value)
+{
+	fputs(printer->elements++ ? ",\n    " : "\n    ", printer->out);
+	fputs(json_line(value), printer->out);
+	json_object_put(value);
+}
+
+void json_end_array(struct json_printer *printer)
+{
+	fputs(printer->elements ? "\n  ]" : "]", printer->out);
+}
+
+void json_print_member(struct json_printer *printer, const char *key, struct json_object *value)
+{
+	if (json_object_is_type(value, json_type_array)) {
+		json_begin_array(printer, key);
+		for (size_t i = 0; i < json_object_array_length(value); i++)
+			json_print_element(printer,
+			                   json_object_get(json_object_array_get_idx(value, i)));
+		json_end_array(printer);
+	} else {
+		print_key(printer, key);
+		fputs(json_line(value), printer->out);
+	}
+	json_object_put(value);
+}
+
+void json_print_end(struct json_printer *printer)
+{
+	fputs("\n}\n", printer->out);
+}
+
+void json_print_members(struct json_printer *printer, struct json_object *object)
+{
+	for (struct lh_entry *member = json_object_get_object(object)->head; member;
+	     member = member->next)
+		json_print_member(printer, lh_entry_k(member), json_object_get(lh_entry_v(member)));
+	json_object_put(object);
+}
+
+void json_print(FILE *out, struct json_object *object)
+{
+	struct json_printer printer = { .out = out };
+
+	json_print_members(&printer, object);
+	json_print_end(&printer);
+}

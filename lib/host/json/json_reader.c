@@ -1,0 +1,146 @@
+#include "host/json/json_reader.h"
+
+#include "host/report/json/json_report.h"
+#include "host/util/text_file.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+enum {
+	MAX_JSON_SIZE = 1 << 30
+};
+
+void json_reject(struct json_reader *reader, const char *key)
+{
+	if (!reader->bad_key)
+		reader->bad_key = key;
+}
+
+bool json_finish(const struct json_reader *reader, const char *path, struct failure *failure)
+{
+	return !reader->bad_key ||
+	       failure_set(failure, "%s is not a heaptrace report: \"%s\" is missing or wrong",
+	                   path, reader->bad_key);
+}
+
+struct json_object *json_member(struct json_reader *reader, struct json_object *object,
+                                const char *key, enum json_type type)
+{
+	struct json_object *value = json_object_object_get(object, key);
+
+	if (!value || json_object_is_type(value, type))
+		return value;
+	json_reject(reader, key);
+	return NULL;
+}
+
+struct json_object *json_required(struct json_reader *reader, struct json_object *object,
+                                  const char *key, enum json_type type)
+{
+	struct json_object *value = json_member(reader, object, key, type);
+
+	if (!value)
+		json_reject(reader, key);
+	return value;
+}
+
+const char *json_text_at(struct json_reader *reader, struct json_object *object, const char *key)
+{
+	return json_object_get_string(json_member(reader, object, key, json_type_string));
+}
+
+uint64_t json_number_at(struct json_reader *reader, struct json_object *object, const char *key)
+{
+	struct json_object *value = json_member(reader, object, key, json_type_int);
+
+	if (json_object_get_int64(value) < 0)
+		json_reject(reader, key);
+	return json_object_get_uint64(value);
+}
+
+uint64_t json_parse_hex(struct json_reader *reader, const char *digits, const char *key)
+{
+	char *end = NULL;
+	uint64_t value = digits ? strtoull(digits, &end, 16) : 0;
+
+	if (digits && (*end || !isxdigit((unsigned char)*digits)))
+		json_reject(reader, key);
+	return value;
+}
+
+uint64_t json_hex_at(struct json_reader *reader, struct json_object *object, const char *key)
+{
+	return json_parse_hex(reader, json_text_at(reader, object, key), key);
+}
+
+size_t json_length_of(struct json_object *array)
+{
+	return array ? json_object_array_length(array) : 0;
+}
+
+const char *json_text_in(struct json_reader *reader, struct json_object *array, size_t index,
+                         const char *key)
+{
+	struct json_object *value = json_object_array_get_idx(array, index);
+
+	if (json_object_is_type(value, json_type_string))
+		return json_object_get_string(value);
+	json_reject(reader, key);
+	return "";
+}
+
+unsigned json_choice_at(struct json_reader *reader, struct json_object *object, const char *key,
+                        const char *(*name_of)(unsigned), unsigned count)
+{
+	const char *name = json_text_at(reader, object, key);
+
+	for (unsigned value = 0; name && value < count; value++)
+		if (strcmp(name, name_of(value)) == 0)
+			return value;
+	if (name)
+		json_reject(reader, key);
+	return 0;
+}
+
+static struct json_object *parse(const char *text, const char *path, struct failure *failure)
+{
+	struct json_tokener *tokener = json_tokener_new();
+	struct json_object *root = json_tokener_parse_ex(tokener, text, (int)strlen(text) + 1);
+	const char *end = text + strnlen(text, json_tokener_get_parse_end(tokener));
+	unsigned line = 1;
+
+	if (!root || end[strspn(end, " \t\r\n")]) {
+		for (const char *at = text; at < end; at++)
+			line += *at == '\n';
+		failure_set(failure, "%s:%u: not valid JSON: %s", path, line,
+		            root ? "more follows the report"
+		                 : json_tokener_error_desc(json_tokener_get_error(tokener)));
+		json_object_put(root);
+		root = NULL;
+	}
+	json_tokener_free(tokener);
+	return root;
+}
+
+struct json_object *json_read_file(const char *path, struct failure *failure)
+{
+	char *text = text_file_read(path, MAX_JSON_SIZE, failure);
+	struct json_object *root = NULL;
+
+	if (text ? text[strspn(text, " \t\r\n")] != '{' : errno == EILSEQ)
+		failure_set(failure, "%s is not a trace, nor a JSON report in UTF-8", path);
+	else if (text)
+		root = parse(text, path, failure);
+	free(text);
+	int schema = json_object_get_int(json_object_object_get(root, "schema"));
+
+	if (!root || schema == REPORT_SCHEMA)
+		return root;
+	if (schema > REPORT_SCHEMA)
+		failure_set(failure, "%s is from a newer version of heaptrace (schema %d)", path,
+		            schema);
+	else
+		json_finish(&(struct json_reader){ .bad_key = "schema" }, path, failure);
+	json_object_put(root);
+	return NULL;
+}

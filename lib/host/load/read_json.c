@@ -1,0 +1,353 @@
+#include "host/load/read_json.h"
+
+#include "host/analysis/leak_graph.h"
+#include "host/report/json/json_report.h"
+#include "host/util/hash.h"
+
+/* Reads what findings and a baseline's entries have in common. */
+static struct finding read_amounts(struct json_reader *reader, struct json_object *object)
+{
+	struct finding finding = { .count = json_number_at(reader, object, "count"),
+		                   .bytes = json_number_at(reader, object, "bytes") };
+	const char *kind = json_text_at(reader, object, "kind");
+
+	if (!kind || !finding_kind_parse(kind, &finding.kind)) {
+		json_reject(reader, "kind");
+		finding.kind = FINDING_LEAK;
+	}
+	if (!finding.count)
+		json_reject(reader, "count");
+	json_required(reader, object, "bytes", json_type_int);
+	return finding;
+}
+
+static const struct stack *stack_at(struct json_reader *reader, struct json_object *object,
+                                    const char *key)
+{
+	struct json_object *frames = json_member(reader, object, key, json_type_array);
+	struct stack_pool *pool = &reader->result->pool;
+	const struct stack *stack = NULL;
+
+	for (size_t i = json_length_of(frames); i--;) {
+		struct json_object *item = json_object_array_get_idx(frames, i);
+		struct frame frame = {
+			.function = json_text_at(reader, item, "function"),
+			.symbol = json_text_at(reader, item, "symbol"),
+			.file = json_text_at(reader, item, "file"),
+			.path = json_text_at(reader, item, "path"),
+			.module = json_text_at(reader, item, "module"),
+			.address = json_hex_at(reader, item, "address"),
+			.line = (uint32_t)json_number_at(reader, item, "line"),
+			.line_hash = (uint32_t)json_number_at(reader, item, "line_hash"),
+		};
+
+		stack = pool_stack(pool, pool_frame(pool, &frame), stack);
+	}
+	return stack;
+}
+
+static struct example read_example(struct json_reader *reader, struct json_object *object)
+{
+	struct json_object *offset = json_member(reader, object, "offset", json_type_int);
+	struct json_object *failed =
+		json_member(reader, object, "failed_allocation", json_type_object);
+	const char *description = json_text_at(reader, object, "description");
+	const char *damage = json_text_at(reader, object, "damaged_bytes");
+	struct example first = {
+		.request = json_number_at(reader, object, "request"),
+		.address = json_hex_at(reader, object, "address"),
+		.size = json_number_at(reader, object, "size"),
+		.offset = json_object_get_int64(offset),
+		.has_offset = offset != NULL,
+		.moment = json_choice_at(reader, object, "moment", moment_name, MOMENT_COUNT),
+		.allocated_by =
+			json_choice_at(reader, object, "allocated_by", call_name, CALL_COUNT),
+		.released_by = json_choice_at(reader, object, "released_by", call_name, CALL_COUNT),
+		.length = json_number_at(reader, object, "length"),
+		.stack = stack_at(reader, object, "stack"),
+		.free_stack = stack_at(reader, object, "free_stack"),
+		.detected_stack = stack_at(reader, object, "detected_stack"),
+		.command = json_text_at(reader, object, "command"),
+		.directory = json_text_at(reader, object, "directory"),
+		.injection = { json_number_at(reader, failed, "request"),
+		               stack_at(reader, failed, "stack"),
+		               json_text_at(reader, failed, "command") },
+	};
+
+	snprintf(first.description, sizeof first.description, "%s", description ? description : "");
+	for (size_t i = 0; damage && i < ERROR_BYTES_KEPT && damage[2 * i] && damage[2 * i + 1];
+	     i++)
+		first.bytes[i] = (uint8_t)json_parse_hex(
+			reader, (char[]){ damage[2 * i], damage[2 * i + 1], 0 }, "damaged_bytes");
+	return first;
+}
+
+static void read_shape(struct json_reader *reader, struct json_object *object,
+                       struct leak_shape *shape)
+{
+	struct json_object *links = json_member(reader, object, "links", json_type_array);
+
+	shape->held_count = json_number_at(reader, object, "count");
+	shape->held_bytes = json_number_at(reader, object, "bytes");
+	shape->rings = json_number_at(reader, object, "rings");
+	shape->root = json_number_at(reader, object, "root");
+	for (size_t i = 0; i < json_length_of(links) && i < MAX_SHAPE_LINKS; i++) {
+		struct json_object *link = json_object_array_get_idx(links, i);
+
+		shape->links[shape->link_count++] =
+			(struct block_link){ json_number_at(reader, link, "from"),
+			                     json_number_at(reader, link, "to") };
+	}
+}
+
+static struct finding read_finding(struct json_reader *reader, struct json_object *object)
+{
+	struct finding finding = read_amounts(reader, object);
+
+	finding.id = json_hex_at(reader, object, "id");
+	finding.advisory =
+		json_object_get_boolean(json_member(reader, object, "advisory", json_type_boolean));
+	finding.indirect_count = json_number_at(reader, object, "indirect_count");
+	finding.indirect_bytes = json_number_at(reader, object, "indirect_bytes");
+	finding.first = read_example(reader, object);
+	read_shape(reader, json_member(reader, object, "holds", json_type_object), &finding.shape);
+	if (finding.indirect_count > finding.count)
+		json_reject(reader, "indirect_count");
+	return finding;
+}
+
+static struct summary read_summary(struct json_reader *reader, struct json_object *parent)
+{
+	struct json_object *object = json_required(reader, parent, "summary", json_type_object);
+	struct summary summary = { .scanned =
+		                           json_object_object_get(object, "lost_blocks") != NULL };
+
+	for (const struct summary_field *field = summary_fields; field->key; field++)
+		*(uint64_t *)((char *)&summary + field->offset) =
+			json_number_at(reader, object, field->key);
+	return summary;
+}
+
+static void read_process(struct json_reader *reader, struct json_object *object)
+{
+	struct json_object *command = json_member(reader, object, "command", json_type_array);
+	struct json_object *status = json_member(reader, object, "exit_status", json_type_int);
+	struct process_result process = {
+		.pid = (uint32_t)json_number_at(reader, object, "pid"),
+		.command = xcalloc(json_length_of(command) + 1, sizeof(char *)),
+		.mode = json_choice_at(reader, object, "mode", mode_name, MODE_COUNT),
+		.exit_status = status ? json_object_get_int(status) : -1,
+		.gated = json_object_get_boolean(
+			json_required(reader, object, "gated", json_type_boolean)),
+		.summary = read_summary(reader, object),
+	};
+
+	for (size_t i = 0; i < json_length_of(command); i++)
+		process.command[i] = (char *)json_text_in(reader, command, i, "command");
+	result_add_process(reader->result, &process);
+	free(process.command);
+}
+
+static void read_rule(struct json_reader *reader, struct json_object *object)
+{
+	struct rule_use use = { json_text_at(reader, object, "rule"),
+		                json_text_at(reader, object, "file"),
+		                (uint32_t)json_number_at(reader, object, "line"),
+		                json_number_at(reader, object, "count"),
+		                json_number_at(reader, object, "bytes") };
+
+	if (use.name && use.file)
+		result_count_rule(reader->result, &use);
+	else
+		json_reject(reader, "suppressions");
+}
+
+struct finding_list {
+	size_t count;
+	struct finding *findings;
+	const struct rule **rules;
+	ARRAY(struct leak_edge) links;
+};
+
+static void read_links(struct json_reader *reader, struct json_object *array,
+                       struct finding_list *list)
+{
+	struct id_map positions = { 0 };
+
+	for (size_t i = 0; i < list->count; i++)
+		*id_map_slot(&positions, hash_number(0, list->findings[i].id)) = i;
+	for (size_t i = 0; i < list->count; i++) {
+		struct json_object *holders = json_member(
+			reader, json_object_array_get_idx(array, i), "held_by", json_type_array);
+
+		for (size_t j = 0; j < json_length_of(holders); j++) {
+			uint64_t id = json_parse_hex(
+				reader, json_text_in(reader, holders, j, "held_by"), "held_by");
+			const uint64_t *holder = id_map_find(&positions, hash_number(0, id));
+
+			if (holder)
+				array_push(&list->links, (struct leak_edge){ *holder, i });
+		}
+	}
+	id_map_free(&positions);
+}
+
+/* A report no longer knows single blocks, so a finding goes only if a rule covers all of it. */
+static const struct rule *match_whole(struct matcher *matcher, const struct finding *finding)
+{
+	const struct example *first = &finding->first;
+
+	if (!finding_is_leak(finding))
+		return suppressions_match_error(matcher->suppressions, finding);
+	const struct rule *direct = suppressions_match(
+		matcher, finding->kind == FINDING_LEAK ? TARGET_DIRECT_LEAK : TARGET_LEAK,
+		first->allocated_by, first->stack);
+
+	if (direct || finding->indirect_count < finding->count)
+		return direct;
+	return suppressions_match(matcher, TARGET_INDIRECT_LEAK, first->allocated_by, first->stack);
+}
+
+static void match_rules(const struct suppressions *suppressions, struct finding_list *list)
+{
+	struct matcher matcher = { .suppressions = suppressions };
+	ARRAY(struct leak_edge) edges = { 0 };
+
+	for (size_t i = 0; i < list->count; i++)
+		list->rules[i] = match_whole(&matcher, &list->findings[i]);
+	for (size_t i = 0; i < list->links.count; i++) {
+		const struct finding *held = &list->findings[list->links.items[i].to];
+
+		if (held->indirect_count == held->count)
+			array_push(&edges, list->links.items[i]);
+	}
+	spread_suppressions(list->rules, list->count, edges.items, edges.count);
+	array_free(&edges);
+	id_map_free(&matcher.by_frame);
+}
+
+static void discount(struct summary *summary, const struct finding *finding)
+{
+	if (finding->advisory)
+		return;
+	if (!finding_is_leak(finding)) {
+		summary->errors -= finding->count;
+		return;
+	}
+	summary->suppressed_blocks += finding->count;
+	summary->suppressed_bytes += finding->bytes;
+	if (finding->kind == FINDING_LEAK) {
+		summary->lost_blocks -= finding->count;
+		summary->lost_bytes -= finding->bytes;
+	}
+}
+
+static void read_findings(struct json_reader *reader, struct json_object *array,
+                          const struct suppressions *suppressions)
+{
+	size_t count = json_length_of(array);
+	struct finding_list list = { .count = count,
+		                     .findings = xcalloc(count, sizeof(struct finding)),
+		                     .rules = xcalloc(count, sizeof(void *)) };
+	struct finding **kept = xcalloc(count, sizeof(void *));
+
+	for (size_t i = 0; i < count; i++)
+		list.findings[i] = read_finding(reader, json_object_array_get_idx(array, i));
+	read_links(reader, array, &list);
+	match_rules(suppressions, &list);
+	for (size_t i = 0; i < count; i++) {
+		const struct finding *finding = &list.findings[i];
+
+		if (list.rules[i]) {
+			rule_count(list.rules[i], reader->result, finding->count, finding->bytes);
+			discount(&reader->result->summary, finding);
+		} else {
+			kept[i] = result_add_finding(reader->result, finding);
+		}
+	}
+	for (size_t i = 0; i < list.links.count; i++) {
+		struct leak_edge link = list.links.items[i];
+
+		if (kept[link.from] && kept[link.to])
+			result_link(reader->result, kept[link.from], kept[link.to]);
+	}
+	array_free(&list.links);
+	free(list.rules);
+	free(list.findings);
+	free(kept);
+}
+
+bool json_read_report(struct json_object *root, const char *path,
+                      const struct suppressions *suppressions, struct result *result,
+                      struct failure *failure)
+{
+	struct json_reader reader = { .result = result };
+	struct json_object *findings = json_required(&reader, root, "findings", json_type_array);
+	struct json_object *processes = json_required(&reader, root, "processes", json_type_array);
+	struct json_object *gaps = json_required(&reader, root, "incomplete", json_type_array);
+	struct json_object *rules = json_member(&reader, root, "suppressions", json_type_array);
+	struct summary summary = read_summary(&reader, root);
+	uint64_t process_count = json_number_at(&reader, root, "process_count");
+
+	summary_add(&result->summary, &summary);
+	for (size_t i = 0; i < json_length_of(processes); i++)
+		read_process(&reader, json_object_array_get_idx(processes, i));
+	if (process_count > json_length_of(processes))
+		result->process_count += process_count - json_length_of(processes);
+	for (size_t i = 0; i < json_length_of(gaps); i++)
+		result_add_gap(result, json_text_in(&reader, gaps, i, "incomplete"));
+	suppressions_list(suppressions, result);
+	for (size_t i = 0; i < json_length_of(rules); i++)
+		read_rule(&reader, json_object_array_get_idx(rules, i));
+	read_findings(&reader, findings, suppressions);
+	return json_finish(&reader, path, failure);
+}
+
+static struct call_path read_calls(struct json_reader *reader, struct json_object *object)
+{
+	struct json_object *calls = json_member(reader, object, "calls", json_type_array);
+	struct call_path path = { 0 };
+
+	for (size_t i = 0; i < json_length_of(calls); i++) {
+		const char *call = json_text_in(reader, calls, i, "calls");
+		const char *mark = strrchr(call, '#');
+
+		if (mark && i < MAX_STEPS)
+			path.steps[path.count++] =
+				step_make(call, (size_t)(mark - call),
+			                  (uint32_t)json_parse_hex(reader, mark + 1, "calls"));
+		else
+			json_reject(reader, "calls");
+	}
+	return path;
+}
+
+bool json_read_baseline(struct json_object *root, const char *path, struct baseline *baseline,
+                        struct failure *failure)
+{
+	struct json_reader reader = { 0 };
+	struct json_object *entries = json_required(&reader, root, "baseline", json_type_array);
+
+	for (size_t i = 0; i < json_length_of(entries); i++) {
+		struct json_object *object = json_object_array_get_idx(entries, i);
+		struct finding amounts = read_amounts(&reader, object);
+
+		json_required(&reader, object, "fingerprint", json_type_string);
+		baseline_add(baseline,
+		             &(struct baseline_entry){
+				     .kind = amounts.kind,
+				     .fingerprint = json_hex_at(&reader, object, "fingerprint"),
+				     .count = amounts.count,
+				     .bytes = amounts.bytes,
+				     .function = json_text_at(&reader, object, "function"),
+				     .file = json_text_at(&reader, object, "file"),
+				     .path = read_calls(&reader, object),
+			     });
+	}
+	return json_finish(&reader, path, failure);
+}
+
+bool json_is_baseline(struct json_object *root)
+{
+	return json_object_object_get_ex(root, "baseline", NULL);
+}

@@ -1,0 +1,303 @@
+#include "host/record/messages.h"
+
+#include "host/record/drain.h"
+#include "host/record/errors.h"
+#include "host/record/snapshots.h"
+#include "host/record/tree.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+	MAX_MODULE_NUMBER = 1 << 24
+};
+
+/* Copies the message's fields, and returns the text after them. */
+static const char *fields_of(const struct message *message, void *fields, size_t size)
+{
+	memset(fields, 0, size);
+	memcpy(fields, message->body, MIN(size, message->size));
+	return message->body + MIN(size, message->size);
+}
+
+static uint32_t number_in(const struct message *message)
+{
+	uint32_t number;
+
+	fields_of(message, &number, sizeof number);
+	return number;
+}
+
+static void replace_text(const char **text, const char *value)
+{
+	free((char *)*text);
+	*text = xstrdup(value);
+}
+
+static void take_description(struct recorder *recorder, struct process *process,
+                             const struct message *message)
+{
+	if (message->kind == MESSAGE_BEGIN) {
+		fields_of(message, &process->begin, sizeof process->begin);
+		address_map_init(&process->blocks, process->begin.uses_glibc_malloc);
+		process->begin_stamp = message->stamp;
+		process->phase = PHASE_DESCRIBING;
+		tree_watch(recorder, process);
+	} else if (message->kind == MESSAGE_EXECUTABLE) {
+		replace_text(&process->info.executable, message->body);
+	} else if (message->kind == MESSAGE_DIRECTORY) {
+		replace_text(&process->info.directory, message->body);
+	} else if (message->kind == MESSAGE_ARGUMENT) {
+		array_push(&process->info.command, xstrdup(message->body));
+	} else if (message->kind == MESSAGE_STARTED) {
+		tree_start(recorder, process);
+	}
+}
+
+static void take_thread(struct process *process, struct source *source, uint32_t tid)
+{
+	/* A signal handler's entries come in another ring of the same thread. */
+	source->tid = source->thread = 0;
+	for (size_t i = 0; i < process->sources.count; i++)
+		if (process->sources.items[i].tid == tid)
+			source->thread = process->sources.items[i].thread;
+	source->tid = tid;
+	if (!source->thread)
+		source->thread = ++process->thread_count;
+}
+
+static void take_module(struct recorder *recorder, struct process *process,
+                        const struct message *message)
+{
+	struct module_message fields;
+	const char *path = fields_of(message, &fields, sizeof fields);
+	struct module *module = code_use_module(recorder->code, path, &fields);
+	size_t at = 0;
+
+	module->is_allocator |= fields.is_allocator;
+	while (at < process->loaded.count && process->loaded.items[at] != module)
+		at++;
+	if (at < process->loaded.count) {
+		code_release_module(recorder->code, module);
+	} else {
+		array_push(&process->loaded, module);
+		if (module->id)
+			trace_stream_module(process->stream, module->id);
+	}
+	if (!fields.number || fields.number > MAX_MODULE_NUMBER)
+		return;
+	while (process->modules.count <= fields.number)
+		array_push(&process->modules, NULL);
+	process->modules.items[fields.number] = module;
+}
+
+static void take_place(struct recorder *recorder, struct process *process,
+                       const struct message *message)
+{
+	struct place_message place;
+	const char *file = fields_of(message, &place, sizeof place);
+
+	if (process->loaded.count)
+		numbering_set(
+			&process->frames, place.frame,
+			code_place(recorder->code, process->loaded.items[0], file, place.line));
+}
+
+static void take_error(struct recorder *recorder, struct process *process, struct source *source,
+                       const struct message *message)
+{
+	struct heap_error error;
+
+	fields_of(message, &error, sizeof error);
+	error.stack = numbering_get(&process->stacks, error.stack);
+	error.free_stack = numbering_get(&process->stacks, error.free_stack);
+	error.detected_stack = numbering_get(&process->stacks, error.detected_stack);
+	if (error.kind < ERROR_KIND_COUNT && error.region < REGION_COUNT &&
+	    error.allocated_by < CALL_COUNT && error.released_by < CALL_COUNT)
+		errors_take(recorder, process, source, &error);
+}
+
+static void take_failure(struct recorder *recorder, struct process *process, struct source *source,
+                         const struct message *message)
+{
+	struct failed_message failed;
+
+	fields_of(message, &failed, sizeof failed);
+	drain_note(recorder, process, source,
+	           &(struct trace_note){ NOTE_FAILED, .failed = { failed.size, failed.request,
+	                                                          numbering_get(&process->stacks,
+	                                                                        failed.stack) } });
+}
+
+/* An allocator keeps what it allocates for itself in its globals, which the scan passes over. */
+static bool is_root(const struct recorder *recorder, const struct process *process,
+                    const struct mapped_block *block)
+{
+	const struct module *caller = process->begin.uses_glibc_malloc
+	                                      ? NULL
+	                                      : code_calling_module(recorder->code, block->stack);
+
+	return block->is_root || (caller && caller->is_allocator);
+}
+
+static void list_blocks(const struct recorder *recorder, struct process *process, struct ring *ring,
+                        bool from_start)
+{
+	struct live_block *first = (struct live_block *)ring->reply;
+	const struct mapped_block *block;
+	uint64_t start;
+	size_t count = 0;
+
+	if (from_start)
+		process->listed = 0;
+	while (count < RING_REPLY_BYTES / sizeof *first &&
+	       (block = address_map_next(&process->blocks, &process->listed, &start)))
+		first[count++] = (struct live_block){
+			start, address_map_size(&process->blocks, block, start),
+			(uint64_t)block->request |
+				(is_root(recorder, process, block) ? LOG_IS_ROOT : 0)
+		};
+	ring->reply_size = count * sizeof *first;
+}
+
+static void find_function(struct process *process, struct ring *ring, const char *name)
+{
+	uint64_t address =
+		process->loaded.count ? code_find_function(process->loaded.items[0], name) : 0;
+
+	memcpy(ring->reply, &address, sizeof address);
+}
+
+static ssize_t read_task_file(const struct process *process, const struct read_message *request,
+                              const char *name, void *buffer)
+{
+	char *path = xasprintf("/proc/%u/task/%u/%s", process->info.pid, request->tid, name);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	size_t size = MIN(request->size, (size_t)RING_REPLY_BYTES);
+	ssize_t count = -1;
+
+	free(path);
+	if (fd < 0)
+		return -1;
+	if (lseek(fd, (off_t)request->offset, SEEK_SET) >= 0)
+		count = strcmp(name, "..") == 0 ? getdents64(fd, buffer, size)
+		                                : read(fd, buffer, size);
+	close(fd);
+	return count;
+}
+
+/* The process may have fewer rights than we, so it gets only what a scan needs. */
+static void read_proc(const struct process *process, struct ring *ring,
+                      const struct message *message)
+{
+	static const char *const allowed[] = { "..", "maps", "pagemap", "status", "syscall" };
+	struct read_message request;
+	const char *name = fields_of(message, &request, sizeof request);
+
+	ring->reply_size = UINT64_MAX;
+	for (size_t i = 0; i < COUNT_OF(allowed) && !process->begin.pid_is_foreign; i++)
+		if (strcmp(name, allowed[i]) == 0)
+			ring->reply_size =
+				(uint64_t)read_task_file(process, &request, name, ring->reply);
+}
+
+static void take_end(struct recorder *recorder, struct process *process,
+                     const struct message *message)
+{
+	struct end_message end;
+
+	fields_of(message, &end, sizeof end);
+	process->info.ending = end.by_signal ? ENDING_SIGNAL : ENDING_EXIT;
+	process->info.status = end.status;
+	process->info.page_guarded = end.page_guarded;
+	process->info.end_us = recorder->time_us;
+	process->phase = PHASE_ENDED;
+}
+
+static void take_scan_edge(struct recorder *recorder, struct process *process,
+                           const struct source *source, const struct message *message)
+{
+	struct trace_note note = { message->kind == MESSAGE_SCAN_BEGIN ? NOTE_SCAN_BEGIN
+		                                                       : NOTE_SCAN_END,
+		                   .scan.snapshot = number_in(message) };
+
+	if (takes_events(process))
+		drain_note(recorder, process, source, &note);
+}
+
+void messages_take(struct recorder *recorder, struct process *process, struct source *source,
+                   const struct message *message)
+{
+	struct launch_message launch;
+	const char *path = fields_of(message, &launch, sizeof launch);
+
+	if (process->phase < PHASE_RUNNING) {
+		take_description(recorder, process, message);
+		return;
+	}
+	switch (message->kind) {
+	case MESSAGE_THREAD:
+		take_thread(process, source, number_in(message));
+		break;
+	case MESSAGE_MODULE:
+		take_module(recorder, process, message);
+		break;
+	case MESSAGE_LOADING:
+		code_expect_module(recorder->code, message->body);
+		break;
+	case MESSAGE_PLACE:
+		take_place(recorder, process, message);
+		break;
+	case MESSAGE_ERROR:
+		take_error(recorder, process, source, message);
+		break;
+	case MESSAGE_FAILED:
+		take_failure(recorder, process, source, message);
+		break;
+	case MESSAGE_GAP:
+		trace_stream_gap(process->stream, message->body);
+		break;
+	case MESSAGE_SUPPRESSIONS:
+		trace_stream_suppressions(process->stream, message->body);
+		break;
+	case MESSAGE_FORK:
+		tree_expect_fork(recorder, process, number_in(message));
+		break;
+	case MESSAGE_FORK_FAILED:
+		tree_process(recorder, number_in(message))->is_finishing = true;
+		break;
+	case MESSAGE_LAUNCH:
+		tree_expect_launch(recorder, trace_stream_process(process->stream), &launch, path,
+		                   !process->begin.pid_is_foreign);
+		break;
+	case MESSAGE_LAUNCH_FAILED:
+		tree_cancel_launch(recorder, launch.pid);
+		break;
+	case MESSAGE_FIND_FUNCTION:
+		find_function(process, source->ring, message->body);
+		break;
+	case MESSAGE_LIST_BLOCKS:
+		list_blocks(recorder, process, source->ring, !number_in(message));
+		break;
+	case MESSAGE_READ_PROC:
+		read_proc(process, source->ring, message);
+		break;
+	case MESSAGE_SCAN_BEGIN:
+	case MESSAGE_SCAN_END:
+		take_scan_edge(recorder, process, source, message);
+		break;
+	case MESSAGE_SNAPSHOT_BEGIN:
+	case MESSAGE_SNAPSHOT_END:
+		snapshots_take_message(recorder, process, message->kind, number_in(message),
+		                       message->body + MIN(sizeof(uint32_t), message->size));
+		break;
+	case MESSAGE_END:
+		take_end(recorder, process, message);
+		break;
+	default:
+		process->lost_events = true;
+	}
+}

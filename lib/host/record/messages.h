@@ -1,0 +1,14 @@
+/* Acts on what a process says besides its allocations. */
+#pragma once
+
+#include "host/record/recorder.h"
+
+struct message {
+	enum message_kind kind;
+	uint64_t stamp;
+	const char *body; /* aligned, and followed by a NUL */
+	size_t size;
+};
+
+void messages_take(struct recorder *recorder, struct process *process, struct source *source,
+                   const struct message *message);

@@ -1,0 +1,308 @@
+#include "host/record/modules.h"
+
+#include "host/util/text.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libiberty/hashtab.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	/* Files of modules that no process uses stay open, for the next, up to this many in all. */
+	MAX_OPEN_FILES = 64,
+	DESCRIBED_DEPTH = 32
+};
+
+/* What the kernel appends to the name of a mapped file. */
+#define DELETED_MARK " (deleted)"
+
+struct frame {
+	struct module *module;
+	uint64_t address;
+	char *place; /* "FILE:LINE" if it is no code */
+};
+
+struct code {
+	struct trace_writer *writer;
+	struct naming *naming;
+	char *runtime_path;
+	bool libc_lines;
+	htab_t modules;
+	unsigned open_files;
+	ARRAY(struct frame) frames;
+};
+
+static hashval_t hash_module(const void *module)
+{
+	return htab_hash_string(((const struct module *)module)->path);
+}
+
+/* Without a build ID, only its time tells a rebuilt file from the old. */
+static int same_module(const void *left, const void *right)
+{
+	const struct module *one = left;
+	const struct module *other = right;
+
+	return strcmp(one->path, other->path) == 0 && strcmp(one->build_id, other->build_id) == 0 &&
+	       (*one->build_id || memcmp(&one->built, &other->built, sizeof one->built) == 0);
+}
+
+static void free_module(void *entry)
+{
+	struct module *module = entry;
+
+	if (module->file)
+		symbol_file_close(module->file);
+	free(module->path);
+	free(module->build_id);
+	free(module->function_sought);
+	free(module);
+}
+
+struct code *code_open(struct trace_writer *writer, const char *runtime_path, bool libc_lines)
+{
+	struct code *code = xcalloc(1, sizeof *code);
+
+	code->writer = writer;
+	code->naming = naming_start(writer);
+	code->runtime_path = lrealpath(runtime_path);
+	code->libc_lines = libc_lines;
+	code->modules = htab_create_alloc(64, hash_module, same_module, free_module, xcalloc, free);
+	array_push(&code->frames, (struct frame){ 0 });
+	return code;
+}
+
+void code_close(struct code *code)
+{
+	naming_stop(code->naming);
+	htab_delete(code->modules);
+	for (size_t i = 0; i < code->frames.count; i++)
+		free(code->frames.items[i].place);
+	array_free(&code->frames);
+	free(code->runtime_path);
+	free(code);
+}
+
+void code_start_naming(struct code *code)
+{
+	naming_wake(code->naming);
+}
+
+void code_finish_naming(struct code *code)
+{
+	naming_wait(code->naming);
+}
+
+static void open_file(struct code *code, struct module *module)
+{
+	module->fd = open(module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (module->fd < 0)
+		return;
+	/* glibc's line tables take longer to unpack than a whole small run. */
+	module->file =
+		symbol_file_open(module->fd, module->path, !module->is_libc || code->libc_lines);
+	if (!module->file)
+		return;
+	const char *build_id = symbol_file_build_id(module->file);
+
+	if (*module->build_id && strcmp(build_id ? build_id : "", module->build_id) != 0) {
+		symbol_file_close(module->file);
+		module->file = NULL;
+	}
+	code->open_files += module->file != NULL;
+}
+
+/* Takes over `build_id`. */
+static struct module *identify(const char *path, char *build_id)
+{
+	struct module *module = xcalloc(1, sizeof *module);
+	size_t length = strlen(path);
+	size_t mark = sizeof DELETED_MARK - 1;
+	char *name = xstrndup(path, length > mark && strcmp(path + length - mark, DELETED_MARK) == 0
+	                                    ? length - mark
+	                                    : length);
+	struct stat info;
+
+	module->path = lrealpath(name);
+	module->build_id = build_id;
+	if (stat(module->path, &info) == 0)
+		module->built = info.st_mtim;
+	free(name);
+	return module;
+}
+
+static struct module *use_module(struct code *code, const char *path, char *build_id)
+{
+	struct module *module = identify(path, build_id);
+	struct module **slot = (struct module **)htab_find_slot(code->modules, module, INSERT);
+
+	if (*slot) {
+		free_module(module);
+		module = *slot;
+	} else {
+		const char *name = lbasename(module->path);
+		struct trace_module entry = { module->path,
+			                      *module->build_id ? module->build_id : NULL };
+
+		*slot = module;
+		module->is_runtime = strcmp(module->path, code->runtime_path) == 0 ||
+		                     starts_with(name, "libheaptrace.so");
+		module->is_libc = starts_with(name, "libc.so.") || starts_with(name, "ld-linux");
+		if (!module->is_runtime && strchr(path, '/'))
+			module->id = trace_add_module(code->writer, &entry);
+	}
+	if (module->id && !module->file)
+		open_file(code, module);
+	module->users++;
+	return module;
+}
+
+struct module *code_use_module(struct code *code, const char *path,
+                               const struct module_message *message)
+{
+	size_t id_size = MIN(message->build_id_size, sizeof message->build_id);
+	char *build_id = xcalloc(2 * id_size + 1, 1);
+
+	for (size_t i = 0; i < id_size; i++)
+		sprintf(build_id + 2 * i, "%02x", message->build_id[i]);
+	return use_module(code, path, build_id);
+}
+
+void code_expect_module(struct code *code, const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct symbol_file *file = fd < 0 ? NULL : symbol_file_open(fd, path, false);
+
+	if (!file)
+		return;
+	if (symbol_file_build_id(file))
+		code_release_module(code,
+		                    use_module(code, path, xstrdup(symbol_file_build_id(file))));
+	symbol_file_close(file);
+}
+
+void code_release_module(struct code *code, struct module *module)
+{
+	if (--module->users || !module->file || code->open_files <= MAX_OPEN_FILES)
+		return;
+	naming_close_file(code->naming, module->file);
+	module->file = NULL;
+	code->open_files--;
+}
+
+uint64_t code_find_function(struct module *module, const char *name)
+{
+	if (module->file &&
+	    (!module->function_sought || strcmp(module->function_sought, name) != 0)) {
+		free(module->function_sought);
+		module->function_sought = xstrdup(name);
+		module->function_found = symbol_find_function(module->fd, name);
+	}
+	return module->function_found;
+}
+
+uint32_t code_frame(struct code *code, struct module *module, uint64_t address)
+{
+	bool is_new;
+
+	if (module && module->is_runtime)
+		return 0;
+	uint32_t id = trace_add_frame(code->writer, module ? module->id : 0, address, &is_new);
+
+	if (is_new)
+		array_push(&code->frames, (struct frame){ module, address, NULL });
+	if (is_new && module && module->file)
+		naming_add_frame(code->naming, module->file, module->built, address, id);
+	return id;
+}
+
+uint32_t code_place(struct code *code, const struct module *program, const char *file,
+                    uint32_t line)
+{
+	/* Above every address of generated code, which has no module either. */
+	uint64_t key = (uint64_t)1 << 63 | (uint64_t)line << 32 | htab_hash_string(file);
+	bool is_new = false;
+	uint32_t id = *file ? trace_add_frame(code->writer, 0, key, &is_new) : 0;
+
+	if (is_new) {
+		array_push(&code->frames,
+		           (struct frame){ .place = xasprintf("%s:%" PRIu32, file, line) });
+		naming_add_place(code->naming, file, line, program->built, id);
+	}
+	return id;
+}
+
+uint32_t code_stack(struct code *code, uint32_t frame, uint32_t caller)
+{
+	return frame ? trace_add_stack(code->writer, frame, caller) : caller;
+}
+
+static size_t locate(const struct frame *frame, struct symbol_location *found, size_t room)
+{
+	return frame->module && frame->module->file
+	               ? symbol_file_locate(frame->module->file, frame->address, found, room)
+	               : 0;
+}
+
+static char *describe_by_line(const struct frame *frame)
+{
+	struct symbol_location found[DESCRIBED_DEPTH];
+	size_t count =
+		frame->module && frame->module->is_libc ? 0 : locate(frame, found, DESCRIBED_DEPTH);
+
+	for (size_t i = 0; i < count; i++)
+		if (found[i].function && found[i].file_name &&
+		    !strstr(found[i].file_path, "/usr/include/") &&
+		    !starts_with(found[i].file_path, "/usr/lib/"))
+			return xasprintf("%s (%s:%" PRIu32 ")", found[i].function,
+			                 found[i].file_name, found[i].line);
+	return NULL;
+}
+
+static char *describe_by_module(const struct frame *frame)
+{
+	struct symbol_location found = { 0 };
+	const char *module = frame->module ? lbasename(frame->module->path) : "generated code";
+
+	locate(frame, &found, 1);
+	return found.function ? xasprintf("%s (%s)", found.function, module)
+	                      : xasprintf("%s+%#" PRIx64, module, frame->address);
+}
+
+char *code_describe(struct code *code, uint32_t stack)
+{
+	const struct frame *fallback = NULL;
+
+	naming_wait(code->naming);
+	for (int depth = 0; stack && depth < DESCRIBED_DEPTH; depth++) {
+		const struct frame *frame =
+			&code->frames.items[trace_added_stack(code->writer, stack).frame];
+		char *text = describe_by_line(frame);
+
+		if (frame->place)
+			return xstrdup(frame->place);
+		if (text)
+			return text;
+		if (!fallback || (fallback->module && fallback->module->is_libc))
+			fallback = frame;
+		stack = trace_added_stack(code->writer, stack).caller;
+	}
+	return fallback ? describe_by_module(fallback) : NULL;
+}
+
+bool code_begins_in(struct code *code, uint32_t stack, const char *prefix)
+{
+	struct symbol_location found = { 0 };
+
+	naming_wait(code->naming);
+	locate(&code->frames.items[trace_added_stack(code->writer, stack).frame], &found, 1);
+	return found.function && starts_with(found.function, prefix);
+}
+
+const struct module *code_calling_module(const struct code *code, uint32_t stack)
+{
+	return code->frames.items[trace_added_stack(code->writer, stack).frame].module;
+}

@@ -1,0 +1,222 @@
+#include "host/record/naming.h"
+
+#include "host/util/source_file.h"
+
+#include <libiberty/hashtab.h>
+#include <pthread.h>
+#include <sys/stat.h>
+
+struct job {
+	struct symbol_file *file;
+	uint64_t address;
+	uint32_t frame; /* 0 closes the file */
+	struct timespec built;
+};
+
+struct job_list {
+	ARRAY(struct job) jobs;
+};
+
+struct known_source {
+	uint32_t id;
+	struct source_file file;
+	char key[]; /* its name, its path, and when the module was built */
+};
+
+struct naming {
+	struct trace_writer *writer;
+	struct job_list gathered; /* the caller's, not yet handed over */
+	pthread_t thread;
+	bool has_thread;
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct job_list waiting;
+	bool busy, stopping;
+	htab_t sources;
+};
+
+static hashval_t hash_source(const void *source)
+{
+	return htab_hash_string(((const struct known_source *)source)->key);
+}
+
+static int source_has_key(const void *source, const void *key)
+{
+	return strcmp(((const struct known_source *)source)->key, key) == 0;
+}
+
+static bool is_later(struct timespec time, struct timespec other)
+{
+	return time.tv_sec != other.tv_sec ? time.tv_sec > other.tv_sec
+	                                   : time.tv_nsec > other.tv_nsec;
+}
+
+static void free_source(void *entry)
+{
+	struct known_source *source = entry;
+
+	source_file_free(&source->file);
+	free(source);
+}
+
+static const struct known_source *
+source_of(struct naming *naming, const struct symbol_location *location, struct timespec built)
+{
+	char *key = xasprintf("%s\n%s\n%lld.%ld", location->file_name, location->file_path,
+	                      (long long)built.tv_sec, built.tv_nsec);
+	struct known_source **slot = (struct known_source **)htab_find_slot_with_hash(
+		naming->sources, key, htab_hash_string(key), INSERT);
+	struct stat info;
+
+	if (!*slot) {
+		struct known_source *source = xcalloc(1, sizeof *source + strlen(key) + 1);
+
+		/* A file edited since the build would show the wrong lines. */
+		if (stat(location->file_path, &info) == 0 && !is_later(info.st_mtim, built))
+			source_file_read(&source->file, location->file_path);
+		source->id = trace_add_source(
+			naming->writer,
+			&(struct trace_source){ location->file_name, location->file_path,
+		                                source->file.size, source->file.crc32 });
+		memcpy(source->key, key, strlen(key) + 1);
+		*slot = source;
+	}
+	free(key);
+	return *slot;
+}
+
+static struct trace_location convert(struct naming *naming, const struct symbol_location *found,
+                                     struct timespec built)
+{
+	struct trace_location location = { found->function, found->symbol, .line = found->line };
+
+	if (found->file_name) {
+		const struct known_source *source = source_of(naming, found, built);
+
+		location.source = source->id;
+		location.line_hash = source_file_line_hash(&source->file, found->line);
+	}
+	return location;
+}
+
+static void run_job(struct naming *naming, const struct job *job)
+{
+	struct symbol_location found[TRACE_MAX_INLINE_DEPTH];
+	struct trace_location locations[TRACE_MAX_INLINE_DEPTH];
+
+	if (!job->frame) {
+		symbol_file_close(job->file);
+		return;
+	}
+	size_t count = symbol_file_locate(job->file, job->address, found, TRACE_MAX_INLINE_DEPTH);
+
+	for (size_t i = 0; i < count; i++)
+		locations[i] = convert(naming, &found[i], job->built);
+	if (count)
+		trace_add_locations(naming->writer, job->frame, locations, count);
+}
+
+/* Entered and left with the lock held. */
+static void run_waiting(struct naming *naming)
+{
+	struct job_list taken = naming->waiting;
+
+	naming->waiting = (struct job_list){ 0 };
+	naming->busy = true;
+	pthread_mutex_unlock(&naming->lock);
+	for (size_t i = 0; i < taken.jobs.count; i++)
+		run_job(naming, &taken.jobs.items[i]);
+	array_free(&taken.jobs);
+	pthread_mutex_lock(&naming->lock);
+	naming->busy = false;
+	pthread_cond_broadcast(&naming->changed);
+}
+
+static void *work(void *argument)
+{
+	struct naming *naming = argument;
+
+	pthread_mutex_lock(&naming->lock);
+	while (!naming->stopping) {
+		if (naming->waiting.jobs.count && !naming->busy)
+			run_waiting(naming);
+		else
+			pthread_cond_wait(&naming->changed, &naming->lock);
+	}
+	pthread_mutex_unlock(&naming->lock);
+	return NULL;
+}
+
+struct naming *naming_start(struct trace_writer *writer)
+{
+	struct naming *naming = xcalloc(1, sizeof *naming);
+
+	naming->writer = writer;
+	naming->sources =
+		htab_create_alloc(64, hash_source, source_has_key, free_source, xcalloc, free);
+	pthread_mutex_init(&naming->lock, NULL);
+	pthread_cond_init(&naming->changed, NULL);
+	naming->has_thread = pthread_create(&naming->thread, NULL, work, naming) == 0;
+	return naming;
+}
+
+void naming_add_frame(struct naming *naming, struct symbol_file *file, struct timespec built,
+                      uint64_t address, uint32_t frame)
+{
+	array_push(&naming->gathered.jobs, (struct job){ file, address, frame, built });
+}
+
+void naming_add_place(struct naming *naming, const char *file, uint32_t line, struct timespec built,
+                      uint32_t frame)
+{
+	struct symbol_location found = { .file_name = file, .file_path = file, .line = line };
+
+	naming_wait(naming);
+	struct trace_location location = convert(naming, &found, built);
+
+	trace_add_locations(naming->writer, frame, &location, 1);
+}
+
+void naming_close_file(struct naming *naming, struct symbol_file *file)
+{
+	array_push(&naming->gathered.jobs, (struct job){ .file = file });
+}
+
+void naming_wake(struct naming *naming)
+{
+	if (!naming->gathered.jobs.count)
+		return;
+	pthread_mutex_lock(&naming->lock);
+	for (size_t i = 0; i < naming->gathered.jobs.count; i++)
+		array_push(&naming->waiting.jobs, naming->gathered.jobs.items[i]);
+	naming->gathered.jobs.count = 0;
+	pthread_cond_broadcast(&naming->changed);
+	pthread_mutex_unlock(&naming->lock);
+}
+
+void naming_wait(struct naming *naming)
+{
+	naming_wake(naming);
+	pthread_mutex_lock(&naming->lock);
+	while (naming->busy || naming->waiting.jobs.count) {
+		if (naming->busy)
+			pthread_cond_wait(&naming->changed, &naming->lock);
+		else
+			run_waiting(naming);
+	}
+	pthread_mutex_unlock(&naming->lock);
+}
+
+void naming_stop(struct naming *naming)
+{
+	naming_wait(naming);
+	pthread_mutex_lock(&naming->lock);
+	naming->stopping = true;
+	pthread_cond_broadcast(&naming->changed);
+	pthread_mutex_unlock(&naming->lock);
+	if (naming->has_thread)
+		pthread_join(naming->thread, NULL);
+	array_free(&naming->gathered.jobs);
+	htab_delete(naming->sources);
+	free(naming);
+}

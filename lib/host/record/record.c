@@ -1,0 +1,268 @@
+/* The recorder's loop. */
+#include "host/record/record.h"
+
+#include "host/record/child.h"
+#include "host/record/drain.h"
+#include "host/record/endings.h"
+#include "host/record/snapshots.h"
+#include "host/record/tree.h"
+#include "shared/session/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <math.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+	/* An event bears the time at which it was drained, to the millisecond. */
+	TIME_STEP_US = 1000,
+	SHORTEST_SLEEP_US = 100,
+	LONGEST_ACTIVE_SLEEP_US = 1000,
+	LONGEST_SLEEP_US = 8000,
+	/* With this many entries in a round, more are sure to be waiting. */
+	BUSY_ROUND = RING_ENTRIES / 2,
+	AIMED_ROUND = RING_ENTRIES / 4,
+	FLUSH_INTERVAL_US = 400000,
+	LARGEST_REUSED = 3 << 19, /* holds a chunk; growing tables above it leave no holes */
+	/* Most stragglers end within this, and need no mention. */
+	QUIET_WAIT_US = 200000
+};
+
+struct waiting {
+	uint64_t since_us;
+	bool announced;
+};
+
+static uint64_t now_us(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
+}
+
+/* In order of their numbers, so that a fork or an exec is known before the process it begins. */
+static size_t run_round(struct recorder *recorder)
+{
+	size_t taken = 0;
+
+	endings_notice(recorder);
+	uint64_t limit = host_stamp(&recorder->host);
+
+	tree_find_rings(recorder);
+	for (size_t i = 0; i < recorder->processes.count; i++)
+		taken += drain_process(recorder, recorder->processes.items[i], limit);
+	endings_finish(recorder, false);
+	code_start_naming(recorder->code);
+	/* The kernel takes milliseconds to take a big process apart; compress meanwhile. */
+	if (taken && tree_is_quiet(recorder))
+		recorder_flush(recorder);
+	return taken;
+}
+
+static void tell_about_running(const struct recorder *recorder, const char *before,
+                               const char *after)
+{
+	char *list = tree_list_running(recorder);
+	char *line = concat(before, list, after, NULL);
+
+	if (*list && recorder->options->tell)
+		recorder->options->tell(line);
+	free(line);
+	free(list);
+}
+
+/* After the first process has ended. */
+static bool keeps_waiting(const struct recorder *recorder, struct waiting *waiting)
+{
+	double waited_us = (double)(recorder->time_us - waiting->since_us);
+
+	if (tree_is_quiet(recorder))
+		return false;
+	if (child_stop_requested() || waited_us >= recorder->options->wait_seconds * 1e6) {
+		tell_about_running(
+			recorder, "leaving ",
+			" running, unrecorded from here on (--wait=all waits to the end)");
+		return false;
+	}
+	if (waited_us >= QUIET_WAIT_US && !waiting->announced) {
+		tell_about_running(recorder, "the program has ended; waiting for ", "");
+		waiting->announced = true;
+	}
+	return true;
+}
+
+/* Comes back before the rings are full enough for their writers to spend time waking us. */
+static long next_sleep(long sleep_us, size_t taken)
+{
+	if (!taken)
+		return MIN(2 * sleep_us, (long)LONGEST_SLEEP_US);
+	sleep_us += taken < AIMED_ROUND ? sleep_us / 8 : -sleep_us / 4;
+	return MAX(MIN(sleep_us, (long)LONGEST_ACTIVE_SLEEP_US), (long)SHORTEST_SLEEP_US);
+}
+
+static void follow(struct recorder *recorder)
+{
+	struct waiting waiting = { 0 };
+	uint64_t start_us = now_us();
+	uint64_t flushed_us = 0;
+	long sleep_us = LONGEST_ACTIVE_SLEEP_US;
+
+	for (;;) {
+		uint32_t rings = recorder->host.session->doorbell;
+
+		recorder->time_us = (now_us() - start_us) / TIME_STEP_US * TIME_STEP_US;
+		if (child_reap(&recorder->first_status)) {
+			recorder->first_has_ended = true;
+			waiting.since_us = recorder->time_us;
+		}
+		size_t taken = run_round(recorder);
+
+		snapshots_step(recorder);
+		/* A process first met in this round may be dead already; the next round tells. */
+		if (recorder->first_has_ended &&
+		    (!taken || tree_is_quiet(recorder) ||
+		     recorder->time_us > waiting.since_us + QUIET_WAIT_US) &&
+		    !keeps_waiting(recorder, &waiting))
+			return;
+		if (recorder->time_us >= flushed_us + FLUSH_INTERVAL_US) {
+			recorder_flush(recorder);
+			flushed_us = recorder->time_us;
+		}
+		sleep_us = next_sleep(sleep_us, taken);
+		if (taken < BUSY_ROUND)
+			host_sleep(&recorder->host, rings, sleep_us);
+	}
+}
+
+/* Else a file of ours would take a closed stream's number, and get its output. */
+static void fill_closed_streams(void)
+{
+	int fd;
+
+	while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+		;
+	if (fd >= 0)
+		close(fd);
+}
+
+/* Each live process and each module takes a descriptor. The program keeps the limit it had. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static void note_unlogged(struct recorder *recorder)
+{
+	struct trace_process process = { .mode = recorder->options->mode,
+		                         .ending = ENDING_VANISHED };
+
+	if (!recorder->host.session->unlogged_processes)
+		return;
+	struct trace_stream *stream = trace_stream_begin(recorder->writer, &process);
+
+	trace_stream_gap(stream,
+	                 "A process had no memory to log in, and was not recorded; raise the "
+	                 "limit on address space.");
+	trace_stream_end(stream, &process);
+}
+
+static void record_started(struct recorder *recorder)
+{
+	struct session_host *host = &recorder->host;
+	struct epoll_event socket_event = { EPOLLIN, { .fd = host->socket } };
+	char path[PATH_MAX];
+
+	raise_descriptor_limit();
+	/* Fresh pages for each chunk would cost more than filling them. */
+	mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED);
+	mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_REUSED);
+	recorder->events = epoll_create1(EPOLL_CLOEXEC);
+	epoll_ctl(recorder->events, EPOLL_CTL_ADD, host->socket, &socket_event);
+	recorder->code = code_open(recorder->writer, host->session->runtime_path,
+	                           recorder->options->libc_lines);
+	program_locate(recorder->command[0], true, path);
+	tree_expect_launch(recorder, 0, &(struct launch_message){ 0, recorder->first_pid }, path,
+	                   true);
+	follow(recorder);
+	host->session->closed = true;
+	endings_finish(recorder, true);
+	snapshots_close(recorder);
+	note_unlogged(recorder);
+	code_close(recorder->code);
+	close(recorder->events);
+}
+
+static void free_recorder(struct recorder *recorder)
+{
+	for (size_t i = 0; i < recorder->rings.count; i++)
+		munmap(recorder->rings.items[i].ring, sizeof(struct ring));
+	host_close(&recorder->host);
+	array_free(&recorder->rings);
+	array_free(&recorder->processes);
+	array_free(&recorder->launches);
+	id_map_free(&recorder->begin_stamps);
+	id_map_free(&recorder->trace_ids);
+	id_map_free(&recorder->errors_told);
+	free(recorder);
+}
+
+static bool record_into(struct recorder *recorder, int *status, struct failure *failure)
+{
+	/* Before the program, which someone may be waiting for in order to ask for a snapshot. */
+	recorder->snapshots = snapshots_open(recorder->options->output);
+	pid_t pid = child_start(&recorder->host, recorder->command, status, failure);
+
+	if (pid < 0) {
+		snapshots_close(recorder);
+		trace_writer_discard(recorder->writer);
+		return false;
+	}
+	recorder->first_pid = (uint32_t)pid;
+	record_started(recorder);
+	bool written = trace_writer_close(recorder->writer, failure);
+	int ending = recorder->first_status;
+
+	child_release_signals();
+	if (written)
+		*status = WIFEXITED(ending) ? WEXITSTATUS(ending) : 128 + WTERMSIG(ending);
+	return written;
+}
+
+/* The header may be too much already, and our handlers are not yet in place. */
+static bool open_trace(struct recorder *recorder, struct failure *failure)
+{
+	sighandler_t earlier = signal(SIGXFSZ, SIG_IGN);
+
+	recorder->writer = trace_writer_open(recorder->options->output, failure);
+	signal(SIGXFSZ, earlier);
+	return recorder->writer;
+}
+
+bool record_run(const struct record_options *options, char *const command[], int *status,
+                struct failure *failure)
+{
+	struct recorder *recorder = xcalloc(1, sizeof *recorder);
+
+	*status = RECORD_FAILED;
+	recorder->options = options;
+	recorder->command = command;
+	fill_closed_streams();
+	bool recorded = host_open(&recorder->host, options, failure) &&
+	                child_exists(command[0], status, failure) &&
+	                open_trace(recorder, failure) && record_into(recorder, status, failure);
+
+	free_recorder(recorder);
+	return recorded;
+}

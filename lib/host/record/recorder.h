@@ -1,0 +1,111 @@
+/* The state of a recording, shared by the files of this folder. */
+#pragma once
+
+#include "host/record/address_map.h"
+#include "host/record/host.h"
+#include "host/record/modules.h"
+
+enum {
+	BATCH_EVENTS = 256
+};
+
+/* The reading end of a ring. */
+struct source {
+	struct ring *ring;
+	uint32_t index;
+	uint32_t tail, head;
+	uint32_t tid, thread;
+	uint64_t resizing; /* an address that its thread is inside realloc with */
+	bool resize_was_freed;
+};
+
+/* From the process's own numbers to the trace's. */
+struct numbering {
+	ARRAY(uint32_t) ids;
+};
+
+enum process_phase {
+	PHASE_EXPECTED, /* its fork was announced, or it has claimed a ring */
+	PHASE_DESCRIBING,
+	PHASE_RUNNING,
+	PHASE_ENDED /* it has said so; its rings are its own until it is dead */
+};
+
+struct process {
+	uint32_t number;
+	enum process_phase phase;
+	struct trace_process info; /* owns its texts */
+	struct trace_stream *stream;
+	struct begin_message begin;
+	uint64_t begin_stamp;
+	int pidfd; /* or -1 */
+	bool is_dead;
+	bool is_finishing; /* at the end of this round */
+	bool lost_events, crashed;
+	ARRAY(struct source) sources;
+	uint32_t thread_count;
+
+	ARRAY(struct module *) loaded;  /* each once; the executable first */
+	ARRAY(struct module *) modules; /* by the process's numbers */
+	struct numbering frames, stacks;
+	struct address_map blocks; /* release mode */
+	size_t listed;             /* how far `blocks` has been handed back */
+};
+
+/* An image that should appear. If its pid ends first, it ran unrecorded. */
+struct launch {
+	uint32_t pid, parent;
+	char *path;
+	int pidfd;
+	bool can_watch, is_dead, is_finishing;
+};
+
+struct mapped_ring {
+	struct ring *ring;
+	bool is_read; /* by a process's source */
+};
+
+struct recorder {
+	const struct record_options *options;
+	char *const *command;
+	uint32_t first_pid;
+	bool first_has_ended;
+	int first_status;
+	struct session_host host;
+	struct trace_writer *writer;
+	struct code *code;
+	struct snapshots *snapshots;
+	uint64_t time_us;
+	int events; /* epoll: the pidfds and the socket */
+
+	ARRAY(struct process *) processes; /* by number */
+	ARRAY(struct launch) launches;
+	ARRAY(struct mapped_ring) rings;
+	struct id_map begin_stamps; /* pid to that of its latest image */
+	struct id_map trace_ids;    /* pid to its latest image in the trace */
+	struct id_map errors_told;
+
+	struct trace_event batch[BATCH_EVENTS + 1];
+	size_t batch_count;
+	_Alignas(16) char message[MAX_MESSAGE_BYTES + 1];
+};
+
+static inline uint32_t numbering_get(const struct numbering *numbering, uint64_t number)
+{
+	return number < numbering->ids.count ? numbering->ids.items[number] : 0;
+}
+
+/* After a loss, a free might name a block that the trace never saw. */
+static inline bool takes_events(const struct process *process)
+{
+	return process->phase == PHASE_RUNNING && !process->lost_events;
+}
+
+/* So that the file can be read while it is written, and little is lost if we are killed. */
+static inline void recorder_flush(struct recorder *recorder)
+{
+	for (size_t i = 0; i < recorder->processes.count; i++)
+		if (recorder->processes.items[i]->stream)
+			trace_stream_flush(recorder->processes.items[i]->stream);
+	trace_writer_flush(recorder->writer);
+}

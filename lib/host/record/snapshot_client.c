@@ -1,0 +1,64 @@
+#include "host/record/snapshot_client.h"
+
+#include "host/record/proc_text.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* False if that is no recorder, or not the one of `pid`. */
+static bool ask(pid_t recorder, pid_t pid, struct snapshot_answers *answers)
+{
+	struct sockaddr_un address;
+	socklen_t length = snapshot_address(recorder, &address);
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	struct snapshot_answer answer;
+
+	if (fd < 0)
+		return false;
+	/* Anyone can take an abstract name. */
+	if (connect(fd, (struct sockaddr *)&address, length) == 0 &&
+	    snapshot_peer(fd).pid == recorder && send(fd, &pid, sizeof pid, MSG_NOSIGNAL) > 0) {
+		while (recv(fd, &answer, sizeof answer, 0) == sizeof answer) {
+			answer.text[sizeof answer.text - 1] = '\0';
+			array_push(&answers->all, answer);
+		}
+	}
+	close(fd);
+	return answers->all.count;
+}
+
+/* The number after `label` in a file of the process, or 0. */
+static pid_t pid_in(pid_t pid, const char *file, const char *label)
+{
+	char *text = proc_text("/proc/%d/%s", pid, file);
+	const char *at = strstr(text, label);
+	pid_t found = at ? (pid_t)strtol(at + strlen(label), NULL, 10) : 0;
+
+	free(text);
+	return found;
+}
+
+static bool is_another_users(pid_t pid)
+{
+	return geteuid() && (uid_t)pid_in(pid, "status", "\nUid:") != geteuid();
+}
+
+bool snapshot_request(pid_t pid, struct snapshot_answers *answers, struct failure *failure)
+{
+	if (!pid_in(pid, "status", "\nPid:"))
+		return failure_set(failure, "there is no process %d", pid);
+	if (ask(pid, pid, answers))
+		return true;
+	/* A daemon has left its ancestors; a process that guards its secrets hides its maps. */
+	pid_t named = pid_in(pid, "maps", "/memfd:" SESSION_MEMORY_PREFIX);
+
+	if (named && ask(named, pid, answers))
+		return true;
+	for (pid_t above = pid; !named && (above = pid_in(above, "status", "\nPPid:"));)
+		if (ask(above, pid, answers))
+			return true;
+	if (is_another_users(pid))
+		return failure_set(failure, "process %d belongs to another user", pid);
+	return failure_set(
+		failure, "process %d is not being recorded: start it with 'heaptrace record'", pid);
+}

@@ -1,0 +1,317 @@
+#include "host/record/snapshots.h"
+
+#include "host/record/proc_text.h"
+#include "host/record/snapshot_protocol.h"
+#include "shared/system/stop_signal.h"
+
+#include <glob.h>
+#include <unistd.h>
+
+enum {
+	LISTEN_INTERVAL_US = 10000,
+	SIGNAL_INTERVAL_US = 2000,
+	/* A thread that has not begun the snapshot by now gives way to the next. */
+	THREAD_PATIENCE_US = 250000,
+	PROCESS_PATIENCE_US = 10000000,
+	CLIENT_PATIENCE_US = 500000
+};
+
+struct target {
+	uint32_t process, pid;
+	enum {
+		TARGET_ASKED,
+		TARGET_SCANNING,
+		TARGET_DONE,
+		TARGET_GONE
+	} stage;
+	char *problem; /* why it is done without a snapshot */
+};
+
+struct snapshots {
+	int listener, client; /* or -1 */
+	char *trace_path;
+	uint64_t next_step_us, accepted_us;
+	uint32_t number;
+	ARRAY(struct target) targets; /* none until the client has spoken */
+};
+
+struct snapshots *snapshots_open(const char *trace_path)
+{
+	struct snapshots *snapshots = xcalloc(1, sizeof *snapshots);
+	struct sockaddr_un address;
+	socklen_t length = snapshot_address(getpid(), &address);
+
+	snapshots->trace_path = lrealpath(trace_path);
+	snapshots->client = -1;
+	snapshots->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (bind(snapshots->listener, (struct sockaddr *)&address, length) == 0)
+		listen(snapshots->listener, SOMAXCONN);
+	return snapshots;
+}
+
+static void answer(const struct snapshots *snapshots, uint32_t pid, const char *problem)
+{
+	struct snapshot_answer message = { .number = problem ? 0 : snapshots->number, .pid = pid };
+
+	snprintf(message.text, sizeof message.text, "%s",
+	         problem ? problem : snapshots->trace_path);
+	send(snapshots->client, &message, sizeof message, MSG_NOSIGNAL);
+}
+
+static void hang_up(struct recorder *recorder)
+{
+	struct snapshots *snapshots = recorder->snapshots;
+
+	recorder->host.session->wanted_snapshot = 0;
+	for (size_t i = 0; i < snapshots->targets.count; i++)
+		free(snapshots->targets.items[i].problem);
+	array_free(&snapshots->targets);
+	close(snapshots->client);
+	snapshots->client = -1;
+}
+
+static void accept_client(struct recorder *recorder)
+{
+	struct snapshots *snapshots = recorder->snapshots;
+	struct timeval patience = { .tv_usec = CLIENT_PATIENCE_US };
+
+	snapshots->client = accept4(snapshots->listener, NULL, NULL, SOCK_CLOEXEC);
+	if (snapshots->client < 0)
+		return;
+	uid_t user = snapshot_peer(snapshots->client).uid;
+
+	snapshots->accepted_us = recorder->time_us;
+	setsockopt(snapshots->client, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+	if (user && user != geteuid())
+		hang_up(recorder);
+}
+
+static bool is_running(const struct process *process)
+{
+	return process->phase == PHASE_RUNNING && !process->is_dead && !process->is_finishing;
+}
+
+/* `pid` may be our own, which stands for all. */
+static bool is_meant(pid_t pid, uint32_t other)
+{
+	return pid == getpid() || (pid && (uint32_t)pid == other);
+}
+
+/* The signal would outlive an exec, and kill the new image. An exec waits until we know of it. */
+static bool may_be_in_exec(const struct recorder *recorder, pid_t pid)
+{
+	for (size_t i = 0; i < recorder->launches.count; i++)
+		if (is_meant(pid, recorder->launches.items[i].pid))
+			return true;
+	return false;
+}
+
+static void read_request(struct recorder *recorder)
+{
+	struct snapshots *snapshots = recorder->snapshots;
+	pid_t pid = 0;
+	bool has_spoken = recv(snapshots->client, &pid, sizeof pid, MSG_DONTWAIT | MSG_PEEK) >= 0;
+
+	if ((!has_spoken || may_be_in_exec(recorder, pid)) &&
+	    recorder->time_us < snapshots->accepted_us + CLIENT_PATIENCE_US)
+		return;
+	/* Left unread, it would reset the connection before the answers are read. */
+	recv(snapshots->client, &pid, sizeof pid, MSG_DONTWAIT);
+	for (size_t i = 0; i < recorder->processes.count; i++) {
+		const struct process *process = recorder->processes.items[i];
+		uint32_t other = process->info.pid;
+
+		if (is_running(process) &&
+		    is_meant(pid, process->begin.pid_is_foreign ? 0 : other) &&
+		    !may_be_in_exec(recorder, (pid_t)other))
+			array_push(&snapshots->targets,
+			           (struct target){ .process = process->number, .pid = other });
+	}
+	if (snapshots->targets.count) {
+		snapshots->number = ++recorder->host.session->last_snapshot;
+		recorder->host.session->wanted_snapshot = snapshots->number;
+		return;
+	}
+	if (pid == getpid())
+		answer(snapshots, (uint32_t)pid, "It is recording no process at the moment.");
+	hang_up(recorder);
+}
+
+/* An exec that went past libc is one that we know nothing of. Maps may be closed to us. */
+static bool has_left_session(const char *task)
+{
+	char *maps = proc_text("%s/maps", task);
+	bool has_left = *maps && !strstr(maps, SESSION_MEMORY_PREFIX) && !strstr(maps, "/SYSV");
+
+	free(maps);
+	return has_left;
+}
+
+/* NULL, or why this will not work. */
+static const char *signal_thread(uint32_t pid, const char *task)
+{
+	if (has_left_session(task))
+		return "It has become a program that is not being recorded.";
+	char *status = proc_text("%s/status", task);
+	bool is_stopped = strstr(status, "\nState:\tT") || strstr(status, "\nState:\tt");
+
+	if (!is_stopped && stop_signal_is_in(status, "\nSigCgt:") &&
+	    !stop_signal_is_in(status, "\nSigPnd:") && !stop_signal_is_in(status, "\nSigBlk:")) {
+		char *call = proc_text("%s/syscall", task);
+
+		stop_signal_send(pid, strtol(lbasename(task), NULL, 10), STOP_TO_SNAPSHOT, call);
+		free(call);
+	}
+	free(status);
+	return is_stopped ? "It is stopped; let it continue first." : NULL;
+}
+
+static const char *signal_process(uint32_t pid, uint64_t waited_us)
+{
+	char *pattern = xasprintf("/proc/%" PRIu32 "/task/*", pid);
+	const char *problem = NULL;
+	glob_t tasks;
+
+	if (glob(pattern, GLOB_NOSORT, NULL, &tasks) == 0)
+		problem = signal_thread(
+			pid, tasks.gl_pathv[waited_us / THREAD_PATIENCE_US % tasks.gl_pathc]);
+	globfree(&tasks);
+	free(pattern);
+	return problem;
+}
+
+static const char *ask(const struct recorder *recorder, const struct process *process)
+{
+	uint64_t waited_us = recorder->time_us - recorder->snapshots->accepted_us;
+
+	if (process->begin.pid_is_foreign)
+		return "It is in another pid namespace; run heaptrace record inside that one.";
+	if (process->lost_events)
+		return "Some of its events were lost, so it cannot be scanned.";
+	if (waited_us > PROCESS_PATIENCE_US)
+		return "It did not answer within 10 seconds; it may have blocked signal 33.";
+	return may_be_in_exec(recorder, (pid_t)process->info.pid)
+	               ? NULL
+	               : signal_process(process->info.pid, waited_us);
+}
+
+static void settle(struct target *target, const char *problem)
+{
+	target->stage = TARGET_DONE;
+	target->problem = problem ? xstrdup(problem) : NULL;
+}
+
+/* The pid's latest image. */
+static const struct process *process_of(const struct recorder *recorder,
+                                        const struct target *target)
+{
+	const struct process *found = NULL;
+
+	for (size_t i = 0; i < recorder->processes.count; i++) {
+		const struct process *process = recorder->processes.items[i];
+
+		if (is_running(process) &&
+		    (process->number == target->process ||
+		     (process->info.pid == target->pid && !process->begin.pid_is_foreign)))
+			found = process;
+	}
+	return found;
+}
+
+/* Whether nothing more is to be expected of it. */
+static bool advance(const struct recorder *recorder, struct target *target)
+{
+	if (target->stage >= TARGET_DONE)
+		return true;
+	const struct process *process = process_of(recorder, target);
+	const char *problem = NULL;
+
+	if (!process) {
+		target->stage = TARGET_GONE;
+		return true;
+	}
+	target->process = process->number;
+	if (target->stage == TARGET_ASKED)
+		problem = ask(recorder, process);
+	if (problem)
+		settle(target, problem);
+	return problem;
+}
+
+static void write_through(struct recorder *recorder)
+{
+	code_finish_naming(recorder->code);
+	recorder_flush(recorder);
+	trace_writer_wait(recorder->writer);
+}
+
+/* Of many processes, one that has just ended needs no mention: it had its own scan. */
+static void answer_all(struct recorder *recorder)
+{
+	const struct snapshots *snapshots = recorder->snapshots;
+	size_t answered = 0;
+
+	write_through(recorder);
+	for (size_t i = 0; i < snapshots->targets.count; i++) {
+		const struct target *target = &snapshots->targets.items[i];
+
+		if (target->stage == TARGET_DONE) {
+			answer(snapshots, target->pid, target->problem);
+			answered++;
+		}
+	}
+	if (!answered)
+		answer(snapshots, snapshots->targets.items[0].pid, "It has ended.");
+	hang_up(recorder);
+}
+
+void snapshots_step(struct recorder *recorder)
+{
+	struct snapshots *snapshots = recorder->snapshots;
+	bool is_over = true;
+
+	if (recorder->time_us < snapshots->next_step_us)
+		return;
+	/* The request waits a round, in which we learn of all that began before it was made. */
+	if (snapshots->client < 0)
+		accept_client(recorder);
+	else if (!snapshots->targets.count)
+		read_request(recorder);
+	for (size_t i = 0; i < snapshots->targets.count; i++)
+		is_over &= advance(recorder, &snapshots->targets.items[i]);
+	if (snapshots->targets.count && is_over)
+		answer_all(recorder);
+	snapshots->next_step_us = recorder->time_us +
+	                          (snapshots->client < 0 ? LISTEN_INTERVAL_US : SIGNAL_INTERVAL_US);
+}
+
+void snapshots_take_message(struct recorder *recorder, const struct process *process,
+                            enum message_kind kind, uint32_t number, const char *gap)
+{
+	struct snapshots *snapshots = recorder->snapshots;
+
+	for (size_t i = 0; number == snapshots->number && i < snapshots->targets.count; i++) {
+		struct target *target = &snapshots->targets.items[i];
+
+		if (target->process != process->number || target->stage >= TARGET_DONE)
+			continue;
+		if (kind == MESSAGE_SNAPSHOT_BEGIN)
+			target->stage = TARGET_SCANNING;
+		else
+			settle(target, *gap ? gap : NULL);
+	}
+}
+
+void snapshots_close(struct recorder *recorder)
+{
+	struct snapshots *snapshots = recorder->snapshots;
+
+	if (snapshots->targets.count)
+		answer_all(recorder);
+	if (snapshots->client >= 0)
+		hang_up(recorder);
+	if (snapshots->listener >= 0)
+		close(snapshots->listener);
+	free(snapshots->trace_path);
+	free(snapshots);
+}

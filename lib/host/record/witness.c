@@ -1,0 +1,80 @@
+#include "host/record/witness.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+	ANSWER_MILLISECONDS = 1000
+};
+
+static pid_t witness = -1;
+static int channel = -1;
+
+/* Else pkill would signal us both, and the program would be passed over. */
+static void shed_name(void)
+{
+	char line[4096];
+	int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+	char *at = program_invocation_name;
+
+	prctl(PR_SET_NAME, "(witness)");
+	for (ssize_t size; (size = read(fd, line, sizeof line)) > 0; at += size)
+		memset(at, 0, (size_t)size);
+}
+
+static _Noreturn void answer_questions(int socket)
+{
+	int number;
+
+	dup2(socket, STDIN_FILENO);
+	closefrom(STDOUT_FILENO);
+	shed_name();
+	while (read(STDIN_FILENO, &number, sizeof number) == sizeof number) {
+		sigset_t asked;
+
+		sigemptyset(&asked);
+		sigaddset(&asked, number);
+		number = sigtimedwait(&asked, NULL, &(struct timespec){ 0 });
+		send(STDIN_FILENO, &number, sizeof number, 0);
+	}
+	_exit(0);
+}
+
+/* The kernel signals a group's youngest member first, so the witness knows before we ask. */
+void witness_start(void)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+		return;
+	witness = fork();
+	if (witness == 0)
+		answer_questions(ends[1]);
+	close(ends[1]);
+	channel = ends[0];
+}
+
+bool witness_has_seen(int number)
+{
+	struct pollfd answered = { channel, POLLIN, 0 };
+	int seen = 0;
+
+	return send(channel, &number, sizeof number, MSG_NOSIGNAL) > 0 &&
+	       poll(&answered, 1, ANSWER_MILLISECONDS) == 1 &&
+	       read(channel, &seen, sizeof seen) > 0 && seen == number;
+}
+
+void witness_stop(void)
+{
+	close(channel);
+	if (witness > 0 && kill(witness, SIGCONT) == 0)
+		waitpid(witness, NULL, 0);
+	channel = witness = -1;
+}

@@ -1,0 +1,207 @@
+#include "host/replay/process.h"
+
+#include "host/util/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PRELOAD "LD_PRELOAD="
+
+/* The sum of the named lines of /proc/PID/status. */
+static uint64_t status_bytes(pid_t pid, const char *const *names)
+{
+	char *path = xasprintf("/proc/%d/status", pid);
+	FILE *file = fopen(path, "re");
+	uint64_t kilobytes = 0;
+	char line[256];
+
+	free(path);
+	if (!file)
+		return 0;
+	while (fgets(line, sizeof line, file))
+		for (const char *const *name = names; *name; name++)
+			if (strncmp(line, *name, strlen(*name)) == 0)
+				kilobytes += strtoull(line + strlen(*name), NULL, 10);
+	fclose(file);
+	return kilobytes << 10;
+}
+
+uint64_t worker_peak_bytes(const struct worker *worker)
+{
+	uint64_t peak = status_bytes(worker->pid, (const char *[]){ "VmHWM:", NULL });
+
+	return peak > worker->own_bytes ? peak - worker->own_bytes : 0;
+}
+
+static char **environment_with(char *preload)
+{
+	char **variables = xcalloc((size_t)countargv(environ) + 2, sizeof *variables);
+	size_t count = 0;
+
+	for (char **variable = environ; *variable; variable++)
+		if (strncmp(*variable, PRELOAD, strlen(PRELOAD)) != 0)
+			variables[count++] = *variable;
+	variables[count] = preload;
+	return variables;
+}
+
+/* `descriptors` holds, at each WORKER_*_FD, the one to pass there or -1. Returns an errno. */
+static int spawn(struct worker *worker, const char *program, const char *library, int *descriptors)
+{
+	char *preload = library ? xasprintf(PRELOAD "%s", library) : NULL;
+	char **variables = environment_with(preload);
+	const char *arguments[] = { program, library, NULL };
+	int copies[WORKER_FD_END];
+	posix_spawn_file_actions_t actions;
+
+	posix_spawn_file_actions_init(&actions);
+	for (int target = WORKER_SOCKET_FD; target < WORKER_FD_END; target++) {
+		/* Out of the targets' range, so that none is replaced before it is passed. */
+		copies[target] = fcntl(descriptors[target], F_DUPFD_CLOEXEC, WORKER_FD_END);
+		if (copies[target] >= 0)
+			posix_spawn_file_actions_adddup2(&actions, copies[target], target);
+	}
+	for (int target = STDOUT_FILENO; target <= STDERR_FILENO; target++)
+		posix_spawn_file_actions_addopen(&actions, target, "/dev/null", O_WRONLY, 0);
+	int error =
+		posix_spawn(&worker->pid, program, &actions, NULL, (char **)arguments, variables);
+
+	for (int target = WORKER_SOCKET_FD; target < WORKER_FD_END; target++)
+		if (copies[target] >= 0)
+			close(copies[target]);
+	posix_spawn_file_actions_destroy(&actions);
+	free((void *)variables);
+	free(preload);
+	return error;
+}
+
+/* The name for LD_PRELOAD, which splits at spaces and colons, and never looks in this folder. */
+static char *preload_name(const char *library, int *descriptor)
+{
+	if (strpbrk(library, " :") && (*descriptor = open(library, O_RDONLY | O_CLOEXEC)) >= 0)
+		return xasprintf("/proc/self/fd/%d", WORKER_LIBRARY_FD);
+	return xasprintf("%s%s", !strchr(library, '/') && access(library, F_OK) == 0 ? "./" : "",
+	                 library);
+}
+
+/* Returns the stage's descriptor, or -1. */
+static int create_stage(struct worker *worker, const struct stage *settings)
+{
+	size_t size = stage_size(settings);
+	int descriptor = memfd_create("heaptrace-replay", MFD_CLOEXEC);
+
+	if (descriptor < 0)
+		return -1;
+	void *memory = ftruncate(descriptor, (off_t)size) == 0
+	                       ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
+	                              descriptor, 0)
+	                       : MAP_FAILED;
+
+	if (memory == MAP_FAILED) {
+		close(descriptor);
+		return -1;
+	}
+	worker->stage = memory;
+	*worker->stage = *settings;
+	return descriptor;
+}
+
+static void reap(struct worker *worker)
+{
+	if (worker->pid > 0)
+		waitpid(worker->pid, &worker->status, 0);
+	worker->pid = 0;
+}
+
+static bool await_answer(struct worker *worker)
+{
+	char answer;
+
+	if (TEMP_FAILURE_RETRY(read(worker->socket, &answer, 1)) == 1)
+		return true;
+	reap(worker);
+	return false;
+}
+
+/* Returns an errno. */
+static int launch(struct worker *worker, const char *program, const char *library,
+                  const struct stage *settings)
+{
+	int descriptors[WORKER_FD_END] = {
+		[WORKER_STDERR_FD] = STDERR_FILENO, [WORKER_LIBRARY_FD] = -1
+	};
+	int sockets[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
+		return errno;
+	char *name = library ? preload_name(library, &descriptors[WORKER_LIBRARY_FD]) : NULL;
+
+	worker->socket = sockets[0];
+	descriptors[WORKER_SOCKET_FD] = sockets[1];
+	descriptors[WORKER_STAGE_FD] = create_stage(worker, settings);
+	int error = descriptors[WORKER_STAGE_FD] < 0 ? errno
+	                                             : spawn(worker, program, name, descriptors);
+
+	for (int target = WORKER_SOCKET_FD; target < WORKER_FD_END; target++)
+		if (target != WORKER_STDERR_FD && descriptors[target] >= 0)
+			close(descriptors[target]);
+	free(name);
+	return error;
+}
+
+bool worker_start(struct worker *worker, const char *program, const char *library,
+                  const struct stage *settings, struct failure *failure)
+{
+	struct failure reason;
+
+	*worker = (struct worker){ .socket = -1 };
+	int error = launch(worker, program, library, settings);
+
+	if (error || !worker->stage)
+		return failure_set(failure, "cannot start %s: %s", program, strerror(error));
+	if (!await_answer(worker)) {
+		worker_explain(worker, &reason);
+		return failure_set(failure, "cannot replay on %s: %s",
+		                   library ? library : "this machine", reason.message);
+	}
+	worker->own_bytes =
+		status_bytes(worker->pid, (const char *[]){ "RssFile:", "RssShmem:", NULL });
+	return true;
+}
+
+bool worker_order(struct worker *worker, char order)
+{
+	send(worker->socket, &order, 1, MSG_NOSIGNAL);
+	return await_answer(worker);
+}
+
+void worker_explain(const struct worker *worker, struct failure *failure)
+{
+	const struct stage *stage = worker->stage;
+
+	if (stage->problem[0])
+		failure_set(failure, "%.*s", (int)sizeof stage->problem, stage->problem);
+	else if (WIFEXITED(worker->status))
+		failure_set(failure, "the process exited with status %d",
+		            WEXITSTATUS(worker->status));
+	else if (stage->stopped_request && stage->stopped_call < CALL_COUNT)
+		failure_set(failure, "crash in %s, or in using its block: %s",
+		            call_name(stage->stopped_call), strsignal(WTERMSIG(worker->status)));
+	else
+		failure_set(failure, "the process died: %s", strsignal(WTERMSIG(worker->status)));
+}
+
+void worker_release(struct worker *worker)
+{
+	if (worker->socket >= 0)
+		close(worker->socket);
+	reap(worker);
+	if (worker->stage)
+		munmap(worker->stage, stage_size(worker->stage));
+}

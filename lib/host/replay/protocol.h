@@ -1,0 +1,202 @@
+/*
+ * What heaptrace shares with a worker: the fresh process that makes the calls. They take turns.
+ * heaptrace decodes a window of operations and sends one byte; the worker runs it and answers.
+ *
+ *   [ struct stage ][ operations ][ their requests ][ slots: a pointer per live block ][ errors ]
+ */
+#pragma once
+
+#include "shared/base/options.h"
+#include "shared/base/vocabulary.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+	WORKER_SOCKET_FD = 3,
+	WORKER_STAGE_FD,
+	WORKER_STDERR_FD, /* becomes 2 once the dynamic linker has had its say */
+	WORKER_LIBRARY_FD,
+	WORKER_FD_END
+};
+
+enum {
+	ORDER_WINDOW = 'w',
+	ORDER_FINISH = 'f'
+};
+
+enum {
+	MAX_LANES = 512,
+	LATENCY_STEPS = 16, /* buckets to each doubling */
+	LATENCY_BUCKETS = 64 * LATENCY_STEPS
+};
+
+enum op_code {
+	OP_ALLOCATE_SIMPLE, /* a call that takes only the size */
+	OP_RELEASE_SIMPLE,  /* a call that takes only the pointer */
+	OP_ALLOCATE,
+	OP_RELEASE,
+	OP_RESIZE,     /* describes the old block; the next operation describes the new one */
+	OP_SIGNAL,     /* this lane has now given `size` signals in the window */
+	OP_WAIT,       /* until lane `slot` has given `size` signals */
+	OP_NEW_THREAD, /* the thread ends, and a new one goes on with the lane; never in lane 0 */
+	OP_KEEP,       /* error number `size` concerns the block in `slot` */
+	OP_ERROR       /* commits error number `size` */
+};
+
+struct op {
+	uint64_t size;
+	uint32_t slot;
+	uint8_t code;
+	uint8_t call;           /* enum heap_call */
+	uint8_t alignment_log2; /* or 0 */
+	uint8_t guard;          /* enum guard_style, for the debug heap */
+};
+
+/* A lane is the work of one thread, or of several that lived one after another. */
+struct stage_lane {
+	_Alignas(64) uint32_t first;
+	uint32_t count;
+	const struct op *volatile current; /* for the worker, should it crash */
+};
+
+enum error_outcome {
+	OUTCOME_UNTRIED,
+	OUTCOME_UNNOTICED,
+	OUTCOME_CRASHED, /* the process died, but not by a check of the allocator */
+	OUTCOME_NOTICED
+};
+
+struct staged_error {
+	struct heap_error error;
+	char *block; /* where the worker has it */
+	bool is_live;
+	uint8_t outcome;
+};
+
+enum run_kind {
+	RUN_TIMED,
+	RUN_LATENCY,
+	RUN_VERIFY,
+	RUN_ERRORS
+};
+
+struct stage {
+	struct stage_lane lanes[MAX_LANES];
+
+	/* Set before the worker starts. */
+	uint64_t op_capacity, slot_count, error_count; /* errors are sorted by request */
+	uint32_t lane_count;
+	uint32_t calls; /* a bit for each enum heap_call that will be made */
+	enum run_kind kind;
+	bool on_debug_heap, has_aligned_new;
+
+	/* Set by the worker. */
+	uint64_t nanoseconds;
+	uint64_t latencies[LATENCY_BUCKETS];
+	uint64_t stopped_request; /* where it crashed, or what `problem` concerns */
+	uint8_t stopped_call;
+	char problem[512];
+	char served_by[4096];
+};
+
+static inline struct op *stage_ops(struct stage *stage)
+{
+	return (struct op *)(stage + 1);
+}
+
+static inline uint64_t *stage_requests(struct stage *stage)
+{
+	return (uint64_t *)(stage_ops(stage) + stage->op_capacity);
+}
+
+static inline char **stage_slots(struct stage *stage)
+{
+	return (char **)(stage_requests(stage) + stage->op_capacity);
+}
+
+static inline struct staged_error *stage_errors(struct stage *stage)
+{
+	return (struct staged_error *)(stage_slots(stage) + stage->slot_count);
+}
+
+static inline size_t stage_size(const struct stage *stage)
+{
+	return sizeof *stage + stage->op_capacity * (sizeof(struct op) + sizeof(uint64_t)) +
+	       stage->slot_count * sizeof(char *) +
+	       stage->error_count * sizeof(struct staged_error);
+}
+
+/* The index of the first error whose request is not below this one. */
+static inline size_t stage_first_error(struct stage *stage, uint64_t request)
+{
+	size_t low = 0;
+
+	for (size_t high = stage->error_count; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (stage_errors(stage)[middle].error.request < request)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct error_range {
+	size_t first, end;
+};
+
+static inline struct error_range stage_errors_about(struct stage *stage, uint64_t request)
+{
+	return (struct error_range){ stage_first_error(stage, request),
+		                     stage_first_error(stage, request + 1) };
+}
+
+static inline size_t latency_bucket(uint64_t nanoseconds)
+{
+	size_t shift = (size_t)(__builtin_clzll(LATENCY_STEPS) -
+	                        __builtin_clzll(nanoseconds | LATENCY_STEPS));
+
+	return shift * LATENCY_STEPS + (nanoseconds >> shift);
+}
+
+/* The longest time that falls into the bucket. */
+static inline uint64_t latency_of_bucket(size_t bucket)
+{
+	size_t shift = bucket < LATENCY_STEPS ? 0 : bucket / LATENCY_STEPS - 1;
+
+	return ((bucket - shift * LATENCY_STEPS + 1) << shift) - 1;
+}
+
+static inline bool error_is_bad_free(const struct heap_error *error)
+{
+	return error->kind == ERROR_DOUBLE_FREE || error->kind == ERROR_INVALID_FREE ||
+	       error->kind == ERROR_MISMATCHED_FREE;
+}
+
+static inline bool error_is_read(const struct heap_error *error)
+{
+	return error->is_read || error->kind == ERROR_READ_AFTER_FREE;
+}
+
+/* Guard bytes show only writes, and are sure to show only those within 4 bytes of the block. */
+static inline enum guard_style guard_that_catches(const struct heap_error *error)
+{
+	if (error_is_bad_free(error))
+		return GUARD_BYTES;
+	if (error->moment == MOMENT_ACCESS)
+		return error->kind == ERROR_UNDERFLOW ? GUARD_PAGE_BEFORE : GUARD_PAGE;
+	bool is_near = error->offset < (int64_t)error->size + 4 &&
+	               error->offset + (int64_t)error->length > -4;
+
+	return is_near ? GUARD_BYTES : GUARD_PAGE;
+}
+
+/* The right way to release what `call` allocated. */
+static inline enum heap_call call_releasing(enum heap_call call)
+{
+	if (call_family(call) == FAMILY_NEW)
+		return CALL_DELETE;
+	return call_family(call) == FAMILY_NEW_ARRAY ? CALL_DELETE_ARRAY : CALL_FREE;
+}

@@ -1,0 +1,168 @@
+// What lib/host/report/html/html_data.c gives the page. Keys that the JSON report has too mean the same.
+
+interface Frame {
+  name: string;
+  place: string;
+  own: boolean;
+}
+
+/** An index in `ReportData.frames`. */
+type FrameIndex = number;
+
+interface Summary {
+  allocations: number;
+  frees: number;
+  allocated_bytes: number;
+  peak_bytes: number;
+  unfreed_blocks: number;
+  unfreed_bytes: number;
+  lost_blocks: number | null;
+  lost_bytes: number | null;
+  errors: number;
+}
+
+interface Excerpt {
+  first: number;
+  line: number;
+  lines: string[];
+}
+
+interface Stack {
+  label: string;
+  frames: FrameIndex[];
+  omitted: number;
+  /** The position of the frame that `source` is of. */
+  site: number;
+  source: Excerpt | null;
+}
+
+interface Shape {
+  count: number;
+  rings: number;
+  root: number;
+  links: { from: number; to: number }[];
+}
+
+interface Finding {
+  kind: string;
+  gated: boolean;
+  excuse: string | null;
+  baseline: string | null;
+  description: string;
+  count: number;
+  request: number | null;
+  address: string | null;
+  size: number | null;
+  offset: number | null;
+  length: number | null;
+  damaged_bytes: string | null;
+  place: FrameIndex | null;
+  command: string | null;
+  watch_command: string | null;
+  repeat_command: string | null;
+  stacks: Stack[];
+  shape: Shape | null;
+  shape_text: string | null;
+  /** Indexes in `ReportData.findings`, perhaps beyond its end. */
+  held: number[];
+  holders: number[];
+}
+
+interface Site {
+  frame: FrameIndex;
+  peak_bytes: number;
+  allocations: number;
+  allocated_bytes: number;
+  unfreed_bytes: number;
+  short_lived: number;
+  longest_realloc_chain: number;
+  growth_bytes: number;
+}
+
+interface Sample {
+  time_us: number;
+  events: number;
+  bytes: number;
+  /** The bytes of each of `Timeline.frames`. */
+  sites: number[];
+}
+
+interface Timeline {
+  command: string | null;
+  peak: number;
+  frames: FrameIndex[];
+  samples: Sample[];
+}
+
+interface Bucket {
+  label: string;
+  count: number;
+  bytes: number;
+}
+
+interface Profile {
+  sites: Site[];
+  site_count: number;
+  timeline: Timeline;
+  sizes: Bucket[];
+  lifetimes: Bucket[];
+}
+
+interface Flame {
+  weight: "peak" | "total" | "count" | "live" | "window" | "leaked";
+  /** For each node, the heaviest first: its caller's position, its frame and its weight. */
+  nodes: number[];
+  /** The weight of the heaviest node that was left out. */
+  cutoff: number;
+}
+
+interface Process {
+  pid: number | null;
+  command: string;
+  mode: string;
+  exit_status: number | null;
+  gated: boolean;
+  summary: Summary;
+}
+
+interface ReportData {
+  verdict: "pass" | "fail" | "incomplete";
+  incomplete: string[];
+  summary: Summary;
+  budgets: { text: string; exceeded: boolean }[];
+  processes: Process[];
+  process_count: number;
+  suppressions: { rule: string; file: string; line: number; count: number; bytes: number }[];
+  suppression_count: number;
+  fixed: { kind: string; function: string | null; count: number; bytes: number }[];
+  fixed_count: number;
+  findings: Finding[];
+  finding_count: number;
+  profile: Profile | null;
+  flames: Flame[];
+  frames: Frame[];
+}
+
+// The script's own types.
+
+type Child = Node | string | null | false;
+type Attributes = Record<string, string | number>;
+
+interface FlameNode {
+  frame: Frame;
+  weight: number;
+  /** The weight of all that lies to its left. */
+  start: number;
+  depth: number;
+  caller: FlameNode | null;
+  callees: FlameNode[];
+}
+
+interface Column<Row> {
+  title: string;
+  value: (row: Row) => number | string;
+  /** For numbers. */
+  format?: (value: number) => string;
+  /** Instead of the value's text. */
+  cell?: (row: Row) => Node;
+}

@@ -1,0 +1,289 @@
+/* The text report: the verdict, the findings that fail, those that do not, and the totals. */
+#include "host/analysis/gate/gate.h"
+#include "host/report/text/page.h"
+#include "host/report/window_report.h"
+#include "host/report/wording.h"
+#include "host/util/shell_words.h"
+
+enum {
+	FINDINGS_SHOWN = 25,
+	LINES_SHOWN = 10
+};
+
+static void put_failures(struct page *page, const struct result *result)
+{
+	uint64_t counts[FINDING_KIND_COUNT] = { 0 };
+	uint64_t leaked = 0;
+	const char *separator = "";
+
+	for (size_t i = 0, count = result_gated_count(result); i < count; i++) {
+		const struct finding *finding = result->findings.items[i];
+
+		counts[finding->kind < FINDING_CRASH ? 0 : finding->kind] += finding->count;
+		leaked += finding_is_leak(finding) ? finding->bytes : 0;
+	}
+	for (enum finding_kind kind = 0; kind < FINDING_LEAK; kind++) {
+		if (!counts[kind])
+			continue;
+		page_put(page, INK_BOLD, "%s%s", separator,
+		         count_phrase(counts[kind], kind ? finding_kind_name(kind) : "heap error")
+		                 .text);
+		separator = ", ";
+	}
+	uint64_t blocks = counts[FINDING_LEAK] + counts[FINDING_UNFREED];
+
+	if (blocks)
+		page_put(page, INK_BOLD, "%s%s leaked in %s", separator, bytes_phrase(leaked).text,
+		         count_phrase(blocks, "block").text);
+	else if (!*separator)
+		page_put(page, INK_BOLD, "over budget");
+}
+
+static void put_gaps(struct page *page, const struct result *result)
+{
+	size_t shown = page_room(page, result->incomplete.count, LINES_SHOWN);
+
+	for (size_t i = 0; i < shown; i++) {
+		page_put(page, INK_DOUBT, "   not measured: ");
+		page_put(page, INK_PLAIN, "%s", result->incomplete.items[i]);
+		page_end_line(page);
+	}
+	page_omitted(page, shown, result->incomplete.count);
+}
+
+void page_verdict(struct page *page, const struct result *result)
+{
+	if (result->verdict == VERDICT_FAIL) {
+		page_put(page, INK_BAD, "FAIL: ");
+		put_failures(page, result);
+	} else if (result->verdict == VERDICT_INCOMPLETE) {
+		page_put(page, INK_DOUBT, "INCOMPLETE: ");
+		page_put(page, INK_BOLD, "nothing failed, but part of the run was not measured");
+	} else {
+		page_put(page, INK_GOOD, "PASS: ");
+		page_put(page, INK_BOLD, "%s",
+		         result->findings.count || result->window
+		                 ? "no finding fails the gate"
+		                 : "no leaks and no heap errors found");
+	}
+	page_end_line(page);
+	for (enum budget_kind kind = 0; kind < BUDGET_COUNT; kind++) {
+		if (!result->budgets[kind].is_set)
+			continue;
+		char *sentence = describe_budget(result, kind);
+
+		page_put(page, budget_exceeded(&result->budgets[kind]) ? INK_BAD : INK_PLAIN,
+		         "   %s", sentence);
+		page_end_line(page);
+		free(sentence);
+	}
+	put_gaps(page, result);
+}
+
+void page_gated_findings(struct page *page, const struct result *result)
+{
+	size_t count = result_gated_count(result);
+	size_t shown = page_room(page, count, FINDINGS_SHOWN);
+
+	for (size_t i = 0; i < shown; i++) {
+		page_end_line(page);
+		page_headline(page, result->findings.items[i]);
+		page_end_line(page);
+		page_finding_details(page, result->findings.items[i]);
+	}
+	if (shown < count)
+		page_end_line(page);
+	page_omitted(page, shown, count);
+}
+
+static void put_briefly(struct page *page, const struct finding *finding)
+{
+	const struct frame *place = finding_place(finding);
+
+	page_put(page, INK_PLAIN, "   ");
+	page_headline(page, finding);
+	if (place) {
+		page_put(page, INK_PLAIN, ", at ");
+		page_frame(page, place);
+	}
+	if (finding->advisory && page->names_programs && finding->first.command)
+		page_put(page, INK_FAINT, " (%.*s)", (int)strcspn(finding->first.command, " "),
+		         finding->first.command);
+	page_end_line(page);
+}
+
+static void put_excused(struct page *page, const struct result *result, enum excuse excuse)
+{
+	size_t count = 0;
+	size_t shown = 0;
+
+	for (size_t i = result_gated_count(result); i < result->findings.count; i++) {
+		const struct finding *finding = result->findings.items[i];
+
+		if (excuse_of(finding) != excuse)
+			continue;
+		if (!count++)
+			page_heading(page, excuse_heading(excuse));
+		if (page->style.shows_all) {
+			page_end_line(page);
+			page_headline(page, finding);
+			page_end_line(page);
+			page_finding_details(page, finding);
+		} else if (shown < LINES_SHOWN) {
+			put_briefly(page, finding);
+		} else {
+			continue;
+		}
+		shown++;
+	}
+	page_omitted(page, shown, count);
+}
+
+void page_other_findings(struct page *page, const struct result *result)
+{
+	for (enum excuse excuse = 0; excuse < EXCUSE_COUNT; excuse++)
+		put_excused(page, result, excuse);
+}
+
+void page_fixed(struct page *page, const struct result *result)
+{
+	size_t shown = page_room(page, result->fixed.count, FINDINGS_SHOWN);
+
+	if (shown)
+		page_heading(page, "Fixed, or not reached in this run");
+	for (size_t i = 0; i < shown; i++) {
+		const struct baseline_entry *entry = result->fixed.items[i];
+
+		page_put(page, INK_GOOD, "   fixed ");
+		page_put(page, INK_PLAIN, "%s: %s in %s", finding_kind_name(entry->kind),
+		         bytes_phrase(entry->bytes).text, count_phrase(entry->count, "block").text);
+		if (entry->function)
+			page_put(page, INK_PLAIN, ", in %s", entry->function);
+		if (entry->file)
+			page_put(page, INK_FAINT, " (%s)", entry->file);
+		page_end_line(page);
+	}
+	page_omitted(page, shown, result->fixed.count);
+}
+
+static void put_rules(struct page *page, const struct result *result, bool used)
+{
+	size_t count = 0;
+	size_t shown = 0;
+
+	for (size_t i = 0; i < result->rules.count; i++) {
+		const struct rule_use *rule = &result->rules.items[i];
+
+		if ((rule->count != 0) != used)
+			continue;
+		if (!count++)
+			page_heading(page, used ? "Suppressed" : "Unused suppressions");
+		if (shown == FINDINGS_SHOWN && !page->style.shows_all)
+			continue;
+		shown++;
+		page_put(page, INK_PLACE, "   %s:%u", rule->file, rule->line);
+		page_put(page, INK_PLAIN, " %s", rule->name);
+		if (used)
+			page_put(page, INK_PLAIN, ": %s in %s", bytes_phrase(rule->bytes).text,
+			         count_phrase(rule->count, "block").text);
+		page_end_line(page);
+	}
+	page_omitted(page, shown, count);
+}
+
+static void put_label(struct page *page, const char *label)
+{
+	page_put(page, INK_FAINT, "   %-12s ", label);
+}
+
+/* Returns whether any gated process had the debug heap. */
+static bool put_processes(struct page *page, const struct result *result)
+{
+	size_t helpers = 0;
+	bool has_guards = false;
+
+	for (size_t i = 0; i < result->processes.count; i++) {
+		const struct process_result *process = &result->processes.items[i];
+
+		helpers += !process->gated;
+		has_guards |= process->gated && process->mode == MODE_DEBUG;
+	}
+	if (!result->processes.count)
+		return false;
+	const struct process_result *first = &result->processes.items[0];
+	char *command =
+		shell_words((const char *const *)first->command, (size_t)countargv(first->command));
+
+	put_label(page, "program");
+	page_put(page, INK_PLAIN, "%s%s(%s mode", command, *command ? " " : "",
+	         mode_name(first->mode));
+	if (first->exit_status >= 0)
+		page_put(page, INK_PLAIN, ", exit status %d", first->exit_status);
+	page_put(page, INK_PLAIN, ")");
+	if (result->process_count > 1)
+		page_put(page, INK_PLAIN, " and %s",
+		         count_phrase(result->process_count - 1, "more process").text);
+	if (helpers)
+		page_put(page, INK_PLAIN, "; %s not gated", number_phrase(helpers).text);
+	page_end_line(page);
+	free(command);
+	return has_guards;
+}
+
+static void put_summary(struct page *page, const struct result *result)
+{
+	const struct summary *summary = &result->summary;
+
+	page_heading(page, "Summary");
+	bool has_guards = put_processes(page, result);
+
+	put_label(page, "heap");
+	page_put(page, INK_PLAIN, "%s (%s in all), %s, peak %s",
+	         count_phrase(summary->allocations, "allocation").text,
+	         bytes_phrase(summary->allocated_bytes).text,
+	         count_phrase(summary->frees, "free").text, bytes_phrase(summary->peak_bytes).text);
+	page_end_line(page);
+	put_label(page, "at the end");
+	page_put(page, INK_PLAIN, "%s in %s still allocated",
+	         bytes_phrase(summary->unfreed_bytes).text,
+	         count_phrase(summary->unfreed_blocks, "block").text);
+	if (summary->lost_blocks)
+		page_put(page, INK_PLAIN, ", of which %s in %s lost",
+		         bytes_phrase(summary->lost_bytes).text,
+		         count_phrase(summary->lost_blocks, "block").text);
+	else if (summary->unfreed_blocks)
+		page_put(page, INK_PLAIN,
+		         summary->scanned ? ", none lost" : ", not scanned for leaks");
+	if (summary->suppressed_blocks)
+		page_put(page, INK_PLAIN, ", %s suppressed",
+		         count_phrase(summary->suppressed_blocks, "block").text);
+	page_end_line(page);
+	if (!has_guards)
+		return;
+	put_label(page, "page guards");
+	page_put(page, INK_PLAIN, "on %s of %s", number_phrase(summary->page_guarded).text,
+	         count_phrase(summary->allocations, "block").text);
+	page_end_line(page);
+}
+
+void write_text(FILE *out, const struct result *result, const struct report_style *style)
+{
+	struct page page = page_open(out, result, style);
+
+	page_verdict(&page, result);
+	page_gated_findings(&page, result);
+	if (result->window)
+		page_window(&page, result->window);
+	page_other_findings(&page, result);
+	page_fixed(&page, result);
+	put_rules(&page, result, true);
+	put_rules(&page, result, false);
+	page_profile(&page, result);
+	put_summary(&page, result);
+	if (page.lacked_lines) {
+		page_end_line(&page);
+		page_put(&page, INK_PLAIN, "For files and lines, build with -g and do not strip.");
+		page_end_line(&page);
+	}
+	page_close(&page);
+}

@@ -1,0 +1,272 @@
+#include "host/stacks/stack.h"
+
+#include "host/util/hash.h"
+#include "host/util/memory.h"
+#include "host/util/text.h"
+#include "shared/base/compiler.h"
+
+#include <ctype.h>
+#include <libiberty/objalloc.h>
+
+static void *pool_keep(struct stack_pool *pool, uint64_t *slot, const void *value, size_t size)
+{
+	if (!pool->memory)
+		pool->memory = objalloc_create();
+	void *copy = pool->memory ? objalloc_alloc(pool->memory, size) : NULL;
+
+	if (!copy)
+		xmalloc_failed(size);
+	*slot = (uintptr_t)copy;
+	return memcpy(copy, value, size);
+}
+
+const char *pool_text(struct stack_pool *pool, const char *text)
+{
+	if (!text)
+		return NULL;
+	uint64_t *slot = id_map_slot(&pool->texts, hash_text(0, text));
+
+	return *slot ? (const char *)*slot : pool_keep(pool, slot, text, strlen(text) + 1);
+}
+
+static const char *pool_utf8(struct stack_pool *pool, const char *bytes)
+{
+	if (!bytes || !*bytes)
+		return NULL;
+	/* Modules and files recur in thousands of frames, so the bytes get a key of their own. */
+	uint64_t key = hash_text(1, bytes);
+	const uint64_t *known = id_map_find(&pool->texts, key);
+
+	if (known)
+		return (const char *)*known;
+	char *valid = text_as_utf8(bytes);
+	const char *kept = pool_text(pool, valid);
+
+	free(valid);
+	*id_map_slot(&pool->texts, key) = (uintptr_t)kept;
+	return kept;
+}
+
+bool is_system_path(const char *path)
+{
+	static const char *const folders[] = { "/bin/",   "/sbin/",   "/lib/", "/lib32/",
+		                               "/lib64/", "/libx32/", "/usr/" };
+
+	for (size_t i = 0; i < COUNT_OF(folders); i++)
+		if (starts_with(path, folders[i]))
+			return !starts_with(path, "/usr/local/");
+	return false;
+}
+
+static bool is_system_header(const char *path)
+{
+	/* Not all of /usr: containers commonly build in /usr/src. Clang says /usr/bin/../lib. */
+	return (is_system_path(path) && !starts_with(path, "/usr/src/")) ||
+	       strstr(path, "/include/c++/") || starts_with(path, "/rustc/");
+}
+
+static bool is_own(const struct frame *frame)
+{
+	if (frame->module ? is_system_path(frame->module) : !frame->file)
+		return false;
+	if (frame->function && strcmp(frame->function, "_start") == 0)
+		return false;
+	return !frame->path || !is_system_header(frame->path);
+}
+
+static uint64_t frame_identity(const struct frame *frame)
+{
+	uint64_t hash = hash_text(0, frame->function);
+
+	if (frame->file && frame->line)
+		return hash_number(hash_text(hash, lbasename(frame->file)), frame->line);
+	hash = hash_text(hash, frame->module ? lbasename(frame->module) : NULL);
+	/* Machines differ in their system libraries' addresses, but agree on the names. */
+	return frame->function && !frame->is_own ? hash : hash_number(hash, frame->address);
+}
+
+const struct frame *pool_frame(struct stack_pool *pool, const struct frame *frame)
+{
+	struct frame kept = *frame;
+
+	kept.function = pool_utf8(pool, frame->function);
+	kept.symbol = pool_utf8(pool, frame->symbol);
+	kept.file = pool_utf8(pool, frame->file);
+	kept.module = pool_utf8(pool, frame->module);
+	kept.path = frame->path ? pool_text(pool, frame->path) : kept.file;
+	kept.address = frame->line ? 0 : frame->address;
+	const uint64_t parts[] = { (uintptr_t)kept.function,
+		                   (uintptr_t)kept.symbol,
+		                   (uintptr_t)kept.file,
+		                   (uintptr_t)kept.module,
+		                   (uintptr_t)kept.path,
+		                   kept.address,
+		                   kept.source_crc32,
+		                   kept.line,
+		                   kept.line_hash };
+	uint64_t key = 0;
+
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		key = hash_number(key, parts[i]);
+	uint64_t *slot = id_map_slot(&pool->frames, key);
+
+	if (*slot)
+		return (const struct frame *)*slot;
+	kept.is_own = is_own(&kept);
+	kept.index = (uint32_t)pool->frames.count - 1;
+	kept.identity = frame_identity(&kept);
+	return pool_keep(pool, slot, &kept, sizeof kept);
+}
+
+const struct stack *pool_stack(struct stack_pool *pool, const struct frame *frame,
+                               const struct stack *caller)
+{
+	uint64_t key = hash_number(hash_number(0, (uintptr_t)frame), (uintptr_t)caller);
+	uint64_t *slot = id_map_slot(&pool->stacks, key);
+	struct stack stack = { frame, caller,
+		               hash_number(caller ? caller->identity : 0, frame->identity) };
+
+	return *slot ? (const struct stack *)*slot : pool_keep(pool, slot, &stack, sizeof stack);
+}
+
+const struct stack *pool_copy_stack(struct stack_pool *pool, const struct stack *stack)
+{
+	ARRAY(const struct frame *) frames = { 0 };
+	const struct stack *copy = NULL;
+
+	for (; stack; stack = stack->caller)
+		array_push(&frames, stack->frame);
+	while (frames.count)
+		copy = pool_stack(pool, pool_frame(pool, frames.items[--frames.count]), copy);
+	array_free(&frames);
+	return copy;
+}
+
+void pool_free(struct stack_pool *pool)
+{
+	if (pool->memory)
+		objalloc_free(pool->memory);
+	pool->memory = NULL;
+	id_map_free(&pool->texts);
+	id_map_free(&pool->frames);
+	id_map_free(&pool->stacks);
+}
+
+bool frame_is_c_runtime(const struct frame *frame)
+{
+	const char *name = frame->module ? lbasename(frame->module) : "";
+
+	return starts_with(name, "libc.so") || starts_with(name, "libstdc++.so") ||
+	       starts_with(name, "libc++") || starts_with(name, "ld-linux");
+}
+
+/* Code without lines that is called from code with lines in its own module was linked in. */
+static const struct stack *past_static_libraries(const struct stack *stack)
+{
+	for (const struct stack *part = stack; part && part->frame->module == stack->frame->module;
+	     part = part->caller)
+		if (part->frame->is_own && part->frame->line)
+			return part;
+	return stack;
+}
+
+const struct stack *stack_own_part(const struct stack *stack)
+{
+	for (const struct stack *part = stack; part; part = part->caller)
+		if (part->frame->is_own)
+			return past_static_libraries(part);
+	for (const struct stack *part = stack; part && part->caller; part = part->caller)
+		if (!frame_is_c_runtime(part->frame))
+			return part;
+	return stack;
+}
+
+bool frame_is_wrapper(const struct frame *frame)
+{
+	static const char *const prefixes[] = { "x", "e", "z", "g_", "my_", "safe_", "checked_" };
+	static const char *const calls[] = { "alloc",   "malloc", "malloc0", "calloc",
+		                             "realloc", "strdup", "strndup", "memdup" };
+	size_t length;
+	const char *name = frame_short_name(frame, &length);
+
+	if (starts_with(name, "operator new"))
+		return true;
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+		if (!starts_with(name, prefixes[i]))
+			continue;
+		size_t skipped = strlen(prefixes[i]);
+
+		for (size_t j = 0; j < COUNT_OF(calls); j++)
+			if (length == skipped + strlen(calls[j]) &&
+			    starts_with(name + skipped, calls[j]))
+				return true;
+	}
+	return false;
+}
+
+const struct stack *stack_past_wrappers(const struct stack *stack)
+{
+	const struct stack *part = stack_own_part(stack);
+
+	while (part && frame_is_wrapper(part->frame)) {
+		const struct stack *next = stack_own_part(part->caller);
+
+		if (!next || next->frame->is_own != part->frame->is_own)
+			break;
+		part = next;
+	}
+	return part;
+}
+
+size_t stack_useful_depth(const struct stack *stack)
+{
+	size_t depth = 0;
+	size_t own_depth = 0;
+
+	for (; stack; stack = stack->caller) {
+		const char *function = stack->frame->function;
+
+		depth++;
+		if (stack->frame->is_own)
+			own_depth = depth;
+		if (function && starts_with(function, "__libc_start_"))
+			return own_depth ? own_depth : depth;
+	}
+	return own_depth ? own_depth : depth;
+}
+
+static bool is_name_character(char character)
+{
+	return isalnum((unsigned char)character) || character == '_' || character == '~' ||
+	       (character & 0x80);
+}
+
+const char *frame_short_name(const struct frame *frame, size_t *length)
+{
+	const char *name = frame->function ? frame->function : "";
+	int depth = 0;
+
+	/* The last word outside all brackets, but for qualifiers and the suffixes of clones. */
+	*length = 0;
+	for (const char *at = name; *at && (depth || *at != '.');) {
+		size_t size = 0;
+
+		while (is_name_character(at[size]))
+			size++;
+		if (!size) {
+			depth += (strchr("<([{", *at) != NULL) - (depth && strchr(">)]}", *at));
+			at++;
+			continue;
+		}
+		bool is_qualifier = !at[size] || at[size] == ' ' ? *length && at[-1] == ' ' : false;
+
+		if (!depth && !is_qualifier) {
+			name = at;
+			*length = size;
+			if (size == strlen("operator") && starts_with(at, "operator"))
+				break;
+		}
+		at += size;
+	}
+	return name;
+}

@@ -1,0 +1,19 @@
+/* Functions, inlined calls and source lines, from a file's DWARF. */
+#pragma once
+
+#include "host/symbols/elf_file.h"
+#include "host/symbols/symbols.h"
+
+struct debug_info;
+
+/* NULL if `file`, which must outlive the result, has no usable DWARF. */
+struct debug_info *debug_info_open(const struct elf_file *file);
+/* Accepts NULL. */
+void debug_info_close(struct debug_info *info);
+
+/*
+ * As symbol_file_locate, but returns how many locations there are, even beyond `room`.
+ * A function that DWARF gives no linkage name has a qualified name without parameters.
+ */
+size_t debug_info_locate(struct debug_info *info, uint64_t address,
+                         struct symbol_location *locations, size_t room);

@@ -1,0 +1,208 @@
+#include "host/symbols/elf_file.h"
+
+#include "host/util/memory.h"
+#include "shared/base/compiler.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
+/* What a debug file must match: the build ID, or where there is none, the whole file's CRC. */
+struct identity {
+	const char *build_id;
+	GElf_Word crc;
+};
+
+static char *as_hex(const unsigned char *bytes, size_t size)
+{
+	char *text = xcalloc(2 * size + 1, 1);
+
+	for (size_t i = 0; i < size; i++)
+		sprintf(text + 2 * i, "%02x", bytes[i]);
+	return text;
+}
+
+struct elf_file *elf_file_open(int fd, const char *path)
+{
+	struct elf_file *file = xcalloc(1, sizeof *file);
+	const void *id;
+
+	file->fd = fd;
+	elf_version(EV_CURRENT);
+	if (fstat(fd, &file->when_opened) == 0 && S_ISREG(file->when_opened.st_mode))
+		file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	if (elf_kind(file->elf) != ELF_K_ELF) {
+		elf_file_close(file);
+		return NULL;
+	}
+	ssize_t id_size = dwelf_elf_gnu_build_id(file->elf, &id);
+
+	file->build_id = id_size > 0 ? as_hex(id, (size_t)id_size) : NULL;
+	file->path = xstrdup(path);
+	return file;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	if (!file)
+		return;
+	elf_end(file->elf);
+	close(file->fd);
+	free(file->path);
+	free(file->build_id);
+	free(file);
+}
+
+bool elf_file_changed(const struct elf_file *file)
+{
+	const struct stat *then = &file->when_opened;
+	struct stat now;
+
+	if (fstat(file->fd, &now) != 0 || now.st_size != then->st_size)
+		return true;
+	if (now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+	    now.st_mtim.tv_nsec == then->st_mtim.tv_nsec)
+		return false;
+	/* It may only have been touched. */
+	struct elf_file *again = elf_file_open(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->path);
+	bool same = again && again->build_id && file->build_id &&
+	            strcmp(again->build_id, file->build_id) == 0;
+
+	elf_file_close(again);
+	return !same;
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, GElf_Word type)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == type)
+			return section;
+	return NULL;
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(file->elf, &names) != 0)
+		return false;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+			continue;
+		const char *name = elf_strptr(file->elf, names, header.sh_name);
+
+		if (name && (strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0))
+			return true;
+	}
+	return false;
+}
+
+static bool matches(const struct elf_file *file, struct identity wanted)
+{
+	size_t size;
+
+	if (wanted.build_id)
+		return file->build_id && strcmp(file->build_id, wanted.build_id) == 0;
+	const char *bytes = elf_rawfile(file->elf, &size);
+
+	return bytes && crc32_z(0, (const Bytef *)bytes, size) == wanted.crc;
+}
+
+/* Frees `path`. */
+static struct elf_file *open_matching(char *path, struct identity wanted)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd, path);
+
+	free(path);
+	if (!file || matches(file, wanted))
+		return file;
+	elf_file_close(file);
+	return NULL;
+}
+
+/* Looks for `relative`, which it frees, under each folder of debug files. */
+static struct elf_file *search_debug_dirs(char *relative, struct identity wanted)
+{
+	const char *chosen = getenv("HEAPTRACE_DEBUG_DIRS");
+	char *list = xasprintf("%s:" SYSTEM_DEBUG_DIR, chosen ? chosen : "");
+	struct elf_file *found = NULL;
+	char *rest = list;
+
+	for (const char *dir; !found && (dir = strsep(&rest, ":"));)
+		if (*dir)
+			found = open_matching(xasprintf("%s/%s", dir, relative), wanted);
+	free(list);
+	free(relative);
+	return found;
+}
+
+static struct elf_file *find_by_build_id(const char *id)
+{
+	return search_debug_dirs(xasprintf(".build-id/%.2s/%s.debug", id, id + 2),
+	                         (struct identity){ .build_id = id });
+}
+
+/* With its final slash. Links are resolved, since names are relative to the real file. */
+static char *folder_of(const struct elf_file *file)
+{
+	char *path = lrealpath(file->path);
+
+	path[lbasename(path) - path] = '\0';
+	return path;
+}
+
+static struct elf_file *find_by_link(const struct elf_file *file)
+{
+	struct identity wanted = { .build_id = file->build_id };
+	const char *name = dwelf_elf_gnu_debuglink(file->elf, &wanted.crc);
+
+	if (!name)
+		return NULL;
+	char *folder = folder_of(file);
+	struct elf_file *found = NULL;
+
+	/* A debug file may bear the program's name, and the program matches its own build ID. */
+	if (strcmp(name, lbasename(file->path)) != 0)
+		found = open_matching(xasprintf("%s%s", folder, name), wanted);
+	if (!found)
+		found = open_matching(xasprintf("%s.debug/%s", folder, name), wanted);
+	if (!found)
+		found = search_debug_dirs(xasprintf("%s%s", folder, name), wanted);
+	if (!found)
+		found = search_debug_dirs(xstrdup(name), wanted);
+	free(folder);
+	return found;
+}
+
+struct elf_file *elf_file_find_debug(const struct elf_file *file)
+{
+	struct elf_file *found = file->build_id ? find_by_build_id(file->build_id) : NULL;
+
+	return found ? found : find_by_link(file);
+}
+
+struct elf_file *elf_file_find_shared(const struct elf_file *file, const char *name,
+                                      const void *build_id, size_t build_id_size)
+{
+	char *id = as_hex(build_id, build_id_size);
+	char *folder = folder_of(file);
+	struct identity wanted = { .build_id = id };
+	struct elf_file *found = find_by_build_id(id);
+
+	if (!found)
+		found = open_matching(xasprintf("%s%s", *name == '/' ? "" : folder, name), wanted);
+	/* A package of debug files that was unpacked somewhere else. */
+	if (!found && strncmp(name, SYSTEM_DEBUG_DIR, strlen(SYSTEM_DEBUG_DIR)) == 0)
+		found = search_debug_dirs(xstrdup(name + strlen(SYSTEM_DEBUG_DIR)), wanted);
+	free(folder);
+	free(id);
+	return found;
+}

@@ -1,0 +1,26 @@
+/* The functions in an ELF file's symbol table. */
+#pragma once
+
+#include "host/symbols/elf_file.h"
+#include "host/symbols/range_table.h"
+
+struct symbol_table {
+	Elf *elf;
+	Elf_Data *data;
+	size_t count, names_section;
+	struct range_table functions;
+};
+
+struct elf_symbol {
+	const char *name; /* as in the file, with any suffix; NULL if there is no symbol */
+	bool local;
+};
+
+/* Reads the full table, or failing that the dynamic one. `file` must outlive the result. */
+struct symbol_table symbol_table_read(const struct elf_file *file);
+void symbol_table_free(struct symbol_table *table);
+
+/* The function that holds `address`, under the most public of its names. */
+struct elf_symbol symbol_table_at(struct symbol_table *table, uint64_t address);
+/* The address of the function `name`, or 0. */
+uint64_t symbol_table_address_of(const struct symbol_table *table, const char *name);

@@ -1,0 +1,255 @@
+#include "host/trace/catalog_reader.h"
+
+#include "host/trace/format.h"
+#include "host/trace/varint.h"
+
+/* The first failure sticks, so that a record is checked once, before it is kept. */
+struct input {
+	const uint8_t *at, *end;
+	char *texts; /* each text's terminator takes the place of its length, so all fit */
+	bool failed;
+};
+
+static uint64_t get_number(struct input *in, uint64_t largest)
+{
+	uint64_t value = in->failed ? 0 : varint_get(&in->at);
+
+	in->failed |= in->at > in->end || value > largest;
+	return in->failed ? 0 : value;
+}
+
+static uint32_t get_id_or_none(struct input *in, size_t count)
+{
+	return (uint32_t)get_number(in, count - 1);
+}
+
+static uint32_t get_id(struct input *in, size_t count)
+{
+	uint32_t id = get_id_or_none(in, count);
+
+	in->failed |= !id;
+	return id;
+}
+
+static const char *get_text_or_none(struct input *in)
+{
+	size_t size = get_number(in, TRACE_MAX_TEXT + 1);
+	char *text = in->texts;
+
+	in->failed |= size > (size_t)(in->end - in->at) + 1;
+	if (in->failed || !size)
+		return NULL;
+	memcpy(text, in->at, size - 1);
+	text[size - 1] = '\0';
+	in->at += size - 1;
+	in->texts += size;
+	return text;
+}
+
+static const char *get_text(struct input *in)
+{
+	const char *text = get_text_or_none(in);
+
+	in->failed |= !text;
+	return text;
+}
+
+static void read_module(struct trace_catalog *catalog, struct input *in)
+{
+	struct trace_module module = { .path = get_text(in) };
+
+	module.build_id = get_text_or_none(in);
+	if (!in->failed)
+		array_push(&catalog->modules, module);
+}
+
+static void read_source(struct trace_catalog *catalog, struct input *in)
+{
+	struct trace_source source = { .name = get_text(in) };
+	const char *path = get_text_or_none(in);
+
+	source.path = path ? path : source.name;
+	source.size = get_number(in, UINT64_MAX);
+	source.crc32 = (uint32_t)get_number(in, UINT32_MAX);
+	if (!in->failed)
+		array_push(&catalog->sources, source);
+}
+
+static void read_frame(struct trace_catalog *catalog, struct input *in)
+{
+	struct trace_frame frame = { .module = get_id_or_none(in, catalog->modules.count) };
+
+	frame.address = get_number(in, UINT64_MAX);
+	if (!in->failed)
+		array_push(&catalog->frames, frame);
+}
+
+static void read_stack(struct catalog_reader *reader, struct input *in)
+{
+	struct trace_catalog *catalog = &reader->catalog;
+	struct trace_stack stack = { .frame = get_id(in, catalog->frames.count) };
+
+	stack.caller = (uint32_t)catalog->stacks.count - get_id(in, catalog->stacks.count + 1);
+	in->failed =
+		in->failed || reader->stack_depths.items[stack.caller] == TRACE_MAX_STACK_DEPTH;
+	if (in->failed)
+		return;
+	uint16_t depth = (uint16_t)(reader->stack_depths.items[stack.caller] + 1);
+
+	array_push(&catalog->stacks, stack);
+	array_push(&reader->stack_depths, depth);
+}
+
+static void read_locations(struct catalog_reader *reader, struct input *in)
+{
+	struct trace_catalog *catalog = &reader->catalog;
+	struct trace_frame *frame = &catalog->frames.items[get_id(in, catalog->frames.count)];
+	uint32_t count = (uint32_t)get_number(in, TRACE_MAX_INLINE_DEPTH);
+	uint32_t first = (uint32_t)catalog->locations.count;
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct trace_location location;
+
+		location.function = reader->names.items[get_id_or_none(in, reader->names.count)];
+		location.symbol = reader->names.items[get_id_or_none(in, reader->names.count)];
+		location.source = get_id_or_none(in, catalog->sources.count);
+		location.line = (uint32_t)get_number(in, UINT32_MAX);
+		location.line_hash = (uint32_t)get_number(in, UINT32_MAX);
+		array_push(&catalog->locations, location);
+	}
+	if (!in->failed) {
+		frame->first_location = first;
+		frame->location_count = count;
+	}
+}
+
+static void read_process(struct trace_catalog *catalog, struct input *in)
+{
+	struct trace_process process = { .pid = (uint32_t)get_number(in, UINT32_MAX) };
+
+	process.parent = get_id_or_none(in, catalog->processes.count);
+	process.mode = (enum heap_mode)get_number(in, MODE_COUNT - 1);
+	process.forked = get_number(in, 1);
+	process.start_us = get_number(in, INT64_MAX);
+	process.executable = get_text_or_none(in);
+	process.directory = get_text_or_none(in);
+	if (!in->failed)
+		array_push(&catalog->processes, process);
+}
+
+static void read_ending(struct trace_process *process, struct input *in)
+{
+	struct trace_process ended = *process;
+
+	ended.ending = (enum process_ending)get_number(in, ENDING_COUNT - 1);
+	ended.status = (int)get_number(in, UINT8_MAX);
+	ended.end_us = get_number(in, INT64_MAX);
+	ended.page_guarded = get_number(in, INT64_MAX);
+	if (!in->failed)
+		*process = ended;
+}
+
+static void read_about_process(struct trace_catalog *catalog, struct input *in, uint64_t record)
+{
+	struct trace_process *process =
+		&catalog->processes.items[get_id(in, catalog->processes.count)];
+
+	if (record == RECORD_ENDING) {
+		read_ending(process, in);
+		return;
+	}
+	uint32_t module = record == RECORD_LOADED ? get_id(in, catalog->modules.count) : 0;
+	const char *text = record == RECORD_LOADED ? NULL : get_text(in);
+
+	if (in->failed)
+		return;
+	if (record == RECORD_LOADED)
+		array_push(&process->modules, module);
+	else if (record == RECORD_ARGUMENT)
+		array_push(&process->command, text);
+	else if (record == RECORD_GAP)
+		array_push(&process->gaps, text);
+	else
+		array_push(&process->suppressions, text);
+}
+
+static void read_record(struct catalog_reader *reader, struct input *in)
+{
+	uint64_t record = get_id(in, RECORD_NAME + 1);
+
+	switch (record) {
+	case RECORD_MODULE:
+		read_module(&reader->catalog, in);
+		break;
+	case RECORD_SOURCE:
+		read_source(&reader->catalog, in);
+		break;
+	case RECORD_FRAME:
+		read_frame(&reader->catalog, in);
+		break;
+	case RECORD_STACK:
+		read_stack(reader, in);
+		break;
+	case RECORD_LOCATIONS:
+		read_locations(reader, in);
+		break;
+	case RECORD_PROCESS:
+		read_process(&reader->catalog, in);
+		break;
+	case RECORD_NAME:
+		array_push(&reader->names, get_text(in));
+		break;
+	default:
+		read_about_process(&reader->catalog, in, record);
+	}
+}
+
+bool catalog_reader_add(struct catalog_reader *reader, const uint8_t *records, size_t size)
+{
+	struct input in = { records, records + size, xmalloc(size), false };
+
+	array_push(&reader->texts, in.texts);
+	while (in.at < in.end && !in.failed)
+		read_record(reader, &in);
+	return !in.failed;
+}
+
+void catalog_reader_init(struct catalog_reader *reader)
+{
+	struct trace_catalog *catalog = &reader->catalog;
+
+	*reader = (struct catalog_reader){ 0 };
+	array_push(&catalog->modules, (struct trace_module){ 0 });
+	array_push(&catalog->sources, (struct trace_source){ 0 });
+	array_push(&catalog->locations, (struct trace_location){ 0 });
+	array_push(&catalog->frames, (struct trace_frame){ 0 });
+	array_push(&catalog->stacks, (struct trace_stack){ 0 });
+	array_push(&catalog->processes, (struct trace_process){ 0 });
+	array_push(&reader->names, NULL);
+	array_push(&reader->stack_depths, 0);
+}
+
+void catalog_reader_free(struct catalog_reader *reader)
+{
+	struct trace_catalog *catalog = &reader->catalog;
+
+	for (size_t i = 0; i < catalog->processes.count; i++) {
+		struct trace_process *process = &catalog->processes.items[i];
+
+		array_free(&process->command);
+		array_free(&process->modules);
+		array_free(&process->gaps);
+		array_free(&process->suppressions);
+	}
+	for (size_t i = 0; i < reader->texts.count; i++)
+		free(reader->texts.items[i]);
+	array_free(&catalog->modules);
+	array_free(&catalog->sources);
+	array_free(&catalog->locations);
+	array_free(&catalog->frames);
+	array_free(&catalog->stacks);
+	array_free(&catalog->processes);
+	array_free(&reader->names);
+	array_free(&reader->stack_depths);
+	array_free(&reader->texts);
+}

@@ -1,0 +1,235 @@
+#include "host/trace/chunk_queue.h"
+
+#include "host/util/memory.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/param.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+#include <zlib.h>
+#define ZSTD_STATIC_LINKING_ONLY /* names a parameter; no such function is called */
+#include <zstd.h>
+
+enum {
+	MAX_WORKERS = 8,
+	MAX_PENDING = MAX_WORKERS + 2,
+	/* Waking a worker costs more than compressing this much. */
+	SMALL_CHUNK = 16 << 10,
+	COMPRESSION_LEVEL = 1,
+	/* Shorter matches are mostly chance, and cost more time than they save space. */
+	SHORTEST_MATCH = 7,
+	RANDOM_RATIO = 4,
+	HURRIED_STEP = 64,
+	HURRIED_CHUNKS = 7
+};
+
+struct compressor {
+	ZSTD_CCtx *context;
+	uint8_t hurried_left[COLUMN_COUNT];
+};
+
+struct chunk_queue {
+	int fd;
+	int error;
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct raw_chunk pending[MAX_PENDING];
+	uint32_t added, started, written;
+	bool closing;
+	pthread_t workers[MAX_WORKERS];
+	uint32_t worker_count, worker_limit;
+	struct compressor own_compressor;
+};
+
+uint32_t file_header_crc(const struct file_header *header)
+{
+	return (uint32_t)crc32(0, (const Bytef *)header, offsetof(struct file_header, crc32));
+}
+
+uint32_t chunk_crc(const struct chunk_header *header, const void *payload)
+{
+	uLong crc = crc32(0, (const Bytef *)&header->size, sizeof *header - sizeof header->crc32);
+
+	return (uint32_t)crc32(crc, payload, header->size);
+}
+
+static void write_all(struct chunk_queue *queue, const void *data, size_t size)
+{
+	for (const char *at = data; size && !queue->error;) {
+		ssize_t done = TEMP_FAILURE_RETRY(write(queue->fd, at, size));
+
+		if (done <= 0) {
+			queue->error = done ? errno : ENOSPC;
+			return;
+		}
+		at += done;
+		size -= (size_t)done;
+	}
+}
+
+static struct compressor new_compressor(void)
+{
+	ZSTD_CCtx *context = ZSTD_createCCtx();
+
+	ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, SHORTEST_MATCH);
+	/* Or a longer step would turn the coding of single bytes off as well. */
+	ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode, 1);
+	return (struct compressor){ .context = context };
+}
+
+/*
+ * Searching random traffic for repeats takes longest and finds least, and threads fill the cores.
+ */
+static size_t compress_column(struct compressor *compressor, const struct raw_chunk *chunk,
+                              enum column column, void *out, size_t room)
+{
+	size_t size = chunk->header.columns[column].raw;
+	bool has_threads = chunk->header.columns[COLUMN_THREADS].raw;
+	bool hurries = has_threads && compressor->hurried_left[column];
+
+	ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_targetLength,
+	                       hurries ? HURRIED_STEP : 0);
+	size_t stored =
+		ZSTD_compress2(compressor->context, out, room, chunk->columns[column], size);
+
+	if (ZSTD_isError(stored))
+		xmalloc_failed(room);
+	if (hurries)
+		compressor->hurried_left[column]--;
+	else if (has_threads && size >= SMALL_CHUNK && stored > size / RANDOM_RATIO)
+		compressor->hurried_left[column] = HURRIED_CHUNKS;
+	return stored;
+}
+
+static size_t raw_size(const struct chunk_header *header)
+{
+	size_t size = 0;
+
+	for (int i = 0; i < COLUMN_COUNT; i++)
+		size += header->columns[i].raw;
+	return size;
+}
+
+/* The header, and behind it the payload. */
+static struct chunk_header *pack(struct compressor *compressor, const struct raw_chunk *chunk)
+{
+	size_t raw = raw_size(&chunk->header);
+	size_t room = ZSTD_compressBound(raw) + COLUMN_COUNT * ZSTD_compressBound(0);
+	struct chunk_header *header = xmalloc(sizeof *header + room);
+	uint8_t *payload = (uint8_t *)(header + 1);
+	size_t size = 0;
+
+	*header = chunk->header;
+	for (int i = 0; i < COLUMN_COUNT; i++) {
+		if (!header->columns[i].raw)
+			continue;
+		size_t stored = compress_column(compressor, chunk, i, payload + size, room - size);
+
+		header->columns[i].stored = (uint32_t)stored;
+		size += stored;
+	}
+	header->size = (uint32_t)MAX(size, howmany(raw, CHUNK_MAX_RATIO));
+	memset(payload + size, 0, header->size - size);
+	header->crc32 = chunk_crc(header, payload);
+	return header;
+}
+
+/* Entered and left with the lock held. */
+static void process_next(struct chunk_queue *queue, struct compressor *compressor)
+{
+	struct raw_chunk chunk = queue->pending[queue->started++ % MAX_PENDING];
+
+	pthread_mutex_unlock(&queue->lock);
+	struct chunk_header *packed = pack(compressor, &chunk);
+
+	free(chunk.memory);
+	pthread_mutex_lock(&queue->lock);
+	while (queue->written != packed->sequence)
+		pthread_cond_wait(&queue->changed, &queue->lock);
+	pthread_mutex_unlock(&queue->lock);
+	write_all(queue, packed, sizeof *packed + packed->size);
+	free(packed);
+	pthread_mutex_lock(&queue->lock);
+	queue->written++;
+	pthread_cond_broadcast(&queue->changed);
+}
+
+static void *work(void *argument)
+{
+	struct chunk_queue *queue = argument;
+	struct compressor compressor = new_compressor();
+
+	pthread_mutex_lock(&queue->lock);
+	while (queue->started != queue->added || !queue->closing) {
+		if (queue->started != queue->added)
+			process_next(queue, &compressor);
+		else
+			pthread_cond_wait(&queue->changed, &queue->lock);
+	}
+	pthread_mutex_unlock(&queue->lock);
+	ZSTD_freeCCtx(compressor.context);
+	return NULL;
+}
+
+struct chunk_queue *chunk_queue_open(int fd)
+{
+	struct chunk_queue *queue = xcalloc(1, sizeof *queue);
+	struct file_header header = { .magic = TRACE_MAGIC, .version = TRACE_VERSION };
+
+	queue->fd = fd;
+	queue->own_compressor = new_compressor();
+	/* The program and the caller each keep a core busy. */
+	queue->worker_limit = (uint32_t)MIN(MAX(get_nprocs() - 2, 0), MAX_WORKERS);
+	pthread_mutex_init(&queue->lock, NULL);
+	pthread_cond_init(&queue->changed, NULL);
+	header.crc32 = file_header_crc(&header);
+	write_all(queue, &header, sizeof header);
+	return queue;
+}
+
+void chunk_queue_add(struct chunk_queue *queue, const struct raw_chunk *chunk)
+{
+	pthread_mutex_lock(&queue->lock);
+	while (queue->added - queue->written > queue->worker_limit + 1)
+		pthread_cond_wait(&queue->changed, &queue->lock);
+	uint32_t busy = queue->added - queue->written;
+	bool quick = !busy && raw_size(&chunk->header) < SMALL_CHUNK;
+	struct raw_chunk *place = &queue->pending[queue->added % MAX_PENDING];
+
+	*place = *chunk;
+	place->header.sequence = queue->added++;
+	if (!quick && busy >= queue->worker_count && queue->worker_count < queue->worker_limit &&
+	    pthread_create(&queue->workers[queue->worker_count], NULL, work, queue) == 0)
+		queue->worker_count++;
+	if (quick || !queue->worker_count)
+		process_next(queue, &queue->own_compressor);
+	else
+		pthread_cond_broadcast(&queue->changed);
+	pthread_mutex_unlock(&queue->lock);
+}
+
+void chunk_queue_wait(struct chunk_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	while (queue->written != queue->added)
+		pthread_cond_wait(&queue->changed, &queue->lock);
+	pthread_mutex_unlock(&queue->lock);
+}
+
+int chunk_queue_close(struct chunk_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->closing = true;
+	pthread_cond_broadcast(&queue->changed);
+	pthread_mutex_unlock(&queue->lock);
+	for (uint32_t i = 0; i < queue->worker_count; i++)
+		pthread_join(queue->workers[i], NULL);
+	int error = queue->error;
+
+	ZSTD_freeCCtx(queue->own_compressor.context);
+	free(queue);
+	return error;
+}

@@ -1,0 +1,159 @@
+/*
+ * What a trace holds: a catalog (modules, frames, stacks, processes), and for each process its
+ * events in order. Catalog IDs count from 1; 0 means none, and entry 0 of each table is empty.
+ */
+#pragma once
+
+#include "host/util/memory.h"
+#include "shared/base/vocabulary.h"
+
+#include <stdbool.h>
+
+/* Readers refuse what lies beyond these, and writers never produce it. */
+enum {
+	TRACE_MAX_STACK_DEPTH = 4096,
+	TRACE_MAX_INLINE_DEPTH = 256,
+	TRACE_MAX_TEXT = 1 << 20,
+	TRACE_MAX_ALIGNMENT_LOG2 = 47
+};
+#define TRACE_MAX_BLOCK_SIZE (((uint64_t)1 << 48) - 1)
+
+struct trace_module {
+	const char *path;
+	const char *build_id; /* hex, or NULL */
+};
+
+struct trace_source {
+	const char *name; /* as the compiler was given it: often relative */
+	const char *path; /* absolute where the compiler's folder is known, else the name */
+	/* The file as it was at recording; size 0 if it was missing or newer than the program. */
+	uint64_t size;
+	uint32_t crc32;
+};
+
+struct trace_location {
+	const char *function; /* demangled, or NULL */
+	const char *symbol;   /* mangled, or NULL where it is the same as `function` */
+	uint32_t source;      /* or 0 */
+	uint32_t line;        /* or 0 */
+	uint32_t line_hash;   /* from base/source_file.h, for fingerprints; or 0 */
+};
+
+/* One code address. Its locations run from the innermost inlined function outwards. */
+struct trace_frame {
+	uint64_t address; /* within the instruction, as the module's ELF file counts */
+	uint32_t module;  /* 0 for generated code, and for a bare __FILE__ and __LINE__ */
+	uint32_t first_location, location_count; /* none if nothing is known */
+};
+
+/* A stack is its innermost frame and its caller's stack. Equal stacks have equal IDs. */
+struct trace_stack {
+	uint32_t frame;
+	uint32_t caller; /* a smaller ID, or 0 */
+};
+
+enum process_ending {
+	ENDING_UNKNOWN,  /* the file stops first: it is cut, or still being written */
+	ENDING_EXIT,     /* `status` is the exit status */
+	ENDING_SIGNAL,   /* `status` is the signal */
+	ENDING_EXEC,     /* replaced by another image, which is another process here */
+	ENDING_VANISHED, /* died without a word, most likely by SIGKILL */
+	ENDING_OUTLIVED, /* was still running when the recorder stopped */
+	ENDING_COUNT
+};
+
+/* One program image: a fork or an exec begins another. */
+struct trace_process {
+	uint32_t pid;
+	uint32_t parent; /* the process that forked, spawned or exec'd it, or 0 */
+	enum heap_mode mode;
+	bool forked;       /* began with a copy of its parent's blocks, which are not its own */
+	uint64_t start_us; /* all times count from the start of the recording */
+	const char *executable, *directory; /* or NULL */
+	ARRAY(const char *) command;
+	ARRAY(uint32_t) modules;  /* all the code that it loaded */
+	ARRAY(const char *) gaps; /* a sentence for each thing not measured, with the remedy */
+	ARRAY(const char *) suppressions; /* texts in LeakSanitizer's format, from the program */
+	enum process_ending ending;
+	int status;
+	uint64_t end_us;
+	uint64_t page_guarded; /* how many of its blocks had a page guard */
+	uint64_t event_count;  /* allocations and frees in the readable part of the file */
+	uint64_t error_count;  /* likewise */
+};
+
+struct trace_catalog {
+	ARRAY(struct trace_module) modules;
+	ARRAY(struct trace_source) sources;
+	ARRAY(struct trace_location) locations;
+	ARRAY(struct trace_frame) frames;
+	ARRAY(struct trace_stack) stacks;
+	ARRAY(struct trace_process) processes;
+};
+
+struct trace_block {
+	uint64_t request; /* never 0; unique among a process's blocks */
+	uint64_t address;
+	uint64_t size;
+	uint32_t stack;
+	uint32_t born_ms;
+};
+
+enum event_kind {
+	EVENT_ALLOC,
+	EVENT_FREE, /* always of a live block, which comes back whole */
+	EVENT_NOTE
+};
+
+/* A realloc is a free and then at once an allocation, both `resized`, in one batch. */
+struct trace_event {
+	struct trace_block block;
+	uint64_t time_us;
+	uint32_t thread;        /* 1, 2, 3 in order of appearance in the process */
+	uint32_t call_stack;    /* of this call; frees have none in release mode */
+	uint8_t kind;           /* enum event_kind */
+	uint8_t call;           /* enum heap_call */
+	uint8_t alignment_log2; /* 0 unless the call asked for one */
+	bool resized;
+};
+
+enum note_kind {
+	/* Follows the free only for MOMENT_REUSE and later; a bad free has no EVENT_FREE. */
+	NOTE_ERROR,
+	/* An allocation that returned NULL. */
+	NOTE_FAILED,
+	/* A free of a block older than the log, such as one inherited at fork. Not an error. */
+	NOTE_FOREIGN_FREE,
+	/* A scan: SCAN_BEGIN, every LOST, every LINK, SCAN_END. Without its end it is void. */
+	NOTE_SCAN_BEGIN,
+	NOTE_LOST,
+	NOTE_LINK,
+	NOTE_SCAN_END,
+	NOTE_KIND_COUNT
+};
+
+struct trace_note {
+	enum note_kind kind;
+	union {
+		struct heap_error error;
+		struct {
+			uint64_t size;
+			uint64_t request; /* 0 unless heaptrace made it fail */
+			uint32_t stack;
+		} failed;
+		struct {
+			uint64_t address;
+			uint32_t stack;
+		} foreign_free;
+		struct {
+			uint32_t snapshot; /* 1, 2, 3 in the run; 0 is the scan at the end */
+		} scan;
+		struct {
+			uint64_t request;
+			bool indirect; /* held by another lost block; a ring has one direct block */
+		} lost;
+		struct {
+			uint64_t from, to; /* requests: one lost block points into another */
+		} link;
+	};
+};

@@ -1,0 +1,24 @@
+#include "host/trace/names.h"
+
+const char *const note_names[NOTE_KIND_COUNT] = {
+	[NOTE_ERROR] = "error",
+	[NOTE_FAILED] = "failed",
+	[NOTE_FOREIGN_FREE] = "foreign-free",
+	[NOTE_SCAN_BEGIN] = "scan-begin",
+	[NOTE_LOST] = "lost",
+	[NOTE_LINK] = "link",
+	[NOTE_SCAN_END] = "scan-end",
+};
+
+const char *const ending_names[ENDING_COUNT] = {
+	[ENDING_UNKNOWN] = "unknown",   [ENDING_EXIT] = "exit",
+	[ENDING_SIGNAL] = "signal",     [ENDING_EXEC] = "exec",
+	[ENDING_VANISHED] = "vanished", [ENDING_OUTLIVED] = "outlived",
+};
+
+const char *const region_names[REGION_COUNT] = {
+	[REGION_UNKNOWN] = "unknown",
+	[REGION_HEAP] = "heap",
+	[REGION_STACK] = "stack",
+	[REGION_STATIC] = "static",
+};

@@ -1,0 +1,8 @@
+/* The words for the model's enums in dumps, which imports read back. */
+#pragma once
+
+#include "host/trace/model.h"
+
+extern const char *const note_names[NOTE_KIND_COUNT];
+extern const char *const ending_names[ENDING_COUNT];
+extern const char *const region_names[REGION_COUNT];

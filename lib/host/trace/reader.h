@@ -1,0 +1,44 @@
+/* Reads a trace. Whatever the file holds, every ID and enum that comes out is in range. */
+#pragma once
+
+#include "host/trace/model.h"
+#include "host/util/failure.h"
+
+struct trace;
+struct trace_cursor;
+
+/* Whether a file that starts with these bytes is, or is the beginning of, a trace. */
+bool trace_recognise(const void *start, size_t size);
+
+/*
+ * Checks every chunk's checksum and loads the catalog. A file that is cut or damaged past its
+ * header opens up to that point. NULL on failure, with a message that names the path.
+ */
+struct trace *trace_open(const char *path, struct failure *failure);
+void trace_close(struct trace *trace);
+
+/* Lives as long as the trace. */
+const struct trace_catalog *trace_catalog(const struct trace *trace);
+
+/*
+ * NULL for a whole file; else a sentence on why part is missing (cut, damaged, still being
+ * written). Cursors can find more damage, so ask after reading.
+ */
+const char *trace_damage(const struct trace *trace);
+
+/* Reads one process's events. Cursors of one trace may run in different threads. */
+struct trace_cursor *trace_cursor_open(struct trace *trace, uint32_t process);
+void trace_cursor_close(struct trace_cursor *cursor);
+
+/* Valid until the cursor's next call. Only the last event can be an EVENT_NOTE. */
+struct trace_batch {
+	const struct trace_event *events;
+	size_t count;
+	const struct trace_note *note; /* that event's content, or NULL */
+};
+
+/* False at the end of the process's events, or at damage. */
+bool trace_cursor_next(struct trace_cursor *cursor, struct trace_batch *batch);
+
+/* The live blocks as of the end of the last batch. */
+const struct block_table *trace_cursor_blocks(const struct trace_cursor *cursor);

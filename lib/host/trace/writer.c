@@ -1,0 +1,354 @@
+/* The file as a whole, and its catalog. */
+#include "host/trace/writer_private.h"
+
+#include "host/trace/output_file.h"
+#include "host/trace/varint.h"
+#include "host/util/id_map.h"
+
+#include <libiberty/hashtab.h>
+#include <pthread.h>
+#include <sys/param.h>
+
+enum {
+	CATALOG_CHUNK_SIZE = 256 << 10
+};
+
+struct name {
+	uint32_t id;
+	char text[];
+};
+
+struct written_stack {
+	uint32_t frame, caller, depth;
+	uint32_t first_callee; /* most stacks are extended only once, and then need no hashing */
+};
+
+struct trace_writer {
+	struct output_file file;
+	struct chunk_queue *queue;
+	pthread_mutex_t lock;
+	ARRAY(uint8_t) catalog;       /* records that have not been sent */
+	ARRAY(struct id_map) modules; /* for each, address + 1 to frame */
+	ARRAY(struct written_stack) stacks;
+	struct id_map stack_ids; /* frame and caller to stack */
+	htab_t names;
+	uint32_t source_count, frame_count, process_count;
+};
+
+static void put_number(struct trace_writer *writer, uint64_t value)
+{
+	array_reserve(&writer->catalog, writer->catalog.count + VARINT_MAX);
+	uint8_t *end = varint_put(writer->catalog.items + writer->catalog.count, value);
+
+	writer->catalog.count = (size_t)(end - writer->catalog.items);
+}
+
+static void put_text(struct trace_writer *writer, const char *text)
+{
+	size_t length = text ? strnlen(text, TRACE_MAX_TEXT) : 0;
+
+	put_number(writer, text ? length + 1 : 0);
+	if (!length)
+		return;
+	array_reserve(&writer->catalog, writer->catalog.count + length);
+	memcpy(writer->catalog.items + writer->catalog.count, text, length);
+	writer->catalog.count += length;
+}
+
+static void send_catalog(struct trace_writer *writer)
+{
+	struct raw_chunk chunk = { .header.type = CHUNK_CATALOG,
+		                   .header.columns[0].raw = (uint32_t)writer->catalog.count,
+		                   .columns[0] = writer->catalog.items,
+		                   .memory = writer->catalog.items };
+
+	if (!writer->catalog.count)
+		return;
+	memset(&writer->catalog, 0, sizeof writer->catalog);
+	chunk_queue_add(writer->queue, &chunk);
+}
+
+static void begin_record(struct trace_writer *writer, enum catalog_record record)
+{
+	if (writer->catalog.count >= CATALOG_CHUNK_SIZE)
+		send_catalog(writer);
+	put_number(writer, record);
+}
+
+static hashval_t hash_name(const void *name)
+{
+	return htab_hash_string(((const struct name *)name)->text);
+}
+
+static int name_has_text(const void *name, const void *text)
+{
+	return strcmp(((const struct name *)name)->text, text) == 0;
+}
+
+/* Long C++ names recur in many frames, so each is stored once. */
+static uint32_t name_id(struct trace_writer *writer, const char *text)
+{
+	if (!text)
+		return 0;
+	struct name **slot = (struct name **)htab_find_slot_with_hash(
+		writer->names, text, htab_hash_string(text), INSERT);
+
+	if (!*slot) {
+		size_t size = strlen(text) + 1;
+
+		*slot = xmalloc(sizeof **slot + size);
+		(*slot)->id = (uint32_t)htab_elements(writer->names);
+		memcpy((*slot)->text, text, size);
+		begin_record(writer, RECORD_NAME);
+		put_text(writer, text);
+	}
+	return (*slot)->id;
+}
+
+struct trace_writer *trace_writer_open(const char *path, struct failure *failure)
+{
+	struct output_file file;
+
+	if (!output_file_claim(&file, path, failure))
+		return NULL;
+	struct trace_writer *writer = xcalloc(1, sizeof *writer);
+
+	writer->file = file;
+	writer->queue = chunk_queue_open(file.fd);
+	writer->names = htab_create_alloc(64, hash_name, name_has_text, free, xcalloc, free);
+	pthread_mutex_init(&writer->lock, NULL);
+	array_push(&writer->modules, (struct id_map){ 0 });
+	array_push(&writer->stacks, (struct written_stack){ 0 });
+	return writer;
+}
+
+static void free_writer(struct trace_writer *writer)
+{
+	for (size_t i = 0; i < writer->modules.count; i++)
+		id_map_free(&writer->modules.items[i]);
+	array_free(&writer->modules);
+	array_free(&writer->stacks);
+	array_free(&writer->catalog);
+	id_map_free(&writer->stack_ids);
+	htab_delete(writer->names);
+	free(writer);
+}
+
+bool trace_writer_close(struct trace_writer *writer, struct failure *failure)
+{
+	send_catalog(writer);
+	chunk_queue_add(writer->queue, &(struct raw_chunk){ .header.type = CHUNK_END });
+	int error = chunk_queue_close(writer->queue);
+	char *path = xstrdup(writer->file.path);
+	int close_error = output_file_close(&writer->file);
+
+	if (error || close_error)
+		failure_set(failure, "cannot write %s: %s", path,
+		            strerror(error ? error : close_error));
+	free(path);
+	free_writer(writer);
+	return !error && !close_error;
+}
+
+void trace_writer_discard(struct trace_writer *writer)
+{
+	chunk_queue_close(writer->queue);
+	output_file_undo(&writer->file);
+	output_file_close(&writer->file);
+	free_writer(writer);
+}
+
+void trace_writer_flush(struct trace_writer *writer)
+{
+	pthread_mutex_lock(&writer->lock);
+	send_catalog(writer);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+void trace_writer_wait(struct trace_writer *writer)
+{
+	chunk_queue_wait(writer->queue);
+}
+
+void writer_add_events(struct trace_writer *writer, const struct raw_chunk *chunk)
+{
+	pthread_mutex_lock(&writer->lock);
+	send_catalog(writer);
+	chunk_queue_add(writer->queue, chunk);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+uint32_t trace_add_module(struct trace_writer *writer, const struct trace_module *module)
+{
+	pthread_mutex_lock(&writer->lock);
+	uint32_t id = (uint32_t)writer->modules.count;
+
+	array_push(&writer->modules, (struct id_map){ 0 });
+	begin_record(writer, RECORD_MODULE);
+	put_text(writer, module->path);
+	put_text(writer, module->build_id);
+	pthread_mutex_unlock(&writer->lock);
+	return id;
+}
+
+uint32_t trace_add_source(struct trace_writer *writer, const struct trace_source *source)
+{
+	pthread_mutex_lock(&writer->lock);
+	uint32_t id = ++writer->source_count;
+
+	begin_record(writer, RECORD_SOURCE);
+	put_text(writer, source->name);
+	put_text(writer, source->path);
+	put_number(writer, source->size);
+	put_number(writer, source->crc32);
+	pthread_mutex_unlock(&writer->lock);
+	return id;
+}
+
+uint32_t trace_add_frame(struct trace_writer *writer, uint32_t module, uint64_t address,
+                         bool *is_new)
+{
+	pthread_mutex_lock(&writer->lock);
+	address = MIN(address, UINT64_MAX - 1);
+	uint64_t *slot = id_map_slot(&writer->modules.items[module], address + 1);
+
+	if (is_new)
+		*is_new = !*slot;
+	if (!*slot) {
+		*slot = ++writer->frame_count;
+		begin_record(writer, RECORD_FRAME);
+		put_number(writer, module);
+		put_number(writer, address);
+	}
+	uint32_t id = (uint32_t)*slot;
+
+	pthread_mutex_unlock(&writer->lock);
+	return id;
+}
+
+static uint32_t new_stack(struct trace_writer *writer, uint32_t frame, uint32_t caller)
+{
+	struct written_stack stack = { .frame = frame,
+		                       .caller = caller,
+		                       .depth = writer->stacks.items[caller].depth + 1 };
+	uint32_t id = (uint32_t)writer->stacks.count;
+
+	array_push(&writer->stacks, stack);
+	begin_record(writer, RECORD_STACK);
+	put_number(writer, frame);
+	put_number(writer, id - caller);
+	return id;
+}
+
+static uint32_t stack_id(struct trace_writer *writer, uint32_t frame, uint32_t caller)
+{
+	struct written_stack *outer = &writer->stacks.items[caller];
+
+	if (!outer->first_callee) {
+		outer->first_callee = (uint32_t)writer->stacks.count;
+		return new_stack(writer, frame, caller);
+	}
+	if (writer->stacks.items[outer->first_callee].frame == frame)
+		return outer->first_callee;
+	uint64_t *slot = id_map_slot(&writer->stack_ids, (uint64_t)frame << 32 | caller);
+
+	if (!*slot)
+		*slot = new_stack(writer, frame, caller);
+	return (uint32_t)*slot;
+}
+
+uint32_t trace_add_stack(struct trace_writer *writer, uint32_t frame, uint32_t caller)
+{
+	pthread_mutex_lock(&writer->lock);
+	if (writer->stacks.items[caller].depth == TRACE_MAX_STACK_DEPTH)
+		caller = writer->stacks.items[caller].caller;
+	uint32_t id = stack_id(writer, frame, caller);
+
+	pthread_mutex_unlock(&writer->lock);
+	return id;
+}
+
+struct trace_stack trace_added_stack(struct trace_writer *writer, uint32_t id)
+{
+	pthread_mutex_lock(&writer->lock);
+	struct trace_stack stack = { writer->stacks.items[id].frame,
+		                     writer->stacks.items[id].caller };
+
+	pthread_mutex_unlock(&writer->lock);
+	return stack;
+}
+
+void trace_add_locations(struct trace_writer *writer, uint32_t frame,
+                         const struct trace_location *locations, size_t count)
+{
+	uint32_t names[TRACE_MAX_INLINE_DEPTH][2];
+
+	count = MIN(count, (size_t)TRACE_MAX_INLINE_DEPTH);
+	pthread_mutex_lock(&writer->lock);
+	for (size_t i = 0; i < count; i++) {
+		names[i][0] = name_id(writer, locations[i].function);
+		names[i][1] = name_id(writer, locations[i].symbol);
+	}
+	begin_record(writer, RECORD_LOCATIONS);
+	put_number(writer, frame);
+	put_number(writer, count);
+	for (size_t i = 0; i < count; i++) {
+		put_number(writer, names[i][0]);
+		put_number(writer, names[i][1]);
+		put_number(writer, locations[i].source);
+		put_number(writer, locations[i].line);
+		put_number(writer, locations[i].line_hash);
+	}
+	pthread_mutex_unlock(&writer->lock);
+}
+
+uint32_t writer_add_process(struct trace_writer *writer, const struct trace_process *process)
+{
+	pthread_mutex_lock(&writer->lock);
+	uint32_t id = ++writer->process_count;
+
+	begin_record(writer, RECORD_PROCESS);
+	put_number(writer, process->pid);
+	put_number(writer, process->parent);
+	put_number(writer, process->mode);
+	put_number(writer, process->forked);
+	put_number(writer, process->start_us);
+	put_text(writer, process->executable);
+	put_text(writer, process->directory);
+	pthread_mutex_unlock(&writer->lock);
+	for (size_t i = 0; i < process->command.count; i++)
+		writer_add_text(writer, RECORD_ARGUMENT, id, process->command.items[i]);
+	return id;
+}
+
+void writer_add_loaded(struct trace_writer *writer, uint32_t process, uint32_t module)
+{
+	pthread_mutex_lock(&writer->lock);
+	begin_record(writer, RECORD_LOADED);
+	put_number(writer, process);
+	put_number(writer, module);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+void writer_add_text(struct trace_writer *writer, enum catalog_record record, uint32_t process,
+                     const char *text)
+{
+	pthread_mutex_lock(&writer->lock);
+	begin_record(writer, record);
+	put_number(writer, process);
+	put_text(writer, text);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+void writer_add_ending(struct trace_writer *writer, uint32_t id,
+                       const struct trace_process *process)
+{
+	pthread_mutex_lock(&writer->lock);
+	begin_record(writer, RECORD_ENDING);
+	put_number(writer, id);
+	put_number(writer, process->ending);
+	put_number(writer, (uint8_t)process->status);
+	put_number(writer, process->end_us);
+	put_number(writer, process->page_guarded);
+	pthread_mutex_unlock(&writer->lock);
+}

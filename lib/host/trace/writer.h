@@ -1,0 +1,57 @@
+/*
+ * Writes a trace. Catalog calls may come from any thread; a stream belongs to one thread at a
+ * time. Texts are copied. After a write error all calls do nothing, and closing reports it.
+ */
+#pragma once
+
+#include "host/trace/model.h"
+#include "host/util/failure.h"
+
+struct trace_writer;
+struct trace_stream;
+
+/*
+ * Creates `path` with mode 0600 and locks it. A trace already there becomes PATH.old; any other
+ * file, or a trace that is being written, is left alone and is a failure.
+ */
+struct trace_writer *trace_writer_open(const char *path, struct failure *failure);
+/* Marks the trace whole. All streams must have ended. */
+bool trace_writer_close(struct trace_writer *writer, struct failure *failure);
+/* Deletes the new file and puts the earlier trace back. All streams must have ended. */
+void trace_writer_discard(struct trace_writer *writer);
+/* Sends the catalog so far to the file, for readers of a running trace. */
+void trace_writer_flush(struct trace_writer *writer);
+/* Returns once all that was flushed is in the file. */
+void trace_writer_wait(struct trace_writer *writer);
+
+/* Each returns the new entry's ID. Frames and stacks that were added before keep theirs. */
+uint32_t trace_add_module(struct trace_writer *writer, const struct trace_module *module);
+uint32_t trace_add_source(struct trace_writer *writer, const struct trace_source *source);
+uint32_t trace_add_frame(struct trace_writer *writer, uint32_t module, uint64_t address,
+                         bool *is_new);
+/* Past TRACE_MAX_STACK_DEPTH the frame replaces the caller's innermost one. */
+uint32_t trace_add_stack(struct trace_writer *writer, uint32_t frame, uint32_t caller);
+struct trace_stack trace_added_stack(struct trace_writer *writer, uint32_t id);
+/* At most once for a frame, at any time after it was added. */
+void trace_add_locations(struct trace_writer *writer, uint32_t frame,
+                         const struct trace_location *locations, size_t count);
+
+/* Takes pid, parent, mode, forked, start_us, executable, directory and command. */
+struct trace_stream *trace_stream_begin(struct trace_writer *writer,
+                                        const struct trace_process *process);
+uint32_t trace_stream_process(const struct trace_stream *stream);
+void trace_stream_module(struct trace_stream *stream, uint32_t module);
+void trace_stream_gap(struct trace_stream *stream, const char *sentence);
+void trace_stream_suppressions(struct trace_stream *stream, const char *text);
+/*
+ * Appends allocations and frees. A free needs its block's request, address and size, and must be
+ * of a live block; a realloc comes in one call. `block.stack` and `born_ms` are not read. Time
+ * never runs backwards.
+ */
+void trace_stream_events(struct trace_stream *stream, const struct trace_event *events,
+                         size_t count);
+void trace_stream_note(struct trace_stream *stream, uint32_t thread, uint64_t time_us,
+                       const struct trace_note *note);
+void trace_stream_flush(struct trace_stream *stream);
+/* Takes ending, status, end_us and page_guarded, and frees the stream. */
+void trace_stream_end(struct trace_stream *stream, const struct trace_process *process);

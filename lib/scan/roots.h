@@ -1,8 +1,0 @@
-/* The memory that the program can read without going through a block. */
-#pragma once
-
-#include "scan/scan.h"
-
-/* Visits writable memory and registers, less the heap, dead stack frames and heaptrace's own. */
-void roots_visit(const struct scan *scan, void (*visit)(struct range range, void *context),
-                 void *context);

@@ -1,0 +1,127 @@
+/* A thread's share of the heap: its spans by size class, and its quarantine. */
+#pragma once
+
+#include "shared/heap/span.h"
+
+enum {
+	LARGEST_PLAIN = 1024, /* up to here the classes are 16 bytes apart; then 8 per doubling */
+	LARGEST_SHARED = 128 << 10, /* a bigger slot has a span to itself */
+	LARGEST_SLOT = 4 << 20,
+	PLAIN_CLASSES = LARGEST_PLAIN / 16 + 1,
+	SIZE_CLASSES = PLAIN_CLASSES + 12 * 8,
+	OUTBOXES = 64
+};
+
+/* Free slots are taken 64 at a time, and given out in address order. */
+struct supply {
+	uint64_t bits;
+	struct span *span;
+	uint32_t first_slot;
+};
+
+struct parcel;
+
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps cores apart */
+struct heap_cache {
+	/*
+	 * Of the one in which others gather this cache's slots. They read it, so it stands alone.
+	 */
+	uint8_t outbox_index;
+	_Alignas(CACHE_LINE) struct supply supplies[SIZE_CLASSES];
+	_Atomic uint64_t last_request;
+	bool has_news;        /* it may have taken memory that another thread released */
+	uint64_t *quarantine; /* a ring of slot entries */
+	uint64_t quarantine_mask, oldest, newest;
+	uint64_t quarantine_bytes;
+	struct span_list usable[SIZE_CLASSES]; /* spans with enough free slots to come back to */
+	struct span_list empty[SIZE_CLASSES];
+	size_t empty_bytes;
+	/* Other threads' slots go back to them by the parcel, and each parcel to its sender. */
+	struct parcel *outboxes[OUTBOXES];
+
+	struct parcel *spare_parcels;
+	/* By outbox: a cache's last request when we last looked. */
+	struct horizon {
+		const struct heap_cache *cache;
+		uint64_t request;
+	} horizons[OUTBOXES];
+	_Alignas(CACHE_LINE) _Atomic(struct parcel *) inbox, returned_parcels;
+};
+
+struct heap_settings {
+	uint64_t quarantine_bytes;
+	_Atomic uint64_t quarantine_share; /* falls as threads grow many */
+	_Atomic uint32_t cache_count;
+	uint8_t fill;
+};
+
+extern struct heap_settings heap_settings;
+
+/* For a slot of at least `bytes`, which is at most LARGEST_SLOT. */
+static ALWAYS_INLINE unsigned class_of(size_t bytes)
+{
+	if (likely(bytes <= LARGEST_PLAIN))
+		return (unsigned)(MAX(bytes, (size_t)MIN_SLOT) + 15) / 16;
+	unsigned top_bit = 63 - (unsigned)__builtin_clzll(bytes - 1);
+
+	return PLAIN_CLASSES + (top_bit - 10) * 8 + (unsigned)((bytes - 1) >> (top_bit - 3) & 7);
+}
+
+/* Fills the class's supply. False without memory. */
+bool cache_resupply(struct heap_cache *cache, unsigned size_class);
+/* Unmaps empty spans, about `bytes` of them, before other memory is mapped. */
+void cache_shed(struct heap_cache *cache, size_t bytes);
+void cache_span_gained_room(struct heap_cache *cache, struct span *span);
+void cache_send_home(struct heap_cache *cache, uint64_t entry);
+
+/* A slot in one word. */
+static ALWAYS_INLINE uint64_t slot_entry(const struct span *span, uint32_t slot)
+{
+	return (uintptr_t)span << 16 | slot;
+}
+
+static ALWAYS_INLINE struct span *entry_span(uint64_t entry)
+{
+	return (struct span *)(entry >> 16);
+}
+
+/*
+ * Coming back for fewer slots would scatter neighbouring objects; waiting for more wastes memory.
+ */
+static ALWAYS_INLINE uint32_t worth_revisiting(const struct span *span)
+{
+	return span->slot_count / 4 + 1;
+}
+
+static ALWAYS_INLINE void cache_release(struct heap_cache *cache, uint64_t entry)
+{
+	struct span *span = entry_span(entry);
+	uint32_t slot = (uint16_t)entry;
+
+	if (unlikely(span->owner != cache)) {
+		cache_send_home(cache, entry);
+		return;
+	}
+	span->free_bits[(slot - 1) / 64] |= (uint64_t)1 << (slot - 1) % 64;
+	span->free_count++;
+	if (unlikely(span->free_count == worth_revisiting(span) ||
+	             span->free_count == span->slot_count))
+		cache_span_gained_room(cache, span);
+}
+
+/* Holds the slot back for a while, and releases the oldest ones. */
+static ALWAYS_INLINE void cache_quarantine(struct heap_cache *cache, struct span *span,
+                                           uint32_t slot)
+{
+	uint64_t share =
+		atomic_load_explicit(&heap_settings.quarantine_share, memory_order_relaxed);
+
+	cache->quarantine[cache->newest++ & cache->quarantine_mask] = slot_entry(span, slot);
+	cache->quarantine_bytes += span->weight;
+	while (cache->quarantine_bytes > share) {
+		uint64_t entry = cache->quarantine[cache->oldest++ & cache->quarantine_mask];
+
+		cache->quarantine_bytes -= entry_span(entry)->weight;
+		cache_release(cache, entry);
+	}
+}

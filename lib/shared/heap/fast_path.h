@@ -1,0 +1,188 @@
+/*
+ * The common case of heap.h's calls, for a caller to inline: a small, undamaged block. Each
+ * declines anything else, having changed nothing; the calls in heap.h then do the work.
+ */
+#pragma once
+
+#include "shared/heap/cache.h"
+#include "shared/heap/small_fill.h"
+
+struct heap_place {
+	struct span *span; /* or NULL */
+	struct header *header;
+	uint32_t slot;
+};
+
+static ALWAYS_INLINE uint8_t fill_for(const struct heap_request *request)
+{
+	return request->call == CALL_CALLOC ? 0 : heap_settings.fill;
+}
+
+/* Writes the header and makes it the newest in its span's list. The list always reads forwards. */
+static ALWAYS_INLINE void enlist(struct header *headers, uint32_t slot,
+                                 const struct heap_request *request, size_t slack,
+                                 unsigned alignment_log2)
+{
+	struct header *header = &headers[slot];
+
+	if (state_of(header) != STATE_UNUSED) {
+		headers[header->previous].next = header->next;
+		headers[header->next].previous = header->previous;
+	}
+	set_state(header, STATE_CHANGING);
+	uint16_t older = headers[0].next;
+
+	header->is = (struct identity){ request->request, request->call, request->type,
+		                        alignment_log2, 0 };
+	header->stack = request->stack;
+	header->free_stack = 0;
+	header->next = older;
+	header->previous = 0;
+	header->slack = (uint16_t)slack;
+	header->excuses = 0;
+	headers[older].previous = (uint16_t)slot;
+	atomic_signal_fence(memory_order_seq_cst);
+	headers[0].next = (uint16_t)slot;
+}
+
+static ALWAYS_INLINE uint32_t take_slot(struct supply *supply)
+{
+	uint32_t slot = supply->first_slot + (uint32_t)__builtin_ctzll(supply->bits);
+
+	supply->bits &= supply->bits - 1;
+	return slot;
+}
+
+/* A slot comes out of quarantine cold, or from another core; fetch it a call ahead. */
+static ALWAYS_INLINE void prefetch_next_slot(const struct supply *supply, size_t slot_size)
+{
+	uint32_t slot =
+		supply->first_slot + (uint32_t)__builtin_ctzll(supply->bits | (uint64_t)1 << 63);
+	const char *start = supply->span->first + (slot - 1) * slot_size;
+
+	cpu_prefetch_for_write(&supply->span->headers[slot].state);
+	cpu_prefetch_for_write(&supply->span->headers[slot]);
+	cpu_prefetch_for_write(start - GUARD_SIZE);
+	cpu_prefetch_for_write(start + slot_size / 4);
+	cpu_prefetch_for_write(start + slot_size / 2);
+	cpu_prefetch_for_write(start + slot_size - slot_size / 4);
+	cpu_prefetch_for_write(start + slot_size - GUARD_SIZE);
+}
+
+static ALWAYS_INLINE void *heap_allocate_quickly(struct heap_cache *cache,
+                                                 const struct heap_request *request)
+{
+	if (unlikely(request->size > LARGEST_PLAIN - 2 * GUARD_SIZE ||
+	             request->alignment_log2 > MIN_ALIGNMENT_LOG2 || request->guard != GUARD_BYTES))
+		return NULL;
+	unsigned size_class = class_of(request->size + 2 * (size_t)GUARD_SIZE);
+	struct supply *supply = &cache->supplies[size_class];
+
+	if (unlikely(!supply->bits))
+		return NULL;
+	uint32_t slot = supply->first_slot + (uint32_t)__builtin_ctzll(supply->bits);
+	size_t slot_size = 16 * (size_t)size_class;
+	char *start = supply->span->first + (slot - 1) * slot_size;
+	struct header *headers = supply->span->headers;
+
+	if (state_of(&headers[slot]) != STATE_UNUSED &&
+	    unlikely(!plain_fill_holds(start, slot_size)))
+		return NULL;
+	take_slot(supply);
+	prefetch_next_slot(supply, slot_size);
+	atomic_store_explicit(&cache->last_request, request->request, memory_order_release);
+	enlist(headers, slot, request, slot_size - request->size, 0);
+	plain_fill_new(start, slot_size, slot_size - request->size, fill_for(request));
+	set_state(&headers[slot], STATE_LIVE);
+	return start;
+}
+
+/* Call it before other work, which then hides the wait for the block's memory. */
+static ALWAYS_INLINE struct heap_place heap_expect_free(const void *pointer)
+{
+	struct span *span = span_of(pointer);
+
+	if (unlikely(!span || !span->is_plain))
+		return (struct heap_place){ 0 };
+	uint32_t slot = slot_of(span, pointer);
+	struct header *header = &span->headers[slot];
+
+	cpu_prefetch_for_write(header);
+	cpu_prefetch_for_write(&header->state);
+	cpu_prefetch_for_write((const char *)pointer - GUARD_SIZE);
+	cpu_prefetch_for_write((const char *)pointer + span->slot_size / 2);
+	cpu_prefetch_for_write((const char *)pointer + span->slot_size - 2 * (size_t)GUARD_SIZE);
+	bool is_slot = slot <= span->slot_count && slot_start(span, slot) == pointer;
+
+	return (struct heap_place){ likely(is_slot) ? span : NULL, header, slot };
+}
+
+/* Of two threads that free one block at once, only one may go on. */
+static ALWAYS_INLINE bool claim(struct header *header)
+{
+	uint8_t live = STATE_LIVE;
+
+	if (atomic_load_explicit(&heap_settings.cache_count, memory_order_relaxed) > 1)
+		return atomic_compare_exchange_strong(&header->state, &live, STATE_CHANGING);
+	set_state(header, STATE_CHANGING);
+	return true;
+}
+
+static ALWAYS_INLINE bool heap_begin_free_quickly(struct heap_place place, void *pointer,
+                                                  enum heap_call call, uint32_t stack,
+                                                  struct heap_block *block)
+{
+	struct header *header = place.header;
+
+	if (unlikely(!place.span || state_of(header) != STATE_LIVE || header->is.alignment_log2 ||
+	             call_family(header->is.call) != call_family(call) ||
+	             !plain_guards_hold(pointer, place.span->slot_size, header->slack) ||
+	             !claim(header)))
+		return false;
+	header->free_stack = stack;
+	describe_block(place.span, header, pointer, block);
+	return true;
+}
+
+static ALWAYS_INLINE void hold_back(struct heap_cache *cache, struct heap_place place)
+{
+	place.header->excuses = 0;
+	set_state(place.header, STATE_FREED);
+	cache_quarantine(cache, place.span, place.slot);
+}
+
+/* Only after heap_begin_free_quickly(). */
+static ALWAYS_INLINE void heap_finish_free_quickly(struct heap_cache *cache,
+                                                   struct heap_place place, void *pointer)
+{
+	plain_fill_freed(pointer, place.span->slot_size);
+	hold_back(cache, place);
+}
+
+/*
+ * For a caller that orders the calls of all threads by time, and wants to read the clock seldom.
+ * Each gives false if the call just made cannot have depended on anything that another thread did
+ * after the last of them gave true. That thread's call counts as done once it makes its next.
+ */
+static ALWAYS_INLINE bool heap_allocation_heard_news(struct heap_cache *cache)
+{
+	bool has_news = cache->has_news;
+
+	cache->has_news = false;
+	return has_news;
+}
+
+static ALWAYS_INLINE bool heap_free_heard_news(struct heap_cache *cache,
+                                               const struct heap_block *block)
+{
+	const struct heap_cache *other = block->cache;
+
+	if (other == cache || !other)
+		return !other;
+	struct horizon *horizon = &cache->horizons[other->outbox_index];
+
+	if (horizon->cache == other && block->request < horizon->request)
+		return false;
+	*horizon = (struct horizon){ other, other->last_request };
+	return true;
+}

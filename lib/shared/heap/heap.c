@@ -1,0 +1,289 @@
+/* Allocating and freeing any block. */
+#include "shared/heap/damage.h"
+#include "shared/heap/fast_path.h"
+#include "shared/heap/huge.h"
+#include "shared/heap/page_guards.h"
+#include "shared/heap/watch.h"
+
+enum {
+	MAX_QUARANTINE = 1 << 30,
+	/* Filling commits memory. Past this much in big blocks, only their first page is filled. */
+	MAX_BIG_FILLED = 16 << 20,
+	/* From here a block that keeps growing may stay put; always moving would be quadratic. */
+	SMALLEST_RESIZED_IN_PLACE = 32 << 10
+};
+
+#define MAX_BLOCK_SIZE ((uint64_t)1 << (ADDRESS_BITS - 1))
+
+struct heap_settings heap_settings;
+
+static _Atomic uint64_t big_bytes;
+
+void heap_start(const struct heap_options *options, heap_error_handler *handler)
+{
+	heap_settings.quarantine_bytes = MIN(options->quarantine_bytes, (uint64_t)MAX_QUARANTINE);
+	heap_settings.fill = options->fill;
+	heap_report = handler;
+}
+
+static void write_guards(struct extent extent)
+{
+	memset(extent.front, GUARD_BYTE, (size_t)(extent.start - extent.front));
+	memset(extent.end, GUARD_BYTE, (size_t)(extent.rear_end - extent.end));
+}
+
+static uint64_t big_share(uint64_t size)
+{
+	return size > LARGEST_SHARED ? size : 0;
+}
+
+static size_t bytes_to_fill(struct span *span, const struct heap_request *request)
+{
+	bool over_budget =
+		big_share(request->size) &&
+		atomic_fetch_add(&big_bytes, request->size) + request->size > MAX_BIG_FILLED;
+	bool is_zero = span->untouched && span->slot_count == 1;
+
+	span->untouched = false;
+	if (is_zero && !fill_for(request))
+		return 0;
+	return is_zero && over_budget ? PAGE_BYTES : request->size;
+}
+
+/* Sets the size where the header's 16 bits cannot. Returns the slack. */
+static size_t slack_for(struct span *span, size_t size)
+{
+	if (span->slot_count == 1)
+		span->size_base = size;
+	return span->size_base - size;
+}
+
+static void *place_block(struct span *span, uint32_t slot, const struct heap_request *request)
+{
+	bool realigned = request->alignment_log2 > MIN_ALIGNMENT_LOG2;
+
+	if (span->kind == SPAN_SLOTS) {
+		damage_check(span, slot, MOMENT_REUSE, request->stack, CALL_FREE);
+		if (state_of(&span->headers[slot]) != STATE_UNUSED)
+			set_state(&span->headers[slot], STATE_CHANGING);
+	}
+	enlist(span->headers, slot, request, slack_for(span, request->size),
+	       realigned ? request->alignment_log2 : 0);
+	struct extent extent = extent_of(span, slot);
+
+	memset(extent.start, fill_for(request), bytes_to_fill(span, request));
+	write_guards(extent);
+	set_state(&span->headers[slot], STATE_LIVE);
+	return extent.start;
+}
+
+static void *try_any_block(struct heap_cache *cache, const struct heap_request *request)
+{
+	size_t padding = request->alignment_log2 > MIN_ALIGNMENT_LOG2
+	                         ? ((size_t)1 << request->alignment_log2) - 16
+	                         : 0;
+	size_t bytes = request->size + padding + 2 * (size_t)GUARD_SIZE;
+	struct span *span = request->guard == GUARD_BYTES ? NULL : lone_guarded_span(request);
+
+	if (span) {
+		void *guarded = place_block(span, 1, request);
+
+		if (request->guard == GUARD_WATCH)
+			watch_begin(span);
+		return guarded;
+	}
+	/* Much padding would not fit a header's slack, and so needs a span of its own. */
+	if (padding > UINT16_MAX / 2)
+		bytes = MAX(bytes, (size_t)LARGEST_SHARED + 1);
+	if (bytes > LARGEST_SLOT) {
+		cache_shed(cache, bytes);
+		span = huge_span(request);
+		return span ? place_block(span, 1, request) : NULL;
+	}
+	unsigned size_class = class_of(bytes);
+	struct supply *supply = &cache->supplies[size_class];
+
+	if (!supply->bits && !cache_resupply(cache, size_class))
+		return NULL;
+	void *block = heap_allocate_quickly(cache, request);
+
+	return block ? block : place_block(supply->span, take_slot(supply), request);
+}
+
+void *heap_allocate(struct heap_cache *cache, const struct heap_request *request)
+{
+	void *block = heap_allocate_quickly(cache, request);
+
+	if (block)
+		return block;
+	if (request->size > MAX_BLOCK_SIZE || request->alignment_log2 >= ADDRESS_BITS - 1)
+		return NULL;
+	cache->has_news = true;
+	block = try_any_block(cache, request);
+	if (block)
+		return block;
+	lone_unmap_sealed();
+	cache_shed(cache, SIZE_MAX);
+	return try_any_block(cache, request);
+}
+
+static COLD bool reject_free(void *pointer, enum heap_call call, uint32_t stack)
+{
+	struct heap_error error = { .kind = ERROR_INVALID_FREE,
+		                    .address = (uintptr_t)pointer,
+		                    .detected_stack = stack,
+		                    .region = heap_owns(pointer) ? REGION_HEAP : REGION_UNKNOWN };
+	struct heap_block block;
+
+	if (heap_find(pointer, &block)) {
+		struct span *span = span_of(pointer);
+		bool at_start = block.address == (uintptr_t)pointer;
+
+		error = error_about(span, slot_of(span, (void *)block.address),
+		                    at_start ? ERROR_DOUBLE_FREE : ERROR_INVALID_FREE, MOMENT_FREE,
+		                    stack);
+		error.offset = (int64_t)((uintptr_t)pointer - block.address);
+	}
+	error.released_by = call;
+	heap_report(&error);
+	return false;
+}
+
+static COLD void report_mismatch(struct span *span, uint32_t slot, enum heap_call call,
+                                 uint32_t stack, int64_t offset)
+{
+	struct heap_error error =
+		error_about(span, slot, ERROR_MISMATCHED_FREE, MOMENT_FREE, stack);
+
+	error.released_by = call;
+	error.offset = offset;
+	heap_report(&error);
+}
+
+/*
+ * new[] puts the element count before objects that have destructors. So delete or free of such an
+ * array is given a pointer just inside the block, and delete[] of one object a pointer just before.
+ */
+static void *block_behind_cookie(char *pointer, enum heap_call call)
+{
+	struct heap_block block;
+
+	if (call == CALL_DELETE_ARRAY)
+		return heap_find_live(pointer + sizeof(size_t), &block) &&
+		                       call_family(block.call) != FAMILY_NEW_ARRAY
+		               ? (void *)block.address
+		               : NULL;
+	if (!heap_find(pointer, &block) || !block.is_live ||
+	    call_family(block.call) != FAMILY_NEW_ARRAY)
+		return NULL;
+	size_t cookie = (uintptr_t)pointer - block.address;
+
+	if ((cookie != sizeof(size_t) && cookie != 2 * sizeof(size_t)) || cookie >= block.size)
+		return NULL;
+	size_t count = ((const size_t *)pointer)[-1];
+
+	return count && (block.size - cookie) % count == 0 ? (void *)block.address : NULL;
+}
+
+bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct heap_block *block)
+{
+	struct heap_place place = heap_expect_free(pointer);
+	char *start = pointer;
+
+	if (heap_begin_free_quickly(place, pointer, call, stack, block))
+		return true;
+	if (!heap_find_live(pointer, block))
+		start = block_behind_cookie(pointer, call);
+	if (!start)
+		return reject_free(pointer, call, stack);
+	struct span *span = span_of(start);
+	uint32_t slot = slot_of(span, start);
+
+	if (call_family(span->headers[slot].is.call) != call_family(call))
+		report_mismatch(span, slot, call, stack, (char *)pointer - start);
+	damage_check(span, slot, MOMENT_FREE, stack, call);
+	if (!claim(&span->headers[slot]))
+		return reject_free(pointer, call, stack);
+	span->headers[slot].free_stack = stack;
+	*block = block_at(span, slot, start);
+	if (big_share(block->size))
+		big_bytes -= block->size;
+	return true;
+}
+
+static NOINLINE void fill_any_freed(struct span *span, uint32_t slot)
+{
+	struct extent extent = extent_of(span, slot);
+
+	memset(extent.front, GUARD_BYTE, GUARD_SIZE);
+	memset(extent.start, FREED_BYTE, (size_t)(extent.rear_end - extent.start));
+}
+
+void heap_finish_free(struct heap_cache *cache, void *pointer)
+{
+	struct span *span = span_of(pointer);
+
+	if (unlikely(span->kind != SPAN_SLOTS)) {
+		lone_seal(span);
+		return;
+	}
+	uint32_t slot = slot_of(span, pointer);
+	struct header *header = &span->headers[slot];
+
+	if (span->is_plain && !header->is.alignment_log2)
+		plain_fill_freed(pointer, span->slot_size);
+	else
+		fill_any_freed(span, slot);
+	hold_back(cache, (struct heap_place){ span, header, slot });
+}
+
+bool heap_keep_freed(void *pointer)
+{
+	struct span *span = span_of(pointer);
+	uint32_t slot = slot_of(span, pointer);
+
+	if (span->kind != SPAN_SLOTS)
+		return false;
+	fill_any_freed(span, slot);
+	span->headers[slot].excuses = 0;
+	set_state(&span->headers[slot], STATE_FREED);
+	return true;
+}
+
+static bool may_resize_in_place(const struct span *span, const struct heap_block *block,
+                                const struct heap_request *request)
+{
+	size_t room = (size_t)(slot_start(span, slot_of(span, (void *)block->address)) +
+	                       span->slot_size - 2 * (size_t)GUARD_SIZE - (char *)block->address);
+
+	return block->call == CALL_REALLOC && block->size >= SMALLEST_RESIZED_IN_PLACE &&
+	       span->kind != SPAN_GUARDED && request->guard == GUARD_BYTES &&
+	       request->size <= room && request->size >= room - room / 4;
+}
+
+bool heap_resize_in_place(const struct heap_block *block, const struct heap_request *request)
+{
+	struct span *span = span_of((void *)block->address);
+
+	if (!may_resize_in_place(span, block, request))
+		return false;
+	uint32_t slot = slot_of(span, (void *)block->address);
+	struct header *header = &span->headers[slot];
+
+	damage_check(span, slot, MOMENT_FREE, request->stack, CALL_REALLOC);
+	/* No check may meet the guards half moved, and no scan may miss the block. */
+	header->excuses = EXCUSE_ALL;
+	atomic_signal_fence(memory_order_seq_cst);
+	header->is.request = request->request;
+	header->stack = request->stack;
+	header->slack = (uint16_t)slack_for(span, request->size);
+	big_bytes += big_share(request->size) - big_share(block->size);
+	struct extent extent = extent_of(span, slot);
+
+	if (request->size > block->size)
+		memset(extent.start + block->size, heap_settings.fill, request->size - block->size);
+	write_guards(extent);
+	atomic_signal_fence(memory_order_seq_cst);
+	header->excuses = 0;
+	return true;
+}

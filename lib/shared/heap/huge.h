@@ -1,0 +1,13 @@
+/*
+ * Blocks too big for a size class. Faulting their pages in costs far more than all else, so pages
+ * are moved from block to block rather than dropped or copied.
+ */
+#pragma once
+
+#include "shared/heap/span.h"
+
+/* A span whose slot 1 fits the request, or NULL. */
+struct span *huge_span(const struct heap_request *request);
+/* Keeps a freed block's pages for the next. These two with the slow lock held. */
+void huge_save_pages(const struct span *freed);
+void huge_drop_pages(void);

@@ -1,0 +1,364 @@
+#include "shared/heap/page_guards.h"
+
+#include "shared/heap/damage.h"
+#include "shared/heap/huge.h"
+#include "shared/heap/watch.h"
+#include "shared/system/kernel.h"
+#include "shared/system/slow_lock.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+	/* Linux 6.13 guards pages without splitting their mapping. */
+	ADVICE_GUARD_INSTALL = 102,
+	ADVICE_GUARD_REMOVE = 103,
+	GUARD_BEFORE = 4 * PAGE_BYTES,
+	GUARD_AFTER = 8 * PAGE_BYTES,
+	FIRST_BATCH_UNITS = 8,
+	LARGEST_BATCH_UNITS = 128,
+	/* Each costs two of the process's 65,530 mappings, and most must be left to the program. */
+	MAX_SPLIT_SPANS = 8192,
+	/* Short of mappings, the quarantine gives up its spans down to this. */
+	MIN_SEALED_BYTES = 16 << 20,
+	MAX_SEALED_BYTES = 512 << 20
+};
+
+static struct span_list sealed = TAILQ_HEAD_INITIALIZER(sealed);
+static size_t sealed_bytes;
+static struct span_list close_guarded = TAILQ_HEAD_INITIALIZER(close_guarded); /* oldest first */
+static struct span_list spare = TAILQ_HEAD_INITIALIZER(spare); /* single units, all guarded */
+static char *batch, *batch_end;
+static size_t batch_units = FIRST_BATCH_UNITS;
+static bool batch_by_mprotect;
+static size_t split_spans;
+static bool out_of_mappings;
+static _Atomic uint64_t guarded_count;
+static char *last_opened;
+
+/* Drops the pages' contents. Sets `*by_mprotect` if the kernel has no guard regions for them. */
+static bool close_pages(char *start, char *end, bool *by_mprotect)
+{
+	if (!*by_mprotect &&
+	    kernel_call(SYS_madvise, start, end - start, ADVICE_GUARD_INSTALL) == 0)
+		return true;
+	*by_mprotect = true;
+	kernel_call(SYS_madvise, start, end - start, MADV_DONTNEED);
+	return kernel_call(SYS_mprotect, start, end - start, PROT_NONE) == 0;
+}
+
+static bool open_pages(const struct span *span, char *start, char *end)
+{
+	if (span->by_mprotect)
+		return kernel_call(SYS_mprotect, start, end - start, PROT_READ | PROT_WRITE) == 0;
+	return kernel_call(SYS_madvise, start, end - start, ADVICE_GUARD_REMOVE) == 0;
+}
+
+static bool splits_mapping(const struct span *span)
+{
+	return span->kind == SPAN_GUARDED && (span->by_mprotect || span->mapping != span->start);
+}
+
+static void discard(struct span *span)
+{
+	split_spans -= splits_mapping(span);
+	span_destroy(span);
+}
+
+static void release_oldest(void)
+{
+	struct span *span = TAILQ_FIRST(&sealed);
+
+	TAILQ_REMOVE(&sealed, span, link);
+	sealed_bytes -= span_size(span);
+	if (span->mapping == span->start && !span->opened)
+		TAILQ_INSERT_TAIL(&spare, span, link);
+	else
+		discard(span);
+}
+
+static bool map_batch(void)
+{
+	size_t size = batch_units * UNIT_BYTES;
+	size_t mapping_size;
+	char *mapping;
+	char *start = map_units(size, &mapping, &mapping_size);
+
+	if (!start)
+		return false;
+	if (!close_pages(start, start + size, &batch_by_mprotect)) {
+		kernel_call(SYS_munmap, mapping, mapping_size);
+		return false;
+	}
+	batch = start;
+	batch_end = start + size;
+	batch_units = MIN(2 * batch_units, (size_t)LARGEST_BATCH_UNITS);
+	return true;
+}
+
+struct range lone_reserve(void)
+{
+	return (struct range){ (uintptr_t)batch, (uintptr_t)batch_end };
+}
+
+/* A span of that size, all of it inaccessible. */
+static struct span *closed_span(size_t size)
+{
+	if (split_spans >= MAX_SPLIT_SPANS && TAILQ_EMPTY(&spare) &&
+	    sealed_bytes > MIN_SEALED_BYTES)
+		release_oldest();
+	struct span *span = size <= UNIT_BYTES ? TAILQ_FIRST(&spare) : NULL;
+
+	if (span) {
+		TAILQ_REMOVE(&spare, span, link);
+		return span;
+	}
+	if (split_spans >= MAX_SPLIT_SPANS && (size > UNIT_BYTES || batch_by_mprotect))
+		return NULL;
+	if (size > UNIT_BYTES) {
+		span = span_create(size, false);
+		if (span && !close_pages(span->start, span->end, &span->by_mprotect)) {
+			span_destroy(span);
+			return NULL;
+		}
+	} else if (batch < batch_end || map_batch()) {
+		span = span_adopt(batch);
+		batch += UNIT_BYTES;
+		if (span)
+			span->by_mprotect = batch_by_mprotect;
+	}
+	if (span) {
+		span->kind = SPAN_GUARDED;
+		split_spans += splits_mapping(span);
+	}
+	return span;
+}
+
+static void leave_close_guarded(struct span *span)
+{
+	if (span->list)
+		TAILQ_REMOVE(&close_guarded, span, link);
+	span->list = NULL;
+}
+
+/* Guards have taken the process's last mappings. Once they are open, the kernel merges them. */
+static void give_back_mappings(void)
+{
+	struct span *span;
+
+	out_of_mappings = true;
+	while ((span = TAILQ_FIRST(&close_guarded))) {
+		leave_close_guarded(span);
+		span->opened = true;
+		if (span->by_mprotect)
+			open_pages(span, span->start, span->end);
+	}
+}
+
+static struct span *guarded_span(const struct heap_request *request)
+{
+	size_t alignment = (size_t)1 << MAX(request->alignment_log2, MIN_ALIGNMENT_LOG2);
+	size_t aligned_size = ROUND_UP(request->size, alignment);
+	bool before = request->guard == GUARD_PAGE_BEFORE;
+	size_t open_size = ROUND_UP(aligned_size + (before ? GUARD_SIZE : 0), PAGE_BYTES);
+	struct span *span = alignment <= PAGE_BYTES
+	                            ? closed_span(GUARD_BEFORE + open_size + GUARD_AFTER)
+	                            : NULL;
+
+	if (!span)
+		return NULL;
+	char *open = span->start + GUARD_BEFORE;
+
+	if (!open_pages(span, open, open + open_size)) {
+		if (span->by_mprotect)
+			give_back_mappings();
+		discard(span);
+		return NULL;
+	}
+	span_format(span, before ? open : open + open_size - aligned_size,
+	            before ? open_size : aligned_size, 1);
+	span->untouched = true;
+	if (request->guard == GUARD_PAGE) {
+		span->list = &close_guarded;
+		TAILQ_INSERT_TAIL(&close_guarded, span, link);
+	}
+	guarded_count++;
+	return span;
+}
+
+struct span *lone_guarded_span(const struct heap_request *request)
+{
+	slow_lock();
+	struct span *span = out_of_mappings ? NULL : guarded_span(request);
+
+	slow_unlock();
+	return span;
+}
+
+/* Reading maps the kernel's page of zeroes, which costs no memory but cannot hold guard bytes. */
+static void make_present(struct span *span, char *page)
+{
+	if (span->slot_size - span->size_base >= GUARD_SIZE) {
+		(void)*(volatile char *)page;
+		return;
+	}
+	memset(page, GUARD_BYTE, PAGE_BYTES);
+	span->slot_size += PAGE_BYTES;
+}
+
+void heap_move_guards_away(uint64_t request)
+{
+	struct span *span;
+
+	if (TAILQ_EMPTY(&close_guarded))
+		return;
+	slow_lock();
+	while ((span = TAILQ_FIRST(&close_guarded)) && state_of(&span->headers[1]) == STATE_LIVE &&
+	       span->headers[1].is.request < request) {
+		char *page = span->first + span->slot_size;
+
+		leave_close_guarded(span);
+		if (!span->opened && open_pages(span, page, page + PAGE_BYTES))
+			make_present(span, page);
+		span->opened = true;
+	}
+	slow_unlock();
+}
+
+uint64_t heap_page_guarded(void)
+{
+	return guarded_count;
+}
+
+void lone_seal(struct span *span)
+{
+	struct extent extent = extent_of(span, 1);
+	char *start = (char *)ROUND_DOWN((uintptr_t)extent.front, PAGE_BYTES);
+	char *end = (char *)ROUND_UP((uintptr_t)extent.rear_end, PAGE_BYTES);
+	/* For a huge range mprotect is cheaper: it needs no page tables. */
+	bool by_mprotect = span->by_mprotect || span->kind == SPAN_HUGE;
+
+	slow_lock();
+	bool was_watched = watch_end(span);
+
+	leave_close_guarded(span);
+	if (span->kind == SPAN_HUGE)
+		huge_save_pages(span);
+	if (out_of_mappings && span->by_mprotect)
+		kernel_call(SYS_madvise, start, end - start, MADV_DONTNEED);
+	else
+		close_pages(start, end, &by_mprotect);
+	span->opened |= span->kind == SPAN_GUARDED && by_mprotect != span->by_mprotect;
+	span->headers[1].excuses = 0;
+	set_state(&span->headers[1], STATE_FREED);
+	while (sealed_bytes >= MAX_SEALED_BYTES)
+		release_oldest();
+	/* The watched block's memory is never used again, however late the stray access comes. */
+	if (!was_watched) {
+		TAILQ_INSERT_TAIL(&sealed, span, link);
+		sealed_bytes += span_size(span);
+	}
+	slow_unlock();
+}
+
+void lone_unmap_sealed(void)
+{
+	slow_lock();
+	huge_drop_pages();
+	while (!TAILQ_EMPTY(&sealed))
+		release_oldest();
+	slow_unlock();
+}
+
+/* After a read the page stays closed to writes, so that a later write is caught too. */
+static bool open_after_fault(struct span *span, char *page, bool is_write, bool holds_freed_bytes)
+{
+	char *end = page + PAGE_BYTES;
+
+	kernel_call(SYS_madvise, page, PAGE_BYTES, ADVICE_GUARD_REMOVE);
+	if (kernel_call(SYS_mprotect, page, PAGE_BYTES, PROT_READ | PROT_WRITE) < 0)
+		return false;
+	if (holds_freed_bytes && !first_unlike(page, end, 0))
+		memset(page, FREED_BYTE, PAGE_BYTES);
+	if (!is_write)
+		kernel_call(SYS_mprotect, page, PAGE_BYTES, PROT_READ);
+	span->opened = true;
+	return true;
+}
+
+static struct heap_error stray_access(const struct span *span, const char *address, bool is_write,
+                                      uint32_t stack)
+{
+	struct extent extent = extent_of(span, 1);
+	enum error_kind kind = address < extent.start ? ERROR_UNDERFLOW : ERROR_OVERFLOW;
+
+	if (state_of(&span->headers[1]) == STATE_FREED) {
+		kind = is_write ? ERROR_WRITE_AFTER_FREE : ERROR_READ_AFTER_FREE;
+		/* libc's string functions may round their first load down. */
+		if (!is_write && address < extent.start && address + CACHE_LINE > extent.start)
+			address = extent.start;
+	}
+	struct heap_error error = error_about(span, 1, kind, MOMENT_ACCESS, stack);
+	char *first = is_write && kind == ERROR_OVERFLOW
+	                      ? first_unlike(extent.end, extent.rear_end, GUARD_BYTE)
+	                      : NULL;
+
+	error.is_read = !is_write;
+	error.offset = (first ? first : address) - extent.start;
+	return error;
+}
+
+static uint8_t excuse_for(const struct heap_error *error)
+{
+	if (error->is_read)
+		return EXCUSE_READ;
+	if (error->kind == ERROR_WRITE_AFTER_FREE)
+		return EXCUSE_FILL;
+	return error->kind == ERROR_OVERFLOW ? EXCUSE_REAR : EXCUSE_FRONT;
+}
+
+bool heap_reaches_page_guard(const void *buffer, size_t size)
+{
+	const struct span *span = span_of(buffer);
+	const char *start = buffer;
+
+	if (!span || span->kind == SPAN_SLOTS || !span->slot_count || !size)
+		return false;
+	struct extent extent = extent_of(span, 1);
+
+	return state_of(&span->headers[1]) == STATE_FREED ||
+	       (span->kind == SPAN_GUARDED && (start < extent.front || start >= extent.rear_end ||
+	                                       size > (size_t)(extent.rear_end - start)));
+}
+
+bool heap_fault(const void *address, bool is_write, uint32_t stack)
+{
+	struct span *span = span_of(address);
+
+	if (!span || span->kind == SPAN_SLOTS || !span->slot_count)
+		return false;
+	struct header *header = &span->headers[1];
+	struct extent extent = extent_of(span, 1);
+	char *page = (char *)ROUND_DOWN((uintptr_t)address, PAGE_BYTES);
+	bool own_page = page + PAGE_BYTES > extent.front && page < extent.rear_end;
+
+	/* The program may protect its own bytes, and then the fault is its own business. */
+	if (state_of(header) != STATE_FREED && (own_page || span->kind == SPAN_HUGE))
+		return false;
+	struct heap_error error = stray_access(span, address, is_write, stack);
+
+	slow_lock();
+	/* A long overrun goes on into the next span, whose block is then only a victim. */
+	if ((page == last_opened + PAGE_BYTES || page + PAGE_BYTES == last_opened) &&
+	    span_of(last_opened) != span)
+		header->excuses = EXCUSE_ALL;
+	bool is_new = !(header->excuses & excuse_for(&error));
+	bool opened = open_after_fault(span, page, is_write, own_page);
+
+	header->excuses |= excuse_for(&error);
+	last_opened = page;
+	slow_unlock();
+	if (is_new)
+		heap_report(&error);
+	return opened;
+}

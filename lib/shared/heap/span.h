@@ -1,0 +1,228 @@
+/*
+ * A span is a run of 64 KiB units cut into equal slots, so that any address leads to its block in
+ * constant time. The headers lie elsewhere, out of an overflow's reach.
+ *
+ *   ... [ FD FD FD FD ][ caller's bytes ][ at least 4 of FD ][ FD FD FD FD ][ next block ...
+ *                      ^ a slot begins here, at a multiple of 16            ^ and ends here
+ */
+#pragma once
+
+#include "shared/base/compiler.h"
+#include "shared/heap/heap.h"
+#include "shared/system/cpu.h"
+
+#include <assert.h>
+#include <stdatomic.h>
+#include <sys/param.h>
+#include <sys/queue.h>
+
+enum {
+	UNIT_SHIFT = 16,
+	UNIT_BYTES = 1 << UNIT_SHIFT,
+	LEAF_SHIFT = 32,
+	MIN_ALIGNMENT_LOG2 = 4,
+	MIN_SLOT = 32,
+	MAX_SLOTS = UNIT_BYTES / MIN_SLOT,
+	SPAN_LEAD = 64, /* unused bytes before the first slot, for an underflow to land in */
+	GUARD_SIZE = 4,
+	MAX_REAR_GUARD = 256,
+	GUARD_BYTE = 0xFD,
+	FREED_BYTE = 0xDD
+};
+
+/* A block is checked only when LIVE or FREED, so a thread may be stopped at any instruction. */
+enum block_state {
+	STATE_UNUSED,
+	STATE_LIVE,
+	STATE_CHANGING,
+	STATE_FREED
+};
+
+/* Damage that has been reported already, or that was a neighbour's doing. */
+enum excuse {
+	EXCUSE_FRONT = 1,
+	EXCUSE_REAR = 2,
+	EXCUSE_FILL = 4,
+	EXCUSE_READ = 8,
+	EXCUSE_ALL = 15
+};
+
+struct identity {
+	uint64_t request : 48;
+	uint64_t call : 4;
+	uint64_t type : 3;
+	uint64_t alignment_log2 : 6; /* 0 if the block begins with its slot */
+	uint64_t scan_mark : 3;
+};
+
+struct header {
+	struct identity is; /* written in one store */
+	uint32_t stack, free_stack;
+	uint16_t next, previous; /* older and newer in the span's list; 0 is the list's head */
+	uint16_t slack;          /* the block's size is the span's `size_base` less this */
+	_Atomic uint8_t state;
+	uint8_t excuses;
+};
+
+static_assert(sizeof(struct header) == 24, "every block pays for it");
+
+enum span_kind {
+	SPAN_SLOTS,
+	SPAN_HUGE,   /* one block, too big for a size class */
+	SPAN_GUARDED /* one block between inaccessible pages */
+};
+
+TAILQ_HEAD(span_list, span);
+
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps cores apart */
+struct span {
+	/* Constant while the span has blocks, and read by every thread that frees one. */
+	char *first; /* slot 1 */
+	uint64_t reciprocal;
+	uint64_t slot_size, size_base;
+	struct header *headers; /* by slot, from 1 */
+	struct heap_cache *owner;
+	uint32_t slot_count;
+	uint32_t weight; /* of one block in the quarantine */
+	uint8_t kind, size_class, outbox;
+	bool is_plain; /* small slots that a block nearly fills */
+
+	/* The owner's, or under the slow lock if there is none. */
+	_Alignas(CACHE_LINE) uint32_t free_count;
+	uint32_t next_word;
+	struct span_list *list;
+	TAILQ_ENTRY(span) link;
+	uint64_t *free_bits;
+	char *start, *end;
+	char *mapping; /* holds the span, and is unmapped with it */
+	size_t mapping_size;
+	bool untouched;
+	bool by_mprotect; /* its guards are not the kernel's guard regions */
+	bool opened;      /* a stray access made us open a guard */
+
+	struct header own_headers[2]; /* enough for a span of one slot */
+	uint64_t own_bits;
+};
+
+extern struct span **span_map[(size_t)1 << (ADDRESS_BITS - LEAF_SHIFT)];
+
+static ALWAYS_INLINE struct span *span_of(const void *pointer)
+{
+	uintptr_t address = (uintptr_t)pointer;
+	struct span **leaf = address >> ADDRESS_BITS ? NULL : span_map[address >> LEAF_SHIFT];
+
+	return leaf ? leaf[(uint32_t)address >> UNIT_SHIFT] : NULL;
+}
+
+static inline size_t span_size(const struct span *span)
+{
+	return (size_t)(span->end - span->start);
+}
+
+/* The slot that holds the address; above `slot_count` if none does. */
+static ALWAYS_INLINE uint32_t slot_of(const struct span *span, const void *pointer)
+{
+	return (uint32_t)((uint32_t)((const char *)pointer - span->first) * span->reciprocal >>
+	                  40) +
+	       1;
+}
+
+static ALWAYS_INLINE char *slot_start(const struct span *span, uint32_t slot)
+{
+	return span->first + (slot - 1) * span->slot_size;
+}
+
+static ALWAYS_INLINE enum block_state state_of(const struct header *header)
+{
+	return atomic_load_explicit(&header->state, memory_order_acquire);
+}
+
+static ALWAYS_INLINE void set_state(struct header *header, enum block_state state)
+{
+	atomic_store_explicit(&header->state, state, memory_order_release);
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
+/* What was read between sight() and a true still_holds() was all of one block, in one state. */
+struct sighting {
+	uint64_t request;
+	enum block_state state;
+	uint8_t excuses;
+};
+
+static inline struct sighting sight(const struct header *header)
+{
+	struct sighting seen = { .request = header->is.request };
+
+	atomic_thread_fence(memory_order_acquire);
+	seen.excuses = header->excuses;
+	seen.state = state_of(header);
+	return seen;
+}
+
+static inline bool still_holds(const struct header *header, struct sighting seen)
+{
+	atomic_thread_fence(memory_order_acquire);
+	if (state_of(header) != seen.state)
+		return false;
+	return header->is.request == seen.request;
+}
+
+/* The bytes that a block's guards cover. Either guard can be empty next to a page guard. */
+struct extent {
+	char *front, *start, *end, *rear_end;
+};
+
+static inline struct extent extent_of(const struct span *span, uint32_t slot)
+{
+	const struct header *header = &span->headers[slot];
+	char *first = slot_start(span, slot);
+	char *start = (char *)ROUND_UP((uintptr_t)first, (uintptr_t)1 << header->is.alignment_log2);
+	char *end = start + (span->size_base - header->slack);
+
+	if (span->kind == SPAN_GUARDED)
+		return (struct extent){ (char *)ROUND_DOWN((uintptr_t)start, PAGE_BYTES), start,
+			                end, first + span->slot_size };
+	return (struct extent){ start - GUARD_SIZE, start, end,
+		                MIN(end + MAX_REAR_GUARD, first + span->slot_size - GUARD_SIZE) };
+}
+
+/* Field by field: gcc would build the whole on the stack and copy it, which stalls. */
+static ALWAYS_INLINE void describe_block(const struct span *span, const struct header *header,
+                                         const char *start, struct heap_block *block)
+{
+	struct identity is = header->is;
+
+	block->request = is.request;
+	block->address = (uintptr_t)start;
+	block->size = span->size_base - header->slack;
+	block->cache = span->owner;
+	block->stack = header->stack;
+	block->free_stack = header->free_stack;
+	block->call = is.call;
+	block->type = is.type;
+	block->scan_mark = is.scan_mark;
+	block->is_live = state_of(header) == STATE_LIVE;
+}
+
+static ALWAYS_INLINE struct heap_block block_at(const struct span *span, uint32_t slot,
+                                                const char *start)
+{
+	struct heap_block block;
+
+	describe_block(span, &span->headers[slot], start, &block);
+	return block;
+}
+
+/* A span of at least `size` bytes, in the map but without slots. NULL without memory. */
+struct span *span_create(size_t size, bool many_slots);
+/* The same for one unit of memory that the caller has mapped. */
+struct span *span_adopt(char *unit);
+/* Unmaps it. */
+void span_destroy(struct span *span);
+void span_format(struct span *span, char *first, size_t slot_size, uint32_t slot_count);
+/* Maps `size` bytes at a unit's boundary, with unused memory after them. */
+char *map_units(size_t size, char **mapping, size_t *mapping_size);
+
+/* The lowest span that overlaps the range, or NULL. */
+struct span *span_between(uintptr_t start, uintptr_t end);

@@ -1,0 +1,99 @@
+#include "shared/session/environment.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define PRELOAD_VARIABLE "LD_PRELOAD"
+#define SEPARATORS ": "
+
+static bool defines(const char *entry, const char *name)
+{
+	size_t length = strlen(name);
+
+	return strncmp(entry, name, length) == 0 && entry[length] == '=';
+}
+
+/* The last of several counts, as it does for the loader. */
+const char *environment_find(char *const environment[], const char *name)
+{
+	const char *value = NULL;
+
+	for (; environment && *environment; environment++)
+		if (defines(*environment, name))
+			value = *environment + strlen(name) + 1;
+	return value;
+}
+
+static bool begins_with_library(const char *list, const char *library)
+{
+	return strcspn(list, SEPARATORS) == strlen(library) &&
+	       strncmp(list, library, strlen(library)) == 0;
+}
+
+size_t environment_room(char *const environment[], const struct preload *preload)
+{
+	const char *list = environment_find(environment, PRELOAD_VARIABLE);
+	const char *session = environment_find(environment, SESSION_VARIABLE);
+	size_t count = 0;
+
+	if (!list)
+		list = "";
+	if (preload->session ? session && begins_with_library(list, preload->runtime)
+	                     : !strstr(list, preload->runtime))
+		return 0;
+	/* Another recorder's session: it has made its own arrangements. */
+	if (preload->session && session && *list && strcmp(session, preload->session) != 0)
+		return 0;
+	while (environment && environment[count])
+		count++;
+	return (count + 3) * sizeof(char *) + sizeof PRELOAD_VARIABLE "=:" + strlen(list) +
+	       strlen(preload->runtime) + sizeof SESSION_VARIABLE "=" + SESSION_VALUE_SIZE;
+}
+
+/* Appends the libraries of `list`, but for one, to the list that runs from `start` to `end`. */
+static char *append_others(const char *start, char *end, const char *list, const char *except)
+{
+	while (list && *(list += strspn(list, SEPARATORS))) {
+		size_t length = strcspn(list, SEPARATORS);
+
+		if (!begins_with_library(list, except))
+			end = mempcpy(stpcpy(end, end == start ? "" : ":"), list, length);
+		list += length;
+	}
+	*end = '\0';
+	return end;
+}
+
+char **environment_with(char *const environment[], const struct preload *preload, void *room)
+{
+	char **out = room;
+
+	for (char *const *entry = environment; entry && *entry; entry++)
+		if (!defines(*entry, PRELOAD_VARIABLE) && !defines(*entry, SESSION_VARIABLE))
+			*out++ = *entry;
+	char *text = (char *)(out + 3);
+	char *list = stpcpy(text, PRELOAD_VARIABLE "=");
+	char *end =
+		append_others(list, stpcpy(list, preload->session ? preload->runtime : ""),
+	                      environment_find(environment, PRELOAD_VARIABLE), preload->runtime);
+
+	if (*list)
+		*out++ = text;
+	if (preload->session) {
+		*out++ = ++end;
+		stpcpy(stpcpy(end, SESSION_VARIABLE "="), preload->session);
+	}
+	*out = NULL;
+	return room;
+}
+
+unsigned session_socket_address(const char *secret, struct sockaddr_un *address)
+{
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	/* A name that starts with a NUL is abstract: it leaves no file behind. */
+	char *end = stpcpy(address->sun_path + 1, SESSION_SOCKET_PREFIX);
+
+	end = mempcpy(end, secret, SESSION_SOCKET_LENGTH);
+	return (unsigned)(end - (char *)address);
+}

@@ -1,0 +1,48 @@
+/* The unwinder gives the stack that libgcc gives, at every allocation of optimised code. */
+#include "support/shell.h"
+
+#include <stdlib.h>
+
+static void assert_stacks_agree(const char *command, long at_least)
+{
+	run_expecting(0, "test -e compare.so || gcc -O2 -w -D_GNU_SOURCE -shared -fPIC "
+	                 "-fno-builtin -I\"$SOURCE_DIR/lib\" "
+	                 "\"$SOURCE_DIR/tests/programs/compare_unwinders.c\" "
+	                 "\"$BUILD_DIR\"/obj/guest/lib/{guest/unwind,shared/system}/*.o "
+	                 "-o compare.so");
+	const char *said =
+		run_expecting(0, "LD_PRELOAD=$PWD/compare.so %s >/dev/null", command).err;
+
+	assert_contains(said, " agreed\n");
+	assert_in_range(strtol(said, NULL, 10), at_least, INT32_MAX);
+}
+
+static void unusual_frames(void **state)
+{
+	static const char *const flags[] = { "-O2", "-O0", "-O2 -fno-omit-frame-pointer",
+		                             "-Os -no-pie -fstack-clash-protection" };
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(flags); i++) {
+		build_program("stack_shapes.c", flags[i]);
+		assert_stacks_agree("./app", 20000);
+	}
+}
+
+static void real_programs(void **state)
+{
+	(void)state;
+	assert_stacks_agree("jq -n '[range(5000) | {a: tostring}] | group_by(.a[:2]) | tojson'",
+	                    10000);
+	assert_stacks_agree("clang++ -O2 -w -c "
+	                    "\"$SOURCE_DIR/tests/programs/bad_alloc_is_caught.cpp\" -std=c++17",
+	                    10000);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { scratch_test(unusual_frames),
+		                            scratch_test(real_programs) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

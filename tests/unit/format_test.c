@@ -1,0 +1,208 @@
+/* Properties of the trace file: what is written comes back, and no damage goes unseen. */
+#include "support/random.h"
+#include "support/shell.h"
+
+#include "host/trace/block_table.h"
+#include "host/trace/reader.h"
+#include "host/trace/varint.h"
+#include "host/trace/writer.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+	STACKS = 300
+};
+
+struct history {
+	ARRAY(struct trace_event) events;
+	ARRAY(struct trace_block) live;
+	uint64_t seed, request, time_us;
+};
+
+static uint64_t any_magnitude(uint64_t *seed, unsigned bits)
+{
+	return random_below(seed, (uint64_t)1 << random_below(seed, bits));
+}
+
+static void add_allocation(struct history *history, struct trace_event event)
+{
+	uint64_t *seed = &history->seed;
+
+	history->request += random_below(seed, 50) ? 1 : 1 + any_magnitude(seed, 30);
+	event.kind = EVENT_ALLOC;
+	event.alignment_log2 = random_below(seed, 20) ? 0 : (uint8_t)random_below(seed, 30);
+	event.block = (struct trace_block){ .request = history->request,
+		                            .address = any_magnitude(seed, 64),
+		                            .size = any_magnitude(seed, 40),
+		                            .stack = event.call_stack,
+		                            .born_ms = (uint32_t)(event.time_us / 1000) };
+	array_push(&history->events, event);
+	array_push(&history->live, event.block);
+}
+
+static void add_step(struct history *history)
+{
+	uint64_t *seed = &history->seed;
+	struct trace_event event = { .time_us = history->time_us +=
+		                     random_below(seed, 3) / 2 * 70 };
+
+	event.thread = history->events.count < 100 ? 1 : 1 + (uint32_t)random_below(seed, 40);
+	event.call_stack = (uint32_t)random_below(seed, STACKS);
+	event.call = (uint8_t)random_below(seed, CALL_COUNT);
+	if (history->live.count && random_below(seed, 100) < 48) {
+		struct trace_block *block =
+			&history->live.items[random_below(seed, history->live.count)];
+
+		event.kind = EVENT_FREE;
+		event.block = *block;
+		event.resized = !random_below(seed, 8);
+		*block = history->live.items[--history->live.count];
+		array_push(&history->events, event);
+		if (!event.resized)
+			return;
+	}
+	add_allocation(history, event);
+}
+
+static struct history write_history(uint64_t seed, size_t count)
+{
+	struct history history = { .seed = seed };
+	struct failure failure;
+	struct trace_writer *writer = trace_writer_open("trace.bin", &failure);
+
+	assert_non_null(writer);
+	for (uint32_t i = 1; i < STACKS; i++)
+		assert_int_equal(
+			trace_add_stack(writer, trace_add_frame(writer, 0, i, NULL), i / 2), i);
+	struct trace_stream *stream = trace_stream_begin(writer, &(struct trace_process){ 0 });
+
+	while (history.events.count < count)
+		add_step(&history);
+	trace_stream_events(stream, history.events.items, history.events.count);
+	trace_stream_end(stream, &(struct trace_process){ .ending = ENDING_EXIT });
+	assert_true(trace_writer_close(writer, &failure));
+	return history;
+}
+
+static void free_history(struct history *history)
+{
+	array_free(&history->events);
+	array_free(&history->live);
+}
+
+/* Whatever can be read must be a true beginning of the history. Returns whether all was. */
+static bool reads_whole(const struct history *history)
+{
+	struct failure failure;
+	struct trace *trace = trace_open("trace.bin", &failure);
+	struct trace_batch batch;
+	size_t seen = 0;
+
+	if (!trace)
+		return false;
+	struct trace_cursor *cursor = trace_cursor_open(trace, 1);
+
+	while (trace_cursor_next(cursor, &batch)) {
+		assert_true(seen + batch.count <= history->events.count);
+		for (size_t i = 0; i < batch.count; i++)
+			assert_memory_equal(&batch.events[i], &history->events.items[seen++],
+			                    offsetof(struct trace_event, resized) + 1);
+	}
+	bool whole = !trace_damage(trace);
+
+	if (whole) {
+		assert_int_equal(seen, history->events.count);
+		assert_int_equal(trace_cursor_blocks(cursor)->count, history->live.count);
+		for (size_t i = 0; i < history->live.count; i++)
+			assert_non_null(block_table_find(trace_cursor_blocks(cursor),
+			                                 history->live.items[i].request));
+	}
+	trace_cursor_close(cursor);
+	trace_close(trace);
+	return whole;
+}
+
+static void numbers_of_every_length_come_back(void **state)
+{
+	(void)state;
+	for (unsigned bit = 0; bit < 64; bit++) {
+		for (uint64_t less = 0; less < 2; less++) {
+			uint8_t bytes[VARINT_MAX];
+			uint64_t value = ((uint64_t)1 << bit) - less;
+			const uint8_t *end = varint_put(bytes, value);
+			const uint8_t *in = bytes;
+
+			assert_int_equal(varint_get(&in), value);
+			assert_ptr_equal(in, end);
+			assert_int_equal(unzigzag(zigzag(-value)), -value);
+		}
+	}
+}
+
+static void random_histories_come_back(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 0; seed < 7; seed++) {
+		struct history history = write_history(seed, (size_t)2 << (3 * seed));
+
+		assert_true(reads_whole(&history));
+		free_history(&history);
+	}
+}
+
+static void every_changed_byte_and_every_cut_is_noticed(void **state)
+{
+	struct history history = write_history(1, 150);
+	int fd = open("trace.bin", O_RDWR | O_CLOEXEC);
+	off_t size = lseek(fd, 0, SEEK_END);
+
+	(void)state;
+	assert_int_equal(write(fd, "", 1), 1);
+	assert_false(reads_whole(&history));
+	assert_int_equal(ftruncate(fd, size), 0);
+	for (off_t at = 0; at < size; at++) {
+		uint8_t byte;
+
+		assert_int_equal(pread(fd, &byte, 1, at), 1);
+		uint8_t changed = byte ^ (uint8_t)(1 + random_below(&history.seed, 255));
+
+		assert_int_equal(pwrite(fd, &changed, 1, at), 1);
+		assert_false(reads_whole(&history));
+		assert_int_equal(pwrite(fd, &byte, 1, at), 1);
+	}
+	assert_true(reads_whole(&history));
+	while (size--) {
+		assert_int_equal(ftruncate(fd, size), 0);
+		assert_false(reads_whole(&history));
+	}
+	close(fd);
+	free_history(&history);
+}
+
+static void a_discarded_trace_gives_way_to_the_earlier_one(void **state)
+{
+	struct history history = write_history(2, 10);
+	struct failure failure;
+	struct trace_writer *writer = trace_writer_open("trace.bin", &failure);
+
+	(void)state;
+	assert_non_null(writer);
+	assert_null(trace_writer_open("trace.bin", &failure));
+	assert_contains(failure.message, "another recorder");
+	trace_writer_discard(writer);
+	assert_true(reads_whole(&history));
+	free_history(&history);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(numbers_of_every_length_come_back),
+		scratch_test(random_histories_come_back),
+		scratch_test(every_changed_byte_and_every_cut_is_noticed),
+		scratch_test(a_discarded_trace_gives_way_to_the_earlier_one),
+	};
+
+	return cmocka_run_group_tests_name("format", tests, NULL, NULL);
+}
