@@ -53,3 +53,12 @@ static inline void kernel_wake(_Atomic uint32_t *word)
 {
 	kernel_call(SYS_futex, word, FUTEX_WAKE, INT32_MAX);
 }
+
+/* The monotonic clock. libc reads it without entering the kernel, and it cannot fail. */
+static inline uint64_t kernel_nanoseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
