@@ -6,7 +6,8 @@
 # make fuzz         fuzzes the readers of traces, logs and unwind tables: FUZZ=NAME... FUZZ_SECONDS=N
 # make deps GOAL    first installs the Debian packages that GOAL needs and that are missing
 # make install      under PREFIX and DESTDIR; also uninstall, dist and deb
-# SANITIZE=1        builds all but the runtime with ASan and UBSan, into build/sanitize/
+# SANITIZE=1        checks invariants, and builds all but the runtime with ASan and UBSan, into build/sanitize/
+# V=1               prints each command, in place of a short line for each file
 
 VERSION := 0.1.0
 PREFIX ?= /usr/local
@@ -15,6 +16,7 @@ BUILD ?= $(if $(SANITIZE),build/sanitize,build)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DHEAPTRACE_VERSION='"$(VERSION)"' -Ilib -Icmd -Itests -Iinclude $(WARNINGS)
+BASE_FLAGS += $(if $(SANITIZE),-DHEAPTRACE_CHECKED)
 LIBS := -ljson-c -lzstd -ldw -lelf -liberty -lz -lm -pthread
 # Packing fields into vectors stalls on the narrow stores that have just written them.
 SCALAR_FLAGS := -fno-tree-slp-vectorize
@@ -49,6 +51,11 @@ PRODUCTS += share/bash-completion/completions/heaptrace $(ZSH_FUNCTIONS)/_heaptr
 host = $(patsubst %.c,$(BUILD)/obj/host/%.o,$(1))
 guest = $(patsubst %.c,$(BUILD)/obj/guest/%.o,$(1))
 
+# $(call step,VERB[,FILE]) starts a command that is shown as one short line; $(Q) one that is not shown.
+SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+Q := $(if $(filter 1,$(V)),,@)
+step = $(if $(Q),@$(if $(SILENT),,printf '  %-6s %s\n' '$(1)' '$(or $(2),$@)';))
+
 .PHONY: all demo test bench fuzz clean install uninstall dist deb deps missing-packages
 .PHONY: lint lint-format lint-tidy lint-shell lint-python lint-script lint-man
 .SECONDARY:
@@ -61,65 +68,65 @@ all: $$(addprefix $(BUILD)/,$$(PRODUCTS))
 
 $(BUILD)/obj/host/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(HOST_CFLAGS) -MMD -MP -c $< -o $@
+	$(call step,CC,$<) $(CC) $(BASE_FLAGS) $(CPPFLAGS) $(HOST_CFLAGS) -MMD -MP -c $< -o $@
 
 # The assembler embeds these, so the compiler does not know of them.
 $(call host,lib/host/report/html/html.c): $(wildcard lib/host/report/html/page/*)
 
 $(BUILD)/obj/host.a: $(call host,$(HOST_SOURCES))
-	$(RM) $@
-	$(AR) rcsT $@ $^
+	$(Q)$(RM) $@
+	$(call step,AR) $(AR) rcsT $@ $^
 
 $(BUILD)/bin/heaptrace: $(call host,$(COMMAND_SOURCES)) $(BUILD)/obj/host.a
 	@mkdir -p $(@D)
-	$(CC) $(HOST_CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(call step,LINK) $(CC) $(HOST_CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 # Never sanitized: the replay worker must meet the real malloc, and libraries link into any program.
 plain = $(patsubst %.c,$(BUILD)/obj/plain/%.o,$(wildcard $(1)))
 
 $(BUILD)/obj/plain/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(PLAIN_FLAGS) -ffunction-sections -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
+	$(call step,CC,$<) $(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(PLAIN_FLAGS) -ffunction-sections -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/plain.a: $(call plain,$(SHARED_SOURCES) lib/host/util/*.c lib/host/trace/*.c)
-	$(RM) $@
-	$(AR) rcsT $@ $^
+	$(Q)$(RM) $@
+	$(call step,AR) $(AR) rcsT $@ $^
 
 # The compiler must not drop or merge the calls that are being replayed.
 $(call plain,lib/host/replay/worker/*.c): PLAIN_FLAGS := $(addprefix -fno-builtin-,malloc calloc realloc free)
 
 $(BUILD)/libexec/heaptrace/heaptrace-replay: $(call plain,lib/host/replay/worker/*.c) $(BUILD)/obj/plain.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,now $^ -pthread -o $@
+	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,now $^ -pthread -o $@
 
 # One object with only what the public names reach, and in which only they are global.
 $(BUILD)/obj/heaptrace-trace.o: $(call plain,lib/host/trace/public/*.c) $(BUILD)/obj/plain.a
-	$(CC) -r -nostdlib -Wl,--gc-sections,--gc-keep-exported,-u,heaptrace_reader_open $^ -o $@
-	objcopy --wildcard --keep-global-symbol='heaptrace_*' $@
-	objcopy --strip-unneeded $@
+	$(call step,LINK) $(CC) -r -nostdlib -Wl,--gc-sections,--gc-keep-exported,-u,heaptrace_reader_open $^ -o $@
+	$(Q)objcopy --wildcard --keep-global-symbol='heaptrace_*' $@
+	$(Q)objcopy --strip-unneeded $@
 
 $(BUILD)/lib/lib%.a: $(BUILD)/obj/%.o
 	@mkdir -p $(@D)
-	$(AR) rcs $@ $<
+	$(call step,AR) $(AR) rcs $@ $<
 
 $(BUILD)/lib/libheaptrace-trace.so.0: $(BUILD)/obj/heaptrace-trace.o
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-soname,$(@F) $< -lzstd -lz -o $@
+	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-soname,$(@F) $< -lzstd -lz -o $@
 
 $(BUILD)/lib/lib%.so: $(BUILD)/lib/lib%.so.0
-	ln -sf $(<F) $@
+	$(Q)ln -sf $(<F) $@
 
 $(BUILD)/lib/pkgconfig/%.pc: $$(wildcard lib/*/*/*/$$*.pc) Makefile
 	@mkdir -p $(@D)
-	sed 's/@VERSION@/$(VERSION)/' $< >$@
+	$(Q)sed 's/@VERSION@/$(VERSION)/' $< >$@
 
 $(BUILD)/obj/guest/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(GUEST_CFLAGS) -MMD -MP -c $< -o $@
+	$(call step,CC,$<) $(CC) $(BASE_FLAGS) $(CPPFLAGS) $(GUEST_CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/lib/heaptrace/libheaptrace-preload.so: $(call guest,$(GUEST_SOURCES))
 	@mkdir -p $(@D)
-	$(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,initfirst,-z,nodelete $^ -o $@
+	$(call step,LINK) $(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,initfirst,-z,nodelete $^ -o $@
 
 # The same runtime to link with, as one object in which only the listed names are global.
 LINKED := lib/guest/api/linked
@@ -128,33 +135,33 @@ LINKED_NAMES := $(LINKED)/public.symbols $(LINKED)/replaceable.symbols
 keep_only = objcopy --wildcard $(addprefix --keep-global-symbols=,$(filter %.symbols,$^)) $@
 
 $(BUILD)/obj/heaptrace-shared.o: $(LINKED_OBJECTS) $(LINKED_NAMES)
-	$(CC) -r -nostdlib $(filter %.o,$^) -o $@
-	$(keep_only)
+	$(call step,LINK) $(CC) -r -nostdlib $(filter %.o,$^) -o $@
+	$(Q)$(keep_only)
 
 $(BUILD)/lib/libheaptrace.so.0: $(BUILD)/obj/heaptrace-shared.o
 	@mkdir -p $(@D)
-	$(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,nodelete,-soname,$(@F) $< -o $@
+	$(call step,LINK) $(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,nodelete,-soname,$(@F) $< -o $@
 
 $(BUILD)/obj/heaptrace.o: $(LINKED_OBJECTS) $(call guest,$(LINKED)/image.c $(LINKED)/archive.c) \
 		$(LINKED_NAMES) $(LINKED)/archive.symbols
-	$(CC) -r -nostdlib -Wl,--wrap=dlsym,--wrap=_dl_find_object $(filter %.o,$^) -o $@
-	$(keep_only)
-	objcopy --wildcard $(addprefix --weaken-symbols=$(LINKED)/,replaceable.symbols archive.symbols) $@
+	$(call step,LINK) $(CC) -r -nostdlib -Wl,--wrap=dlsym,--wrap=_dl_find_object $(filter %.o,$^) -o $@
+	$(Q)$(keep_only)
+	$(Q)objcopy --wildcard $(addprefix --weaken-symbols=$(LINKED)/,replaceable.symbols archive.symbols) $@
 
 $(BUILD)/include/%: include/%
-	@install -D -m 644 $< $@
+	$(Q)install -D -m 644 $< $@
 
 $(BUILD)/share/man/%: man/$$(@F)
-	@install -D -m 644 $< $@
+	$(Q)install -D -m 644 $< $@
 
 $(BUILD)/share/doc/heaptrace/%: traces/%
-	@install -D -m 644 $< $@
+	$(Q)install -D -m 644 $< $@
 
 $(BUILD)/share/bash-completion/completions/heaptrace: cmd/completion/heaptrace.bash
-	@install -D -m 644 $< $@
+	$(Q)install -D -m 644 $< $@
 
 $(BUILD)/$(ZSH_FUNCTIONS)/_heaptrace: cmd/completion/heaptrace.zsh
-	@install -D -m 644 $< $@
+	$(Q)install -D -m 644 $< $@
 
 clean:
 	$(RM) -r $(BUILD)
@@ -166,19 +173,19 @@ clean:
 # The demo has bugs, so 1 is the right status for its report and its replay.
 demo: all
 	@mkdir -p $(BUILD)/demo
-	$(CC) -g -w traces/demo.c -o $(BUILD)/demo/demo
+	$(call step,CC,traces/demo.c) $(CC) -g -w traces/demo.c -o $(BUILD)/demo/demo
 	$(BUILD)/bin/heaptrace record -o $(BUILD)/demo/trace.bin $(BUILD)/demo/demo
 	$(BUILD)/bin/heaptrace report $(BUILD)/demo/trace.bin; test $$? = 1
 	$(BUILD)/bin/heaptrace replay $(BUILD)/demo/trace.bin --mode=debug; test $$? = 1
 
 $(BUILD)/tests/%_test: $(call host,tests/%_test.c $(SUPPORT_SOURCES)) $(BUILD)/obj/host.a
 	@mkdir -p $(@D)
-	$(CC) $(HOST_CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+	$(call step,LINK) $(CC) $(HOST_CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 
 test_named = $(filter %/$(1)_test,$(TESTS))
 
 run-%: $$(call test_named,$$*) all
-	SOURCE_DIR='$(CURDIR)' BUILD_DIR='$(abspath $(BUILD))' $<
+	$(call step,TEST,$*) SOURCE_DIR='$(CURDIR)' BUILD_DIR='$(abspath $(BUILD))' $<
 
 test: $(patsubst %_test,run-%,$(notdir $(TESTS)))
 
@@ -187,7 +194,7 @@ FUZZ_SECONDS ?= 30
 
 $(BUILD)/tests/%_fuzz: $(call host,tests/fuzz/%_fuzz.c tests/fuzz/exercise.c) $(BUILD)/obj/host.a
 	@mkdir -p $(@D)
-	$(CC) $(HOST_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
+	$(call step,LINK) $(CC) $(HOST_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
 
 $(BUILD)/tests/cfi_fuzz: $(call host,lib/guest/unwind/cfi.c)
 
@@ -198,7 +205,7 @@ fuzz: $(BUILD)/bin/heaptrace
 
 $(BUILD)/bench/%: $(call host,tests/bench/%.c) $(BUILD)/obj/host.a
 	@mkdir -p $(@D)
-	$(CC) $(HOST_CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(call step,LINK) $(CC) $(HOST_CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 bench: all $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 	python3 -B -m tests.bench --build $(BUILD) $(BENCH)
