@@ -1,7 +1,7 @@
 # make              builds into build/, laid out as an installed tree; installs nothing
 # make demo         records a small buggy program, reports on it and replays it
-# make test         runs every test; `make run-NAME` runs tests/*/NAME_test.c alone
-# make lint         checks C, shell, Python, JavaScript and the manual
+# make test         runs every test; `make run-NAME` runs NAME_test.c, or the folder NAME, under tests/
+# make lint         checks C, the order of includes, shell, Python, JavaScript and the manual
 # make bench        compares with other tools; BENCH=--help lists the choices
 # make fuzz         fuzzes the readers of traces, logs and unwind tables: FUZZ=NAME... FUZZ_SECONDS=N
 # make deps GOAL    first installs the Debian packages that GOAL needs and that are missing
@@ -33,7 +33,7 @@ GUEST_CFLAGS := $(CFLAGS) -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-ali
 	-fexceptions $(SCALAR_FLAGS) -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
 COMMAND_SOURCES := $(call sources_under,cmd)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
-TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/*_test.c))
+TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/*_test.c tests/*/*/*_test.c))
 
 # Debian's zsh searches another folder under /usr than under any other prefix.
 ZSH_FUNCTIONS := share/zsh/$(if $(and $(filter /usr,$(PREFIX)),$(wildcard /etc/debian_version)),vendor-completions,site-functions)
@@ -57,7 +57,7 @@ Q := $(if $(filter 1,$(V)),,@)
 step = $(if $(Q),@$(if $(SILENT),,printf '  %-6s %s\n' '$(1)' '$(or $(2),$@)';))
 
 .PHONY: all demo test bench fuzz clean install uninstall dist deb deps missing-packages
-.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-script lint-man
+.PHONY: lint lint-format lint-includes lint-tidy lint-shell lint-python lint-script lint-man
 .SECONDARY:
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
@@ -182,12 +182,19 @@ $(BUILD)/tests/%_test: $(call host,tests/%_test.c $(SUPPORT_SOURCES)) $(BUILD)/o
 	@mkdir -p $(@D)
 	$(call step,LINK) $(CC) $(HOST_CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 
+test_names = $(patsubst %_test,%,$(notdir $(1)))
 test_named = $(filter %/$(1)_test,$(TESTS))
+tests_in_folder = $(foreach test,$(TESTS),$(if $(findstring /$(1)/,$(test:$(BUILD)/%=%)),$(test)))
 
-run-%: $$(call test_named,$$*) all
-	$(call step,TEST,$*) SOURCE_DIR='$(CURDIR)' BUILD_DIR='$(abspath $(BUILD))' $<
+# ONLY='PATTERN' picks among a file's situations by name.
+$(addprefix run-,$(call test_names,$(TESTS))): run-%: $$(call test_named,$$*) all
+	$(call step,TEST,$*) SOURCE_DIR='$(CURDIR)' BUILD_DIR='$(abspath $(BUILD))' $< $(if $(ONLY),'$(ONLY)')
 
-test: $(patsubst %_test,run-%,$(notdir $(TESTS)))
+run-unit run-commands run-runtime: run-%: \
+	$$(addprefix run-,$$(call test_names,$$(call tests_in_folder,$$*)))
+
+# SKIP='NAME...' leaves those files out.
+test: $(addprefix run-,$(filter-out $(SKIP),$(call test_names,$(TESTS))))
 
 FUZZ ?= trace mtrace heaptrack android rep jsonl packed cfi
 FUZZ_SECONDS ?= 30
@@ -216,10 +223,13 @@ SOURCE_TREE := $(wildcard .ci cmd include lib man tests traces)
 sources = $(sort $(shell find $(SOURCE_TREE) -type f -name '$(1)'))
 C_SOURCES = $(call sources,*.c) $(call sources,*.cpp)
 
-lint: lint-format lint-tidy lint-shell lint-python lint-script lint-man
+lint: lint-format lint-includes lint-tidy lint-shell lint-python lint-script lint-man
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_SOURCES) $(call sources,*.h)
+
+lint-includes:
+	python3 -B -m tests.lint.includes
 
 lint-tidy: $(addprefix tidy/,$(C_SOURCES))
 
@@ -234,7 +244,7 @@ lint-shell:
 
 lint-python:
 	flake8 --max-line-length=100 $(call sources,*.py)
-	mypy --strict --cache-dir=$(BUILD)/mypy tests/bench tests/browser
+	mypy --strict --cache-dir=$(BUILD)/mypy tests/bench tests/browser tests/lint
 
 # Only Debian's own Node.js looks for modules where Debian puts them.
 lint-script:
@@ -300,7 +310,7 @@ PACKAGES_test += gdb $(PACKAGES_allocators) heaptrack jq libc-devtools libxml2-u
 PACKAGES_test += bash-completion zsh
 PACKAGES_test += $(call unless_on_path,chromium,chromium) python3
 PACKAGES_lint = clang-format clang-tidy flake8 g++ libcmocka-dev mandoc mypy shellcheck
-PACKAGES_lint += eslint node-typescript
+PACKAGES_lint += eslint node-typescript python3
 PACKAGES_bench = clang g++ git heaptrack jq lua5.4 perl python3 sqlite3 valgrind
 PACKAGES_bench += $(PACKAGES_allocators) libc-devtools zstd
 PACKAGES_fuzz = clang libclang-rt-dev zip zstd
