@@ -1,17 +1,18 @@
 /* Tells the user's own processes from helpers: the shell, make, the compiler. */
 #include "host/analysis/analyse.h"
+#include "shared/base/system_path.h"
 
 #include <fnmatch.h>
 
 static bool loads_own_code(const struct trace_catalog *catalog, const struct trace_process *process)
 {
-	if (process->executable ? !is_system_path(process->executable) : !process->modules.count)
+	if (process->executable ? !path_is_system(process->executable) : !process->modules.count)
 		return true;
 	for (size_t i = 0; i < process->modules.count; i++) {
 		const char *path = catalog->modules.items[process->modules.items[i]].path;
 
 		/* The kernel's vDSO has a name, but no path. */
-		if (path && strchr(path, '/') && !is_system_path(path))
+		if (path && strchr(path, '/') && !path_is_system(path))
 			return true;
 	}
 	return false;

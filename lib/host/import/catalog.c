@@ -1,6 +1,6 @@
 #include "host/import/catalog.h"
 
-#include "host/stacks/stack.h"
+#include "shared/base/system_path.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -120,7 +120,7 @@ static struct symbol_file *symbols_of(struct import_catalog *catalog, uint32_t i
 
 		if (fd >= 0)
 			module->symbols =
-				symbol_file_open(fd, module->path, !is_system_path(module->path));
+				symbol_file_open(fd, module->path, !path_is_system(module->path));
 	}
 	module->was_opened = true;
 	return module->symbols;

@@ -1,6 +1,7 @@
 #include "host/record/modules.h"
 
 #include "host/util/text.h"
+#include "shared/base/system_path.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -150,7 +151,7 @@ static struct module *use_module(struct code *code, const char *path, char *buil
 		*slot = module;
 		module->is_runtime = strcmp(module->path, code->runtime_path) == 0 ||
 		                     starts_with(name, "libheaptrace.so");
-		module->is_libc = starts_with(name, "libc.so.") || starts_with(name, "ld-linux");
+		module->is_libc = path_is_libc(name) || path_is_loader(name);
 		if (!module->is_runtime && strchr(path, '/'))
 			module->id = trace_add_module(code->writer, &entry);
 	}

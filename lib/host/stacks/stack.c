@@ -4,6 +4,7 @@
 #include "host/util/memory.h"
 #include "host/util/text.h"
 #include "shared/base/compiler.h"
+#include "shared/base/system_path.h"
 
 #include <ctype.h>
 #include <libiberty/objalloc.h>
@@ -47,31 +48,13 @@ static const char *pool_utf8(struct stack_pool *pool, const char *bytes)
 	return kept;
 }
 
-bool is_system_path(const char *path)
-{
-	static const char *const folders[] = { "/bin/",   "/sbin/",   "/lib/", "/lib32/",
-		                               "/lib64/", "/libx32/", "/usr/" };
-
-	for (size_t i = 0; i < COUNT_OF(folders); i++)
-		if (starts_with(path, folders[i]))
-			return !starts_with(path, "/usr/local/");
-	return false;
-}
-
-static bool is_system_header(const char *path)
-{
-	/* Not all of /usr: containers commonly build in /usr/src. Clang says /usr/bin/../lib. */
-	return (is_system_path(path) && !starts_with(path, "/usr/src/")) ||
-	       strstr(path, "/include/c++/") || starts_with(path, "/rustc/");
-}
-
 static bool is_own(const struct frame *frame)
 {
-	if (frame->module ? is_system_path(frame->module) : !frame->file)
+	if (frame->module ? path_is_system(frame->module) : !frame->file)
 		return false;
 	if (frame->function && strcmp(frame->function, "_start") == 0)
 		return false;
-	return !frame->path || !is_system_header(frame->path);
+	return !frame->path || !path_is_system_source(frame->path);
 }
 
 static uint64_t frame_identity(const struct frame *frame)
@@ -154,10 +137,7 @@ void pool_free(struct stack_pool *pool)
 
 bool frame_is_c_runtime(const struct frame *frame)
 {
-	const char *name = frame->module ? lbasename(frame->module) : "";
-
-	return starts_with(name, "libc.so") || starts_with(name, "libstdc++.so") ||
-	       starts_with(name, "libc++") || starts_with(name, "ld-linux");
+	return frame->module && path_is_language_runtime(frame->module);
 }
 
 /* Code without lines that is called from code with lines in its own module was linked in. */

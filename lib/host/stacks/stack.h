@@ -45,9 +45,6 @@ const struct stack *pool_stack(struct stack_pool *pool, const struct frame *fram
 const struct stack *pool_copy_stack(struct stack_pool *pool, const struct stack *stack);
 void pool_free(struct stack_pool *pool);
 
-/* Under /bin, /sbin, /lib* or /usr, but not /usr/local. */
-bool is_system_path(const char *path);
-
 /* From the first frame in the user's own code; without one, the first outside the C runtime. */
 const struct stack *stack_own_part(const struct stack *stack);
 /* Likewise, but past allocator wrappers such as xmalloc too. */

@@ -1,4 +1,5 @@
 #include "host/analysis/gate/suppressions.h"
+#include "shared/base/system_path.h"
 
 #include <fnmatch.h>
 
@@ -134,7 +135,7 @@ static bool frame_matches(const struct frame_pattern *pattern, const struct stac
 	if (strcmp(pattern->glob, "(below main)") == 0)
 		return is_below_main(stack);
 	return glob_matches(pattern->glob, frame->symbol ? frame->symbol : frame->function) ||
-	       (frame->function && frame->module && strstr(frame->module, "/libc.so") &&
+	       (frame->function && frame->module && path_is_libc(frame->module) &&
 	        alias_matches(pattern->glob, frame->function));
 }
 
