@@ -1,4 +1,4 @@
-#include "host/report/text/diff.h"
+#include "host/report/diff.h"
 #include "cli/outputs.h"
 #include "cli/progress.h"
 #include "commands.h"

@@ -1,5 +1,5 @@
 /* RFC 4180, but with plain newlines. An unknown value is an empty field. */
-#include "host/dump/format.h"
+#include "host/dump/dumper.h"
 
 #include "host/util/text.h"
 

@@ -1,4 +1,4 @@
-#include "host/dump/format.h"
+#include "host/dump/dumper.h"
 
 enum {
 	FLUSH_SIZE = 64 << 10,

@@ -2,7 +2,7 @@
  * JSON Lines that hold all of the trace; see heaptrace-jsonl(5). Each text goes through json-c.
  * Only the numbers and fixed words that every row has are written directly.
  */
-#include "host/dump/format.h"
+#include "host/dump/dumper.h"
 
 #include "host/report/json/json_report.h"
 #include "host/trace/names.h"

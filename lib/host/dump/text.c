@@ -1,5 +1,5 @@
 /* Columns for people, and for grep and awk: an unknown value is a dash. */
-#include "host/dump/format.h"
+#include "host/dump/dumper.h"
 
 #include "host/trace/names.h"
 #include "host/util/text.h"

@@ -1,6 +1,6 @@
 #include "host/record/child.h"
 
-#include "host/record/witness.h"
+#include "host/record/signal_monitor.h"
 #include "host/util/memory.h"
 #include "shared/session/program.h"
 

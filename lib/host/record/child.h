@@ -1,7 +1,7 @@
 /* Starts the first process as a shell would, and passes on the signals that are sent to us. */
 #pragma once
 
-#include "host/record/host.h"
+#include "host/record/session_server.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 /* The modules, frames and stacks of a whole run, each entered in the trace once. */
 #pragma once
 
-#include "host/record/naming.h"
+#include "host/record/symbolizer.h"
 #include "shared/session/entry.h"
 
 struct code;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "host/record/address_map.h"
-#include "host/record/host.h"
 #include "host/record/modules.h"
+#include "host/record/session_server.h"
 
 enum {
 	BATCH_EVENTS = 256

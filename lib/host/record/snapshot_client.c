@@ -1,6 +1,6 @@
 #include "host/record/snapshot_client.h"
 
-#include "host/record/proc_text.h"
+#include "host/util/proc_text.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "host/record/snapshots.h"
 
-#include "host/record/proc_text.h"
 #include "host/record/snapshot_protocol.h"
+#include "host/util/proc_text.h"
 #include "shared/system/stop_signal.h"
 
 #include <glob.h>

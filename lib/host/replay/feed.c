@@ -1,6 +1,6 @@
 #include "host/replay/feed.h"
 
-#include "host/replay/window.h"
+#include "host/replay/op_batch.h"
 #include "host/trace/block_table.h"
 
 #include <sys/param.h>

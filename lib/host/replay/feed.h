@@ -1,9 +1,9 @@
 /* Turns a process's events into operations, and has a worker run them window by window. */
 #pragma once
 
-#include "host/replay/process.h"
 #include "host/replay/replay.h"
 #include "host/replay/survey.h"
+#include "host/replay/worker_process.h"
 
 struct feed_progress {
 	void (*show)(uint64_t done, uint64_t total); /* or NULL */

@@ -1,4 +1,4 @@
-#include "host/record/host.h"
+#include "host/record/session_server.h"
 
 #include "host/record/runtime_path.h"
 #include "host/record/snapshot_protocol.h"

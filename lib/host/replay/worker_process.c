@@ -1,4 +1,4 @@
-#include "host/replay/process.h"
+#include "host/replay/worker_process.h"
 
 #include "host/util/memory.h"
 

@@ -1,4 +1,4 @@
-#include "host/record/witness.h"
+#include "host/record/signal_monitor.h"
 
 #include <errno.h>
 #include <fcntl.h>

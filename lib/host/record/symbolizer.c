@@ -1,4 +1,4 @@
-#include "host/record/naming.h"
+#include "host/record/symbolizer.h"
 
 #include "host/util/source_file.h"
 

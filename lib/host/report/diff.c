@@ -1,4 +1,4 @@
-#include "host/report/text/diff.h"
+#include "host/report/diff.h"
 
 #include "host/report/json/json_report.h"
 #include "host/report/text/page.h"

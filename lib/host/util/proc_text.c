@@ -1,4 +1,4 @@
-#include "host/record/proc_text.h"
+#include "host/util/proc_text.h"
 
 #include "host/util/memory.h"
 #include "host/util/text_file.h"

@@ -1,4 +1,4 @@
-#include "host/replay/window.h"
+#include "host/replay/op_batch.h"
 
 #include <sys/param.h>
 
