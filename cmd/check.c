@@ -62,14 +62,15 @@ static char *create_trace(const char *program)
 static bool write_reports(struct check *check, const struct result *result, bool format_was_named)
 {
 	struct outputs *outputs = &check->outputs;
-	bool is_news = result->verdict != VERDICT_PASS || result->fixed.count;
-	bool log_is_free = true;
+	bool needs_attention = result->verdict != VERDICT_PASS || result->fixed.count;
+	bool stderr_is_unused = true;
 
 	for (size_t i = 0; i < outputs->list.count; i++)
-		log_is_free &= outputs->list.items[i].path != NULL;
-	if (!format_was_named && !is_news && !outputs->style.shows_all && !outputs->style.top)
+		stderr_is_unused &= outputs->list.items[i].path != NULL;
+	if (!format_was_named && !needs_attention && !outputs->style.shows_all &&
+	    !outputs->style.top)
 		return true;
-	if (log_is_free && is_news)
+	if (stderr_is_unused && needs_attention)
 		array_push(&outputs->list, (struct output){ .write = write_text });
 	return outputs_write(outputs, result, stderr);
 }

@@ -40,7 +40,7 @@ static bool is_open_as(const char *path, int fd)
 	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
-static void tell_summary(const struct import_summary *summary, const char *output)
+static void print_summary(const struct import_summary *summary, const char *output)
 {
 	cli_message("imported %s and %s (%s) into %s",
 	            count_phrase(summary->allocations, "allocation").text,
@@ -77,7 +77,7 @@ static bool import_into(const struct import_source *source, const char *output,
 	else
 		trace_writer_discard(writer);
 	if (is_done)
-		tell_summary(&summary, output);
+		print_summary(&summary, output);
 	free(summary.cut);
 	return is_done;
 }

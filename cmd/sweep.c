@@ -65,7 +65,7 @@ static void show_progress(uint64_t done, uint64_t total)
 	progress_show("Failing allocations", done, total);
 }
 
-static void tell_tally(const struct sweep_tally *tally)
+static void print_tally(const struct sweep_tally *tally)
 {
 	cli_message("made %s of %s fail: %s handled, %s not",
 	            number_phrase(tally->handled + tally->faulty).text,
@@ -85,7 +85,7 @@ static int sweep_and_judge(const struct sweep_options *options, char **program,
 	int status = EXIT_USAGE;
 
 	if (sweep_run(options, program, &result, &tally, &failure)) {
-		tell_tally(&tally);
+		print_tally(&tally);
 		result_judge(&result, gate);
 		if (outputs_write(outputs, &result, stdout))
 			status = verdict_status(result.verdict);

@@ -37,11 +37,11 @@ char *expand_output_name(const struct command *command, const char *pattern)
 	char *name = xstrdup("");
 
 	for (const char *at = pattern; *at;) {
-		size_t plain = strcspn(at, "%");
+		size_t literal = strcspn(at, "%");
 
-		at += plain ? plain : 1;
-		char *piece =
-			plain ? xstrndup(at - plain, plain) : escape_value(command, pattern, &at);
+		at += literal ? literal : 1;
+		char *piece = literal ? xstrndup(at - literal, literal)
+		                      : escape_value(command, pattern, &at);
 
 		name = reconcat(name, name, piece, NULL);
 		free(piece);

@@ -122,8 +122,8 @@ static bool is_among(const struct stat *file, const char *const *paths, size_t c
 }
 
 /* Why the path must not or cannot be written, or NULL. */
-static const char *objection(const char *path, const struct gate_options *gate,
-                             char *const inputs[])
+static const char *why_unwritable(const char *path, const struct gate_options *gate,
+                                  char *const inputs[])
 {
 	struct stat file;
 
@@ -148,7 +148,7 @@ static const char *objection(const char *path, const struct gate_options *gate,
 	return access(path, W_OK) == 0 ? NULL : strerror(errno);
 }
 
-static bool suits_a_log(const struct output *output)
+static bool can_share_stream(const struct output *output)
 {
 	return output->write == write_text || output->write == write_github;
 }
@@ -157,7 +157,7 @@ static bool collide(const struct output *a, const struct output *b)
 {
 	if (a->path && b->path ? strcmp(a->path, b->path) != 0 : a->path != b->path)
 		return false;
-	return is_file(a) || !suits_a_log(a) || !suits_a_log(b);
+	return is_file(a) || !can_share_stream(a) || !can_share_stream(b);
 }
 
 static bool has_format(const struct outputs *outputs, report_writer *write)
@@ -200,7 +200,7 @@ void outputs_prepare(struct outputs *outputs, const struct command *command,
 		output->path = pattern ? expand_output_name(command, pattern) : NULL;
 		free(pattern);
 		const char *problem =
-			is_file(output) ? objection(output->path, gate, inputs) : NULL;
+			is_file(output) ? why_unwritable(output->path, gate, inputs) : NULL;
 
 		if (problem)
 			cli_usage_error(command, "cannot write %s: %s", output->path, problem);

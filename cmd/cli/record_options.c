@@ -49,13 +49,13 @@ static const char *set_option(void *settings, const char *name, const char *valu
 	return heap_option_set(&options->heap, name, value);
 }
 
-static void tell(const char *line)
+static void print_line(const char *line)
 {
 	cli_message("%s", line);
 }
 
 struct cli_group record_option_group(struct record_options *options)
 {
-	options->tell = tell;
+	options->print_line = print_line;
 	return (struct cli_group){ recording_options, set_option, options };
 }

@@ -1,4 +1,8 @@
-#include "host/analysis/pass.h"
+#include "host/analysis/analyse.h"
+
+#include "host/analysis/gate/gated_processes.h"
+#include "host/analysis/leaks.h"
+#include "host/analysis/profile/profiler.h"
 #include "host/analysis/window_pass.h"
 #include "host/util/hash.h"
 #include "host/util/shell_words.h"
@@ -89,10 +93,10 @@ static void add_error(struct process_pass *pass, const struct heap_error *error)
 	struct finding *kept = NULL;
 
 	join_known_culprit(pass, error, &finding);
-	const struct rule *rule = suppressions_match_error(&pass->suppressions, &finding);
+	const struct suppression *rule = suppressions_match_error(&pass->suppressions, &finding);
 
 	if (rule) {
-		rule_count(rule, pass->trace->result, 1, error->size);
+		suppression_count(rule, pass->trace->result, 1, error->size);
 	} else {
 		kept = result_add_finding(pass->trace->result, &finding);
 		pass->summary.errors++;
@@ -102,23 +106,23 @@ static void add_error(struct process_pass *pass, const struct heap_error *error)
 		options->on_error(options->context, pass->id, error, kept);
 }
 
-static void scan_free(struct scan *scan)
+static void scan_result_free(struct scan_result *scan)
 {
 	array_free(&scan->lost);
 	array_free(&scan->links);
-	*scan = (struct scan){ 0 };
+	*scan = (struct scan_result){ 0 };
 }
 
 static void take_note(struct process_pass *pass, const struct trace_note *note)
 {
-	struct scan *scan = &pass->scan_under_way;
+	struct scan_result *scan = &pass->scan_under_way;
 
 	switch (note->kind) {
 	case NOTE_ERROR:
 		add_error(pass, &note->error);
 		break;
 	case NOTE_SCAN_BEGIN:
-		scan_free(scan);
+		scan_result_free(scan);
 		scan->is_final = note->scan.snapshot == 0;
 		break;
 	case NOTE_LOST:
@@ -131,10 +135,10 @@ static void take_note(struct process_pass *pass, const struct trace_note *note)
 	case NOTE_SCAN_END:
 		if (pass->scan.is_final && !scan->is_final)
 			break;
-		scan_free(&pass->scan);
+		scan_result_free(&pass->scan);
 		pass->scan = *scan;
 		pass->scan.is_complete = true;
-		*scan = (struct scan){ 0 };
+		*scan = (struct scan_result){ 0 };
 		break;
 	default:
 		break;
@@ -284,8 +288,8 @@ static void analyse_process(struct trace_pass *trace, uint32_t id, bool gated)
 		add_leaks(&pass, trace_cursor_blocks(cursor), !pass.scan.is_final && !pass.crashed);
 	add_process(&pass);
 	trace_cursor_close(cursor);
-	scan_free(&pass.scan);
-	scan_free(&pass.scan_under_way);
+	scan_result_free(&pass.scan);
+	scan_result_free(&pass.scan_under_way);
 	suppressions_free(&pass.suppressions);
 	for (size_t i = 0; i < pass.culprits.capacity; i++)
 		free((void *)pass.culprits.entries[i].value);

@@ -4,11 +4,11 @@
 #include "host/stacks/stack.h"
 
 enum {
-	MAX_STEPS = 6
+	MAX_PATH_CALLS = 6
 };
 
 /* One call: the function that made it, and the text of its line. */
-struct step {
+struct path_call {
 	const char *name; /* not ended */
 	size_t name_length;
 	uint64_t name_hash;
@@ -17,12 +17,12 @@ struct step {
 
 /* The innermost calls in the user's own code, without allocator wrappers or recursion. */
 struct call_path {
-	struct step steps[MAX_STEPS];
+	struct path_call calls[MAX_PATH_CALLS];
 	size_t count;
 };
 
-struct step step_make(const char *name, size_t name_length, uint32_t line_hash);
-struct step step_of_frame(const struct frame *frame);
+struct path_call path_call_make(const char *name, size_t name_length, uint32_t line_hash);
+struct path_call path_call_of_frame(const struct frame *frame);
 /* Lives as long as the stack. */
 void call_path_of(const struct stack *stack, struct call_path *path);
 uint64_t call_path_fingerprint(const struct call_path *path, const char *kind);

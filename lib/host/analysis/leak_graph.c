@@ -19,7 +19,7 @@ void edge_index_free(struct edge_index *index)
 }
 
 struct graph {
-	const struct rule **rules;
+	const struct suppression **rules;
 	size_t node_count;
 	const struct leak_edge *edges;
 	struct edge_index index;
@@ -49,7 +49,7 @@ static void flood(struct graph *graph, bool from_suppressed)
 	array_free(&pending);
 }
 
-void spread_suppressions(const struct rule **rules, size_t node_count,
+void spread_suppressions(const struct suppression **rules, size_t node_count,
                          const struct leak_edge *edges, size_t edge_count)
 {
 	struct graph graph = { rules, node_count, edges,

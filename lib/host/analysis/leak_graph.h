@@ -19,7 +19,7 @@ void edge_index_free(struct edge_index *index);
 
 /* Extends suppressions to whatever the suppressed alone point to. `rules` has the rule that matched
  * each node, or NULL; held nodes get their holder's. */
-void spread_suppressions(const struct rule **rules, size_t node_count,
+void spread_suppressions(const struct suppression **rules, size_t node_count,
                          const struct leak_edge *edges, size_t edge_count);
 
 struct shaped_block {

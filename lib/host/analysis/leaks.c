@@ -1,11 +1,12 @@
-/* Groups the blocks that a process left behind by their stacks, and applies suppressions. */
+#include "host/analysis/leaks.h"
+
 #include "host/analysis/leak_graph.h"
 #include "host/analysis/window_pass.h"
 
 struct group {
 	struct finding found;
-	const struct rule *rules[2]; /* for its direct and its indirect blocks */
-	struct finding *kept;        /* in the result */
+	const struct suppression *rules[2]; /* for its direct and its indirect blocks */
+	struct finding *kept;               /* in the result */
 };
 
 struct grouping {
@@ -25,7 +26,7 @@ struct lost_node {
 /* The lost blocks that are still live, as a graph. */
 struct lost_graph {
 	ARRAY(struct lost_node) nodes;
-	ARRAY(const struct rule *) rules;
+	ARRAY(const struct suppression *) rules;
 	ARRAY(struct leak_edge) edges;
 	struct id_map by_request; /* index + 1 */
 };
@@ -36,7 +37,8 @@ static struct group new_group(struct grouping *grouping, uint32_t stack_id)
 	const struct stack *stack = trace_stacks_get(&pass->trace->stacks, stack_id);
 	enum heap_call call = pass->trace->calls[stack_id];
 	bool is_leak = grouping->kind == FINDING_LEAK;
-	const struct rule *any = suppressions_match(&grouping->matcher, TARGET_LEAK, call, stack);
+	const struct suppression *any =
+		suppressions_match(&grouping->matcher, TARGET_LEAK, call, stack);
 	struct group group = {
 		.found = { .kind = grouping->kind,
 		           .advisory = !pass->gated ||
@@ -72,7 +74,7 @@ static struct group *group_of(struct grouping *grouping, const struct trace_bloc
 }
 
 static void count_block(struct grouping *grouping, const struct lost_node *node,
-                        const struct rule *rule)
+                        const struct suppression *rule)
 {
 	struct summary *summary = &grouping->pass->summary;
 	struct finding *found = &node->group->found;
@@ -80,7 +82,7 @@ static void count_block(struct grouping *grouping, const struct lost_node *node,
 	const struct window_pass *window = grouping->pass->trace->window;
 
 	if (rule) {
-		rule_count(rule, grouping->pass->trace->result, 1, block->size);
+		suppression_count(rule, grouping->pass->trace->result, 1, block->size);
 		summary->suppressed_blocks++;
 		summary->suppressed_bytes += block->size;
 		return;
@@ -127,7 +129,7 @@ static void grouping_free(struct grouping *grouping)
 static bool build_graph(struct lost_graph *graph, struct grouping *grouping,
                         const struct block_table *blocks)
 {
-	const struct scan *scan = &grouping->pass->scan;
+	const struct scan_result *scan = &grouping->pass->scan;
 	bool any_matched = false;
 
 	for (size_t i = 0; i < scan->lost.count; i++) {
@@ -138,7 +140,7 @@ static bool build_graph(struct lost_graph *graph, struct grouping *grouping,
 		if (!number || *number)
 			continue;
 		struct group *group = group_of(grouping, block);
-		const struct rule *rule = group->rules[lost->indirect];
+		const struct suppression *rule = group->rules[lost->indirect];
 
 		array_push(&graph->nodes, (struct lost_node){ block, group, lost->indirect });
 		array_push(&graph->rules, rule);

@@ -1,9 +1,10 @@
 /* The state of one pass over a trace, shared by the files behind analyse_trace. */
 #pragma once
 
-#include "host/analysis/analyse.h"
+#include "host/analysis/options.h"
 #include "host/stacks/trace_stacks.h"
 #include "host/trace/block_table.h"
+#include "host/trace/reader.h"
 
 struct trace_pass {
 	struct result *result;
@@ -25,7 +26,7 @@ struct lost_link {
 	uint64_t from, to;
 };
 
-struct scan {
+struct scan_result {
 	bool is_complete, is_final;
 	ARRAY(struct lost_block) lost;
 	ARRAY(struct lost_link) links;
@@ -39,16 +40,6 @@ struct process_pass {
 	char *command; /* quoted for a shell */
 	struct summary summary;
 	struct suppressions suppressions; /* the program's own, then the user's */
-	struct scan scan, scan_under_way;
+	struct scan_result scan, scan_under_way;
 	struct id_map culprits; /* by kind and stack: the error last caught in the act */
 };
-
-/* Makes findings of the blocks that are live at the end: the lost, and the rest if asked. */
-void add_leaks(struct process_pass *pass, const struct block_table *blocks, bool with_unfreed);
-
-struct profiler *profiler_new(struct trace_pass *pass);
-void profiler_free(struct profiler *profiler);
-/* For each process in turn. Its counts reach the result's profile at the end. */
-void profiler_begin(struct profiler *profiler, const struct trace_process *process);
-void profiler_count(struct profiler *profiler, const struct trace_event *events, size_t count);
-void profiler_end(struct profiler *profiler, const char *command);

@@ -193,16 +193,16 @@ void result_add_gap(struct result *result, const char *sentence)
 	array_push(&result->incomplete, kept);
 }
 
-void result_count_rule(struct result *result, const struct rule_use *use)
+void result_count_suppression(struct result *result, const struct suppression_use *use)
 {
 	uint64_t key = hash_text(hash_text(use->line, use->name), use->file);
 	uint64_t *number = id_map_slot(&result->rule_index, key);
 
 	if (!*number) {
 		array_push(&result->rules,
-		           (struct rule_use){ .name = pool_text(&result->pool, use->name),
-		                              .file = pool_text(&result->pool, use->file),
-		                              .line = use->line });
+		           (struct suppression_use){ .name = pool_text(&result->pool, use->name),
+		                                     .file = pool_text(&result->pool, use->file),
+		                                     .line = use->line });
 		*number = result->rules.count;
 	}
 	result->rules.items[*number - 1].count += use->count;

@@ -111,7 +111,7 @@ struct process_result {
 };
 
 /* What a suppression rule matched. */
-struct rule_use {
+struct suppression_use {
 	const char *name, *file;
 	uint32_t line;
 	uint64_t count, bytes;
@@ -143,7 +143,7 @@ struct result {
 	uint64_t process_count; /* listed or not */
 	ARRAY(struct finding *) findings;
 	ARRAY(const char *) incomplete;
-	ARRAY(struct rule_use) rules;
+	ARRAY(struct suppression_use) rules;
 	struct profile profile;
 	const struct time_window *window; /* the caller's, to be printed too; or NULL */
 	struct id_map finding_index, link_index, rule_index;
@@ -170,7 +170,7 @@ void result_add_process(struct result *result, const struct process_result *proc
 /* A sentence on something that was not measured. */
 void result_add_gap(struct result *result, const char *sentence);
 /* Adds to the counts of the rule with this name, file and line. */
-void result_count_rule(struct result *result, const struct rule_use *use);
+void result_count_suppression(struct result *result, const struct suppression_use *use);
 void leak_shape_add(struct leak_shape *total, const struct leak_shape *part);
 void summary_add(struct summary *total, const struct summary *part);
 

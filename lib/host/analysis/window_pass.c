@@ -1,8 +1,4 @@
-#include "host/analysis/window.h"
-
 #include "host/analysis/window_pass.h"
-
-#include <inttypes.h>
 
 enum {
 	SINCE,
@@ -124,7 +120,7 @@ bool window_pass_holds(const struct window_pass *pass, const struct trace_block 
 	return !precedes(block, &pass->edges[SINCE]) && precedes(block, &pass->edges[UNTIL]);
 }
 
-static void pass_snapshot(struct edge *edge, uint32_t ms, const struct block_table *blocks)
+static void cross_snapshot(struct edge *edge, uint32_t ms, const struct block_table *blocks)
 {
 	size_t position = 0;
 
@@ -161,7 +157,7 @@ void window_pass_take(struct window_pass *pass, const struct trace_batch *batch,
 		count_late_frees(pass, batch);
 	for (int i = 0; i < EDGE_COUNT; i++) {
 		if (is_snapshot(batch, pass->edges[i].snapshot)) {
-			pass_snapshot(&pass->edges[i], ms, blocks);
+			cross_snapshot(&pass->edges[i], ms, blocks);
 			reach(pass->bounds[i], ms);
 		}
 	}
@@ -169,7 +165,7 @@ void window_pass_take(struct window_pass *pass, const struct trace_batch *batch,
 
 void window_pass_end(struct window_pass *pass, const struct block_table *blocks)
 {
-	const struct scan *scan = &pass->process->scan;
+	const struct scan_result *scan = &pass->process->scan;
 	const struct trace_block *block;
 	size_t position = 0;
 
@@ -220,49 +216,4 @@ void window_pass_close(struct window_pass *pass)
 	free(pass->in_snapshot);
 	free(pass->by_stack);
 	free(pass);
-}
-
-static int biggest_first(const void *left, const void *right)
-{
-	const struct window_group *a = left;
-	const struct window_group *b = right;
-	int order = ORDER(b->figures.live.bytes, a->figures.live.bytes);
-
-	if (!order)
-		order = ORDER(b->figures.live.count, a->figures.live.count);
-	return order ? order
-	             : ORDER(a->stack ? a->stack->identity : 0, b->stack ? b->stack->identity : 0);
-}
-
-static bool has_snapshot(const struct window_bound *bound, struct failure *failure)
-{
-	return !bound->snapshot || bound->was_reached ||
-	       failure_set(failure,
-	                   "the trace has no snapshot %" PRIu32 " (for a time, write %" PRIu32 "s)",
-	                   bound->snapshot, bound->snapshot);
-}
-
-bool time_window_finish(struct time_window *window, struct failure *failure)
-{
-	const struct window_bound *since = &window->since;
-	const struct window_bound *until = &window->until;
-
-	if (!has_snapshot(since, failure) || !has_snapshot(until, failure))
-		return false;
-	if (since->is_set && !since->was_reached)
-		return failure_set(failure, "the trace ends before the time given to --since");
-	if (until->is_set &&
-	    (since->snapshot && until->snapshot ? since->snapshot >= until->snapshot
-	                                        : since->ms >= until->ms))
-		return failure_set(failure, "--until must be later than --since");
-	if (window->groups.count)
-		qsort(window->groups.items, window->groups.count, sizeof *window->groups.items,
-		      biggest_first);
-	return true;
-}
-
-void time_window_free(struct time_window *window)
-{
-	array_free(&window->groups);
-	id_map_free(&window->by_stack);
 }

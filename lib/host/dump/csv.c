@@ -1,6 +1,7 @@
 /* RFC 4180, but with plain newlines. An unknown value is an empty field. */
 #include "host/dump/dumper.h"
 
+#include "host/dump/dump.h"
 #include "host/util/text.h"
 
 #include <inttypes.h>
@@ -25,7 +26,7 @@ static char *quoted(const char *text)
 	return field;
 }
 
-static char *format_place(const struct frame *frame)
+static char *format_location(const struct frame *frame)
 {
 	char *function = quoted(frame ? frame->function : NULL);
 	char *file = quoted(frame ? frame->file : NULL);
@@ -59,7 +60,7 @@ static void put_row(struct dumper *dumper, const struct row *row)
 	put_text(dumper, ",");
 	if (row->address)
 		put_address(dumper, row->address, 0);
-	put_text(dumper, dumper_place(dumper, row->stack));
+	put_text(dumper, dumper_location(dumper, row->stack));
 	row_detail(row, detail);
 	if (unlikely(*detail)) {
 		char *field = quoted(detail);
@@ -72,5 +73,5 @@ static void put_row(struct dumper *dumper, const struct row *row)
 
 const struct dump_format dump_as_csv = {
 	"event,process,pid,thread,time_us,request,call,size,address,function,file,line,detail\n",
-	format_place, put_row, NULL, NULL
+	format_location, put_row, NULL, NULL
 };

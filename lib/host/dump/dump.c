@@ -1,56 +1,10 @@
+#include "host/dump/dump.h"
+
 #include "host/dump/dumper.h"
 
 enum {
-	FLUSH_SIZE = 64 << 10,
-	NUMBER_ROOM = 24
+	FLUSH_SIZE = 64 << 10
 };
-
-/* Adds a field of `length` characters, or `width` with spaces, and returns its end. */
-static ALWAYS_INLINE char *put_field(struct dumper *dumper, size_t length, size_t width)
-{
-	/* A copy of fixed size needs no call. */
-	put_bytes(dumper, "                        ", NUMBER_ROOM);
-	dumper->text.count -= NUMBER_ROOM - (length > width ? length : width);
-	return dumper->text.items + dumper->text.count;
-}
-
-void put_decimal(struct dumper *dumper, uint64_t value, size_t width)
-{
-	size_t length = 1;
-
-	for (uint64_t power = 10; length < 20 && value >= power; power *= 10)
-		length++;
-	char *at = put_field(dumper, length, width);
-
-	do
-		*--at = (char)('0' + value % 10);
-	while (value /= 10);
-}
-
-void put_address(struct dumper *dumper, uint64_t value, size_t width)
-{
-	char *at = put_field(dumper, 2 + (size_t)(67 - __builtin_clzll(value | 1)) / 4, width);
-
-	do
-		*--at = "0123456789abcdef"[value % 16];
-	while (value /= 16);
-	at[-2] = '0';
-	at[-1] = 'x';
-}
-
-const char *dumper_place(struct dumper *dumper, uint32_t stack)
-{
-	if (likely(dumper->places[stack]))
-		return dumper->places[stack];
-	const struct stack *own = stack_own_part(trace_stacks_get(&dumper->stacks, stack));
-	const struct frame *frame = own ? own->frame : NULL;
-	uint64_t *place = id_map_slot(&dumper->places_by_frame, (uintptr_t)frame + 1);
-
-	if (!*place)
-		*place = (uintptr_t)dumper->format->format_place(frame);
-	dumper->places[stack] = (const char *)*place;
-	return dumper->places[stack];
-}
 
 static bool matches(const struct dump_filter *filter, const struct row *row)
 {
@@ -100,11 +54,11 @@ static void dump_process(struct dumper *dumper, const struct dump_filter *filter
 
 static void free_dumper(struct dumper *dumper)
 {
-	for (size_t i = 0; i < dumper->places_by_frame.capacity; i++)
-		if (dumper->places_by_frame.entries[i].key)
-			free((char *)dumper->places_by_frame.entries[i].value);
-	id_map_free(&dumper->places_by_frame);
-	free((void *)dumper->places);
+	for (size_t i = 0; i < dumper->locations_by_frame.capacity; i++)
+		if (dumper->locations_by_frame.entries[i].key)
+			free((char *)dumper->locations_by_frame.entries[i].value);
+	id_map_free(&dumper->locations_by_frame);
+	free((void *)dumper->locations);
 	free(dumper->stack_numbers.numbers);
 	free(dumper->frame_numbers.numbers);
 	trace_stacks_free(&dumper->stacks);
@@ -121,7 +75,7 @@ void dump_trace(FILE *out, struct trace *trace, const struct dump_format *format
 		.trace = trace,
 		.catalog = catalog,
 		.format = format,
-		.places = xcalloc(catalog->stacks.count, sizeof(char *)),
+		.locations = xcalloc(catalog->stacks.count, sizeof(char *)),
 		.stack_numbers.numbers = xcalloc(catalog->stacks.count, sizeof(uint32_t)),
 		.frame_numbers.numbers = xcalloc(catalog->frames.count, sizeof(uint32_t)),
 	};

@@ -1,10 +1,12 @@
 /* What a format is given, and the buffer that it fills. printf would be most of a dump's time. */
 #pragma once
 
-#include "host/dump/dump.h"
 #include "host/stacks/trace_stacks.h"
+#include "host/trace/reader.h"
 #include "host/trace/row.h"
 #include "shared/base/compiler.h"
+
+#include <stdio.h>
 
 /* Catalog IDs as the dump numbers them: in order of first use, and 0 until then. */
 struct renumbering {
@@ -22,15 +24,15 @@ struct dumper {
 	ARRAY(char) text;
 	struct stack_pool pool;
 	struct trace_stacks stacks;
-	const char **places;           /* by stack */
-	struct id_map places_by_frame; /* owns them */
+	const char **locations;           /* by stack */
+	struct id_map locations_by_frame; /* owns them */
 	struct renumbering stack_numbers, frame_numbers;
 };
 
 struct dump_format {
 	const char *heading;
 	/* A frame's function, file and line as they stand in a row. `frame` may be NULL. */
-	char *(*format_place)(const struct frame *frame);
+	char *(*format_location)(const struct frame *frame);
 	void (*put_row)(struct dumper *dumper, const struct row *row);
 	/* These two may be NULL. */
 	void (*begin_process)(struct dumper *dumper);
@@ -38,7 +40,7 @@ struct dump_format {
 };
 
 /* The place of the first frame in the user's own code. */
-const char *dumper_place(struct dumper *dumper, uint32_t stack);
+const char *dumper_location(struct dumper *dumper, uint32_t stack);
 
 static ALWAYS_INLINE void put_bytes(struct dumper *dumper, const char *bytes, size_t size)
 {

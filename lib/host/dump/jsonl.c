@@ -4,7 +4,8 @@
  */
 #include "host/dump/dumper.h"
 
-#include "host/report/json/json_report.h"
+#include "host/dump/dump.h"
+#include "host/stacks/frame_json.h"
 #include "host/trace/names.h"
 
 #include <sys/param.h>
@@ -33,30 +34,18 @@ static void put_members(struct dumper *dumper, struct json_object *object)
 	free(members);
 }
 
-static char *format_place(const struct frame *frame)
+static char *format_location(const struct frame *frame)
 {
 	struct json_object *object = json_object_new_object();
 
-	json_put_place(object, frame);
+	json_put_location(object, frame);
 	return members_of(object);
-}
-
-static void add_text(struct json_object *object, const char *key, const char *text)
-{
-	if (text)
-		json_put(object, key, json_of_text(text));
-}
-
-static void add_number(struct json_object *object, const char *key, uint64_t number)
-{
-	if (number)
-		json_put(object, key, json_object_new_uint64(number));
 }
 
 static void add_module(struct json_object *object, const struct trace_module *module)
 {
-	add_text(object, "module", module->path);
-	add_text(object, "build_id", module->build_id);
+	json_put_text_if_set(object, "module", module->path);
+	json_put_text_if_set(object, "build_id", module->build_id);
 }
 
 static struct json_object *json_of_location(const struct trace_catalog *catalog,
@@ -65,14 +54,14 @@ static struct json_object *json_of_location(const struct trace_catalog *catalog,
 	const struct trace_source *source = &catalog->sources.items[location->source];
 	struct json_object *object = json_object_new_object();
 
-	add_text(object, "function", location->function);
-	add_text(object, "symbol", location->symbol);
-	add_text(object, "file", source->name);
-	add_number(object, "line", location->line);
-	add_number(object, "line_hash", location->line_hash);
-	add_text(object, "path", source->path);
-	add_number(object, "file_size", source->size);
-	add_number(object, "file_crc32", source->crc32);
+	json_put_text_if_set(object, "function", location->function);
+	json_put_text_if_set(object, "symbol", location->symbol);
+	json_put_text_if_set(object, "file", source->name);
+	json_put_number_if_set(object, "line", location->line);
+	json_put_number_if_set(object, "line_hash", location->line_hash);
+	json_put_text_if_set(object, "path", source->path);
+	json_put_number_if_set(object, "file_size", source->size);
+	json_put_number_if_set(object, "file_crc32", source->crc32);
 	return object;
 }
 
@@ -85,7 +74,7 @@ static void add_frame(struct dumper *dumper, struct json_object *object, uint32_
 
 	if (is_new)
 		*number = ++dumper->frame_numbers.count;
-	add_number(object, "frame", *number);
+	json_put_number_if_set(object, "frame", *number);
 	if (!is_new)
 		return;
 	struct json_object *locations = json_object_new_array_ext((int)frame->location_count + 1);
@@ -112,8 +101,8 @@ static uint32_t define_stack(struct dumper *dumper, uint32_t id, struct json_obj
 	struct json_object *object = json_object_new_object();
 
 	*number = ++dumper->stack_numbers.count;
-	add_number(object, "stack", *number);
-	add_number(object, "caller", caller);
+	json_put_number_if_set(object, "stack", *number);
+	json_put_number_if_set(object, "caller", caller);
 	add_frame(dumper, object, stack->frame);
 	json_object_array_add(definitions, object);
 	return *number;
@@ -129,20 +118,21 @@ static void add_error(struct dumper *dumper, struct json_object *object,
 	for (size_t i = 0; i < kept; i++)
 		snprintf(bytes + 2 * i, 3, "%02x", error->bytes[i]);
 	describe_error(error, description);
-	add_text(object, "kind", error_kind_name(error->kind));
-	add_text(object, "description", description);
+	json_put_text_if_set(object, "kind", error_kind_name(error->kind));
+	json_put_text_if_set(object, "description", description);
 	json_put(object, "offset", json_object_new_int64(error->offset));
-	add_number(object, "length", error->length);
-	add_text(object, "bytes", kept ? bytes : NULL);
-	add_text(object, "moment", moment_name(error->moment));
-	add_text(object, "region", region_names[error->region]);
-	add_text(object, "allocated_by", call_name(error->allocated_by));
-	add_text(object, "released_by", call_name(error->released_by));
-	json_put(object, "is_read", json_object_new_boolean(error->is_read));
-	add_number(object, "signal", error->signal);
-	add_number(object, "free_stack", define_stack(dumper, error->free_stack, definitions));
-	add_number(object, "detected_stack",
-	           define_stack(dumper, error->detected_stack, definitions));
+	json_put_number_if_set(object, "length", error->length);
+	json_put_text_if_set(object, "bytes", kept ? bytes : NULL);
+	json_put_text_if_set(object, "moment", moment_name(error->moment));
+	json_put_text_if_set(object, "region", region_names[error->region]);
+	json_put_text_if_set(object, "allocated_by", call_name(error->allocated_by));
+	json_put_text_if_set(object, "released_by", call_name(error->released_by));
+	json_put_flag(object, "is_read", error->is_read);
+	json_put_number_if_set(object, "signal", error->signal);
+	json_put_number_if_set(object, "free_stack",
+	                       define_stack(dumper, error->free_stack, definitions));
+	json_put_number_if_set(object, "detected_stack",
+	                       define_stack(dumper, error->detected_stack, definitions));
 }
 
 /* Puts what only some rows have, and returns the stack's number. */
@@ -156,7 +146,7 @@ static COLD uint32_t put_rare_members(struct dumper *dumper, const struct row *r
 	if (note && note->kind == NOTE_ERROR)
 		add_error(dumper, object, &note->error, definitions);
 	else if (note && (note->kind == NOTE_SCAN_BEGIN || note->kind == NOTE_SCAN_END))
-		add_number(object, "snapshot", note->scan.snapshot);
+		json_put_number_if_set(object, "snapshot", note->scan.snapshot);
 	if (json_object_array_length(definitions))
 		json_put(object, "new_stacks", json_object_get(definitions));
 	json_object_put(definitions);
@@ -222,21 +212,12 @@ static void put_row(struct dumper *dumper, const struct row *row)
 		put_text(dumper, ",\"address\":null");
 	}
 	put_particulars(dumper, row);
-	put_text(dumper, dumper_place(dumper, row->stack));
+	put_text(dumper, dumper_location(dumper, row->stack));
 	if (unlikely((stack && !number) ||
 	             (note && note->kind != NOTE_LOST && note->kind != NOTE_LINK)))
 		number = put_rare_members(dumper, row, stack);
 	put_number(dumper, ",\"stack\":", number, number);
 	put_text(dumper, "}\n");
-}
-
-static struct json_object *json_of_texts(const char *const *texts, size_t count)
-{
-	struct json_object *array = json_object_new_array();
-
-	for (size_t i = 0; i < count; i++)
-		json_object_array_add(array, json_of_text(texts[i]));
-	return array;
 }
 
 static void put_line(struct dumper *dumper, const char *event, uint64_t time_us,
@@ -261,11 +242,11 @@ static void begin_process(struct dumper *dumper)
 		json_object_array_add(modules, module);
 	}
 	json_put(object, "command", json_of_texts(process->command.items, process->command.count));
-	add_text(object, "mode", mode_name(process->mode));
-	add_number(object, "parent", process->parent);
-	json_put(object, "forked", json_object_new_boolean(process->forked));
-	add_text(object, "executable", process->executable);
-	add_text(object, "directory", process->directory);
+	json_put_text_if_set(object, "mode", mode_name(process->mode));
+	json_put_number_if_set(object, "parent", process->parent);
+	json_put_flag(object, "forked", process->forked);
+	json_put_text_if_set(object, "executable", process->executable);
+	json_put_text_if_set(object, "directory", process->directory);
 	json_put(object, "modules", modules);
 	json_put(object, "suppressions",
 	         json_of_texts(process->suppressions.items, process->suppressions.count));
@@ -280,11 +261,12 @@ static void end_process(struct dumper *dumper)
 
 	if (trace_damage(dumper->trace))
 		json_object_array_add(gaps, json_of_text(trace_damage(dumper->trace)));
-	add_text(object, "ending", ending_names[process->ending]);
+	json_put_text_if_set(object, "ending", ending_names[process->ending]);
 	json_put(object, "status", json_object_new_int(process->status));
-	add_number(object, "page_guarded", process->page_guarded);
+	json_put_number_if_set(object, "page_guarded", process->page_guarded);
 	json_put(object, "gaps", gaps);
 	put_line(dumper, "end", process->end_us, object);
 }
 
-const struct dump_format dump_as_jsonl = { "", format_place, put_row, begin_process, end_process };
+const struct dump_format dump_as_jsonl = { "", format_location, put_row, begin_process,
+	                                   end_process };

@@ -1,12 +1,13 @@
 /* Columns for people, and for grep and awk: an unknown value is a dash. */
 #include "host/dump/dumper.h"
 
+#include "host/dump/dump.h"
 #include "host/trace/names.h"
 #include "host/util/text.h"
 
 #include <inttypes.h>
 
-static char *format_place(const struct frame *frame)
+static char *format_location(const struct frame *frame)
 {
 	if (!frame)
 		return xstrdup(" -");
@@ -61,7 +62,7 @@ static void put_row(struct dumper *dumper, const struct row *row)
 	put_word(dumper, row->call ? row->call : "-", 8);
 	put_column(dumper, put_decimal, row->size, row->has_size, 8);
 	put_column(dumper, put_address, row->address, row->address, 14);
-	put_text(dumper, dumper_place(dumper, row->stack));
+	put_text(dumper, dumper_location(dumper, row->stack));
 	row_detail(row, detail);
 	if (unlikely(*detail)) {
 		put_text(dumper, "  # ");
@@ -101,5 +102,5 @@ static void end_process(struct dumper *dumper)
 
 const struct dump_format dump_as_text = {
 	"#   pid thread    time_us event   request call         size        address place\n",
-	format_place, put_row, begin_process, end_process
+	format_location, put_row, begin_process, end_process
 };

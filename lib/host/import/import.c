@@ -1,9 +1,10 @@
+#include "host/import/import.h"
+
 #include "host/import/format.h"
 #include "host/import/lines.h"
-#include "host/trace/reader.h"
+#include "host/trace/format.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <sys/stat.h>
 
 static const struct import_format *const formats[] = { &mtrace_format, &heaptrack_format,
@@ -23,27 +24,6 @@ const struct import_format *import_format_named(const char *name)
 		if (strcasecmp(name, formats[i]->name) == 0)
 			return formats[i];
 	return NULL;
-}
-
-void importer_cut(struct importer *importer, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	if (!importer->summary->cut)
-		importer->summary->cut = xvasprintf(format, arguments);
-	va_end(arguments);
-}
-
-bool importer_expected(struct importer *importer, const char *what)
-{
-	return failure_set(&importer->problem, "expected %s", what);
-}
-
-bool importer_check_size(struct importer *importer, uint64_t size)
-{
-	return size <= TRACE_MAX_BLOCK_SIZE ||
-	       failure_set(&importer->problem, "no block can have %" PRIu64 " bytes", size);
 }
 
 static COLD bool begin(struct session *session, char *line)

@@ -1,6 +1,7 @@
 /* Turns other tools' logs, and heaptrace's own JSON Lines, into a trace. */
 #pragma once
 
+#include "host/import/summary.h"
 #include "host/trace/writer.h"
 
 #define IMPORT_FORMAT_NAMES "mtrace, heaptrack, android, rep or jsonl"
@@ -12,15 +13,6 @@ struct import_source {
 	const char *name;                   /* for messages */
 	const struct import_format *format; /* or NULL, to recognise it */
 	bool reads_binaries; /* to name addresses, if a binary is here and older than the log */
-};
-
-struct import_summary {
-	const char *format;
-	uint64_t allocations, frees;
-	uint64_t foreign_frees;
-	uint64_t implied_frees; /* of blocks whose address was allocated again */
-	uint64_t ignored_lines; /* past the end that a header states */
-	char *cut;              /* a sentence if the log is incomplete, else NULL; the caller's */
 };
 
 /* NULL if no format has this name. */

@@ -55,14 +55,14 @@ static const char *region_name(unsigned region)
 
 static uint64_t number(struct json_line *line, const char *key, uint64_t largest)
 {
-	return get_number(line, line->object, key, largest);
+	return json_lenient_number_at(&line->reader, line->object, key, largest);
 }
 
 static uint32_t own_stack(struct json_line *line)
 {
 	uint32_t stack = line_stack(line, "stack");
 
-	return stack ? stack : line_place(line);
+	return stack ? stack : line_single_frame(line);
 }
 
 static struct import_call get_call(struct json_line *line, enum heap_call usual)
@@ -91,10 +91,10 @@ static void take_allocation(struct json_line *line, struct open_process *open, b
 	bool joins = line_flag(line, "resized") && open->is_resizing;
 
 	if (!line_has(line, "size"))
-		line_reject(line, "size", "there");
+		json_expect(&line->reader, "size", "there");
 	if (call.request && block_table_find(&process->blocks, call.request))
-		line_reject(line, "request", "that of no live block");
-	if (line->failed)
+		json_expect(&line->reader, "request", "that of no live block");
+	if (line->reader.bad_key)
 		return;
 	if (is_realloc && (old.address || old.request))
 		import_resize(process, &old, &call);
@@ -111,21 +111,21 @@ static bool take_free(struct json_line *line, struct import_process *process)
 	bool is_resized = line_flag(line, "resized");
 
 	if (!line_has(line, "request") && !line_has(line, "address"))
-		line_reject(line, "request\" or \"address", "there");
+		json_expect(&line->reader, "request\" or \"address", "there");
 	call.alignment_log2 = 0;
-	return !line->failed && (call.request || call.address) && import_release(process, &call) &&
-	       is_resized;
+	return !line->reader.bad_key && (call.request || call.address) &&
+	       import_release(process, &call) && is_resized;
 }
 
 static void get_damage(struct json_line *line, struct heap_error *error)
 {
-	const char *bytes = get_text(line, line->object, "bytes");
+	const char *bytes = json_text_at(&line->reader, line->object, "bytes");
 	size_t count = bytes ? strlen(bytes) / 2 : 0;
 
 	error->offset = line_offset(line, "offset");
 	if (bytes && (bytes[2 * count] || count > ERROR_BYTES_KEPT ||
 	              bytes[strspn(bytes, "0123456789abcdefABCDEF")])) {
-		line_reject(line, "bytes", "up to 32 pairs of hexadecimal digits");
+		json_expect(&line->reader, "bytes", "up to 32 pairs of hexadecimal digits");
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
@@ -164,7 +164,7 @@ static void get_error(struct json_line *line, const struct import_process *proce
 	if (block && !line_has(line, "size"))
 		error->size = block->size;
 	if (!error->stack && !error->detected_stack)
-		error->stack = line_place(line);
+		error->stack = line_single_frame(line);
 	get_damage(line, error);
 }
 
@@ -196,7 +196,7 @@ static void take_note(struct json_line *line, struct import_process *process, en
 	default:
 		note.scan.snapshot = (uint32_t)number(line, "snapshot", UINT32_MAX);
 	}
-	if (!line->failed)
+	if (!line->reader.bad_key)
 		import_note(process, &note);
 }
 
@@ -204,7 +204,7 @@ static void add_texts(struct json_line *line, const char *key, struct trace_stre
                       void (*add)(struct trace_stream *stream, const char *text))
 {
 	struct json_object *array;
-	size_t count = get_array(line, line->object, key, json_type_string, &array);
+	size_t count = json_array_at(&line->reader, line->object, key, json_type_string, &array);
 
 	for (size_t i = 0; i < count; i++)
 		add(stream, json_object_get_string(json_object_array_get_idx(array, i)));
@@ -216,7 +216,8 @@ static void declare(struct json_line *line, const struct jsonl *log, struct impo
 	uint64_t parent = number(line, "parent", UINT32_MAX);
 	const uint64_t *parent_id = parent ? id_map_find(&log->process_ids, parent + 1) : NULL;
 	struct json_object *array;
-	size_t count = get_array(line, line->object, "command", json_type_string, &array);
+	size_t count =
+		json_array_at(&line->reader, line->object, "command", json_type_string, &array);
 
 	for (size_t i = 0; i < count; i++)
 		array_push(&description->command,
@@ -225,12 +226,12 @@ static void declare(struct json_line *line, const struct jsonl *log, struct impo
 	description->mode = line_choice(line, "mode", mode_name, MODE_COUNT, MODE_IMPORTED);
 	description->forked = line_flag(line, "forked");
 	description->start_us = number(line, "time_us", INT64_MAX);
-	description->executable = get_text(line, line->object, "executable");
-	description->directory = get_text(line, line->object, "directory");
+	description->executable = json_text_at(&line->reader, line->object, "executable");
+	description->directory = json_text_at(&line->reader, line->object, "directory");
 	struct trace_stream *stream = import_process_stream(process);
 
 	array_free(&description->command);
-	count = get_array(line, line->object, "modules", json_type_object, &array);
+	count = json_array_at(&line->reader, line->object, "modules", json_type_object, &array);
 	for (size_t i = 0; i < count; i++) {
 		uint32_t module = get_module(line, json_object_array_get_idx(array, i));
 
@@ -268,11 +269,11 @@ static struct open_process *process_of(struct json_line *line, struct jsonl *log
 	const uint64_t *known = id_map_find(&log->open, key);
 
 	if (known && declares)
-		line_reject(line, "process", "declared once, before its events");
+		json_expect(&line->reader, "process", "declared once, before its events");
 	if (!known && log->open.count == MAX_OPEN_PROCESSES)
-		line_reject(line, "process", "one of at most 4096 that have not ended");
-	if (line->failed || known)
-		return line->failed ? NULL : (struct open_process *)*known;
+		json_expect(&line->reader, "process", "one of at most 4096 that have not ended");
+	if (line->reader.bad_key || known)
+		return line->reader.bad_key ? NULL : (struct open_process *)*known;
 	struct open_process *open = xcalloc(1, sizeof *open);
 
 	import_process_init(&open->process, line->importer->catalog.writer,
@@ -339,15 +340,19 @@ static bool reject_value(struct importer *importer, const struct jsonl *log, con
 static bool parse(struct importer *importer, void *state, char *text)
 {
 	struct jsonl *log = state;
-	struct json_line line = { importer, parse_value(log, text), false, &log->stacks,
+	struct json_line line = { importer,
+		                  parse_value(log, text),
+		                  { .problem = &importer->problem },
+		                  &log->stacks,
 		                  &log->frames };
+	bool is_object = json_object_is_type(line.object, json_type_object);
 
-	if (json_object_is_type(line.object, json_type_object))
+	if (is_object)
 		take_line(&line, log);
 	else
-		line.failed = !reject_value(importer, log, text);
+		reject_value(importer, log, text);
 	json_object_put(line.object);
-	return !line.failed;
+	return is_object && !line.reader.bad_key;
 }
 
 static bool recognises(char *text)

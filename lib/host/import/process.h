@@ -1,8 +1,9 @@
 /* One process of the trace being written. It keeps the trace sound, whatever the log says. */
 #pragma once
 
-#include "host/import/import.h"
+#include "host/import/summary.h"
 #include "host/trace/block_table.h"
+#include "host/trace/writer.h"
 
 enum {
 	IMPORT_BATCH = 256

@@ -12,6 +12,42 @@ void json_put(struct json_object *object, const char *key, struct json_object *v
 	                          JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_KEY_IS_CONSTANT);
 }
 
+void json_put_text(struct json_object *object, const char *key, const char *bytes)
+{
+	json_put(object, key, json_of_text(bytes));
+}
+
+void json_put_number(struct json_object *object, const char *key, uint64_t number)
+{
+	json_put(object, key, json_object_new_uint64(number));
+}
+
+void json_put_flag(struct json_object *object, const char *key, bool flag)
+{
+	json_put(object, key, json_object_new_boolean(flag));
+}
+
+void json_put_text_if_set(struct json_object *object, const char *key, const char *bytes)
+{
+	if (bytes)
+		json_put_text(object, key, bytes);
+}
+
+void json_put_number_if_set(struct json_object *object, const char *key, uint64_t number)
+{
+	if (number)
+		json_put_number(object, key, number);
+}
+
+struct json_object *json_of_texts(const char *const *texts, size_t count)
+{
+	struct json_object *array = json_object_new_array();
+
+	for (size_t i = 0; i < count; i++)
+		json_object_array_add(array, json_of_text(texts[i]));
+	return array;
+}
+
 struct json_object *json_of_text(const char *bytes)
 {
 	if (!bytes)

@@ -7,6 +7,15 @@
 
 /* Calls take over the values given. `key` must outlive the object, and not be in it yet. */
 void json_put(struct json_object *object, const char *key, struct json_object *value);
+/* As json_put, for each type. A NULL text gives null. */
+void json_put_text(struct json_object *object, const char *key, const char *bytes);
+void json_put_number(struct json_object *object, const char *key, uint64_t number);
+void json_put_flag(struct json_object *object, const char *key, bool flag);
+/* These leave the key out for NULL and for 0. */
+void json_put_text_if_set(struct json_object *object, const char *key, const char *bytes);
+void json_put_number_if_set(struct json_object *object, const char *key, uint64_t number);
+
+struct json_object *json_of_texts(const char *const *texts, size_t count);
 /* Any bytes, as valid UTF-8; NULL gives null. */
 struct json_object *json_of_text(const char *bytes);
 /* Sixteen hexadecimal digits. */

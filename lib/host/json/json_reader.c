@@ -1,26 +1,29 @@
 #include "host/json/json_reader.h"
 
-#include "host/report/json/json_report.h"
+#include "host/util/memory.h"
 #include "host/util/text_file.h"
+#include "shared/base/number.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 
 enum {
 	MAX_JSON_SIZE = 1 << 30
 };
 
-void json_reject(struct json_reader *reader, const char *key)
+void json_expect(struct json_reader *reader, const char *key, const char *expected)
 {
-	if (!reader->bad_key)
-		reader->bad_key = key;
+	if (reader->bad_key)
+		return;
+	reader->bad_key = key;
+	if (reader->problem)
+		failure_set(reader->problem, "expected \"%s\" to be %s", key, expected);
 }
 
-bool json_finish(const struct json_reader *reader, const char *path, struct failure *failure)
+void json_reject(struct json_reader *reader, const char *key)
 {
-	return !reader->bad_key ||
-	       failure_set(failure, "%s is not a heaptrace report: \"%s\" is missing or wrong",
-	                   path, reader->bad_key);
+	json_expect(reader, key, "valid");
 }
 
 struct json_object *json_member(struct json_reader *reader, struct json_object *object,
@@ -30,7 +33,10 @@ struct json_object *json_member(struct json_reader *reader, struct json_object *
 
 	if (!value || json_object_is_type(value, type))
 		return value;
-	json_reject(reader, key);
+	char *expected = xasprintf("of type %s", json_type_to_name(type));
+
+	json_expect(reader, key, expected);
+	free(expected);
 	return NULL;
 }
 
@@ -56,6 +62,62 @@ uint64_t json_number_at(struct json_reader *reader, struct json_object *object, 
 	if (json_object_get_int64(value) < 0)
 		json_reject(reader, key);
 	return json_object_get_uint64(value);
+}
+
+bool json_flag_at(struct json_reader *reader, struct json_object *object, const char *key)
+{
+	return json_object_get_boolean(json_member(reader, object, key, json_type_boolean));
+}
+
+/* Addresses come as texts, since jq and JavaScript round big numbers. */
+static bool as_number(struct json_object *value, uint64_t *number)
+{
+	double real = json_object_get_double(value);
+
+	switch (json_object_get_type(value)) {
+	case json_type_string:
+		return parse_count(json_object_get_string(value), number);
+	case json_type_int:
+		*number = json_object_get_uint64(value);
+		return real >= 0;
+	case json_type_double:
+		*number = real >= 0 && real < 0x1p53 ? (uint64_t)real : 0;
+		return (double)*number == real;
+	default:
+		return false;
+	}
+}
+
+uint64_t json_lenient_number_at(struct json_reader *reader, struct json_object *object,
+                                const char *key, uint64_t largest)
+{
+	struct json_object *value = json_object_object_get(object, key);
+	uint64_t number = 0;
+
+	if (!value || (as_number(value, &number) && number <= largest))
+		return number;
+	char *expected = xasprintf("a whole number from 0 to %" PRIu64, largest);
+
+	json_expect(reader, key, expected);
+	free(expected);
+	return 0;
+}
+
+size_t json_array_at(struct json_reader *reader, struct json_object *object, const char *key,
+                     enum json_type type, struct json_object **array)
+{
+	*array = json_member(reader, object, key, json_type_array);
+	size_t count = *array ? json_object_array_length(*array) : 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!json_object_is_type(json_object_array_get_idx(*array, i), type)) {
+			json_expect(reader, key,
+			            type == json_type_string ? "an array of strings"
+			                                     : "an array of objects");
+			return 0;
+		}
+	}
+	return count;
 }
 
 uint64_t json_parse_hex(struct json_reader *reader, const char *digits, const char *key)
@@ -132,15 +194,5 @@ struct json_object *json_read_file(const char *path, struct failure *failure)
 	else if (text)
 		root = parse(text, path, failure);
 	free(text);
-	int schema = json_object_get_int(json_object_object_get(root, "schema"));
-
-	if (!root || schema == REPORT_SCHEMA)
-		return root;
-	if (schema > REPORT_SCHEMA)
-		failure_set(failure, "%s is from a newer version of heaptrace (schema %d)", path,
-		            schema);
-	else
-		json_finish(&(struct json_reader){ .bad_key = "schema" }, path, failure);
-	json_object_put(root);
-	return NULL;
+	return root;
 }

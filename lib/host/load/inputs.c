@@ -1,6 +1,7 @@
 #include "host/load/inputs.h"
 
 #include "host/load/read_json.h"
+#include "host/trace/format.h"
 #include "host/util/text_file.h"
 
 #include <stdio.h>
@@ -42,7 +43,7 @@ bool load_result(struct result *result, const char *path, const struct analysis_
 {
 	if (is_trace_file(path))
 		return load_trace(result, path, options, failure);
-	struct json_object *root = json_read_file(path, failure);
+	struct json_object *root = json_read_report_file(path, failure);
 	bool ok = false;
 
 	if (root && json_is_baseline(root))
@@ -68,12 +69,12 @@ bool load_baseline(struct baseline *baseline, const char *path,
 	bool ok;
 
 	if (is_trace_file(path)) {
-		struct analysis_options plain = *options;
+		struct analysis_options without_profile = *options;
 
-		plain.wants_profile = false;
-		ok = load_trace(&result, path, &plain, failure);
+		without_profile.wants_profile = false;
+		ok = load_trace(&result, path, &without_profile, failure);
 	} else {
-		struct json_object *root = json_read_file(path, failure);
+		struct json_object *root = json_read_report_file(path, failure);
 
 		ok = root &&
 		     (json_is_baseline(root) ? json_read_baseline(root, path, baseline, failure)

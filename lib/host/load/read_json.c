@@ -1,8 +1,31 @@
 #include "host/load/read_json.h"
 
 #include "host/analysis/leak_graph.h"
-#include "host/report/json/json_report.h"
+#include "host/load/report_schema.h"
 #include "host/util/hash.h"
+
+static bool finish(const struct json_reader *reader, const char *path, struct failure *failure)
+{
+	return !reader->bad_key ||
+	       failure_set(failure, "%s is not a heaptrace report: \"%s\" is missing or wrong",
+	                   path, reader->bad_key);
+}
+
+struct json_object *json_read_report_file(const char *path, struct failure *failure)
+{
+	struct json_object *root = json_read_file(path, failure);
+	int schema = json_object_get_int(json_object_object_get(root, "schema"));
+
+	if (!root || schema == REPORT_SCHEMA)
+		return root;
+	if (schema > REPORT_SCHEMA)
+		failure_set(failure, "%s is from a newer version of heaptrace (schema %d)", path,
+		            schema);
+	else
+		finish(&(struct json_reader){ .bad_key = "schema" }, path, failure);
+	json_object_put(root);
+	return NULL;
+}
 
 /* Reads what findings and a baseline's entries have in common. */
 static struct finding read_amounts(struct json_reader *reader, struct json_object *object)
@@ -21,11 +44,11 @@ static struct finding read_amounts(struct json_reader *reader, struct json_objec
 	return finding;
 }
 
-static const struct stack *stack_at(struct json_reader *reader, struct json_object *object,
-                                    const char *key)
+static const struct stack *stack_at(struct json_reader *reader, struct result *result,
+                                    struct json_object *object, const char *key)
 {
 	struct json_object *frames = json_member(reader, object, key, json_type_array);
-	struct stack_pool *pool = &reader->result->pool;
+	struct stack_pool *pool = &result->pool;
 	const struct stack *stack = NULL;
 
 	for (size_t i = json_length_of(frames); i--;) {
@@ -46,7 +69,8 @@ static const struct stack *stack_at(struct json_reader *reader, struct json_obje
 	return stack;
 }
 
-static struct example read_example(struct json_reader *reader, struct json_object *object)
+static struct example read_example(struct json_reader *reader, struct result *result,
+                                   struct json_object *object)
 {
 	struct json_object *offset = json_member(reader, object, "offset", json_type_int);
 	struct json_object *failed =
@@ -64,13 +88,13 @@ static struct example read_example(struct json_reader *reader, struct json_objec
 			json_choice_at(reader, object, "allocated_by", call_name, CALL_COUNT),
 		.released_by = json_choice_at(reader, object, "released_by", call_name, CALL_COUNT),
 		.length = json_number_at(reader, object, "length"),
-		.stack = stack_at(reader, object, "stack"),
-		.free_stack = stack_at(reader, object, "free_stack"),
-		.detected_stack = stack_at(reader, object, "detected_stack"),
+		.stack = stack_at(reader, result, object, "stack"),
+		.free_stack = stack_at(reader, result, object, "free_stack"),
+		.detected_stack = stack_at(reader, result, object, "detected_stack"),
 		.command = json_text_at(reader, object, "command"),
 		.directory = json_text_at(reader, object, "directory"),
 		.injection = { json_number_at(reader, failed, "request"),
-		               stack_at(reader, failed, "stack"),
+		               stack_at(reader, result, failed, "stack"),
 		               json_text_at(reader, failed, "command") },
 	};
 
@@ -100,16 +124,16 @@ static void read_shape(struct json_reader *reader, struct json_object *object,
 	}
 }
 
-static struct finding read_finding(struct json_reader *reader, struct json_object *object)
+static struct finding read_finding(struct json_reader *reader, struct result *result,
+                                   struct json_object *object)
 {
 	struct finding finding = read_amounts(reader, object);
 
 	finding.id = json_hex_at(reader, object, "id");
-	finding.advisory =
-		json_object_get_boolean(json_member(reader, object, "advisory", json_type_boolean));
+	finding.advisory = json_flag_at(reader, object, "advisory");
 	finding.indirect_count = json_number_at(reader, object, "indirect_count");
 	finding.indirect_bytes = json_number_at(reader, object, "indirect_bytes");
-	finding.first = read_example(reader, object);
+	finding.first = read_example(reader, result, object);
 	read_shape(reader, json_member(reader, object, "holds", json_type_object), &finding.shape);
 	if (finding.indirect_count > finding.count)
 		json_reject(reader, "indirect_count");
@@ -128,7 +152,8 @@ static struct summary read_summary(struct json_reader *reader, struct json_objec
 	return summary;
 }
 
-static void read_process(struct json_reader *reader, struct json_object *object)
+static void read_process(struct json_reader *reader, struct result *result,
+                         struct json_object *object)
 {
 	struct json_object *command = json_member(reader, object, "command", json_type_array);
 	struct json_object *status = json_member(reader, object, "exit_status", json_type_int);
@@ -144,20 +169,20 @@ static void read_process(struct json_reader *reader, struct json_object *object)
 
 	for (size_t i = 0; i < json_length_of(command); i++)
 		process.command[i] = (char *)json_text_in(reader, command, i, "command");
-	result_add_process(reader->result, &process);
+	result_add_process(result, &process);
 	free(process.command);
 }
 
-static void read_rule(struct json_reader *reader, struct json_object *object)
+static void read_rule(struct json_reader *reader, struct result *result, struct json_object *object)
 {
-	struct rule_use use = { json_text_at(reader, object, "rule"),
-		                json_text_at(reader, object, "file"),
-		                (uint32_t)json_number_at(reader, object, "line"),
-		                json_number_at(reader, object, "count"),
-		                json_number_at(reader, object, "bytes") };
+	struct suppression_use use = { json_text_at(reader, object, "rule"),
+		                       json_text_at(reader, object, "file"),
+		                       (uint32_t)json_number_at(reader, object, "line"),
+		                       json_number_at(reader, object, "count"),
+		                       json_number_at(reader, object, "bytes") };
 
 	if (use.name && use.file)
-		result_count_rule(reader->result, &use);
+		result_count_suppression(result, &use);
 	else
 		json_reject(reader, "suppressions");
 }
@@ -165,7 +190,7 @@ static void read_rule(struct json_reader *reader, struct json_object *object)
 struct finding_list {
 	size_t count;
 	struct finding *findings;
-	const struct rule **rules;
+	const struct suppression **rules;
 	ARRAY(struct leak_edge) links;
 };
 
@@ -193,13 +218,13 @@ static void read_links(struct json_reader *reader, struct json_object *array,
 }
 
 /* A report no longer knows single blocks, so a finding goes only if a rule covers all of it. */
-static const struct rule *match_whole(struct matcher *matcher, const struct finding *finding)
+static const struct suppression *match_whole(struct matcher *matcher, const struct finding *finding)
 {
 	const struct example *first = &finding->first;
 
 	if (!finding_is_leak(finding))
 		return suppressions_match_error(matcher->suppressions, finding);
-	const struct rule *direct = suppressions_match(
+	const struct suppression *direct = suppressions_match(
 		matcher, finding->kind == FINDING_LEAK ? TARGET_DIRECT_LEAK : TARGET_LEAK,
 		first->allocated_by, first->stack);
 
@@ -242,8 +267,8 @@ static void discount(struct summary *summary, const struct finding *finding)
 	}
 }
 
-static void read_findings(struct json_reader *reader, struct json_object *array,
-                          const struct suppressions *suppressions)
+static void read_findings(struct json_reader *reader, struct result *result,
+                          struct json_object *array, const struct suppressions *suppressions)
 {
 	size_t count = json_length_of(array);
 	struct finding_list list = { .count = count,
@@ -252,24 +277,25 @@ static void read_findings(struct json_reader *reader, struct json_object *array,
 	struct finding **kept = xcalloc(count, sizeof(void *));
 
 	for (size_t i = 0; i < count; i++)
-		list.findings[i] = read_finding(reader, json_object_array_get_idx(array, i));
+		list.findings[i] =
+			read_finding(reader, result, json_object_array_get_idx(array, i));
 	read_links(reader, array, &list);
 	match_rules(suppressions, &list);
 	for (size_t i = 0; i < count; i++) {
 		const struct finding *finding = &list.findings[i];
 
 		if (list.rules[i]) {
-			rule_count(list.rules[i], reader->result, finding->count, finding->bytes);
-			discount(&reader->result->summary, finding);
+			suppression_count(list.rules[i], result, finding->count, finding->bytes);
+			discount(&result->summary, finding);
 		} else {
-			kept[i] = result_add_finding(reader->result, finding);
+			kept[i] = result_add_finding(result, finding);
 		}
 	}
 	for (size_t i = 0; i < list.links.count; i++) {
 		struct leak_edge link = list.links.items[i];
 
 		if (kept[link.from] && kept[link.to])
-			result_link(reader->result, kept[link.from], kept[link.to]);
+			result_link(result, kept[link.from], kept[link.to]);
 	}
 	array_free(&list.links);
 	free(list.rules);
@@ -281,7 +307,7 @@ bool json_read_report(struct json_object *root, const char *path,
                       const struct suppressions *suppressions, struct result *result,
                       struct failure *failure)
 {
-	struct json_reader reader = { .result = result };
+	struct json_reader reader = { 0 };
 	struct json_object *findings = json_required(&reader, root, "findings", json_type_array);
 	struct json_object *processes = json_required(&reader, root, "processes", json_type_array);
 	struct json_object *gaps = json_required(&reader, root, "incomplete", json_type_array);
@@ -291,16 +317,16 @@ bool json_read_report(struct json_object *root, const char *path,
 
 	summary_add(&result->summary, &summary);
 	for (size_t i = 0; i < json_length_of(processes); i++)
-		read_process(&reader, json_object_array_get_idx(processes, i));
+		read_process(&reader, result, json_object_array_get_idx(processes, i));
 	if (process_count > json_length_of(processes))
 		result->process_count += process_count - json_length_of(processes);
 	for (size_t i = 0; i < json_length_of(gaps); i++)
 		result_add_gap(result, json_text_in(&reader, gaps, i, "incomplete"));
 	suppressions_list(suppressions, result);
 	for (size_t i = 0; i < json_length_of(rules); i++)
-		read_rule(&reader, json_object_array_get_idx(rules, i));
-	read_findings(&reader, findings, suppressions);
-	return json_finish(&reader, path, failure);
+		read_rule(&reader, result, json_object_array_get_idx(rules, i));
+	read_findings(&reader, result, findings, suppressions);
+	return finish(&reader, path, failure);
 }
 
 static struct call_path read_calls(struct json_reader *reader, struct json_object *object)
@@ -312,10 +338,10 @@ static struct call_path read_calls(struct json_reader *reader, struct json_objec
 		const char *call = json_text_in(reader, calls, i, "calls");
 		const char *mark = strrchr(call, '#');
 
-		if (mark && i < MAX_STEPS)
-			path.steps[path.count++] =
-				step_make(call, (size_t)(mark - call),
-			                  (uint32_t)json_parse_hex(reader, mark + 1, "calls"));
+		if (mark && i < MAX_PATH_CALLS)
+			path.calls[path.count++] =
+				path_call_make(call, (size_t)(mark - call),
+			                       (uint32_t)json_parse_hex(reader, mark + 1, "calls"));
 		else
 			json_reject(reader, "calls");
 	}
@@ -344,7 +370,7 @@ bool json_read_baseline(struct json_object *root, const char *path, struct basel
 				     .path = read_calls(&reader, object),
 			     });
 	}
-	return json_finish(&reader, path, failure);
+	return finish(&reader, path, failure);
 }
 
 bool json_is_baseline(struct json_object *root)

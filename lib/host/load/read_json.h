@@ -5,6 +5,8 @@
 #include "host/analysis/gate/suppressions.h"
 #include "host/json/json_reader.h"
 
+/* A report or a baseline of a known schema, for the caller to put; or NULL. */
+struct json_object *json_read_report_file(const char *path, struct failure *failure);
 bool json_is_baseline(struct json_object *root);
 
 /*

@@ -41,8 +41,8 @@ struct region *address_map_load_region(struct address_map *map, uint64_t key)
 		insert_in_order(map, region);
 		*slot = (uintptr_t)region;
 	}
-	map->recent[recent_place(key)].key = key;
-	map->recent[recent_place(key)].region = (struct region *)*slot;
+	map->recent[recent_slot(key)].key = key;
+	map->recent[recent_slot(key)].region = (struct region *)*slot;
 	return (struct region *)*slot;
 }
 
@@ -52,9 +52,9 @@ struct mapped_block *address_map_next(const struct address_map *map, size_t *pos
 	while (*position / REGION_ENTRIES < map->regions.count) {
 		struct region *region = map->regions.items[*position / REGION_ENTRIES];
 		size_t at = *position % REGION_ENTRIES;
-		bool is_used = region->stretch_is_used[at / STRETCH_ENTRIES];
+		bool is_used = region->group_is_used[at / GROUP_ENTRIES];
 
-		*position += is_used ? 1 : STRETCH_ENTRIES;
+		*position += is_used ? 1 : GROUP_ENTRIES;
 		if (is_used && region->entries[at].is_live) {
 			uint64_t index = (region->key - 1) << REGION_SHIFT | at;
 

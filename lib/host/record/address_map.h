@@ -23,13 +23,13 @@ struct mapped_block {
 enum {
 	REGION_SHIFT = 17, /* in entries */
 	REGION_ENTRIES = 1 << REGION_SHIFT,
-	STRETCH_ENTRIES = 256,
+	GROUP_ENTRIES = 256,
 	RECENT_REGIONS = 256
 };
 
 struct region {
 	struct mapped_block entries[REGION_ENTRIES];
-	bool stretch_is_used[REGION_ENTRIES / STRETCH_ENTRIES];
+	bool group_is_used[REGION_ENTRIES / GROUP_ENTRIES];
 	uint64_t key;
 };
 
@@ -62,7 +62,7 @@ static ALWAYS_INLINE uint64_t region_key(uint64_t index)
 }
 
 /* Arenas lie at round distances, so their keys' low bits agree. */
-static ALWAYS_INLINE size_t recent_place(uint64_t key)
+static ALWAYS_INLINE size_t recent_slot(uint64_t key)
 {
 	return (key ^ key >> 8) % RECENT_REGIONS;
 }
@@ -70,7 +70,7 @@ static ALWAYS_INLINE size_t recent_place(uint64_t key)
 static ALWAYS_INLINE void address_map_prefetch(const struct address_map *map, uint64_t address)
 {
 	uint64_t index = address >> map->spacing_log2;
-	uintptr_t region = (uintptr_t)map->recent[recent_place(region_key(index))].region;
+	uintptr_t region = (uintptr_t)map->recent[recent_slot(region_key(index))].region;
 
 	__builtin_prefetch((void *)(region + index % REGION_ENTRIES * sizeof(struct mapped_block)));
 }
@@ -80,11 +80,11 @@ static ALWAYS_INLINE struct mapped_block *address_map_at(struct address_map *map
 {
 	uint64_t index = address >> map->spacing_log2;
 	uint64_t key = region_key(index);
-	struct region *region = likely(map->recent[recent_place(key)].key == key)
-	                                ? map->recent[recent_place(key)].region
+	struct region *region = likely(map->recent[recent_slot(key)].key == key)
+	                                ? map->recent[recent_slot(key)].region
 	                                : address_map_load_region(map, key);
 
-	region->stretch_is_used[index % REGION_ENTRIES / STRETCH_ENTRIES] = true;
+	region->group_is_used[index % REGION_ENTRIES / GROUP_ENTRIES] = true;
 	return &region->entries[index % REGION_ENTRIES];
 }
 

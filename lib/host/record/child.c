@@ -23,7 +23,7 @@ static bool needs_passing_on(int number, const siginfo_t *info, pid_t pid)
 {
 	if (number == SIGCHLD)
 		return false;
-	if (witness_has_seen(number))
+	if (signal_monitor_has_seen(number))
 		return getpgid(pid) != getpgrp() && info->si_code <= 0;
 	if (info->si_code <= 0)
 		return info->si_pid != pid && info->si_pid != getpid();
@@ -64,7 +64,7 @@ static void restore_signals(void)
 void child_release_signals(void)
 {
 	restore_signals();
-	witness_stop();
+	signal_monitor_stop();
 }
 
 /* Not posix_spawn, which cannot hand on an ignored signal that we have since taken. */
@@ -85,7 +85,10 @@ static pid_t start(char *const command[], char *const environment[], int *error)
 
 	if (pid == 0) {
 		close(report[0]);
-		/* Until the witness is there, a signal that comes twice stays pending as one. */
+		/*
+		 * Wait, with signals blocked, until the monitor runs. A signal that reaches us
+		 * before then, both directly and passed on, is then delivered only once.
+		 */
 		if (read(report[1], error, sizeof *error) < 0)
 			_exit(RECORD_FAILED);
 		restore_signals();
@@ -95,7 +98,7 @@ static pid_t start(char *const command[], char *const environment[], int *error)
 	}
 	*error = pid < 0 ? errno : 0;
 	close(report[1]);
-	witness_start();
+	signal_monitor_start();
 	shutdown(report[0], SHUT_WR);
 	if (pid > 0 && read(report[0], error, sizeof *error) > 0) {
 		waitpid(pid, NULL, 0);
@@ -123,22 +126,22 @@ bool child_exists(const char *name, int *status, struct failure *failure)
 	return access(path, X_OK) == 0 || cannot_run(name, errno, status, failure);
 }
 
-pid_t child_start(const struct session_host *host, char *const command[], int *status,
+pid_t child_start(const struct session_server *server, char *const command[], int *status,
                   struct failure *failure)
 {
 	char path[PATH_MAX];
 	int error;
 
 	program_locate(command[0], true, path);
-	struct preload preload = { host->session->runtime_path,
-		                   program_is_for_another_machine(path) ? NULL : host->value };
+	struct preload preload = { server->session->runtime_path,
+		                   program_is_for_another_machine(path) ? NULL : server->value };
 
 	/* If we are being recorded ourselves, the program is ours and not that recorder's. */
 	unsetenv(SESSION_VARIABLE);
 	size_t size = environment_room(environ, &preload);
 	void *room = xmalloc(size);
 
-	session = host->session;
+	session = server->session;
 	pid_t pid =
 		start(command, size ? environment_with(environ, &preload, room) : environ, &error);
 

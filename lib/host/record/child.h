@@ -8,7 +8,7 @@
 /* Asked before the output is opened, so that a mistyped name costs no old trace. */
 bool child_exists(const char *name, int *status, struct failure *failure);
 /* The child's pid, or -1 with `*status` set as env(1) would. */
-pid_t child_start(const struct session_host *host, char *const command[], int *status,
+pid_t child_start(const struct session_server *server, char *const command[], int *status,
                   struct failure *failure);
 /* True once, when it has ended; gives waitpid's status. */
 bool child_reap(int *wait_status);

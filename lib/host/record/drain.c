@@ -7,39 +7,23 @@
 #include <sys/param.h>
 
 enum {
-	/* Far above any real program; a number beyond it comes from a stray write into the ring. */
-	MAX_NUMBER = 1 << 28,
 	PREFETCH_DISTANCE = 64,
 	MAP_DISTANCE = 16
 };
 
-struct waiting {
+struct merge_item {
 	uint64_t stamp;
-	struct source *source;
+	struct ring_reader *source;
 };
 
-static ALWAYS_INLINE const struct log_entry *entry_at(const struct source *source,
+static ALWAYS_INLINE const struct log_entry *entry_at(const struct ring_reader *source,
                                                       uint32_t position)
 {
 	return &source->ring->entries[position % RING_ENTRIES];
 }
 
-static void flush_batch(struct recorder *recorder, struct process *process)
-{
-	if (recorder->batch_count)
-		trace_stream_events(process->stream, recorder->batch, recorder->batch_count);
-	recorder->batch_count = 0;
-}
-
-void drain_note(struct recorder *recorder, struct process *process, const struct source *source,
-                const struct trace_note *note)
-{
-	flush_batch(recorder, process);
-	trace_stream_note(process->stream, source ? source->thread : 1, recorder->time_us, note);
-}
-
 static ALWAYS_INLINE void add_event(struct recorder *recorder, const struct process *process,
-                                    const struct source *source, const struct log_entry *entry,
+                                    const struct ring_reader *source, const struct log_entry *entry,
                                     uint64_t size, uint64_t request, bool resized)
 {
 	struct trace_event *event = &recorder->batch[recorder->batch_count++];
@@ -57,18 +41,18 @@ static ALWAYS_INLINE void add_event(struct recorder *recorder, const struct proc
 }
 
 static COLD void note_foreign_free(struct recorder *recorder, struct process *process,
-                                   const struct source *source, const struct log_entry *entry)
+                                   const struct ring_reader *source, const struct log_entry *entry)
 {
 	struct trace_note note = { .kind = NOTE_FOREIGN_FREE,
 		                   .foreign_free = {
 					   LOG_VALUE(entry->what),
 					   numbering_get(&process->stacks, entry_stack(entry)) } };
 
-	drain_note(recorder, process, source, &note);
+	recorder_note(recorder, process, source, &note);
 }
 
 static COLD void take_bad_free(struct recorder *recorder, struct process *process,
-                               const struct source *source, const struct log_entry *entry,
+                               const struct ring_reader *source, const struct log_entry *entry,
                                struct mapped_block *block)
 {
 	uint64_t address = LOG_VALUE(entry->what);
@@ -97,7 +81,7 @@ static COLD void take_bad_free(struct recorder *recorder, struct process *proces
 
 /* Whether it became an event. */
 static ALWAYS_INLINE bool take_free(struct recorder *recorder, struct process *process,
-                                    struct source *source, const struct log_entry *entry,
+                                    struct ring_reader *source, const struct log_entry *entry,
                                     bool is_debug)
 {
 	bool resized = entry->what & LOG_IS_RESIZED;
@@ -132,14 +116,14 @@ static ALWAYS_INLINE bool take_free(struct recorder *recorder, struct process *p
 }
 
 /* The address is given out while we think it live: a realloc that has yet to log has freed it. */
-static COLD void free_unseen(struct recorder *recorder, struct process *process,
-                             const struct source *source, const struct mapped_block *block,
-                             uint64_t start)
+static COLD void free_for_pending_realloc(struct recorder *recorder, struct process *process,
+                                          const struct ring_reader *source,
+                                          const struct mapped_block *block, uint64_t start)
 {
 	struct log_entry entry = log_entry(LOG_TAG(LOG_FREE, CALL_REALLOC, 0), start, 0, 0, 0);
 
 	for (size_t i = 0; i < process->sources.count; i++) {
-		struct source *other = &process->sources.items[i];
+		struct ring_reader *other = &process->sources.items[i];
 
 		if (other->resizing == start) {
 			other->resizing = 0;
@@ -157,7 +141,7 @@ static COLD void free_unseen(struct recorder *recorder, struct process *process,
 }
 
 static ALWAYS_INLINE void take_allocation(struct recorder *recorder, struct process *process,
-                                          const struct source *source,
+                                          const struct ring_reader *source,
                                           const struct log_entry *entry, bool resized,
                                           bool is_debug)
 {
@@ -170,8 +154,8 @@ static ALWAYS_INLINE void take_allocation(struct recorder *recorder, struct proc
 		struct mapped_block *block = address_map_at(map, address);
 
 		if (unlikely(block->is_live)) {
-			free_unseen(recorder, process, source, block,
-			            address_map_start(map, block, address));
+			free_for_pending_realloc(recorder, process, source, block,
+			                         address_map_start(map, block, address));
 			resized &= !block->request;
 		}
 		address_map_set(map, block, address, size, request,
@@ -179,15 +163,6 @@ static ALWAYS_INLINE void take_allocation(struct recorder *recorder, struct proc
 		                entry_call(entry), entry->what & LOG_IS_ROOT);
 	}
 	add_event(recorder, process, source, entry, size, request, resized);
-}
-
-void numbering_set(struct numbering *numbering, uint64_t number, uint32_t id)
-{
-	if (number >= MAX_NUMBER)
-		return;
-	while (numbering->ids.count <= number)
-		array_push(&numbering->ids, 0);
-	numbering->ids.items[number] = id;
 }
 
 static void take_frame(struct recorder *recorder, struct process *process,
@@ -198,25 +173,25 @@ static void take_frame(struct recorder *recorder, struct process *process,
 		number < process->modules.count ? process->modules.items[number] : NULL;
 
 	numbering_set(&process->frames, LOG_VALUE(entry->request),
-	              code_frame(recorder->code, module, LOG_VALUE(entry->size)));
+	              modules_add_frame(recorder->module_table, module, LOG_VALUE(entry->size)));
 }
 
-static void take_message(struct recorder *recorder, struct process *process, struct source *source,
-                         const struct log_entry *entry)
+static void take_message(struct recorder *recorder, struct process *process,
+                         struct ring_reader *source, const struct log_entry *entry)
 {
 	size_t size = MIN(LOG_VALUE(entry->size), (size_t)MAX_MESSAGE_BYTES);
 
 	for (size_t done = 0; done < size && source->tail != source->head; done += sizeof *entry)
 		memcpy(recorder->message + done, entry_at(source, source->tail++), sizeof *entry);
 	recorder->message[size] = '\0';
-	flush_batch(recorder, process);
+	recorder_write_batch(recorder, process);
 	messages_take(
 		recorder, process, source,
 		&(struct message){ entry_stack(entry), entry->stamp, recorder->message, size });
 }
 
 static NOINLINE void take_other(struct recorder *recorder, struct process *process,
-                                struct source *source, const struct log_entry *entry)
+                                struct ring_reader *source, const struct log_entry *entry)
 {
 	uint64_t address = LOG_VALUE(entry->what);
 	uint64_t size = LOG_VALUE(entry->size);
@@ -228,8 +203,9 @@ static NOINLINE void take_other(struct recorder *recorder, struct process *proce
 		take_message(recorder, process, source, entry);
 	} else if (kind == LOG_STACK) {
 		numbering_set(&process->stacks, entry_stack(entry),
-		              code_stack(recorder->code, numbering_get(&process->frames, size),
-		                         numbering_get(&process->stacks, address)));
+		              modules_add_stack(recorder->module_table,
+		                                numbering_get(&process->frames, size),
+		                                numbering_get(&process->stacks, address)));
 	} else if (kind == LOG_FRAME) {
 		take_frame(recorder, process, entry);
 	} else if (kind == LOG_RESIZING) {
@@ -239,17 +215,17 @@ static NOINLINE void take_other(struct recorder *recorder, struct process *proce
 		if ((block = address_map_find_holder(&process->blocks, address)))
 			block->is_root = true;
 	} else if (kind == LOG_LOST && takes_events(process)) {
-		drain_note(recorder, process, source,
-		           &(struct trace_note){ NOTE_LOST, .lost = { request, size } });
+		recorder_note(recorder, process, source,
+		              &(struct trace_note){ NOTE_LOST, .lost = { request, size } });
 	} else if (kind == LOG_LINK && takes_events(process)) {
-		drain_note(recorder, process, source,
-		           &(struct trace_note){ NOTE_LINK, .link = { request, size } });
+		recorder_note(recorder, process, source,
+		              &(struct trace_note){ NOTE_LINK, .link = { request, size } });
 	}
 }
 
 /* Takes the source's entries up to `last_stamp`. */
 static ALWAYS_INLINE void take_run(struct recorder *recorder, struct process *process,
-                                   struct source *source, uint64_t last_stamp, bool is_debug)
+                                   struct ring_reader *source, uint64_t last_stamp, bool is_debug)
 {
 	do {
 		struct log_entry entry = *entry_at(source, source->tail++);
@@ -276,14 +252,14 @@ static ALWAYS_INLINE void take_run(struct recorder *recorder, struct process *pr
 		if (kind == LOG_ALLOC)
 			take_allocation(recorder, process, source, &entry, resized, is_debug);
 		if (unlikely(recorder->batch_count >= BATCH_EVENTS - 2))
-			flush_batch(recorder, process);
+			recorder_write_batch(recorder, process);
 	} while (source->tail != source->head &&
 	         entry_at(source, source->tail)->stamp <= last_stamp);
 }
 
-static ALWAYS_INLINE void sift_down(struct waiting *heap, size_t count, size_t at)
+static ALWAYS_INLINE void sift_down(struct merge_item *heap, size_t count, size_t at)
 {
-	struct waiting moving = heap[at];
+	struct merge_item moving = heap[at];
 
 	for (size_t child; (child = 2 * at + 1) < count; at = child) {
 		child += child + 1 < count && heap[child + 1].stamp < heap[child].stamp;
@@ -294,18 +270,18 @@ static ALWAYS_INLINE void sift_down(struct waiting *heap, size_t count, size_t a
 	heap[at] = moving;
 }
 
-static uint64_t next_stamp(const struct source *source)
+static uint64_t next_stamp(const struct ring_reader *source)
 {
 	return source->tail == source->head ? UINT64_MAX : entry_at(source, source->tail)->stamp;
 }
 
-static void merge(struct recorder *recorder, struct process *process, struct waiting *heap,
+static void merge(struct recorder *recorder, struct process *process, struct merge_item *heap,
                   size_t count, uint64_t limit)
 {
 	for (size_t i = count / 2; i--;)
 		sift_down(heap, count, i);
 	while (heap[0].stamp < limit) {
-		struct source *source = heap[0].source;
+		struct ring_reader *source = heap[0].source;
 		uint64_t last_stamp = limit - 1;
 
 		for (size_t i = 1; i < MIN(count, (size_t)3); i++)
@@ -320,7 +296,7 @@ static void merge(struct recorder *recorder, struct process *process, struct wai
 }
 
 /* Returns how many entries were read. */
-static size_t give_room(const struct source *source)
+static size_t release_entries(const struct ring_reader *source)
 {
 	struct ring *ring = source->ring;
 	uint32_t taken = source->tail - atomic_exchange(&ring->tail, source->tail);
@@ -332,12 +308,12 @@ static size_t give_room(const struct source *source)
 
 size_t drain_process(struct recorder *recorder, struct process *process, uint64_t limit)
 {
-	struct waiting *heap = NULL;
+	struct merge_item *heap = NULL;
 	size_t count = 0;
 	size_t taken = 0;
 
 	for (size_t i = 0; i < process->sources.count; i++) {
-		struct source *source = &process->sources.items[i];
+		struct ring_reader *source = &process->sources.items[i];
 
 		source->head = source->ring->head;
 		if (source->head - source->tail > RING_ENTRIES) {
@@ -348,7 +324,7 @@ size_t drain_process(struct recorder *recorder, struct process *process, uint64_
 			continue;
 		if (!heap)
 			heap = xmalloc(process->sources.count * sizeof *heap);
-		heap[count++] = (struct waiting){ next_stamp(source), source };
+		heap[count++] = (struct merge_item){ next_stamp(source), source };
 	}
 	if (!count)
 		return 0;
@@ -356,9 +332,9 @@ size_t drain_process(struct recorder *recorder, struct process *process, uint64_
 	for (size_t i = 0; i < process->sources.count; i++)
 		process->lost_events |= process->sources.items[i].ring->events_lost;
 	merge(recorder, process, heap, count, limit);
-	flush_batch(recorder, process);
+	recorder_write_batch(recorder, process);
 	for (size_t i = 0; i < count; i++)
-		taken += give_room(heap[i].source);
+		taken += release_entries(heap[i].source);
 	free(heap);
 	return taken;
 }

@@ -12,7 +12,7 @@
 
 enum {
 	/* A child that has not spoken this long after its fork was killed before it ran. */
-	FORK_PATIENCE_US = 1000000,
+	FORK_TIMEOUT_US = 1000000,
 	DEATHS_AT_ONCE = 256
 };
 
@@ -52,8 +52,8 @@ void endings_notice(struct recorder *recorder)
 	int count = epoll_wait(recorder->events, events, DEATHS_AT_ONCE, 0);
 
 	for (int i = 0; i < count; i++) {
-		if (events[i].data.fd == recorder->host.socket)
-			host_answer_requests(&recorder->host);
+		if (events[i].data.fd == recorder->server.socket)
+			session_server_answer(&recorder->server);
 		else
 			notice_death(recorder, events[i].data.fd);
 	}
@@ -71,7 +71,7 @@ void endings_notice(struct recorder *recorder)
 		process->is_finishing |=
 			process->is_dead ||
 			(process->phase == PHASE_EXPECTED && !process->sources.count &&
-		         recorder->time_us > process->info.start_us + FORK_PATIENCE_US);
+		         recorder->time_us > process->info.start_us + FORK_TIMEOUT_US);
 	}
 	for (size_t i = 0; i < recorder->launches.count; i++) {
 		struct launch *launch = &recorder->launches.items[i];
@@ -123,12 +123,12 @@ static void end_in_trace(struct recorder *recorder, struct process *process)
 static void release_rings(struct recorder *recorder, const struct process *process)
 {
 	for (size_t i = 0; i < process->sources.count; i++) {
-		const struct source *source = &process->sources.items[i];
+		const struct ring_reader *source = &process->sources.items[i];
 
 		source->ring->head = source->ring->tail = 0;
 		source->ring->events_lost = false;
 		recorder->rings.items[source->index].is_read = false;
-		recorder->host.session->ring_owners[source->index] = 0;
+		recorder->server.session->ring_owners[source->index] = 0;
 	}
 }
 
@@ -136,7 +136,7 @@ static void free_process(struct recorder *recorder, struct process *process)
 {
 	tree_stop_watching(process->pidfd);
 	for (size_t i = 0; i < process->loaded.count; i++)
-		code_release_module(recorder->code, process->loaded.items[i]);
+		modules_release(recorder->module_table, process->loaded.items[i]);
 	for (size_t i = 0; i < process->info.command.count; i++)
 		free((char *)process->info.command.items[i]);
 	array_free(&process->info.command);
@@ -164,7 +164,7 @@ static void finish_launch(struct recorder *recorder, const struct launch *launch
 	apply_first_status(recorder, &info);
 	unrecorded_write(recorder->writer, &info, launch->path,
 	                 launch->parent ? NULL : recorder->command,
-	                 recorder->host.session->runtime_path);
+	                 recorder->server.session->runtime_path);
 	tree_cancel_launch(recorder, launch->pid);
 }
 

@@ -1,13 +1,12 @@
 #include "host/record/errors.h"
 
-#include "host/record/drain.h"
 #include "shared/base/describe.h"
 
 #include <inttypes.h>
 
 static char *append_place(struct recorder *recorder, char *line, const char *label, uint32_t stack)
 {
-	char *place = code_describe(recorder->code, stack);
+	char *place = modules_describe(recorder->module_table, stack);
 
 	if (place)
 		line = reconcat(line, line, label, place, NULL);
@@ -15,8 +14,8 @@ static char *append_place(struct recorder *recorder, char *line, const char *lab
 	return line;
 }
 
-static void tell(struct recorder *recorder, const struct process *process,
-                 const struct heap_error *error)
+static void print_line(struct recorder *recorder, const struct process *process,
+                       const struct heap_error *error)
 {
 	char text[ERROR_TEXT_SIZE];
 	const char *program = process->info.executable ? lbasename(process->info.executable) : "";
@@ -30,7 +29,7 @@ static void tell(struct recorder *recorder, const struct process *process,
 	line = append_place(recorder, line,
 	                    error->moment == MOMENT_ACCESS ? "; done in " : "; noticed in ",
 	                    error->detected_stack);
-	recorder->options->tell(line);
+	recorder->options->print_line(line);
 	free(line);
 }
 
@@ -40,13 +39,15 @@ static bool is_false_mismatch(struct recorder *recorder, const struct heap_error
 	if (error->kind != ERROR_MISMATCHED_FREE)
 		return false;
 	if (call_family(error->allocated_by) == FAMILY_MALLOC)
-		return code_begins_in(recorder->code, error->stack, "operator new");
+		return modules_stack_begins_in(recorder->module_table, error->stack,
+		                               "operator new");
 	return call_family(error->released_by) == FAMILY_MALLOC &&
-	       code_begins_in(recorder->code, error->detected_stack, "operator delete");
+	       modules_stack_begins_in(recorder->module_table, error->detected_stack,
+	                               "operator delete");
 }
 
-void errors_take(struct recorder *recorder, struct process *process, const struct source *source,
-                 const struct heap_error *error)
+void errors_take(struct recorder *recorder, struct process *process,
+                 const struct ring_reader *source, const struct heap_error *error)
 {
 	enum {
 		UNSEEN,
@@ -55,16 +56,16 @@ void errors_take(struct recorder *recorder, struct process *process, const struc
 	};
 	uint64_t sites = (uint64_t)error->stack << 32 | error->detected_stack;
 	uint64_t *judged =
-		id_map_slot(&recorder->errors_told, sites * ERROR_KIND_COUNT + error->kind + 1);
+		id_map_slot(&recorder->errors_seen, sites * ERROR_KIND_COUNT + error->kind + 1);
 
 	if (*judged == UNSEEN) {
 		*judged = is_false_mismatch(recorder, error) ? FALSE_ALARM : REAL;
 		/* A crash speaks for itself, and the program's output stays as it would be. */
-		if (*judged == REAL && error->kind != ERROR_CRASH && recorder->options->tell)
-			tell(recorder, process, error);
+		if (*judged == REAL && error->kind != ERROR_CRASH && recorder->options->print_line)
+			print_line(recorder, process, error);
 	}
 	process->crashed |= error->kind == ERROR_CRASH;
 	if (*judged == REAL)
-		drain_note(recorder, process, source,
-		           &(struct trace_note){ NOTE_ERROR, .error = *error });
+		recorder_note(recorder, process, source,
+		              &(struct trace_note){ NOTE_ERROR, .error = *error });
 }

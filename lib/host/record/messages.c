@@ -1,6 +1,5 @@
 #include "host/record/messages.h"
 
-#include "host/record/drain.h"
 #include "host/record/errors.h"
 #include "host/record/snapshots.h"
 #include "host/record/tree.h"
@@ -57,7 +56,7 @@ static void take_description(struct recorder *recorder, struct process *process,
 	}
 }
 
-static void take_thread(struct process *process, struct source *source, uint32_t tid)
+static void take_thread(struct process *process, struct ring_reader *source, uint32_t tid)
 {
 	/* A signal handler's entries come in another ring of the same thread. */
 	source->tid = source->thread = 0;
@@ -74,14 +73,14 @@ static void take_module(struct recorder *recorder, struct process *process,
 {
 	struct module_message fields;
 	const char *path = fields_of(message, &fields, sizeof fields);
-	struct module *module = code_use_module(recorder->code, path, &fields);
+	struct module *module = modules_acquire(recorder->module_table, path, &fields);
 	size_t at = 0;
 
 	module->is_allocator |= fields.is_allocator;
 	while (at < process->loaded.count && process->loaded.items[at] != module)
 		at++;
 	if (at < process->loaded.count) {
-		code_release_module(recorder->code, module);
+		modules_release(recorder->module_table, module);
 	} else {
 		array_push(&process->loaded, module);
 		if (module->id)
@@ -94,20 +93,20 @@ static void take_module(struct recorder *recorder, struct process *process,
 	process->modules.items[fields.number] = module;
 }
 
-static void take_place(struct recorder *recorder, struct process *process,
-                       const struct message *message)
+static void take_source_line(struct recorder *recorder, struct process *process,
+                             const struct message *message)
 {
 	struct place_message place;
 	const char *file = fields_of(message, &place, sizeof place);
 
 	if (process->loaded.count)
-		numbering_set(
-			&process->frames, place.frame,
-			code_place(recorder->code, process->loaded.items[0], file, place.line));
+		numbering_set(&process->frames, place.frame,
+		              modules_add_source_line(recorder->module_table,
+		                                      process->loaded.items[0], file, place.line));
 }
 
-static void take_error(struct recorder *recorder, struct process *process, struct source *source,
-                       const struct message *message)
+static void take_error(struct recorder *recorder, struct process *process,
+                       struct ring_reader *source, const struct message *message)
 {
 	struct heap_error error;
 
@@ -120,25 +119,27 @@ static void take_error(struct recorder *recorder, struct process *process, struc
 		errors_take(recorder, process, source, &error);
 }
 
-static void take_failure(struct recorder *recorder, struct process *process, struct source *source,
-                         const struct message *message)
+static void take_failure(struct recorder *recorder, struct process *process,
+                         struct ring_reader *source, const struct message *message)
 {
 	struct failed_message failed;
 
 	fields_of(message, &failed, sizeof failed);
-	drain_note(recorder, process, source,
-	           &(struct trace_note){ NOTE_FAILED, .failed = { failed.size, failed.request,
-	                                                          numbering_get(&process->stacks,
-	                                                                        failed.stack) } });
+	recorder_note(
+		recorder, process, source,
+		&(struct trace_note){
+			NOTE_FAILED, .failed = { failed.size, failed.request,
+	                                         numbering_get(&process->stacks, failed.stack) } });
 }
 
 /* An allocator keeps what it allocates for itself in its globals, which the scan passes over. */
 static bool is_root(const struct recorder *recorder, const struct process *process,
                     const struct mapped_block *block)
 {
-	const struct module *caller = process->begin.uses_glibc_malloc
-	                                      ? NULL
-	                                      : code_calling_module(recorder->code, block->stack);
+	const struct module *caller =
+		process->begin.uses_glibc_malloc
+			? NULL
+			: modules_innermost(recorder->module_table, block->stack);
 
 	return block->is_root || (caller && caller->is_allocator);
 }
@@ -166,7 +167,7 @@ static void list_blocks(const struct recorder *recorder, struct process *process
 static void find_function(struct process *process, struct ring *ring, const char *name)
 {
 	uint64_t address =
-		process->loaded.count ? code_find_function(process->loaded.items[0], name) : 0;
+		process->loaded.count ? module_find_function(process->loaded.items[0], name) : 0;
 
 	memcpy(ring->reply, &address, sizeof address);
 }
@@ -218,17 +219,17 @@ static void take_end(struct recorder *recorder, struct process *process,
 }
 
 static void take_scan_edge(struct recorder *recorder, struct process *process,
-                           const struct source *source, const struct message *message)
+                           const struct ring_reader *source, const struct message *message)
 {
 	struct trace_note note = { message->kind == MESSAGE_SCAN_BEGIN ? NOTE_SCAN_BEGIN
 		                                                       : NOTE_SCAN_END,
 		                   .scan.snapshot = number_in(message) };
 
 	if (takes_events(process))
-		drain_note(recorder, process, source, &note);
+		recorder_note(recorder, process, source, &note);
 }
 
-void messages_take(struct recorder *recorder, struct process *process, struct source *source,
+void messages_take(struct recorder *recorder, struct process *process, struct ring_reader *source,
                    const struct message *message)
 {
 	struct launch_message launch;
@@ -246,10 +247,10 @@ void messages_take(struct recorder *recorder, struct process *process, struct so
 		take_module(recorder, process, message);
 		break;
 	case MESSAGE_LOADING:
-		code_expect_module(recorder->code, message->body);
+		modules_open_early(recorder->module_table, message->body);
 		break;
 	case MESSAGE_PLACE:
-		take_place(recorder, process, message);
+		take_source_line(recorder, process, message);
 		break;
 	case MESSAGE_ERROR:
 		take_error(recorder, process, source, message);

@@ -10,5 +10,5 @@ struct message {
 	size_t size;
 };
 
-void messages_take(struct recorder *recorder, struct process *process, struct source *source,
+void messages_take(struct recorder *recorder, struct process *process, struct ring_reader *source,
                    const struct message *message);

@@ -26,9 +26,9 @@ struct frame {
 	char *place; /* "FILE:LINE" if it is no code */
 };
 
-struct code {
+struct module_table {
 	struct trace_writer *writer;
-	struct naming *naming;
+	struct symbolizer *symbolizer;
 	char *runtime_path;
 	bool libc_lines;
 	htab_t modules;
@@ -63,48 +63,50 @@ static void free_module(void *entry)
 	free(module);
 }
 
-struct code *code_open(struct trace_writer *writer, const char *runtime_path, bool libc_lines)
+struct module_table *module_table_open(struct trace_writer *writer, const char *runtime_path,
+                                       bool libc_lines)
 {
-	struct code *code = xcalloc(1, sizeof *code);
+	struct module_table *table = xcalloc(1, sizeof *table);
 
-	code->writer = writer;
-	code->naming = naming_start(writer);
-	code->runtime_path = lrealpath(runtime_path);
-	code->libc_lines = libc_lines;
-	code->modules = htab_create_alloc(64, hash_module, same_module, free_module, xcalloc, free);
-	array_push(&code->frames, (struct frame){ 0 });
-	return code;
+	table->writer = writer;
+	table->symbolizer = symbolizer_start(writer);
+	table->runtime_path = lrealpath(runtime_path);
+	table->libc_lines = libc_lines;
+	table->modules =
+		htab_create_alloc(64, hash_module, same_module, free_module, xcalloc, free);
+	array_push(&table->frames, (struct frame){ 0 });
+	return table;
 }
 
-void code_close(struct code *code)
+void module_table_close(struct module_table *table)
 {
-	naming_stop(code->naming);
-	htab_delete(code->modules);
-	for (size_t i = 0; i < code->frames.count; i++)
-		free(code->frames.items[i].place);
-	array_free(&code->frames);
-	free(code->runtime_path);
-	free(code);
+	symbolizer_stop(table->symbolizer);
+	htab_delete(table->modules);
+	for (size_t i = 0; i < table->frames.count; i++)
+		free(table->frames.items[i].place);
+	array_free(&table->frames);
+	free(table->runtime_path);
+	free(table);
 }
 
-void code_start_naming(struct code *code)
+void modules_start_symbolizing(struct module_table *table)
 {
-	naming_wake(code->naming);
+	symbolizer_wake(table->symbolizer);
 }
 
-void code_finish_naming(struct code *code)
+void modules_finish_symbolizing(struct module_table *table)
 {
-	naming_wait(code->naming);
+	symbolizer_wait(table->symbolizer);
 }
 
-static void open_file(struct code *code, struct module *module)
+static void open_file(struct module_table *table, struct module *module)
 {
 	module->fd = open(module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (module->fd < 0)
 		return;
 	/* glibc's line tables take longer to unpack than a whole small run. */
 	module->file =
-		symbol_file_open(module->fd, module->path, !module->is_libc || code->libc_lines);
+		symbol_file_open(module->fd, module->path, !module->is_libc || table->libc_lines);
 	if (!module->file)
 		return;
 	const char *build_id = symbol_file_build_id(module->file);
@@ -113,7 +115,7 @@ static void open_file(struct code *code, struct module *module)
 		symbol_file_close(module->file);
 		module->file = NULL;
 	}
-	code->open_files += module->file != NULL;
+	table->open_files += module->file != NULL;
 }
 
 /* Takes over `build_id`. */
@@ -135,10 +137,10 @@ static struct module *identify(const char *path, char *build_id)
 	return module;
 }
 
-static struct module *use_module(struct code *code, const char *path, char *build_id)
+static struct module *use_module(struct module_table *table, const char *path, char *build_id)
 {
 	struct module *module = identify(path, build_id);
-	struct module **slot = (struct module **)htab_find_slot(code->modules, module, INSERT);
+	struct module **slot = (struct module **)htab_find_slot(table->modules, module, INSERT);
 
 	if (*slot) {
 		free_module(module);
@@ -149,19 +151,19 @@ static struct module *use_module(struct code *code, const char *path, char *buil
 			                      *module->build_id ? module->build_id : NULL };
 
 		*slot = module;
-		module->is_runtime = strcmp(module->path, code->runtime_path) == 0 ||
+		module->is_runtime = strcmp(module->path, table->runtime_path) == 0 ||
 		                     starts_with(name, "libheaptrace.so");
 		module->is_libc = path_is_libc(name) || path_is_loader(name);
 		if (!module->is_runtime && strchr(path, '/'))
-			module->id = trace_add_module(code->writer, &entry);
+			module->id = trace_add_module(table->writer, &entry);
 	}
 	if (module->id && !module->file)
-		open_file(code, module);
+		open_file(table, module);
 	module->users++;
 	return module;
 }
 
-struct module *code_use_module(struct code *code, const char *path,
+struct module *modules_acquire(struct module_table *table, const char *path,
                                const struct module_message *message)
 {
 	size_t id_size = MIN(message->build_id_size, sizeof message->build_id);
@@ -169,10 +171,10 @@ struct module *code_use_module(struct code *code, const char *path,
 
 	for (size_t i = 0; i < id_size; i++)
 		sprintf(build_id + 2 * i, "%02x", message->build_id[i]);
-	return use_module(code, path, build_id);
+	return use_module(table, path, build_id);
 }
 
-void code_expect_module(struct code *code, const char *path)
+void modules_open_early(struct module_table *table, const char *path)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	struct symbol_file *file = fd < 0 ? NULL : symbol_file_open(fd, path, false);
@@ -180,21 +182,21 @@ void code_expect_module(struct code *code, const char *path)
 	if (!file)
 		return;
 	if (symbol_file_build_id(file))
-		code_release_module(code,
-		                    use_module(code, path, xstrdup(symbol_file_build_id(file))));
+		modules_release(table,
+		                use_module(table, path, xstrdup(symbol_file_build_id(file))));
 	symbol_file_close(file);
 }
 
-void code_release_module(struct code *code, struct module *module)
+void modules_release(struct module_table *table, struct module *module)
 {
-	if (--module->users || !module->file || code->open_files <= MAX_OPEN_FILES)
+	if (--module->users || !module->file || table->open_files <= MAX_OPEN_FILES)
 		return;
-	naming_close_file(code->naming, module->file);
+	symbolizer_close_file(table->symbolizer, module->file);
 	module->file = NULL;
-	code->open_files--;
+	table->open_files--;
 }
 
-uint64_t code_find_function(struct module *module, const char *name)
+uint64_t module_find_function(struct module *module, const char *name)
 {
 	if (module->file &&
 	    (!module->function_sought || strcmp(module->function_sought, name) != 0)) {
@@ -205,40 +207,40 @@ uint64_t code_find_function(struct module *module, const char *name)
 	return module->function_found;
 }
 
-uint32_t code_frame(struct code *code, struct module *module, uint64_t address)
+uint32_t modules_add_frame(struct module_table *table, struct module *module, uint64_t address)
 {
 	bool is_new;
 
 	if (module && module->is_runtime)
 		return 0;
-	uint32_t id = trace_add_frame(code->writer, module ? module->id : 0, address, &is_new);
+	uint32_t id = trace_add_frame(table->writer, module ? module->id : 0, address, &is_new);
 
 	if (is_new)
-		array_push(&code->frames, (struct frame){ module, address, NULL });
+		array_push(&table->frames, (struct frame){ module, address, NULL });
 	if (is_new && module && module->file)
-		naming_add_frame(code->naming, module->file, module->built, address, id);
+		symbolizer_add_frame(table->symbolizer, module->file, module->built, address, id);
 	return id;
 }
 
-uint32_t code_place(struct code *code, const struct module *program, const char *file,
-                    uint32_t line)
+uint32_t modules_add_source_line(struct module_table *table, const struct module *program,
+                                 const char *file, uint32_t line)
 {
 	/* Above every address of generated code, which has no module either. */
 	uint64_t key = (uint64_t)1 << 63 | (uint64_t)line << 32 | htab_hash_string(file);
 	bool is_new = false;
-	uint32_t id = *file ? trace_add_frame(code->writer, 0, key, &is_new) : 0;
+	uint32_t id = *file ? trace_add_frame(table->writer, 0, key, &is_new) : 0;
 
 	if (is_new) {
-		array_push(&code->frames,
+		array_push(&table->frames,
 		           (struct frame){ .place = xasprintf("%s:%" PRIu32, file, line) });
-		naming_add_place(code->naming, file, line, program->built, id);
+		symbolizer_add_source_line(table->symbolizer, file, line, program->built, id);
 	}
 	return id;
 }
 
-uint32_t code_stack(struct code *code, uint32_t frame, uint32_t caller)
+uint32_t modules_add_stack(struct module_table *table, uint32_t frame, uint32_t caller)
 {
-	return frame ? trace_add_stack(code->writer, frame, caller) : caller;
+	return frame ? trace_add_stack(table->writer, frame, caller) : caller;
 }
 
 static size_t locate(const struct frame *frame, struct symbol_location *found, size_t room)
@@ -273,14 +275,14 @@ static char *describe_by_module(const struct frame *frame)
 	                      : xasprintf("%s+%#" PRIx64, module, frame->address);
 }
 
-char *code_describe(struct code *code, uint32_t stack)
+char *modules_describe(struct module_table *table, uint32_t stack)
 {
 	const struct frame *fallback = NULL;
 
-	naming_wait(code->naming);
+	symbolizer_wait(table->symbolizer);
 	for (int depth = 0; stack && depth < DESCRIBED_DEPTH; depth++) {
 		const struct frame *frame =
-			&code->frames.items[trace_added_stack(code->writer, stack).frame];
+			&table->frames.items[trace_added_stack(table->writer, stack).frame];
 		char *text = describe_by_line(frame);
 
 		if (frame->place)
@@ -289,21 +291,21 @@ char *code_describe(struct code *code, uint32_t stack)
 			return text;
 		if (!fallback || (fallback->module && fallback->module->is_libc))
 			fallback = frame;
-		stack = trace_added_stack(code->writer, stack).caller;
+		stack = trace_added_stack(table->writer, stack).caller;
 	}
 	return fallback ? describe_by_module(fallback) : NULL;
 }
 
-bool code_begins_in(struct code *code, uint32_t stack, const char *prefix)
+bool modules_stack_begins_in(struct module_table *table, uint32_t stack, const char *prefix)
 {
 	struct symbol_location found = { 0 };
 
-	naming_wait(code->naming);
-	locate(&code->frames.items[trace_added_stack(code->writer, stack).frame], &found, 1);
+	symbolizer_wait(table->symbolizer);
+	locate(&table->frames.items[trace_added_stack(table->writer, stack).frame], &found, 1);
 	return found.function && starts_with(found.function, prefix);
 }
 
-const struct module *code_calling_module(const struct code *code, uint32_t stack)
+const struct module *modules_innermost(const struct module_table *table, uint32_t stack)
 {
-	return code->frames.items[trace_added_stack(code->writer, stack).frame].module;
+	return table->frames.items[trace_added_stack(table->writer, stack).frame].module;
 }

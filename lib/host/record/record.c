@@ -28,14 +28,14 @@ enum {
 	LONGEST_SLEEP_US = 8000,
 	/* With this many entries in a round, more are sure to be waiting. */
 	BUSY_ROUND = RING_ENTRIES / 2,
-	AIMED_ROUND = RING_ENTRIES / 4,
+	TARGET_ROUND = RING_ENTRIES / 4,
 	FLUSH_INTERVAL_US = 400000,
-	LARGEST_REUSED = 3 << 19, /* holds a chunk; growing tables above it leave no holes */
+	MMAP_THRESHOLD = 3 << 19, /* holds a chunk; growing tables above it leave no holes */
 	/* Most stragglers end within this, and need no mention. */
 	QUIET_WAIT_US = 200000
 };
 
-struct waiting {
+struct final_wait {
 	uint64_t since_us;
 	bool announced;
 };
@@ -54,46 +54,44 @@ static size_t run_round(struct recorder *recorder)
 	size_t taken = 0;
 
 	endings_notice(recorder);
-	uint64_t limit = host_stamp(&recorder->host);
+	uint64_t limit = session_server_stamp(&recorder->server);
 
 	tree_find_rings(recorder);
 	for (size_t i = 0; i < recorder->processes.count; i++)
 		taken += drain_process(recorder, recorder->processes.items[i], limit);
 	endings_finish(recorder, false);
-	code_start_naming(recorder->code);
+	modules_start_symbolizing(recorder->module_table);
 	/* The kernel takes milliseconds to take a big process apart; compress meanwhile. */
-	if (taken && tree_is_quiet(recorder))
+	if (taken && tree_is_empty(recorder))
 		recorder_flush(recorder);
 	return taken;
 }
 
-static void tell_about_running(const struct recorder *recorder, const char *before,
-                               const char *after)
+static void print_running(const struct recorder *recorder, const char *before, const char *after)
 {
 	char *list = tree_list_running(recorder);
 	char *line = concat(before, list, after, NULL);
 
-	if (*list && recorder->options->tell)
-		recorder->options->tell(line);
+	if (*list && recorder->options->print_line)
+		recorder->options->print_line(line);
 	free(line);
 	free(list);
 }
 
 /* After the first process has ended. */
-static bool keeps_waiting(const struct recorder *recorder, struct waiting *waiting)
+static bool keeps_waiting(const struct recorder *recorder, struct final_wait *waiting)
 {
 	double waited_us = (double)(recorder->time_us - waiting->since_us);
 
-	if (tree_is_quiet(recorder))
+	if (tree_is_empty(recorder))
 		return false;
 	if (child_stop_requested() || waited_us >= recorder->options->wait_seconds * 1e6) {
-		tell_about_running(
-			recorder, "leaving ",
-			" running, unrecorded from here on (--wait=all waits to the end)");
+		print_running(recorder, "leaving ",
+		              " running, unrecorded from here on (--wait=all waits to the end)");
 		return false;
 	}
 	if (waited_us >= QUIET_WAIT_US && !waiting->announced) {
-		tell_about_running(recorder, "the program has ended; waiting for ", "");
+		print_running(recorder, "the program has ended; waiting for ", "");
 		waiting->announced = true;
 	}
 	return true;
@@ -104,19 +102,19 @@ static long next_sleep(long sleep_us, size_t taken)
 {
 	if (!taken)
 		return MIN(2 * sleep_us, (long)LONGEST_SLEEP_US);
-	sleep_us += taken < AIMED_ROUND ? sleep_us / 8 : -sleep_us / 4;
+	sleep_us += taken < TARGET_ROUND ? sleep_us / 8 : -sleep_us / 4;
 	return MAX(MIN(sleep_us, (long)LONGEST_ACTIVE_SLEEP_US), (long)SHORTEST_SLEEP_US);
 }
 
 static void follow(struct recorder *recorder)
 {
-	struct waiting waiting = { 0 };
+	struct final_wait waiting = { 0 };
 	uint64_t start_us = now_us();
 	uint64_t flushed_us = 0;
 	long sleep_us = LONGEST_ACTIVE_SLEEP_US;
 
 	for (;;) {
-		uint32_t rings = recorder->host.session->doorbell;
+		uint32_t doorbell = recorder->server.session->doorbell;
 
 		recorder->time_us = (now_us() - start_us) / TIME_STEP_US * TIME_STEP_US;
 		if (child_reap(&recorder->first_status)) {
@@ -125,10 +123,10 @@ static void follow(struct recorder *recorder)
 		}
 		size_t taken = run_round(recorder);
 
-		snapshots_step(recorder);
+		snapshots_poll(recorder);
 		/* A process first met in this round may be dead already; the next round tells. */
 		if (recorder->first_has_ended &&
-		    (!taken || tree_is_quiet(recorder) ||
+		    (!taken || tree_is_empty(recorder) ||
 		     recorder->time_us > waiting.since_us + QUIET_WAIT_US) &&
 		    !keeps_waiting(recorder, &waiting))
 			return;
@@ -138,7 +136,7 @@ static void follow(struct recorder *recorder)
 		}
 		sleep_us = next_sleep(sleep_us, taken);
 		if (taken < BUSY_ROUND)
-			host_sleep(&recorder->host, rings, sleep_us);
+			session_server_sleep(&recorder->server, doorbell, sleep_us);
 	}
 }
 
@@ -168,7 +166,7 @@ static void note_unlogged(struct recorder *recorder)
 	struct trace_process process = { .mode = recorder->options->mode,
 		                         .ending = ENDING_VANISHED };
 
-	if (!recorder->host.session->unlogged_processes)
+	if (!recorder->server.session->unlogged_processes)
 		return;
 	struct trace_stream *stream = trace_stream_begin(recorder->writer, &process);
 
@@ -180,27 +178,27 @@ static void note_unlogged(struct recorder *recorder)
 
 static void record_started(struct recorder *recorder)
 {
-	struct session_host *host = &recorder->host;
-	struct epoll_event socket_event = { EPOLLIN, { .fd = host->socket } };
+	struct session_server *server = &recorder->server;
+	struct epoll_event socket_event = { EPOLLIN, { .fd = server->socket } };
 	char path[PATH_MAX];
 
 	raise_descriptor_limit();
 	/* Fresh pages for each chunk would cost more than filling them. */
-	mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED);
-	mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_REUSED);
+	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+	mallopt(M_TRIM_THRESHOLD, 2 * MMAP_THRESHOLD);
 	recorder->events = epoll_create1(EPOLL_CLOEXEC);
-	epoll_ctl(recorder->events, EPOLL_CTL_ADD, host->socket, &socket_event);
-	recorder->code = code_open(recorder->writer, host->session->runtime_path,
-	                           recorder->options->libc_lines);
+	epoll_ctl(recorder->events, EPOLL_CTL_ADD, server->socket, &socket_event);
+	recorder->module_table = module_table_open(recorder->writer, server->session->runtime_path,
+	                                           recorder->options->libc_lines);
 	program_locate(recorder->command[0], true, path);
 	tree_expect_launch(recorder, 0, &(struct launch_message){ 0, recorder->first_pid }, path,
 	                   true);
 	follow(recorder);
-	host->session->closed = true;
+	server->session->closed = true;
 	endings_finish(recorder, true);
 	snapshots_close(recorder);
 	note_unlogged(recorder);
-	code_close(recorder->code);
+	module_table_close(recorder->module_table);
 	close(recorder->events);
 }
 
@@ -208,13 +206,13 @@ static void free_recorder(struct recorder *recorder)
 {
 	for (size_t i = 0; i < recorder->rings.count; i++)
 		munmap(recorder->rings.items[i].ring, sizeof(struct ring));
-	host_close(&recorder->host);
+	session_server_close(&recorder->server);
 	array_free(&recorder->rings);
 	array_free(&recorder->processes);
 	array_free(&recorder->launches);
 	id_map_free(&recorder->begin_stamps);
 	id_map_free(&recorder->trace_ids);
-	id_map_free(&recorder->errors_told);
+	id_map_free(&recorder->errors_seen);
 	free(recorder);
 }
 
@@ -222,7 +220,7 @@ static bool record_into(struct recorder *recorder, int *status, struct failure *
 {
 	/* Before the program, which someone may be waiting for in order to ask for a snapshot. */
 	recorder->snapshots = snapshots_open(recorder->options->output);
-	pid_t pid = child_start(&recorder->host, recorder->command, status, failure);
+	pid_t pid = child_start(&recorder->server, recorder->command, status, failure);
 
 	if (pid < 0) {
 		snapshots_close(recorder);
@@ -259,7 +257,7 @@ bool record_run(const struct record_options *options, char *const command[], int
 	recorder->options = options;
 	recorder->command = command;
 	fill_closed_streams();
-	bool recorded = host_open(&recorder->host, options, failure) &&
+	bool recorded = session_server_open(&recorder->server, options, failure) &&
 	                child_exists(command[0], status, failure) &&
 	                open_trace(recorder, failure) && record_into(recorder, status, failure);
 

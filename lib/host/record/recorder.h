@@ -10,7 +10,7 @@ enum {
 };
 
 /* The reading end of a ring. */
-struct source {
+struct ring_reader {
 	struct ring *ring;
 	uint32_t index;
 	uint32_t tail, head;
@@ -42,7 +42,7 @@ struct process {
 	bool is_dead;
 	bool is_finishing; /* at the end of this round */
 	bool lost_events, crashed;
-	ARRAY(struct source) sources;
+	ARRAY(struct ring_reader) sources;
 	uint32_t thread_count;
 
 	ARRAY(struct module *) loaded;  /* each once; the executable first */
@@ -71,9 +71,9 @@ struct recorder {
 	uint32_t first_pid;
 	bool first_has_ended;
 	int first_status;
-	struct session_host host;
+	struct session_server server;
 	struct trace_writer *writer;
-	struct code *code;
+	struct module_table *module_table;
 	struct snapshots *snapshots;
 	uint64_t time_us;
 	int events; /* epoll: the pidfds and the socket */
@@ -83,7 +83,7 @@ struct recorder {
 	ARRAY(struct mapped_ring) rings;
 	struct id_map begin_stamps; /* pid to that of its latest image */
 	struct id_map trace_ids;    /* pid to its latest image in the trace */
-	struct id_map errors_told;
+	struct id_map errors_seen;
 
 	struct trace_event batch[BATCH_EVENTS + 1];
 	size_t batch_count;
@@ -101,11 +101,12 @@ static inline bool takes_events(const struct process *process)
 	return process->phase == PHASE_RUNNING && !process->lost_events;
 }
 
+void numbering_set(struct numbering *numbering, uint64_t number, uint32_t id);
+
+/* Writes the events gathered in `batch` to the stream of their process. */
+void recorder_write_batch(struct recorder *recorder, struct process *process);
+/* Writes the events gathered so far, and then the note. `source` may be NULL. */
+void recorder_note(struct recorder *recorder, struct process *process,
+                   const struct ring_reader *source, const struct trace_note *note);
 /* So that the file can be read while it is written, and little is lost if we are killed. */
-static inline void recorder_flush(struct recorder *recorder)
-{
-	for (size_t i = 0; i < recorder->processes.count; i++)
-		if (recorder->processes.items[i]->stream)
-			trace_stream_flush(recorder->processes.items[i]->stream);
-	trace_writer_flush(recorder->writer);
-}
+void recorder_flush(struct recorder *recorder);

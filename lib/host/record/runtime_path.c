@@ -22,7 +22,7 @@ static bool is_own_link_to(const char *link, const char *target)
 }
 
 /* The link stays, since a process that outlives us still passes its name on. */
-static bool link_under_plain_name(char path[PATH_MAX], struct failure *failure)
+static bool link_under_safe_name(char path[PATH_MAX], struct failure *failure)
 {
 	char *link = xasprintf(P_tmpdir "/heaptrace-%u-%08lx.so", geteuid(),
 	                       crc32(0, (const Bytef *)path, (uInt)strlen(path)));
@@ -51,5 +51,5 @@ bool runtime_path_find(char path[PATH_MAX], struct failure *failure)
 	free(expected);
 	free(executable);
 	return found &&
-	       (!strpbrk(path, UNUSABLE_IN_PRELOAD) || link_under_plain_name(path, failure));
+	       (!strpbrk(path, UNUSABLE_IN_PRELOAD) || link_under_safe_name(path, failure));
 }

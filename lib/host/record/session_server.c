@@ -87,21 +87,21 @@ static void hold_recorder_lock(struct session *session)
 	pthread_mutex_lock(&session->recorder);
 }
 
-bool host_open(struct session_host *host, const struct record_options *options,
-               struct failure *failure)
+bool session_server_open(struct session_server *server, const struct record_options *options,
+                         struct failure *failure)
 {
 	struct rlimit file_size;
 	int segment = 0;
 
-	*host = (struct session_host){ .memory = -1, .socket = -1 };
+	*server = (struct session_server){ .memory = -1, .socket = -1 };
 	getrlimit(RLIMIT_FSIZE, &file_size);
 	struct session *session = file_size.rlim_cur >= SESSION_BYTES
-	                                  ? map_memory_file(&host->memory)
+	                                  ? map_memory_file(&server->memory)
 	                                  : map_segment(&segment);
 
 	if (session == MAP_FAILED)
 		return failure_set(failure, "cannot make shared memory: %s", strerror(errno));
-	host->session = session;
+	server->session = session;
 	session->version = SESSION_VERSION;
 	session->mode = options->mode;
 	session->options = options->heap;
@@ -109,27 +109,28 @@ bool host_open(struct session_host *host, const struct record_options *options,
 	session->pid_namespace = own_pid_namespace();
 	hold_recorder_lock(session);
 	make_secret(session->secret);
-	if (host->memory >= 0)
-		host->socket = open_socket(session->secret);
-	snprintf(host->value, sizeof host->value, "%d:%d:%d:%s", getpid(),
-	         host->memory < 0 ? 0 : host->memory, segment, session->secret);
+	if (server->memory >= 0)
+		server->socket = open_socket(session->secret);
+	snprintf(server->value, sizeof server->value, "%d:%d:%d:%s", getpid(),
+	         server->memory < 0 ? 0 : server->memory, segment, session->secret);
 	return runtime_path_find(session->runtime_path, failure);
 }
 
-void host_close(struct session_host *host)
+void session_server_close(struct session_server *server)
 {
-	if (host->session) {
-		host->session->closed = true;
-		pthread_mutex_unlock(&host->session->recorder);
-		munmap(host->session, sizeof *host->session);
+	if (server->session) {
+		server->session->closed = true;
+		pthread_mutex_unlock(&server->session->recorder);
+		munmap(server->session, sizeof *server->session);
 	}
-	if (host->memory >= 0)
-		close(host->memory);
-	if (host->socket >= 0)
-		close(host->socket);
+	if (server->memory >= 0)
+		close(server->memory);
+	if (server->socket >= 0)
+		close(server->socket);
 }
 
-static void send_memory(const struct session_host *host, struct sockaddr_un *peer, socklen_t length)
+static void send_memory(const struct session_server *server, struct sockaddr_un *peer,
+                        socklen_t length)
 {
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = { 0 };
 	struct msghdr message = { .msg_name = peer,
@@ -139,34 +140,34 @@ static void send_memory(const struct session_host *host, struct sockaddr_un *pee
 	struct cmsghdr *header = CMSG_FIRSTHDR(&message);
 
 	*header = (struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
-	memcpy(CMSG_DATA(header), &host->memory, sizeof(int));
-	sendmsg(host->socket, &message, MSG_NOSIGNAL);
+	memcpy(CMSG_DATA(header), &server->memory, sizeof(int));
+	sendmsg(server->socket, &message, MSG_NOSIGNAL);
 }
 
-void host_answer_requests(const struct session_host *host)
+void session_server_answer(const struct session_server *server)
 {
 	char secret[SESSION_SECRET_LENGTH];
 	struct sockaddr_un peer;
 	socklen_t length = sizeof peer;
-	const char *expected = strrchr(host->value, ':') + 1;
+	const char *expected = strrchr(server->value, ':') + 1;
 
-	if (recvfrom(host->socket, secret, sizeof secret, 0, (struct sockaddr *)&peer, &length) ==
+	if (recvfrom(server->socket, secret, sizeof secret, 0, (struct sockaddr *)&peer, &length) ==
 	            sizeof secret &&
 	    memcmp(secret, expected, sizeof secret) == 0)
-		send_memory(host, &peer, length);
+		send_memory(server, &peer, length);
 }
 
-uint64_t host_stamp(const struct session_host *host)
+uint64_t session_server_stamp(const struct session_server *server)
 {
-	uint64_t stamp = session_stamp(host->session);
+	uint64_t stamp = session_stamp(server->session);
 
 	cpu_load_fence();
 	return stamp;
 }
 
-void host_sleep(const struct session_host *host, uint32_t rings, long microseconds)
+void session_server_sleep(const struct session_server *server, uint32_t doorbell, long microseconds)
 {
-	host->session->recorder_sleeps = true;
-	kernel_wait(&host->session->doorbell, rings, microseconds);
-	host->session->recorder_sleeps = false;
+	server->session->recorder_sleeps = true;
+	kernel_wait(&server->session->doorbell, doorbell, microseconds);
+	server->session->recorder_sleeps = false;
 }

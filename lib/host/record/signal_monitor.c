@@ -14,11 +14,11 @@ enum {
 	ANSWER_MILLISECONDS = 1000
 };
 
-static pid_t witness = -1;
+static pid_t monitor = -1;
 static int channel = -1;
 
 /* Else pkill would signal us both, and the program would be passed over. */
-static void shed_name(void)
+static void hide_command_name(void)
 {
 	char line[4096];
 	int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
@@ -35,7 +35,7 @@ static _Noreturn void answer_questions(int socket)
 
 	dup2(socket, STDIN_FILENO);
 	closefrom(STDOUT_FILENO);
-	shed_name();
+	hide_command_name();
 	while (read(STDIN_FILENO, &number, sizeof number) == sizeof number) {
 		sigset_t asked;
 
@@ -47,21 +47,21 @@ static _Noreturn void answer_questions(int socket)
 	_exit(0);
 }
 
-/* The kernel signals a group's youngest member first, so the witness knows before we ask. */
-void witness_start(void)
+/* The kernel signals a group's youngest member first, so the monitor knows before we ask. */
+void signal_monitor_start(void)
 {
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
 		return;
-	witness = fork();
-	if (witness == 0)
+	monitor = fork();
+	if (monitor == 0)
 		answer_questions(ends[1]);
 	close(ends[1]);
 	channel = ends[0];
 }
 
-bool witness_has_seen(int number)
+bool signal_monitor_has_seen(int number)
 {
 	struct pollfd answered = { channel, POLLIN, 0 };
 	int seen = 0;
@@ -71,10 +71,10 @@ bool witness_has_seen(int number)
 	       read(channel, &seen, sizeof seen) > 0 && seen == number;
 }
 
-void witness_stop(void)
+void signal_monitor_stop(void)
 {
 	close(channel);
-	if (witness > 0 && kill(witness, SIGCONT) == 0)
-		waitpid(witness, NULL, 0);
-	channel = witness = -1;
+	if (monitor > 0 && kill(monitor, SIGCONT) == 0)
+		waitpid(monitor, NULL, 0);
+	channel = monitor = -1;
 }

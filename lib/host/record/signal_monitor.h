@@ -1,5 +1,5 @@
 /*
- * Nothing in a signal says whether it was sent to us or to our whole process group. The witness is
+ * Nothing in a signal says whether it was sent to us or to our whole process group. The monitor is
  * an idle process in that group, which gets only the second kind.
  */
 #pragma once
@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 /* Call with all signals blocked, and before any thread starts. Without one, it has seen nothing. */
-void witness_start(void);
+void signal_monitor_start(void);
 /* Whether the signal has reached it since the last question. Safe in a handler. */
-bool witness_has_seen(int number);
-void witness_stop(void);
+bool signal_monitor_has_seen(int number);
+void signal_monitor_stop(void);

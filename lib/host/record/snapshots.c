@@ -11,9 +11,9 @@ enum {
 	LISTEN_INTERVAL_US = 10000,
 	SIGNAL_INTERVAL_US = 2000,
 	/* A thread that has not begun the snapshot by now gives way to the next. */
-	THREAD_PATIENCE_US = 250000,
-	PROCESS_PATIENCE_US = 10000000,
-	CLIENT_PATIENCE_US = 500000
+	THREAD_TIMEOUT_US = 250000,
+	PROCESS_TIMEOUT_US = 10000000,
+	CLIENT_TIMEOUT_US = 500000
 };
 
 struct target {
@@ -30,7 +30,7 @@ struct target {
 struct snapshots {
 	int listener, client; /* or -1 */
 	char *trace_path;
-	uint64_t next_step_us, accepted_us;
+	uint64_t next_poll_us, accepted_us;
 	uint32_t number;
 	ARRAY(struct target) targets; /* none until the client has spoken */
 };
@@ -62,7 +62,7 @@ static void hang_up(struct recorder *recorder)
 {
 	struct snapshots *snapshots = recorder->snapshots;
 
-	recorder->host.session->wanted_snapshot = 0;
+	recorder->server.session->wanted_snapshot = 0;
 	for (size_t i = 0; i < snapshots->targets.count; i++)
 		free(snapshots->targets.items[i].problem);
 	array_free(&snapshots->targets);
@@ -73,7 +73,7 @@ static void hang_up(struct recorder *recorder)
 static void accept_client(struct recorder *recorder)
 {
 	struct snapshots *snapshots = recorder->snapshots;
-	struct timeval patience = { .tv_usec = CLIENT_PATIENCE_US };
+	struct timeval timeout = { .tv_usec = CLIENT_TIMEOUT_US };
 
 	snapshots->client = accept4(snapshots->listener, NULL, NULL, SOCK_CLOEXEC);
 	if (snapshots->client < 0)
@@ -81,7 +81,7 @@ static void accept_client(struct recorder *recorder)
 	uid_t user = snapshot_peer(snapshots->client).uid;
 
 	snapshots->accepted_us = recorder->time_us;
-	setsockopt(snapshots->client, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+	setsockopt(snapshots->client, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
 	if (user && user != geteuid())
 		hang_up(recorder);
 }
@@ -110,10 +110,10 @@ static void read_request(struct recorder *recorder)
 {
 	struct snapshots *snapshots = recorder->snapshots;
 	pid_t pid = 0;
-	bool has_spoken = recv(snapshots->client, &pid, sizeof pid, MSG_DONTWAIT | MSG_PEEK) >= 0;
+	bool has_request = recv(snapshots->client, &pid, sizeof pid, MSG_DONTWAIT | MSG_PEEK) >= 0;
 
-	if ((!has_spoken || may_be_in_exec(recorder, pid)) &&
-	    recorder->time_us < snapshots->accepted_us + CLIENT_PATIENCE_US)
+	if ((!has_request || may_be_in_exec(recorder, pid)) &&
+	    recorder->time_us < snapshots->accepted_us + CLIENT_TIMEOUT_US)
 		return;
 	/* Left unread, it would reset the connection before the answers are read. */
 	recv(snapshots->client, &pid, sizeof pid, MSG_DONTWAIT);
@@ -128,8 +128,8 @@ static void read_request(struct recorder *recorder)
 			           (struct target){ .process = process->number, .pid = other });
 	}
 	if (snapshots->targets.count) {
-		snapshots->number = ++recorder->host.session->last_snapshot;
-		recorder->host.session->wanted_snapshot = snapshots->number;
+		snapshots->number = ++recorder->server.session->last_snapshot;
+		recorder->server.session->wanted_snapshot = snapshots->number;
 		return;
 	}
 	if (pid == getpid())
@@ -174,7 +174,7 @@ static const char *signal_process(uint32_t pid, uint64_t waited_us)
 
 	if (glob(pattern, GLOB_NOSORT, NULL, &tasks) == 0)
 		problem = signal_thread(
-			pid, tasks.gl_pathv[waited_us / THREAD_PATIENCE_US % tasks.gl_pathc]);
+			pid, tasks.gl_pathv[waited_us / THREAD_TIMEOUT_US % tasks.gl_pathc]);
 	globfree(&tasks);
 	free(pattern);
 	return problem;
@@ -188,7 +188,7 @@ static const char *ask(const struct recorder *recorder, const struct process *pr
 		return "It is in another pid namespace; run heaptrace record inside that one.";
 	if (process->lost_events)
 		return "Some of its events were lost, so it cannot be scanned.";
-	if (waited_us > PROCESS_PATIENCE_US)
+	if (waited_us > PROCESS_TIMEOUT_US)
 		return "It did not answer within 10 seconds; it may have blocked signal 33.";
 	return may_be_in_exec(recorder, (pid_t)process->info.pid)
 	               ? NULL
@@ -240,7 +240,7 @@ static bool advance(const struct recorder *recorder, struct target *target)
 
 static void write_through(struct recorder *recorder)
 {
-	code_finish_naming(recorder->code);
+	modules_finish_symbolizing(recorder->module_table);
 	recorder_flush(recorder);
 	trace_writer_wait(recorder->writer);
 }
@@ -265,12 +265,12 @@ static void answer_all(struct recorder *recorder)
 	hang_up(recorder);
 }
 
-void snapshots_step(struct recorder *recorder)
+void snapshots_poll(struct recorder *recorder)
 {
 	struct snapshots *snapshots = recorder->snapshots;
 	bool is_over = true;
 
-	if (recorder->time_us < snapshots->next_step_us)
+	if (recorder->time_us < snapshots->next_poll_us)
 		return;
 	/* The request waits a round, in which we learn of all that began before it was made. */
 	if (snapshots->client < 0)
@@ -281,7 +281,7 @@ void snapshots_step(struct recorder *recorder)
 		is_over &= advance(recorder, &snapshots->targets.items[i]);
 	if (snapshots->targets.count && is_over)
 		answer_all(recorder);
-	snapshots->next_step_us = recorder->time_us +
+	snapshots->next_poll_us = recorder->time_us +
 	                          (snapshots->client < 0 ? LISTEN_INTERVAL_US : SIGNAL_INTERVAL_US);
 }
 

@@ -23,7 +23,7 @@ struct known_source {
 	char key[]; /* its name, its path, and when the module was built */
 };
 
-struct naming {
+struct symbolizer {
 	struct trace_writer *writer;
 	struct job_list gathered; /* the caller's, not yet handed over */
 	pthread_t thread;
@@ -59,13 +59,14 @@ static void free_source(void *entry)
 	free(source);
 }
 
-static const struct known_source *
-source_of(struct naming *naming, const struct symbol_location *location, struct timespec built)
+static const struct known_source *source_of(struct symbolizer *symbolizer,
+                                            const struct symbol_location *location,
+                                            struct timespec built)
 {
 	char *key = xasprintf("%s\n%s\n%lld.%ld", location->file_name, location->file_path,
 	                      (long long)built.tv_sec, built.tv_nsec);
 	struct known_source **slot = (struct known_source **)htab_find_slot_with_hash(
-		naming->sources, key, htab_hash_string(key), INSERT);
+		symbolizer->sources, key, htab_hash_string(key), INSERT);
 	struct stat info;
 
 	if (!*slot) {
@@ -75,7 +76,7 @@ source_of(struct naming *naming, const struct symbol_location *location, struct 
 		if (stat(location->file_path, &info) == 0 && !is_later(info.st_mtim, built))
 			source_file_read(&source->file, location->file_path);
 		source->id = trace_add_source(
-			naming->writer,
+			symbolizer->writer,
 			&(struct trace_source){ location->file_name, location->file_path,
 		                                source->file.size, source->file.crc32 });
 		memcpy(source->key, key, strlen(key) + 1);
@@ -85,13 +86,13 @@ source_of(struct naming *naming, const struct symbol_location *location, struct 
 	return *slot;
 }
 
-static struct trace_location convert(struct naming *naming, const struct symbol_location *found,
-                                     struct timespec built)
+static struct trace_location convert(struct symbolizer *symbolizer,
+                                     const struct symbol_location *found, struct timespec built)
 {
 	struct trace_location location = { found->function, found->symbol, .line = found->line };
 
 	if (found->file_name) {
-		const struct known_source *source = source_of(naming, found, built);
+		const struct known_source *source = source_of(symbolizer, found, built);
 
 		location.source = source->id;
 		location.line_hash = source_file_line_hash(&source->file, found->line);
@@ -99,7 +100,7 @@ static struct trace_location convert(struct naming *naming, const struct symbol_
 	return location;
 }
 
-static void run_job(struct naming *naming, const struct job *job)
+static void run_job(struct symbolizer *symbolizer, const struct job *job)
 {
 	struct symbol_location found[TRACE_MAX_INLINE_DEPTH];
 	struct trace_location locations[TRACE_MAX_INLINE_DEPTH];
@@ -111,112 +112,112 @@ static void run_job(struct naming *naming, const struct job *job)
 	size_t count = symbol_file_locate(job->file, job->address, found, TRACE_MAX_INLINE_DEPTH);
 
 	for (size_t i = 0; i < count; i++)
-		locations[i] = convert(naming, &found[i], job->built);
+		locations[i] = convert(symbolizer, &found[i], job->built);
 	if (count)
-		trace_add_locations(naming->writer, job->frame, locations, count);
+		trace_add_locations(symbolizer->writer, job->frame, locations, count);
 }
 
 /* Entered and left with the lock held. */
-static void run_waiting(struct naming *naming)
+static void run_waiting(struct symbolizer *symbolizer)
 {
-	struct job_list taken = naming->waiting;
+	struct job_list taken = symbolizer->waiting;
 
-	naming->waiting = (struct job_list){ 0 };
-	naming->busy = true;
-	pthread_mutex_unlock(&naming->lock);
+	symbolizer->waiting = (struct job_list){ 0 };
+	symbolizer->busy = true;
+	pthread_mutex_unlock(&symbolizer->lock);
 	for (size_t i = 0; i < taken.jobs.count; i++)
-		run_job(naming, &taken.jobs.items[i]);
+		run_job(symbolizer, &taken.jobs.items[i]);
 	array_free(&taken.jobs);
-	pthread_mutex_lock(&naming->lock);
-	naming->busy = false;
-	pthread_cond_broadcast(&naming->changed);
+	pthread_mutex_lock(&symbolizer->lock);
+	symbolizer->busy = false;
+	pthread_cond_broadcast(&symbolizer->changed);
 }
 
 static void *work(void *argument)
 {
-	struct naming *naming = argument;
+	struct symbolizer *symbolizer = argument;
 
-	pthread_mutex_lock(&naming->lock);
-	while (!naming->stopping) {
-		if (naming->waiting.jobs.count && !naming->busy)
-			run_waiting(naming);
+	pthread_mutex_lock(&symbolizer->lock);
+	while (!symbolizer->stopping) {
+		if (symbolizer->waiting.jobs.count && !symbolizer->busy)
+			run_waiting(symbolizer);
 		else
-			pthread_cond_wait(&naming->changed, &naming->lock);
+			pthread_cond_wait(&symbolizer->changed, &symbolizer->lock);
 	}
-	pthread_mutex_unlock(&naming->lock);
+	pthread_mutex_unlock(&symbolizer->lock);
 	return NULL;
 }
 
-struct naming *naming_start(struct trace_writer *writer)
+struct symbolizer *symbolizer_start(struct trace_writer *writer)
 {
-	struct naming *naming = xcalloc(1, sizeof *naming);
+	struct symbolizer *symbolizer = xcalloc(1, sizeof *symbolizer);
 
-	naming->writer = writer;
-	naming->sources =
+	symbolizer->writer = writer;
+	symbolizer->sources =
 		htab_create_alloc(64, hash_source, source_has_key, free_source, xcalloc, free);
-	pthread_mutex_init(&naming->lock, NULL);
-	pthread_cond_init(&naming->changed, NULL);
-	naming->has_thread = pthread_create(&naming->thread, NULL, work, naming) == 0;
-	return naming;
+	pthread_mutex_init(&symbolizer->lock, NULL);
+	pthread_cond_init(&symbolizer->changed, NULL);
+	symbolizer->has_thread = pthread_create(&symbolizer->thread, NULL, work, symbolizer) == 0;
+	return symbolizer;
 }
 
-void naming_add_frame(struct naming *naming, struct symbol_file *file, struct timespec built,
-                      uint64_t address, uint32_t frame)
+void symbolizer_add_frame(struct symbolizer *symbolizer, struct symbol_file *file,
+                          struct timespec built, uint64_t address, uint32_t frame)
 {
-	array_push(&naming->gathered.jobs, (struct job){ file, address, frame, built });
+	array_push(&symbolizer->gathered.jobs, (struct job){ file, address, frame, built });
 }
 
-void naming_add_place(struct naming *naming, const char *file, uint32_t line, struct timespec built,
-                      uint32_t frame)
+void symbolizer_add_source_line(struct symbolizer *symbolizer, const char *file, uint32_t line,
+                                struct timespec built, uint32_t frame)
 {
 	struct symbol_location found = { .file_name = file, .file_path = file, .line = line };
 
-	naming_wait(naming);
-	struct trace_location location = convert(naming, &found, built);
+	symbolizer_wait(symbolizer);
+	struct trace_location location = convert(symbolizer, &found, built);
 
-	trace_add_locations(naming->writer, frame, &location, 1);
+	trace_add_locations(symbolizer->writer, frame, &location, 1);
 }
 
-void naming_close_file(struct naming *naming, struct symbol_file *file)
+void symbolizer_close_file(struct symbolizer *symbolizer, struct symbol_file *file)
 {
-	array_push(&naming->gathered.jobs, (struct job){ .file = file });
+	array_push(&symbolizer->gathered.jobs, (struct job){ .file = file });
 }
 
-void naming_wake(struct naming *naming)
+void symbolizer_wake(struct symbolizer *symbolizer)
 {
-	if (!naming->gathered.jobs.count)
+	if (!symbolizer->gathered.jobs.count)
 		return;
-	pthread_mutex_lock(&naming->lock);
-	for (size_t i = 0; i < naming->gathered.jobs.count; i++)
-		array_push(&naming->waiting.jobs, naming->gathered.jobs.items[i]);
-	naming->gathered.jobs.count = 0;
-	pthread_cond_broadcast(&naming->changed);
-	pthread_mutex_unlock(&naming->lock);
+	pthread_mutex_lock(&symbolizer->lock);
+	for (size_t i = 0; i < symbolizer->gathered.jobs.count; i++)
+		array_push(&symbolizer->waiting.jobs, symbolizer->gathered.jobs.items[i]);
+	symbolizer->gathered.jobs.count = 0;
+	pthread_cond_broadcast(&symbolizer->changed);
+	pthread_mutex_unlock(&symbolizer->lock);
 }
 
-void naming_wait(struct naming *naming)
+void symbolizer_wait(struct symbolizer *symbolizer)
 {
-	naming_wake(naming);
-	pthread_mutex_lock(&naming->lock);
-	while (naming->busy || naming->waiting.jobs.count) {
-		if (naming->busy)
-			pthread_cond_wait(&naming->changed, &naming->lock);
+	symbolizer_wake(symbolizer);
+	pthread_mutex_lock(&symbolizer->lock);
+	while (symbolizer->busy || symbolizer->waiting.jobs.count) {
+		if (symbolizer->busy)
+			pthread_cond_wait(&symbolizer->changed, &symbolizer->lock);
 		else
-			run_waiting(naming);
+			run_waiting(symbolizer);
 	}
-	pthread_mutex_unlock(&naming->lock);
+	pthread_mutex_unlock(&symbolizer->lock);
 }
 
-void naming_stop(struct naming *naming)
+void symbolizer_stop(struct symbolizer *symbolizer)
 {
-	naming_wait(naming);
-	pthread_mutex_lock(&naming->lock);
-	naming->stopping = true;
-	pthread_cond_broadcast(&naming->changed);
-	pthread_mutex_unlock(&naming->lock);
-	if (naming->has_thread)
-		pthread_join(naming->thread, NULL);
-	array_free(&naming->gathered.jobs);
-	htab_delete(naming->sources);
-	free(naming);
+	symbolizer_wait(symbolizer);
+	pthread_mutex_lock(&symbolizer->lock);
+	symbolizer->stopping = true;
+	pthread_cond_broadcast(&symbolizer->changed);
+	pthread_mutex_unlock(&symbolizer->lock);
+	if (symbolizer->has_thread)
+		pthread_join(symbolizer->thread, NULL);
+	array_free(&symbolizer->gathered.jobs);
+	htab_delete(symbolizer->sources);
+	free(symbolizer);
 }

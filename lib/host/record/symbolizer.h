@@ -9,21 +9,21 @@
 
 #include <time.h>
 
-struct naming;
+struct symbolizer;
 
-struct naming *naming_start(struct trace_writer *writer);
+struct symbolizer *symbolizer_start(struct trace_writer *writer);
 /* Finishes all jobs first. */
-void naming_stop(struct naming *naming);
+void symbolizer_stop(struct symbolizer *symbolizer);
 
 /* `built` is when the file was written. */
-void naming_add_frame(struct naming *naming, struct symbol_file *file, struct timespec built,
-                      uint64_t address, uint32_t frame);
+void symbolizer_add_frame(struct symbolizer *symbolizer, struct symbol_file *file,
+                          struct timespec built, uint64_t address, uint32_t frame);
 /* For a frame that is only a file and a line. Not a job: it is done on return. */
-void naming_add_place(struct naming *naming, const char *file, uint32_t line, struct timespec built,
-                      uint32_t frame);
+void symbolizer_add_source_line(struct symbolizer *symbolizer, const char *file, uint32_t line,
+                                struct timespec built, uint32_t frame);
 /* Takes the file over, and closes it once the jobs before are done. */
-void naming_close_file(struct naming *naming, struct symbol_file *file);
+void symbolizer_close_file(struct symbolizer *symbolizer, struct symbol_file *file);
 /* Jobs wait for this, so that the thread is not woken for each. */
-void naming_wake(struct naming *naming);
+void symbolizer_wake(struct symbolizer *symbolizer);
 /* Until the next job is added, the caller may then use the files itself. */
-void naming_wait(struct naming *naming);
+void symbolizer_wait(struct symbolizer *symbolizer);

@@ -40,7 +40,7 @@ struct process *tree_process(struct recorder *recorder, uint32_t number)
 
 void tree_find_rings(struct recorder *recorder)
 {
-	struct session *session = recorder->host.session;
+	struct session *session = recorder->server.session;
 	uint32_t count = MIN(session->rings_in_use, (uint32_t)MAX_RINGS);
 
 	while (recorder->rings.count < count) {
@@ -59,8 +59,9 @@ void tree_find_rings(struct recorder *recorder)
 		struct process *process = tree_process(recorder, owner);
 
 		mapped->is_read = true;
-		array_push(&process->sources,
-		           (struct source){ .ring = mapped->ring, .index = index, .thread = 1 });
+		array_push(
+			&process->sources,
+			(struct ring_reader){ .ring = mapped->ring, .index = index, .thread = 1 });
 	}
 }
 
@@ -204,7 +205,7 @@ void tree_expect_fork(struct recorder *recorder, const struct process *parent, u
 	address_map_inherit(&child->blocks, &parent->blocks);
 }
 
-bool tree_is_quiet(const struct recorder *recorder)
+bool tree_is_empty(const struct recorder *recorder)
 {
 	for (size_t i = 0; i < recorder->processes.count; i++)
 		if (recorder->processes.items[i]->phase != PHASE_ENDED)

@@ -23,6 +23,6 @@ void tree_stop_watching(int pidfd);
 bool tree_same_namespace(const struct begin_message *one, const struct begin_message *other);
 
 /* Whether no process runs, and none is about to. */
-bool tree_is_quiet(const struct recorder *recorder);
+bool tree_is_empty(const struct recorder *recorder);
 /* "redis-server[812], sleep[815]": those that run. The caller frees it. */
 char *tree_list_running(const struct recorder *recorder);

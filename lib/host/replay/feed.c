@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 /* How, where and when the block in a slot was allocated. */
-struct tenant {
+struct slot_owner {
 	uint64_t epoch;
 	uint32_t lane;
 	uint8_t call, alignment_log2;
@@ -17,9 +17,9 @@ struct feeder {
 	struct stage *stage;
 	const struct survey *survey;
 	const struct feed_progress *progress;
-	struct window window;
+	struct op_batch batch;
 	struct block_table blocks; /* with the slot in place of the address */
-	struct tenant *tenants;
+	struct slot_owner *owners;
 	uint64_t operations;
 	uint64_t thread; /* + 1 */
 	uint32_t lane;
@@ -32,23 +32,25 @@ void feed_settings(struct stage *settings, const struct survey *survey, enum run
                    bool is_serial)
 {
 	uint64_t errors = kind == RUN_ERRORS ? survey->errors.count : 0;
-	uint64_t ops = survey->operations + survey->operations / 4 + 2 * (errors + WINDOW_STEP_OPS);
+	uint64_t ops =
+		survey->operations + survey->operations / 4 + 2 * (errors + MAX_OPS_PER_CALL);
 
 	settings->kind = kind;
 	settings->calls = survey->calls;
 	settings->has_aligned_new = survey->has_aligned_new;
 	settings->lane_count = is_serial || kind == RUN_ERRORS ? 1 : survey->lane_count;
-	settings->op_capacity = MIN(ops, window_best_size(survey->peak_blocks, kind == RUN_TIMED));
+	settings->op_capacity =
+		MIN(ops, op_batch_best_size(survey->peak_blocks, kind == RUN_TIMED));
 	settings->error_count = errors;
-	settings->slot_count = window_slots_needed(settings, survey->peak_blocks);
+	settings->slot_count = op_batch_slots_needed(settings, survey->peak_blocks);
 }
 
-static NOINLINE void run_window(struct feeder *feeder)
+static NOINLINE void run_batch(struct feeder *feeder)
 {
 	const struct feed_progress *progress = feeder->progress;
 
-	window_close(&feeder->window);
-	if (!feeder->has_failed && !worker_order(feeder->worker, ORDER_WINDOW))
+	op_batch_close(&feeder->batch);
+	if (!feeder->has_failed && !worker_order(feeder->worker, ORDER_RUN_BATCH))
 		feeder->is_done = feeder->has_failed = true;
 	if (progress->show)
 		progress->show(progress->done + feeder->operations, progress->total);
@@ -56,8 +58,8 @@ static NOINLINE void run_window(struct feeder *feeder)
 
 static void make_room(struct feeder *feeder)
 {
-	if (unlikely(feeder->window.op_count + WINDOW_STEP_OPS > feeder->stage->op_capacity))
-		run_window(feeder);
+	if (unlikely(feeder->batch.op_count + MAX_OPS_PER_CALL > feeder->stage->op_capacity))
+		run_batch(feeder);
 }
 
 static void add_error_op(struct feeder *feeder, enum op_code code, size_t index, uint32_t slot)
@@ -65,7 +67,8 @@ static void add_error_op(struct feeder *feeder, enum op_code code, size_t index,
 	if (!feeder->stage->on_debug_heap && !feeder->survey->errors.items[index].is_sample)
 		return;
 	make_room(feeder);
-	window_add(&feeder->window, 0, (struct op){ .code = code, .size = index, .slot = slot }, 0);
+	op_batch_add(&feeder->batch, 0, (struct op){ .code = code, .size = index, .slot = slot },
+	             0);
 }
 
 /*
@@ -131,8 +134,8 @@ static NOINLINE void switch_thread(struct feeder *feeder, uint32_t number)
 	const struct surveyed_thread *thread = &survey->threads.items[*index - 1];
 
 	feeder->lane = thread->lane;
-	if (thread->takes_over && thread->first_event == feeder->operations)
-		window_add(&feeder->window, thread->lane, (struct op){ .code = OP_NEW_THREAD }, 0);
+	if (thread->reuses_lane && thread->first_event == feeder->operations)
+		op_batch_add(&feeder->batch, thread->lane, (struct op){ .code = OP_NEW_THREAD }, 0);
 }
 
 static ALWAYS_INLINE void add_allocation(struct feeder *feeder, const struct trace_event *event,
@@ -144,9 +147,9 @@ static ALWAYS_INLINE void add_allocation(struct feeder *feeder, const struct tra
 	op.slot = slot;
 	op.guard =
 		feeder->stage->error_count ? guard_for(feeder->stage, block.request) : GUARD_BYTES;
-	window_add(&feeder->window, feeder->lane, op, block.request);
-	feeder->tenants[slot] = (struct tenant){ feeder->window.lanes[feeder->lane].epoch,
-		                                 feeder->lane, op.call, op.alignment_log2 };
+	op_batch_add(&feeder->batch, feeder->lane, op, block.request);
+	feeder->owners[slot] = (struct slot_owner){ feeder->batch.lanes[feeder->lane].epoch,
+		                                    feeder->lane, op.call, op.alignment_log2 };
 	block.address = slot;
 	block_table_add(&feeder->blocks, &block);
 	if (unlikely(feeder->stage->error_count))
@@ -157,9 +160,9 @@ static ALWAYS_INLINE void add_allocation(struct feeder *feeder, const struct tra
 
 static void allocate(struct feeder *feeder, const struct trace_event *event)
 {
-	struct window_lane *lane = &feeder->window.lanes[feeder->lane];
+	struct op_batch_lane *lane = &feeder->batch.lanes[feeder->lane];
 
-	if (likely(lane->free_slots.count) || window_refill_slots(&feeder->window, lane)) {
+	if (likely(lane->free_slots.count) || op_batch_refill_slots(&feeder->batch, lane)) {
 		add_allocation(feeder, event, lane->free_slots.items[--lane->free_slots.count]);
 		return;
 	}
@@ -171,13 +174,13 @@ static void allocate(struct feeder *feeder, const struct trace_event *event)
 static struct op op_for_release(const struct feeder *feeder, const struct trace_event *event,
                                 uint32_t slot)
 {
-	const struct tenant *tenant = &feeder->tenants[slot];
-	struct op op = { event->block.size, slot, OP_RELEASE, call_releasing(tenant->call), 0, 0 };
+	const struct slot_owner *owner = &feeder->owners[slot];
+	struct op op = { event->block.size, slot, OP_RELEASE, call_releasing(owner->call), 0, 0 };
 
 	if (feeder->stage->on_debug_heap || (event->call == CALL_REALLOC && op.call == CALL_FREE))
 		op.call = event->call;
-	else if (op.call != CALL_FREE && tenant->alignment_log2)
-		op.alignment_log2 = tenant->alignment_log2;
+	else if (op.call != CALL_FREE && owner->alignment_log2)
+		op.alignment_log2 = owner->alignment_log2;
 	else
 		op.code = OP_RELEASE_SIMPLE;
 	return op;
@@ -187,21 +190,21 @@ static struct op op_for_release(const struct feeder *feeder, const struct trace_
 static void release(struct feeder *feeder, const struct trace_event *event,
                     const struct trace_event *resized, uint32_t slot)
 {
-	const struct tenant *tenant = &feeder->tenants[slot];
+	const struct slot_owner *owner = &feeder->owners[slot];
 	struct op op = op_for_release(feeder, event, slot);
 
-	if (unlikely(tenant->lane != feeder->lane))
-		window_hand_over(&feeder->window, tenant->lane, tenant->epoch, feeder->lane,
-		                 op.size);
+	if (unlikely(owner->lane != feeder->lane))
+		op_batch_hand_over(&feeder->batch, owner->lane, owner->epoch, feeder->lane,
+		                   op.size);
 	if (resized) {
 		op.code = OP_RESIZE;
 		op.call = CALL_REALLOC;
 	}
-	window_add(&feeder->window, feeder->lane, op, event->block.request);
+	op_batch_add(&feeder->batch, feeder->lane, op, event->block.request);
 	if (resized)
 		add_allocation(feeder, resized, slot);
 	else
-		array_push(&feeder->window.lanes[feeder->lane].free_slots, slot);
+		array_push(&feeder->batch.lanes[feeder->lane].free_slots, slot);
 	if (unlikely(feeder->stage->error_count))
 		commit_after_free(feeder, event->block.request);
 }
@@ -227,21 +230,21 @@ static size_t feed_call(struct feeder *feeder, const struct trace_event *event, 
 	return is_resize ? 2 : 1;
 }
 
-static void feed_batch(struct feeder *feeder, const struct trace_batch *batch)
+static void feed_events(struct feeder *feeder, const struct trace_batch *events)
 {
-	size_t count = batch->count - (batch->note != NULL);
+	size_t count = events->count - (events->note != NULL);
 
 	for (size_t at = 0; at < count && !feeder->is_done;) {
-		if (unlikely(batch->events[at].call == CALL_POOL)) {
+		if (unlikely(events->events[at].call == CALL_POOL)) {
 			at++;
 			continue;
 		}
-		size_t used = feed_call(feeder, &batch->events[at], at + 1 < count);
+		size_t used = feed_call(feeder, &events->events[at], at + 1 < count);
 
 		feeder->operations += used;
 		at += used;
 	}
-	if (!feeder->is_done && batch->note && batch->note->kind == NOTE_ERROR)
+	if (!feeder->is_done && events->note && events->note->kind == NOTE_ERROR)
 		commit_at_note(feeder);
 }
 
@@ -276,24 +279,24 @@ bool feed_worker(struct worker *worker, const struct survey *survey, struct feed
 		.worker = worker, .stage = worker->stage, .survey = survey, .progress = progress
 	};
 	struct trace_cursor *cursor = trace_cursor_open(survey->trace, survey->process);
-	struct trace_batch batch;
+	struct trace_batch events;
 
-	window_init(&feeder.window, feeder.stage);
+	op_batch_init(&feeder.batch, feeder.stage);
 	block_table_init(&feeder.blocks);
-	feeder.tenants = xcalloc(feeder.stage->slot_count, sizeof *feeder.tenants);
+	feeder.owners = xcalloc(feeder.stage->slot_count, sizeof *feeder.owners);
 	stage_errors_of(&feeder);
-	while (!feeder.is_done && trace_cursor_next(cursor, &batch))
-		feed_batch(&feeder, &batch);
-	run_window(&feeder);
+	while (!feeder.is_done && trace_cursor_next(cursor, &events))
+		feed_events(&feeder, &events);
+	run_batch(&feeder);
 	progress->done += feeder.operations;
 	bool is_whole = !feeder.has_failed && worker_order(worker, ORDER_FINISH);
 
 	if (is_whole && heap)
 		list_heap(&feeder, heap);
 	trace_cursor_close(cursor);
-	window_free(&feeder.window);
+	op_batch_free(&feeder.batch);
 	block_table_free(&feeder.blocks);
 	id_map_free(&feeder.error_index);
-	free(feeder.tenants);
+	free(feeder.owners);
 	return is_whole;
 }

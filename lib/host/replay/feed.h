@@ -1,7 +1,7 @@
-/* Turns a process's events into operations, and has a worker run them window by window. */
+/* Turns a process's events into operations, and has a worker run them batch by batch. */
 #pragma once
 
-#include "host/replay/replay.h"
+#include "host/replay/live_blocks.h"
 #include "host/replay/survey.h"
 #include "host/replay/worker_process.h"
 

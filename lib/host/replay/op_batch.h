@@ -9,14 +9,14 @@
 #include "shared/base/compiler.h"
 
 enum {
-	WINDOW_STEP_OPS = 8 /* the most that one call adds, with its waits and signals */
+	MAX_OPS_PER_CALL = 8 /* the most that one call adds, with its waits and signals */
 };
 
-struct window_lane {
+struct op_batch_lane {
 	ARRAY(struct op) ops;
 	ARRAY(uint64_t) requests;
 	ARRAY(uint32_t) free_slots;
-	/* Signals so far, and as the window began. Closing a window counts as one. */
+	/* Signals so far, and as the batch began. Closing a batch counts as one. */
 	uint64_t epoch, first_epoch;
 	uint64_t *awaited; /* by lane: the latest epoch that this one has waited for */
 	/* Bytes that others have freed since the checkpoint: a moment in one of their lanes. */
@@ -24,32 +24,33 @@ struct window_lane {
 	uint32_t checkpoint_lane;
 };
 
-struct window {
+struct op_batch {
 	struct stage *stage;
-	struct window_lane *lanes;
+	struct op_batch_lane *lanes;
 	size_t op_count;
 	ARRAY(uint32_t) spare_slots;
 	uint32_t slots_used;
 };
 
-/* How many operations a window should hold for a heap of so many blocks. */
-uint64_t window_best_size(uint64_t live_blocks, bool is_timed);
-/* The slots that a window of this stage can need for so many live blocks. */
-uint64_t window_slots_needed(const struct stage *stage, uint64_t live_blocks);
-void window_init(struct window *window, struct stage *stage);
-void window_free(struct window *window);
+/* How many operations a batch should hold for a heap of so many blocks. */
+uint64_t op_batch_best_size(uint64_t live_blocks, bool is_timed);
+/* The slots that a batch of this stage can need for so many live blocks. */
+uint64_t op_batch_slots_needed(const struct stage *stage, uint64_t live_blocks);
+void op_batch_init(struct op_batch *batch, struct stage *stage);
+void op_batch_free(struct op_batch *batch);
 
 /* False if the stage has no slot left. */
-bool window_refill_slots(struct window *window, struct window_lane *lane);
+bool op_batch_refill_slots(struct op_batch *batch, struct op_batch_lane *lane);
 /* Before `taker` releases a block of `size` bytes that `giver` allocated in `epoch`. */
-void window_hand_over(struct window *window, uint32_t giver, uint64_t epoch, uint32_t taker,
-                      uint64_t size);
-/* Copies the operations to the stage, and starts the next window. */
-void window_close(struct window *window);
+void op_batch_hand_over(struct op_batch *batch, uint32_t giver, uint64_t epoch, uint32_t taker,
+                        uint64_t size);
+/* Copies the operations to the stage, and starts the next batch. */
+void op_batch_close(struct op_batch *batch);
 
-static inline void window_add(struct window *window, uint32_t lane, struct op op, uint64_t request)
+static inline void op_batch_add(struct op_batch *batch, uint32_t lane, struct op op,
+                                uint64_t request)
 {
-	array_push(&window->lanes[lane].ops, op);
-	array_push(&window->lanes[lane].requests, request);
-	window->op_count++;
+	array_push(&batch->lanes[lane].ops, op);
+	array_push(&batch->lanes[lane].requests, request);
+	batch->op_count++;
 }

@@ -1,6 +1,6 @@
 /*
  * What heaptrace shares with a worker: the fresh process that makes the calls. They take turns.
- * heaptrace decodes a window of operations and sends one byte; the worker runs it and answers.
+ * heaptrace decodes a batch of operations and sends one byte; the worker runs it and answers.
  *
  *   [ struct stage ][ operations ][ their requests ][ slots: a pointer per live block ][ errors ]
  */
@@ -21,7 +21,7 @@ enum {
 };
 
 enum {
-	ORDER_WINDOW = 'w',
+	ORDER_RUN_BATCH = 'w',
 	ORDER_FINISH = 'f'
 };
 
@@ -37,7 +37,7 @@ enum op_code {
 	OP_ALLOCATE,
 	OP_RELEASE,
 	OP_RESIZE,     /* describes the old block; the next operation describes the new one */
-	OP_SIGNAL,     /* this lane has now given `size` signals in the window */
+	OP_SIGNAL,     /* this lane has now given `size` signals in the batch */
 	OP_WAIT,       /* until lane `slot` has given `size` signals */
 	OP_NEW_THREAD, /* the thread ends, and a new one goes on with the lane; never in lane 0 */
 	OP_KEEP,       /* error number `size` concerns the block in `slot` */

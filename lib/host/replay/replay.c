@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-struct lab {
+struct replayer {
 	const struct replay_options *options;
 	struct replay *replay;
 	struct failure *failure;
@@ -44,10 +44,12 @@ static uint64_t machine_memory(void)
 	return limit && limit < bytes ? limit : bytes;
 }
 
-static void add_survey(struct lab *lab, struct trace *trace, uint32_t process)
+static void add_survey(struct replayer *replayer, struct trace *trace, uint32_t process)
 {
-	struct survey survey = { .trace = trace, .process = process, .until = lab->options->until };
-	struct replay *replay = lab->replay;
+	struct survey survey = { .trace = trace,
+		                 .process = process,
+		                 .until = replayer->options->until };
+	struct replay *replay = replayer->replay;
 
 	survey_take(&survey);
 	if (survey.until && !survey.reaches_until) {
@@ -60,14 +62,14 @@ static void add_survey(struct lab *lab, struct trace *trace, uint32_t process)
 	if (survey.peak_bytes > replay->peak_live_bytes)
 		replay->peak_live_bytes = survey.peak_bytes;
 	if (survey.operations || survey.errors.count)
-		array_push(&lab->surveys, survey);
+		array_push(&replayer->surveys, survey);
 	else
 		survey_free(&survey);
 }
 
-static bool survey_trace(struct lab *lab, struct trace *trace)
+static bool survey_trace(struct replayer *replayer, struct trace *trace)
 {
-	const struct replay_options *options = lab->options;
+	const struct replay_options *options = replayer->options;
 	const struct trace_catalog *catalog = trace_catalog(trace);
 	bool has_process = false;
 
@@ -75,19 +77,20 @@ static bool survey_trace(struct lab *lab, struct trace *trace)
 		if (options->pid && catalog->processes.items[id].pid != options->pid)
 			continue;
 		has_process = true;
-		add_survey(lab, trace, id);
+		add_survey(replayer, trace, id);
 	}
 	if (options->pid && !has_process)
-		return failure_set(lab->failure, "the trace has no process %" PRIu64, options->pid);
-	if (options->until && !lab->surveys.count)
-		return failure_set(lab->failure, "the trace has no request %" PRIu64,
+		return failure_set(replayer->failure, "the trace has no process %" PRIu64,
+		                   options->pid);
+	if (options->until && !replayer->surveys.count)
+		return failure_set(replayer->failure, "the trace has no request %" PRIu64,
 		                   options->until);
-	if (lab->replay->peak_live_bytes > machine_memory())
-		return failure_set(lab->failure,
+	if (replayer->replay->peak_live_bytes > machine_memory())
+		return failure_set(replayer->failure,
 		                   "the trace has %" PRIu64
 		                   " MiB live at its peak, and this machine has "
 		                   "only %" PRIu64 " MiB; --until replays a part",
-		                   lab->replay->peak_live_bytes >> 20, machine_memory() >> 20);
+		                   replayer->replay->peak_live_bytes >> 20, machine_memory() >> 20);
 	return true;
 }
 
@@ -126,23 +129,24 @@ static void collect(struct replay_run *run, const struct worker *worker,
 }
 
 /* Runs each process in a worker of its own. False if one could not start. */
-static bool run_pass(struct lab *lab, struct replay_run *run, enum run_kind kind,
+static bool run_pass(struct replayer *replayer, struct replay_run *run, enum run_kind kind,
                      struct measurement *measurement, struct replay_heap *heap)
 {
 	struct stage settings = { .on_debug_heap = is_debug_heap(run->allocator) };
 	bool has_started = true;
 
 	*measurement = (struct measurement){ 0 };
-	for (size_t i = 0; i < lab->surveys.count && has_started && !run->failure; i++) {
-		const struct survey *survey = &lab->surveys.items[i];
+	for (size_t i = 0; i < replayer->surveys.count && has_started && !run->failure; i++) {
+		const struct survey *survey = &replayer->surveys.items[i];
 		struct worker worker;
 
 		if (kind == RUN_ERRORS && !survey->errors.count)
 			continue;
-		feed_settings(&settings, survey, kind, lab->options->is_serial);
-		has_started = worker_start(&worker, lab->options->worker,
-		                           library_of(run->allocator), &settings, lab->failure);
-		if (has_started && feed_worker(&worker, survey, &lab->progress, heap))
+		feed_settings(&settings, survey, kind, replayer->options->is_serial);
+		has_started =
+			worker_start(&worker, replayer->options->worker, library_of(run->allocator),
+		                     &settings, replayer->failure);
+		if (has_started && feed_worker(&worker, survey, &replayer->progress, heap))
 			collect(run, &worker, survey, measurement);
 		else if (has_started)
 			note_failure(run, &worker, survey->process);
@@ -168,17 +172,17 @@ static void rank_latencies(struct replay_run *run, const uint64_t *histogram)
 }
 
 /* Each of these has a pass of its own, so that none disturbs the timed ones. */
-static bool examine(struct lab *lab, struct replay_run *run)
+static bool run_untimed_passes(struct replayer *replayer, struct replay_run *run)
 {
 	struct measurement measurement;
 
-	if (lab->options->verifies && !run_pass(lab, run, RUN_VERIFY, &measurement, NULL))
+	if (replayer->options->verifies && !run_pass(replayer, run, RUN_VERIFY, &measurement, NULL))
 		return false;
-	if (!run_pass(lab, run, RUN_ERRORS, &measurement, NULL))
+	if (!run_pass(replayer, run, RUN_ERRORS, &measurement, NULL))
 		return false;
-	if (!lab->options->measures_latency)
+	if (!replayer->options->measures_latency)
 		return true;
-	bool has_run = run_pass(lab, run, RUN_LATENCY, &measurement, NULL);
+	bool has_run = run_pass(replayer, run, RUN_LATENCY, &measurement, NULL);
 
 	rank_latencies(run, measurement.latencies);
 	return has_run;
@@ -200,10 +204,10 @@ static uint64_t median(uint64_t *values, size_t count)
 }
 
 /* The allocators take turns, so that a busy spell of the machine does not fall on one. */
-static bool time_runs(struct lab *lab)
+static bool time_runs(struct replayer *replayer)
 {
-	struct replay *replay = lab->replay;
-	size_t repeat = lab->options->repeat;
+	struct replay *replay = replayer->replay;
+	size_t repeat = replayer->options->repeat;
 	uint64_t *times = xcalloc(replay->runs.count * repeat, sizeof *times);
 	uint64_t *peaks = xcalloc(replay->runs.count * repeat, sizeof *peaks);
 	bool has_run = true;
@@ -212,8 +216,8 @@ static bool time_runs(struct lab *lab)
 		size_t index = turn % replay->runs.count;
 		struct measurement measurement;
 
-		has_run = run_pass(lab, &replay->runs.items[index], RUN_TIMED, &measurement,
-		                   turn == 0 && lab->options->until ? &replay->heap : NULL);
+		has_run = run_pass(replayer, &replay->runs.items[index], RUN_TIMED, &measurement,
+		                   turn == 0 && replayer->options->until ? &replay->heap : NULL);
 		times[index * repeat + turn / replay->runs.count] = measurement.nanoseconds;
 		peaks[index * repeat + turn / replay->runs.count] = measurement.peak_bytes;
 	}
@@ -231,9 +235,9 @@ static bool time_runs(struct lab *lab)
 }
 
 /* A misspelt name is refused now, not after the other allocators have had their time. */
-static bool check_libraries(struct lab *lab)
+static bool check_libraries(struct replayer *replayer)
 {
-	const struct replay_options *options = lab->options;
+	const struct replay_options *options = replayer->options;
 	struct stage settings = { .lane_count = 1 };
 	bool all_load = true;
 
@@ -243,24 +247,24 @@ static bool check_libraries(struct lab *lab)
 
 		if (!library_of(allocator))
 			continue;
-		all_load =
-			worker_start(&worker, options->worker, allocator, &settings, lab->failure);
+		all_load = worker_start(&worker, options->worker, allocator, &settings,
+		                        replayer->failure);
 		worker_release(&worker);
 	}
 	return all_load;
 }
 
-static void estimate_work(struct lab *lab)
+static void estimate_work(struct replayer *replayer)
 {
-	const struct replay_options *options = lab->options;
+	const struct replay_options *options = replayer->options;
 	uint64_t passes = options->repeat + options->verifies + options->measures_latency;
-	uint64_t operations = passes * lab->replay->operations;
+	uint64_t operations = passes * replayer->replay->operations;
 
-	for (size_t i = 0; i < lab->surveys.count; i++)
-		if (lab->surveys.items[i].errors.count)
-			operations += lab->surveys.items[i].operations;
-	lab->progress = (struct feed_progress){ options->on_progress, 0,
-		                                operations * options->allocators.count };
+	for (size_t i = 0; i < replayer->surveys.count; i++)
+		if (replayer->surveys.items[i].errors.count)
+			operations += replayer->surveys.items[i].operations;
+	replayer->progress = (struct feed_progress){ options->on_progress, 0,
+		                                     operations * options->allocators.count };
 }
 
 static int newest_first(const void *left, const void *right)
@@ -276,25 +280,25 @@ static int newest_first(const void *left, const void *right)
 bool replay_trace(struct trace *trace, const struct replay_options *options, struct replay *replay,
                   struct failure *failure)
 {
-	struct lab lab = { .options = options, .replay = replay, .failure = failure };
+	struct replayer replayer = { .options = options, .replay = replay, .failure = failure };
 
 	*replay = (struct replay){ 0 };
-	bool has_run = check_libraries(&lab) && survey_trace(&lab, trace);
+	bool has_run = check_libraries(&replayer) && survey_trace(&replayer, trace);
 
 	if (has_run)
-		estimate_work(&lab);
+		estimate_work(&replayer);
 	for (size_t i = 0; has_run && i < options->allocators.count; i++) {
 		array_push(&replay->runs,
 		           (struct replay_run){ .allocator = options->allocators.items[i] });
-		has_run = examine(&lab, &replay->runs.items[i]);
+		has_run = run_untimed_passes(&replayer, &replay->runs.items[i]);
 	}
-	has_run = has_run && time_runs(&lab);
+	has_run = has_run && time_runs(&replayer);
 	if (replay->heap.blocks.count)
 		qsort(replay->heap.blocks.items, replay->heap.blocks.count,
 		      sizeof *replay->heap.blocks.items, newest_first);
-	for (size_t i = 0; i < lab.surveys.count; i++)
-		survey_free(&lab.surveys.items[i]);
-	array_free(&lab.surveys);
+	for (size_t i = 0; i < replayer.surveys.count; i++)
+		survey_free(&replayer.surveys.items[i]);
+	array_free(&replayer.surveys);
 	return has_run;
 }
 

@@ -1,6 +1,7 @@
 /* Makes a trace's calls again, against the debug heap or any malloc, and measures them. */
 #pragma once
 
+#include "host/replay/live_blocks.h"
 #include "host/replay/protocol.h"
 #include "host/trace/reader.h"
 #include "host/util/id_map.h"
@@ -39,16 +40,6 @@ struct replay_run {
 	char *failure;
 	uint64_t failed_request;
 	uint32_t failed_process;
-};
-
-struct replay_block {
-	struct trace_block block; /* at its address in the replay */
-	uint32_t process;
-};
-
-struct replay_heap {
-	ARRAY(struct replay_block) blocks; /* by process, newest first */
-	uint64_t bytes;
 };
 
 struct replay {

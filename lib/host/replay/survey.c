@@ -14,7 +14,7 @@ struct surveyor {
 	uint64_t live_bytes, live_blocks, errors_seen;
 	uint32_t thread;
 	struct surveyed_thread *current;
-	struct id_map places;
+	struct id_map error_sites;
 };
 
 static void switch_thread(struct surveyor *surveyor, uint32_t thread)
@@ -59,12 +59,12 @@ static void see_call(struct surveyor *surveyor, const struct trace_event *event)
 	survey->reaches_until = event->block.request == survey->until;
 }
 
-static bool is_new_place(struct surveyor *surveyor, const struct heap_error *error)
+static bool is_new_site(struct surveyor *surveyor, const struct heap_error *error)
 {
 	const uint32_t rest[] = { error->kind, error->free_stack, error->detected_stack };
 	uint64_t key = (uint64_t)error->stack << 32 | crc32(0, (const Bytef *)rest, sizeof rest);
 
-	return (*id_map_slot(&surveyor->places, key ? key : 1))++ == 0;
+	return (*id_map_slot(&surveyor->error_sites, key ? key : 1))++ == 0;
 }
 
 static void see_error(struct surveyor *surveyor, const struct heap_error *error,
@@ -75,7 +75,7 @@ static void see_error(struct surveyor *surveyor, const struct heap_error *error,
 	surveyor->errors_seen++;
 	if (error->kind == ERROR_CRASH)
 		return;
-	bool is_sample = surveyor->places.count < MAX_SAMPLES && is_new_place(surveyor, error);
+	bool is_sample = surveyor->error_sites.count < MAX_SAMPLES && is_new_site(surveyor, error);
 
 	if (is_sample || survey->errors.count < MAX_ERRORS_KEPT)
 		array_push(&survey->errors,
@@ -100,10 +100,10 @@ static void assign_lanes(struct survey *survey)
 
 		while (lane < survey->lane_count && busy_until[lane] > thread->first_event)
 			lane++;
-		thread->takes_over = lane < survey->lane_count;
+		thread->reuses_lane = lane < survey->lane_count;
 		if (lane == MAX_LANES)
 			lane = 1 + i % (MAX_LANES - 1);
-		else if (!thread->takes_over)
+		else if (!thread->reuses_lane)
 			survey->lane_count++;
 		thread->lane = lane;
 		if (thread->last_event > busy_until[lane])
@@ -135,7 +135,7 @@ void survey_take(struct survey *survey)
 			see_error(&surveyor, &batch.note->error, trace_cursor_blocks(cursor));
 	}
 	trace_cursor_close(cursor);
-	id_map_free(&surveyor.places);
+	id_map_free(&surveyor.error_sites);
 	assign_lanes(survey);
 	if (survey->errors.count)
 		qsort(survey->errors.items, survey->errors.count, sizeof *survey->errors.items,

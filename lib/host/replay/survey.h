@@ -9,7 +9,7 @@
 struct surveyed_thread {
 	uint64_t first_event, last_event;
 	uint32_t lane;
-	bool takes_over; /* the lane, from a thread that had ended */
+	bool reuses_lane; /* the lane, from a thread that had ended */
 };
 
 struct surveyed_error {

@@ -54,8 +54,9 @@ static void add_sites(struct site_changes *changes, struct id_map *index,
 	array_reserve(&changes->list, changes->list.count + profile->sites.count + 1);
 	for (size_t i = 0; i < profile->sites.count; i++) {
 		const struct site *site = &profile->sites.items[i];
-		struct step step = site->frame ? step_of_frame(site->frame) : step_make("", 0, 0);
-		uint64_t key = hash_number(step.name_hash, step.line_hash);
+		struct path_call call =
+			site->frame ? path_call_of_frame(site->frame) : path_call_make("", 0, 0);
+		uint64_t key = hash_number(call.name_hash, call.line_hash);
 		uint64_t *number = id_map_slot(index, key);
 
 		if (!*number) {
@@ -113,7 +114,7 @@ static void put_change(struct page *page, uint64_t before, uint64_t after)
 	if (before == after)
 		page_put(page, INK_FAINT, "%16s", "0");
 	else
-		page_put(page, after > before ? INK_DOUBT : INK_GOOD, "%*c%s",
+		page_put(page, after > before ? INK_WARNING : INK_GOOD, "%*c%s",
 		         16 - (int)strlen(number.text), after > before ? '+' : '-', number.text);
 }
 
@@ -185,8 +186,8 @@ static struct json_object *json_of_change(uint64_t before, uint64_t after)
 {
 	struct json_object *object = json_object_new_object();
 
-	json_put(object, "old", json_object_new_uint64(before));
-	json_put(object, "new", json_object_new_uint64(after));
+	json_put_number(object, "old", before);
+	json_put_number(object, "new", after);
 	json_put(object, "change", json_object_new_int64((int64_t)(after - before)));
 	return object;
 }
@@ -199,7 +200,7 @@ static struct json_object *json_of_sites(const struct site_changes *changes)
 		const struct site_change *change = &changes->list.items[i];
 		struct json_object *object = json_object_new_object();
 
-		json_put_place(object, changed_frame(change));
+		json_put_location(object, changed_frame(change));
 		json_put(object, "allocations",
 		         json_of_change(change->old.allocations, change->now.allocations));
 		json_put(object, "allocated_bytes",

@@ -62,7 +62,7 @@ static uint32_t pid_of(const struct replay_view *view, uint32_t process)
 	return view->catalog->processes.items[process].pid;
 }
 
-static const struct frame *place_of(struct trace_stacks *stacks, const struct trace_block *block)
+static const struct frame *site_of(struct trace_stacks *stacks, const struct trace_block *block)
 {
 	const struct stack *own = stack_own_part(trace_stacks_get(stacks, block->stack));
 
@@ -166,7 +166,7 @@ static void put_outcomes(struct page *page, const struct replay_view *view)
 		for (size_t run = 0; run < view->replay->runs.count; run++) {
 			page_put(page, INK_PLAIN, "%s %s: ", run ? "," : "",
 			         view->replay->runs.items[run].allocator);
-			page_put(page, outcomes[run] == OUTCOME_NOTICED ? INK_GOOD : INK_DOUBT,
+			page_put(page, outcomes[run] == OUTCOME_NOTICED ? INK_GOOD : INK_WARNING,
 			         "%s", words[outcomes[run]]);
 		}
 		page_end_line(page);
@@ -188,7 +188,7 @@ static void put_heap(struct page *page, struct replay_view *view)
 	page_end_line(page);
 	for (size_t i = 0; i < shown; i++) {
 		const struct replay_block *live = &heap->blocks.items[i];
-		const struct frame *place = place_of(&stacks, &live->block);
+		const struct frame *place = site_of(&stacks, &live->block);
 
 		page_put(page, INK_PLAIN, "   request %" PRIu64 ", %s at %#" PRIx64,
 		         live->block.request, bytes_phrase(live->block.size).text,
@@ -238,7 +238,7 @@ static struct json_object *json_of_latency(const struct replay_run *run)
 	struct json_object *object = json_object_new_object();
 
 	for (size_t i = 0; i < LATENCY_RANKS; i++)
-		json_put(object, latency_names[i], json_object_new_uint64(run->latency_ns[i]));
+		json_put_number(object, latency_names[i], run->latency_ns[i]);
 	return object;
 }
 
@@ -248,8 +248,8 @@ static struct json_object *json_of_failure(const struct replay_view *view,
 	struct json_object *object = json_object_new_object();
 
 	json_put(object, "request", json_of_number(run->failed_request, run->failed_request));
-	json_put(object, "pid", json_object_new_uint64(pid_of(view, run->failed_process)));
-	json_put(object, "message", json_of_text(run->failure));
+	json_put_number(object, "pid", pid_of(view, run->failed_process));
+	json_put_text(object, "message", run->failure);
 	return object;
 }
 
@@ -273,11 +273,11 @@ static struct json_object *json_of_run(const struct replay_view *view, size_t in
 	struct json_object *object = json_object_new_object();
 	bool ran = !run->failure;
 
-	json_put(object, "allocator", json_of_text(run->allocator));
-	json_put(object, "library", json_of_text(run->library));
+	json_put_text(object, "allocator", run->allocator);
+	json_put_text(object, "library", run->library);
 	json_put(object, "operations", json_of_number(replay->operations, ran));
-	json_put(object, "threads", json_object_new_uint64(replay->thread_count));
-	json_put(object, "repeats", json_object_new_uint64(view->options->repeat));
+	json_put_number(object, "threads", replay->thread_count);
+	json_put_number(object, "repeats", view->options->repeat);
 	json_put(object, "seconds", json_of_real(run->seconds, ran));
 	json_put(object, "fastest_seconds", json_of_real(run->fastest, ran));
 	json_put(object, "slowest_seconds", json_of_real(run->slowest, ran));
@@ -285,7 +285,7 @@ static struct json_object *json_of_run(const struct replay_view *view, size_t in
 	         json_of_real(ratio(run->seconds * 1e9, replay->operations),
 	                      ran && replay->operations));
 	json_put(object, "peak_rss_bytes", json_of_number(run->peak_rss_bytes, ran));
-	json_put(object, "peak_live_bytes", json_object_new_uint64(replay->peak_live_bytes));
+	json_put_number(object, "peak_live_bytes", replay->peak_live_bytes);
 	json_put(object, "latency_ns",
 	         ran && view->options->measures_latency ? json_of_latency(run) : NULL);
 	json_put(object, "verified", view->options->verifies ? json_object_new_boolean(ran) : NULL);
@@ -304,33 +304,33 @@ static void print_heap(struct json_printer *printer, struct replay_view *view)
 		const struct replay_block *live = &view->replay->heap.blocks.items[i];
 		struct json_object *object = json_object_new_object();
 
-		json_put(object, "pid", json_object_new_uint64(pid_of(view, live->process)));
-		json_put(object, "request", json_object_new_uint64(live->block.request));
+		json_put_number(object, "pid", pid_of(view, live->process));
+		json_put_number(object, "request", live->block.request);
 		json_put(object, "address", json_of_address(live->block.address));
-		json_put(object, "size", json_object_new_uint64(live->block.size));
-		json_put_place(object, place_of(&stacks, &live->block));
+		json_put_number(object, "size", live->block.size);
+		json_put_location(object, site_of(&stacks, &live->block));
 		json_print_element(printer, object);
 	}
 	json_end_array(printer);
 	trace_stacks_free(&stacks);
 }
 
+static void put_noticed(const void *view, struct json_object *object, const struct finding *finding)
+{
+	const uint8_t *outcomes = outcomes_of(view, finding);
+	bool is_known =
+		outcomes && (*outcomes != OUTCOME_UNTRIED || finding->kind == FINDING_CRASH);
+
+	json_put(object, "noticed",
+	         is_known ? json_object_new_boolean(*outcomes == OUTCOME_NOTICED) : NULL);
+}
+
 void write_replay_json(FILE *out, struct replay_view *view)
 {
 	struct json_printer printer = { .out = out };
-	struct json_object *object = json_of_result(&view->result);
-	struct json_object *findings = json_object_object_get(object, "findings");
 
-	for (size_t i = 0; i < view->result.findings.count; i++) {
-		const struct finding *finding = view->result.findings.items[i];
-		const uint8_t *outcomes = outcomes_of(view, finding);
-		bool is_known = outcomes &&
-		                (*outcomes != OUTCOME_UNTRIED || finding->kind == FINDING_CRASH);
-
-		json_put(json_object_array_get_idx(findings, i), "noticed",
-		         is_known ? json_object_new_boolean(*outcomes == OUTCOME_NOTICED) : NULL);
-	}
-	json_print_members(&printer, object);
+	json_print_report(&printer, &view->result, 0,
+	                  &(struct json_finding_extras){ put_noticed, view });
 	json_begin_array(&printer, "replays");
 	for (size_t i = 0; i < view->replay->runs.count; i++)
 		json_print_element(&printer, json_of_run(view, i));

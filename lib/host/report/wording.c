@@ -206,7 +206,7 @@ size_t finding_stacks(const struct finding *finding,
 	return count;
 }
 
-const struct frame *finding_place(const struct finding *finding)
+const struct frame *finding_site(const struct finding *finding)
 {
 	const struct stack *stack = stack_own_part(finding_culprit(finding));
 
@@ -217,28 +217,28 @@ const struct frame *finding_place(const struct finding *finding)
 
 char *finding_title(const struct finding *finding)
 {
-	const struct frame *place = finding_place(finding);
+	const struct frame *place = finding_site(finding);
 	char *title = describe_finding(finding);
 
 	return place && place->function ? reconcat(title, title, ", in ", place->function, NULL)
 	                                : title;
 }
 
-enum excuse excuse_of(const struct finding *finding)
+enum exemption exemption_of(const struct finding *finding)
 {
 	if (finding->advisory)
-		return finding->kind == FINDING_UNFREED ? EXCUSE_UNSCANNED : EXCUSE_HELPER;
-	return finding->novelty == NOVELTY_KNOWN ? EXCUSE_KNOWN : EXCUSE_TOLERATED;
+		return finding->kind == FINDING_UNFREED ? EXEMPT_UNSCANNED : EXEMPT_HELPER;
+	return finding->novelty == NOVELTY_KNOWN ? EXEMPT_KNOWN : EXEMPT_TOLERATED;
 }
 
-const char *excuse_heading(enum excuse excuse)
+const char *exemption_heading(enum exemption exemption)
 {
-	static const char *const headings[EXCUSE_COUNT] = {
-		[EXCUSE_TOLERATED] = "Not gated: within the budget, or left out by --fail-on",
-		[EXCUSE_KNOWN] = "Not gated: in the baseline",
-		[EXCUSE_UNSCANNED] = "Not gated: with no final leak scan, these may be in use",
-		[EXCUSE_HELPER] = "Not gated: in helper or skipped processes",
+	static const char *const headings[EXEMPTION_COUNT] = {
+		[EXEMPT_TOLERATED] = "Not gated: within the budget, or left out by --fail-on",
+		[EXEMPT_KNOWN] = "Not gated: in the baseline",
+		[EXEMPT_UNSCANNED] = "Not gated: with no final leak scan, these may be in use",
+		[EXEMPT_HELPER] = "Not gated: in helper or skipped processes",
 	};
 
-	return headings[excuse];
+	return headings[exemption];
 }

@@ -46,19 +46,19 @@ enum {
 size_t finding_stacks(const struct finding *finding,
                       struct labelled_stack stacks[MAX_FINDING_STACKS]);
 /* The frame to point a reviewer at: the culprit's or the allocation's. NULL if there is none. */
-const struct frame *finding_place(const struct finding *finding);
+const struct frame *finding_site(const struct finding *finding);
 /* "48 bytes in 1 block lost, in load_row". */
 char *finding_title(const struct finding *finding);
 
 /* Why a finding is not gated. */
-enum excuse {
-	EXCUSE_TOLERATED,
-	EXCUSE_KNOWN,
-	EXCUSE_UNSCANNED,
-	EXCUSE_HELPER,
-	EXCUSE_COUNT
+enum exemption {
+	EXEMPT_TOLERATED,
+	EXEMPT_KNOWN,
+	EXEMPT_UNSCANNED,
+	EXEMPT_HELPER,
+	EXEMPTION_COUNT
 };
 
-enum excuse excuse_of(const struct finding *finding);
+enum exemption exemption_of(const struct finding *finding);
 /* "Not gated: in the baseline". */
-const char *excuse_heading(enum excuse excuse);
+const char *exemption_heading(enum exemption exemption);

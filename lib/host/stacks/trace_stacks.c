@@ -56,8 +56,8 @@ const struct frame *trace_stacks_frame(struct trace_stacks *stacks, uint32_t fra
  * A bare __FILE__ and __LINE__ stand on the call that passed them. They add nothing if that is
  * known to be at the same line, and are its line if it has none.
  */
-static const struct stack *push_place(struct stack_pool *pool, const struct frame *place,
-                                      const struct stack *stack)
+static const struct stack *push_source_line(struct stack_pool *pool, const struct frame *place,
+                                            const struct stack *stack)
 {
 	/* crtdbg.h's operator new is inlined into the call. */
 	if (stack->caller && stack->frame->file &&
@@ -84,7 +84,7 @@ static const struct stack *push_frames(struct trace_stacks *stacks, uint32_t fra
 	const struct frame *innermost = trace_stacks_frame(stacks, frame_id, 0);
 
 	if (stack && !innermost->module && !innermost->function && innermost->file)
-		return push_place(stacks->pool, innermost, stack);
+		return push_source_line(stacks->pool, innermost, stack);
 	for (uint32_t i = trace_stacks_depth(stacks, frame_id); i--;)
 		stack = pool_stack(stacks->pool, trace_stacks_frame(stacks, frame_id, i), stack);
 	return stack;

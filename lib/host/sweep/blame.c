@@ -59,7 +59,7 @@ static bool is_abandoned_on_purpose(const struct trial *trial, const struct find
 {
 	const struct observation *seen = trial->seen;
 
-	return seen->exited_unhappy && gave_message(trial) && !seen->cleaned_up &&
+	return seen->exited_with_error && gave_message(trial) && !seen->cleaned_up &&
 	       !share_call_from_main(leak->first.stack, seen->failed.stack);
 }
 

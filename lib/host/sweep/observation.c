@@ -1,5 +1,6 @@
 #include "host/sweep/observation.h"
 
+#include "host/analysis/gate/gated_processes.h"
 #include "host/stacks/trace_stacks.h"
 #include "shared/session/stack_key.h"
 
@@ -74,7 +75,7 @@ static void take_failure(struct reading *reading, uint32_t id, const struct trac
 		return;
 	reading->failed_process = id;
 	reading->seen->failed = target_at(reading, note->failed.stack, note->failed.request);
-	reading->seen->exited_unhappy = process->ending == ENDING_EXIT && process->status;
+	reading->seen->exited_with_error = process->ending == ENDING_EXIT && process->status;
 }
 
 static void read_process(struct reading *reading, struct trace *trace, uint32_t id)

@@ -20,9 +20,9 @@ struct observation {
 	char *output;
 	size_t output_size;
 
-	struct target failed; /* its request is 0 if no allocation was made to fail */
-	bool exited_unhappy;  /* that process exited, and not with 0 */
-	bool cleaned_up;      /* it went on to free blocks that main had from earlier calls */
+	struct target failed;   /* its request is 0 if no allocation was made to fail */
+	bool exited_with_error; /* that process exited, and not with 0 */
+	bool cleaned_up;        /* it went on to free blocks that main had from earlier calls */
 };
 
 /* Free it even on failure. */

@@ -115,7 +115,7 @@ static _Noreturn void record_in_child(const struct runner *runner, const struct 
 	dup2(run->output, STDERR_FILENO);
 	sigprocmask(SIG_SETMASK, &runner->earlier_mask, NULL);
 	options.output = run->trace;
-	options.tell = NULL;
+	options.print_line = NULL;
 	_exit(!record_run(&options, runner->command, &status, run->failure));
 }
 
@@ -179,13 +179,13 @@ static bool supervise(struct run *run)
 
 const struct run *runner_wait(struct runner *runner)
 {
-	struct timespec patience = { 0 };
+	struct timespec timeout = { 0 };
 
 	while (runner->running && !runner->interrupted) {
-		int number = sigtimedwait(&runner->awaited, NULL, &patience);
+		int number = sigtimedwait(&runner->awaited, NULL, &timeout);
 
 		runner->interrupted = number > 0 && number != SIGCHLD;
-		patience.tv_nsec = POLL_NANOSECONDS;
+		timeout.tv_nsec = POLL_NANOSECONDS;
 		for (struct run *run = runner->runs; run < runner->runs + runner->jobs; run++) {
 			if (run->pid && supervise(run)) {
 				reap(runner, run);

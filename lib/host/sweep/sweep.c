@@ -35,7 +35,7 @@ static void add_gap(struct sweep *sweep, char *sentence)
 static void count_rules(struct result *result, const struct result *run)
 {
 	for (size_t i = 0; i < run->rules.count; i++)
-		result_count_rule(result, &run->rules.items[i]);
+		result_count_suppression(result, &run->rules.items[i]);
 }
 
 static void adopt_clean_run(struct sweep *sweep)

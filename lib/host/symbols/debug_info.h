@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/symbols/elf_file.h"
-#include "host/symbols/symbols.h"
+#include "host/symbols/location.h"
 
 struct debug_info;
 

@@ -1,19 +1,13 @@
 /* Names code addresses from ELF and DWARF. One file serves one thread at a time. */
 #pragma once
 
+#include "host/symbols/location.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct symbol_file;
-
-struct symbol_location {
-	const char *function;  /* demangled, or NULL */
-	const char *symbol;    /* mangled, or NULL where it is the same as `function` */
-	const char *file_name; /* as the compiler was given it, or NULL */
-	const char *file_path; /* absolute if the compiler's folder is known; NULL with the name */
-	uint32_t line;
-};
 
 /*
  * Takes over `fd`, the open ELF file of the module at `path`, which may have been deleted since.

@@ -3,6 +3,7 @@
 
 #include "host/trace/block_table.h"
 #include "host/trace/event_code.h"
+#include "host/trace/reader.h"
 
 enum {
 	BATCH_EVENTS = 256,

@@ -6,7 +6,10 @@
 #pragma once
 
 #include <assert.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
+#include <sys/param.h>
 
 #define TRACE_MAGIC "\x89HEAPTR\n"
 
@@ -69,3 +72,9 @@ enum catalog_record {
 static_assert(sizeof(struct file_header) == 16, "stored as it is");
 static_assert(sizeof(struct chunk_header) == 68, "stored as it is");
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "traces are little-endian");
+
+/* Whether a file that starts with these bytes is, or is the beginning of, a trace. */
+static inline bool trace_recognise(const void *start, size_t size)
+{
+	return size && memcmp(start, TRACE_MAGIC, MIN(size, sizeof TRACE_MAGIC - 1)) == 0;
+}

@@ -1,7 +1,6 @@
 #include "host/trace/output_file.h"
 
 #include "host/trace/format.h"
-#include "host/trace/reader.h"
 #include "host/util/memory.h"
 
 #include <errno.h>

@@ -1,9 +1,10 @@
 /* Opens a trace, and checks and indexes its chunks. */
-#include "host/trace/reader_private.h"
+#include "host/trace/reader.h"
 
 #include "host/trace/catalog_reader.h"
 #include "host/trace/chunk_queue.h"
 #include "host/trace/output_file.h"
+#include "host/trace/reader_private.h"
 #include "host/trace/varint.h"
 
 #include <errno.h>
@@ -33,11 +34,6 @@ enum chunk_status {
 	CHUNK_CUT,
 	CHUNK_DAMAGED
 };
-
-bool trace_recognise(const void *start, size_t size)
-{
-	return size && memcmp(start, TRACE_MAGIC, MIN(size, sizeof TRACE_MAGIC - 1)) == 0;
-}
 
 static void keep_first_damage(struct trace *trace, char *sentence)
 {

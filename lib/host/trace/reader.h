@@ -7,9 +7,6 @@
 struct trace;
 struct trace_cursor;
 
-/* Whether a file that starts with these bytes is, or is the beginning of, a trace. */
-bool trace_recognise(const void *start, size_t size);
-
 /*
  * Checks every chunk's checksum and loads the catalog. A file that is cut or damaged past its
  * header opens up to that point. NULL on failure, with a message that names the path.

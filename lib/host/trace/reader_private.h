@@ -2,9 +2,11 @@
 #pragma once
 
 #include "host/trace/format.h"
-#include "host/trace/reader.h"
+#include "host/trace/model.h"
 
 #include <zstd.h>
+
+struct trace;
 
 /* Holds one chunk at a time. Starts zeroed. */
 struct chunk_buffer {

@@ -2,6 +2,7 @@
 #include "host/trace/writer_private.h"
 
 #include "host/trace/event_code.h"
+#include "host/trace/writer.h"
 
 #include <sys/param.h>
 

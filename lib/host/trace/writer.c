@@ -1,8 +1,9 @@
 /* The file as a whole, and its catalog. */
-#include "host/trace/writer_private.h"
+#include "host/trace/writer.h"
 
 #include "host/trace/output_file.h"
 #include "host/trace/varint.h"
+#include "host/trace/writer_private.h"
 #include "host/util/id_map.h"
 
 #include <libiberty/hashtab.h>

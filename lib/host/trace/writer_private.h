@@ -2,7 +2,9 @@
 #pragma once
 
 #include "host/trace/chunk_queue.h"
-#include "host/trace/writer.h"
+#include "host/trace/model.h"
+
+struct trace_writer;
 
 /* Sends the catalog first, so that all which the events refer to comes before them. */
 void writer_add_events(struct trace_writer *writer, const struct raw_chunk *chunk);

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-static bool is_plain(const char *word)
+static bool needs_no_quotes(const char *word)
 {
 	for (const char *at = word; *at; at++)
 		if (!isalnum((unsigned char)*at) && !strchr("_-+=./:,@%", *at))
@@ -44,7 +44,8 @@ char *shell_words(const char *const *words, size_t count)
 
 	for (size_t i = 0; i < count; i++) {
 		out = stpcpy(out, i ? " " : "");
-		out = is_plain(words[i]) ? stpcpy(out, words[i]) : append_quoted(out, words[i]);
+		out = needs_no_quotes(words[i]) ? stpcpy(out, words[i])
+		                                : append_quoted(out, words[i]);
 	}
 	return line;
 }

@@ -9,10 +9,10 @@ void baseline_add(struct baseline *baseline, const struct baseline_entry *entry)
 	copy.function = pool_text(&baseline->pool, entry->function);
 	copy.file = pool_text(&baseline->pool, entry->file);
 	for (size_t i = 0; i < copy.path.count; i++) {
-		struct step *step = &copy.path.steps[i];
-		char *name = xstrndup(step->name, step->name_length);
+		struct path_call *call = &copy.path.calls[i];
+		char *name = xstrndup(call->name, call->name_length);
 
-		step->name = pool_text(&baseline->pool, name);
+		call->name = pool_text(&baseline->pool, name);
 		free(name);
 	}
 	array_push(&baseline->entries, copy);
@@ -23,7 +23,7 @@ static int compare_texts(const char *a, const char *b)
 	return strcmp(a ? a : "", b ? b : "");
 }
 
-static int by_place(const void *left, const void *right)
+static int by_location(const void *left, const void *right)
 {
 	const struct baseline_entry *a = left;
 	const struct baseline_entry *b = right;
@@ -61,7 +61,7 @@ void baseline_add_result(struct baseline *baseline, const struct result *result)
 	}
 	if (baseline->entries.count)
 		qsort(baseline->entries.items, baseline->entries.count,
-		      sizeof *baseline->entries.items, by_place);
+		      sizeof *baseline->entries.items, by_location);
 }
 
 void baseline_free(struct baseline *baseline)
@@ -167,7 +167,7 @@ static void index_path(struct path_index *index, struct allowance *allowance)
 
 	for (size_t i = 0; i < path->count; i++) {
 		uint64_t *head =
-			id_map_slot(&index->heads, hash_number(path->steps[i].name_hash, i == 0));
+			id_map_slot(&index->heads, hash_number(path->calls[i].name_hash, i == 0));
 
 		array_push(&index->candidates, (struct candidate){ allowance, *head });
 		*head = index->candidates.count;
@@ -204,10 +204,10 @@ static void match_paths(struct allowance *allowances, size_t count, struct resul
 			continue;
 		call_path_of(finding_stack(finding), &path);
 		for (size_t j = 0; j < path.count; j++)
-			try_candidates(&index, hash_number(path.steps[j].name_hash, true), finding,
+			try_candidates(&index, hash_number(path.calls[j].name_hash, true), finding,
 			               &path);
 		if (path.count)
-			try_candidates(&index, hash_number(path.steps[0].name_hash, false), finding,
+			try_candidates(&index, hash_number(path.calls[0].name_hash, false), finding,
 			               &path);
 	}
 	id_map_free(&index.heads);

@@ -1,5 +1,5 @@
-/* Tells the user's own processes from helpers: the shell, make, the compiler. */
-#include "host/analysis/analyse.h"
+#include "host/analysis/gate/gated_processes.h"
+
 #include "shared/base/system_path.h"
 
 #include <fnmatch.h>

@@ -27,7 +27,7 @@ struct frame_pattern {
 	uint32_t line; /* or 0 for any */
 };
 
-struct rule {
+struct suppression {
 	char *name, *file;
 	uint32_t line;
 	unsigned targets;
@@ -37,7 +37,7 @@ struct rule {
 
 /* Starts zeroed. */
 struct suppressions {
-	ARRAY(struct rule) rules;
+	ARRAY(struct suppression) rules;
 	const struct suppressions *next; /* more rules, tried after these; or NULL */
 };
 
@@ -53,17 +53,18 @@ struct matcher {
 };
 
 /* A rule for one of `targets` that matches a call to the allocator, or NULL. */
-const struct rule *suppressions_match(struct matcher *matcher, unsigned targets,
-                                      enum heap_call call, const struct stack *stack);
+const struct suppression *suppressions_match(struct matcher *matcher, unsigned targets,
+                                             enum heap_call call, const struct stack *stack);
 /* The same for a heap error. */
-const struct rule *suppressions_match_error(const struct suppressions *suppressions,
-                                            const struct finding *finding);
+const struct suppression *suppressions_match_error(const struct suppressions *suppressions,
+                                                   const struct finding *finding);
 /* Which of the targets an error is, or 0 if no rule can apply to it. */
 unsigned error_target(const struct finding *finding);
 /* The entry point as Valgrind names it: "malloc", "_Znwm". */
 const char *call_symbol(enum heap_call call);
 
 /* Adds to what the result says that the rule matched. */
-void rule_count(const struct rule *rule, struct result *result, uint64_t count, uint64_t bytes);
+void suppression_count(const struct suppression *rule, struct result *result, uint64_t count,
+                       uint64_t bytes);
 /* Makes the rules known to the result, so that it can name the unused ones. */
 void suppressions_list(const struct suppressions *suppressions, struct result *result);

@@ -65,14 +65,14 @@ static bool lsan_matches_text(const char *pattern, const char *text)
 	return true;
 }
 
-static const struct rule *lsan_rule_for(const struct suppressions *suppressions,
-                                        const struct frame *frame)
+static const struct suppression *lsan_rule_for(const struct suppressions *suppressions,
+                                               const struct frame *frame)
 {
 	const char *texts[] = { frame->function, frame->module, frame->path, frame->file };
 
 	for (; suppressions; suppressions = suppressions->next) {
 		for (size_t i = 0; i < suppressions->rules.count; i++) {
-			const struct rule *rule = &suppressions->rules.items[i];
+			const struct suppression *rule = &suppressions->rules.items[i];
 
 			for (size_t j = 0; rule->leak_pattern && j < COUNT_OF(texts); j++)
 				if (lsan_matches_text(rule->leak_pattern, texts[j]))
@@ -82,11 +82,11 @@ static const struct rule *lsan_rule_for(const struct suppressions *suppressions,
 	return NULL;
 }
 
-static const struct rule *lsan_match(struct matcher *matcher, const struct entry_point *entry,
-                                     const struct stack *stack)
+static const struct suppression *
+lsan_match(struct matcher *matcher, const struct entry_point *entry, const struct stack *stack)
 {
 	struct frame called = { .function = entry->function ? entry->function : entry->symbols[0] };
-	const struct rule *rule = lsan_rule_for(matcher->suppressions, &called);
+	const struct suppression *rule = lsan_rule_for(matcher->suppressions, &called);
 
 	for (; stack && !rule; stack = stack->caller) {
 		uint64_t *known = id_map_find(&matcher->by_frame, (uintptr_t)stack->frame);
@@ -95,7 +95,7 @@ static const struct rule *lsan_match(struct matcher *matcher, const struct entry
 			known = id_map_slot(&matcher->by_frame, (uintptr_t)stack->frame);
 			*known = (uintptr_t)lsan_rule_for(matcher->suppressions, stack->frame);
 		}
-		rule = (const struct rule *)*known;
+		rule = (const struct suppression *)*known;
 	}
 	return rule;
 }
@@ -140,7 +140,7 @@ static bool frame_matches(const struct frame_pattern *pattern, const struct stac
 }
 
 /* The rule's frames must match the innermost frames of the stack. */
-static bool valgrind_matches(const struct rule *rule, const struct stack *stack)
+static bool valgrind_matches(const struct suppression *rule, const struct stack *stack)
 {
 	const struct stack *retry_stack = NULL;
 	size_t retry_at = 0;
@@ -163,7 +163,7 @@ static bool valgrind_matches(const struct rule *rule, const struct stack *stack)
 	return true;
 }
 
-static bool valgrind_matches_call(const struct rule *rule, const struct entry_point *entry,
+static bool valgrind_matches_call(const struct suppression *rule, const struct entry_point *entry,
                                   const struct stack *stack)
 {
 	struct frame called = { .module = "/usr/libexec/valgrind/vgpreload_memcheck-amd64-linux.so",
@@ -181,15 +181,15 @@ static bool valgrind_matches_call(const struct rule *rule, const struct entry_po
 	       valgrind_matches(rule, &(struct stack){ .frame = &inner, .caller = &whole });
 }
 
-const struct rule *suppressions_match(struct matcher *matcher, unsigned targets,
-                                      enum heap_call call, const struct stack *stack)
+const struct suppression *suppressions_match(struct matcher *matcher, unsigned targets,
+                                             enum heap_call call, const struct stack *stack)
 {
 	const struct entry_point *entry = &entry_points[call];
 	bool has_lsan_rules = false;
 
 	for (const struct suppressions *set = matcher->suppressions; set; set = set->next) {
 		for (size_t i = 0; i < set->rules.count; i++) {
-			const struct rule *rule = &set->rules.items[i];
+			const struct suppression *rule = &set->rules.items[i];
 
 			if (!(rule->targets & targets))
 				continue;
@@ -211,18 +211,19 @@ unsigned error_target(const struct finding *finding)
 	return finding->first.moment == MOMENT_ACCESS ? TARGET_BAD_ACCESS : TARGET_BAD_FREE;
 }
 
-const struct rule *suppressions_match_error(const struct suppressions *suppressions,
-                                            const struct finding *finding)
+const struct suppression *suppressions_match_error(const struct suppressions *suppressions,
+                                                   const struct finding *finding)
 {
 	return suppressions_match(&(struct matcher){ .suppressions = suppressions },
 	                          error_target(finding), finding->first.released_by,
 	                          finding_culprit(finding));
 }
 
-void rule_count(const struct rule *rule, struct result *result, uint64_t count, uint64_t bytes)
+void suppression_count(const struct suppression *rule, struct result *result, uint64_t count,
+                       uint64_t bytes)
 {
-	result_count_rule(result,
-	                  &(struct rule_use){ rule->name, rule->file, rule->line, count, bytes });
+	result_count_suppression(result, &(struct suppression_use){ rule->name, rule->file,
+	                                                            rule->line, count, bytes });
 }
 
 void suppressions_list(const struct suppressions *suppressions, struct result *result)
@@ -232,5 +233,5 @@ void suppressions_list(const struct suppressions *suppressions, struct result *r
 	 */
 	for (size_t i = 0; suppressions && i < suppressions->rules.count; i++)
 		if (suppressions->rules.items[i].targets)
-			rule_count(&suppressions->rules.items[i], result, 0, 0);
+			suppression_count(&suppressions->rules.items[i], result, 0, 0);
 }

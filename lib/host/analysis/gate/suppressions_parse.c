@@ -101,7 +101,7 @@ static char *as_glob(const char *pattern)
 	return glob;
 }
 
-static bool parse_frame(struct parser *parser, char *line, struct rule *rule)
+static bool parse_frame(struct parser *parser, char *line, struct suppression *rule)
 {
 	static const char *const prefixes[] = {
 		[PATTERN_FUNCTION] = "fun:", [PATTERN_OBJECT] = "obj:", [PATTERN_SOURCE] = "src:"
@@ -128,7 +128,7 @@ static bool parse_frame(struct parser *parser, char *line, struct rule *rule)
 	return true;
 }
 
-static bool parse_frames(struct parser *parser, char *line, struct rule *rule)
+static bool parse_frames(struct parser *parser, char *line, struct suppression *rule)
 {
 	bool names_a_frame = false;
 
@@ -140,7 +140,7 @@ static bool parse_frames(struct parser *parser, char *line, struct rule *rule)
 	return names_a_frame || reject(parser, "at least one fun:, obj: or src: line", line);
 }
 
-static bool parse_memcheck_entry(struct parser *parser, const char *kind, struct rule *rule)
+static bool parse_memcheck_entry(struct parser *parser, const char *kind, struct suppression *rule)
 {
 	static const struct {
 		const char *glob;
@@ -175,7 +175,7 @@ static bool parse_memcheck_entry(struct parser *parser, const char *kind, struct
 	return parse_frames(parser, line, rule);
 }
 
-static bool parse_valgrind_entry(struct parser *parser, struct rule *rule)
+static bool parse_valgrind_entry(struct parser *parser, struct suppression *rule)
 {
 	char *line = next_line(parser);
 
@@ -197,7 +197,7 @@ static bool parse_valgrind_entry(struct parser *parser, struct rule *rule)
 	return reject(parser, "'}'", line);
 }
 
-static bool parse_rule(struct parser *parser, char *line, struct rule *rule)
+static bool parse_rule(struct parser *parser, char *line, struct suppression *rule)
 {
 	const char *pattern = after(line, "leak:");
 
@@ -220,7 +220,7 @@ bool suppressions_parse(struct suppressions *suppressions, const char *text, con
 	bool ok = true;
 
 	for (char *line; ok && (line = next_line(&parser));) {
-		struct rule rule = { .file = xstrdup(file), .line = parser.line };
+		struct suppression rule = { .file = xstrdup(file), .line = parser.line };
 
 		ok = parse_rule(&parser, line, &rule);
 		if (!ok)
@@ -234,7 +234,7 @@ bool suppressions_parse(struct suppressions *suppressions, const char *text, con
 void suppressions_free(struct suppressions *suppressions)
 {
 	for (size_t i = 0; i < suppressions->rules.count; i++) {
-		struct rule *rule = &suppressions->rules.items[i];
+		struct suppression *rule = &suppressions->rules.items[i];
 
 		for (size_t j = 0; j < rule->frames.count; j++)
 			free(rule->frames.items[j].glob);

@@ -8,7 +8,7 @@ void call_tree_free(struct call_tree *tree)
 	id_map_free(&tree->by_function);
 }
 
-static void plant(struct call_tree *tree)
+static void ensure_root(struct call_tree *tree)
 {
 	if (tree->nodes.count)
 		return;
@@ -46,7 +46,7 @@ struct call_node *call_tree_add(struct call_tree *tree, const struct stack *stac
 	ARRAY(const struct frame *) frames = { 0 };
 	uint32_t node = 0;
 
-	plant(tree);
+	ensure_root(tree);
 	for (; stack; stack = stack->caller)
 		array_push(&frames, stack->frame);
 	while (frames.count)
@@ -73,7 +73,7 @@ static uint32_t traced_node(struct call_tree *tree, struct trace_stacks *stacks,
 struct call_node *call_tree_add_traced(struct call_tree *tree, struct trace_stacks *stacks,
                                        uint32_t *known, uint32_t stack)
 {
-	plant(tree);
+	ensure_root(tree);
 	uint32_t node = traced_node(tree, stacks, known, stack);
 
 	return &tree->nodes.items[node];

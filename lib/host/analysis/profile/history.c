@@ -22,7 +22,7 @@ void history_begin(struct history *history, const struct trace_process *process)
 void history_free(struct history *history)
 {
 	for (size_t i = 0; i < history->sites.count; i++)
-		array_free(&history->sites.items[i].steps);
+		array_free(&history->sites.items[i].points);
 	array_free(&history->sites);
 	array_free(&history->samples);
 }
@@ -34,9 +34,9 @@ static void sample_high(struct history *history)
 		uint64_t bytes = level_at_high(&site->level, history->high_number);
 
 		if (bytes !=
-		    (site->steps.count ? site->steps.items[site->steps.count - 1].bytes : 0))
-			array_push(&site->steps,
-			           (struct site_step){ history->samples.count, bytes });
+		    (site->points.count ? site->points.items[site->points.count - 1].bytes : 0))
+			array_push(&site->points,
+			           (struct site_point){ history->samples.count, bytes });
 	}
 	array_push(&history->samples, history->high);
 	history->high = (struct moment){ 0 };
@@ -81,12 +81,12 @@ void history_end(struct history *history)
 	sample_pause(history, history->end_us);
 }
 
-/* For samples in rising order; `*step` starts at 0. */
-static uint64_t bytes_at(const struct site_history *site, size_t sample, size_t *step)
+/* For samples in rising order; `*point` starts at 0. */
+static uint64_t bytes_at(const struct site_history *site, size_t sample, size_t *point)
 {
-	while (*step < site->steps.count && site->steps.items[*step].sample <= sample)
-		++*step;
-	return *step ? site->steps.items[*step - 1].bytes : 0;
+	while (*point < site->points.count && site->points.items[*point].sample <= sample)
+		++*point;
+	return *point ? site->points.items[*point - 1].bytes : 0;
 }
 
 /*
@@ -97,11 +97,11 @@ static void find_floors(const struct history *history, const struct site_history
                         uint64_t floors[GROWTH_PERIODS])
 {
 	size_t period = 0;
-	size_t step = 0;
+	size_t point = 0;
 
 	floors[0] = 0;
 	for (size_t i = 0; i < history->samples.count && period < GROWTH_PERIODS - 1; i++) {
-		uint64_t bytes = bytes_at(site, i, &step);
+		uint64_t bytes = bytes_at(site, i, &point);
 		uint64_t progress = history->samples.items[i].allocations * GROWTH_PERIODS;
 
 		while (period < GROWTH_PERIODS - 1 &&
@@ -119,7 +119,7 @@ uint64_t history_growth(const struct history *history, const struct site_history
 	size_t last_rise = 0;
 	size_t longest_wait = 0;
 
-	if (site->steps.count < FEWEST_RISES)
+	if (site->points.count < FEWEST_RISES)
 		return 0;
 	find_floors(history, site, floors);
 	while (first && floors[first - 1] <= floors[first])
@@ -143,12 +143,12 @@ uint64_t history_growth(const struct history *history, const struct site_history
 static double prominence(const struct history *history, const struct site_history *site,
                          size_t peak)
 {
-	size_t step = 0;
-	double sum = (double)bytes_at(site, peak, &step) * (double)history->samples.count;
+	size_t point = 0;
+	double sum = (double)bytes_at(site, peak, &point) * (double)history->samples.count;
 
-	step = 0;
+	point = 0;
 	for (size_t i = 0; i < history->samples.count; i++)
-		sum += (double)bytes_at(site, i, &step);
+		sum += (double)bytes_at(site, i, &point);
 	return sum;
 }
 
@@ -174,7 +174,7 @@ static void draw_sites(const struct history *history, struct timeline *timeline)
 	for (size_t i = 0; i < history->sites.count; i++) {
 		const struct site_history *site = &history->sites.items[i];
 
-		if (site->steps.count)
+		if (site->points.count)
 			candidates[count++] =
 				(struct candidate){ site,
 				                    prominence(history, site, timeline->peak) };
@@ -182,12 +182,12 @@ static void draw_sites(const struct history *history, struct timeline *timeline)
 	qsort(candidates, count, sizeof *candidates, most_prominent_first);
 	timeline->site_count = MIN(count, TIMELINE_SITES);
 	for (size_t i = 0; i < timeline->site_count; i++) {
-		size_t step = 0;
+		size_t point = 0;
 
 		timeline->sites[i] = candidates[i].site->site;
 		for (size_t j = 0; j < timeline->samples.count; j++)
 			timeline->samples.items[j].site_bytes[i] =
-				bytes_at(candidates[i].site, j, &step);
+				bytes_at(candidates[i].site, j, &point);
 	}
 	free(candidates);
 }

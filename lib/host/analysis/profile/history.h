@@ -29,7 +29,7 @@ static inline void level_change(struct level *level, uint64_t high_number, uint6
 	level->now += change;
 }
 
-struct site_step {
+struct site_point {
 	size_t sample; /* from this one on */
 	uint64_t bytes;
 };
@@ -37,7 +37,7 @@ struct site_step {
 struct site_history {
 	uint32_t site; /* its index in the profile */
 	struct level level;
-	ARRAY(struct site_step) steps;
+	ARRAY(struct site_point) points;
 };
 
 struct moment {

@@ -1,5 +1,5 @@
-/* Counts one process's events by stack, in the pass that reads them, and adds up the profile. */
-#include "host/analysis/pass.h"
+#include "host/analysis/profile/profiler.h"
+
 #include "host/analysis/profile/history.h"
 #include "host/stacks/call_site.h"
 
@@ -63,7 +63,7 @@ void profiler_begin(struct profiler *profiler, const struct trace_process *proce
 	profiler->peak_bytes = profiler->peak_number = profiler->newest = 0;
 }
 
-static NOINLINE void meet_stack(struct profiler *profiler, uint32_t id)
+static NOINLINE void add_new_stack(struct profiler *profiler, uint32_t id)
 {
 	uint32_t site = profile_site_at(profiler->profile, call_site_of(&profiler->call_sites, id));
 	uint64_t *number = id_map_slot(&profiler->history_sites, (uint64_t)site + 1);
@@ -115,7 +115,7 @@ static void count_allocation(struct profiler *profiler, struct stack_counts *cou
 	const struct trace_block *block = &event->block;
 
 	if (unlikely(!counts->allocations++))
-		meet_stack(profiler, block->stack);
+		add_new_stack(profiler, block->stack);
 	counts->allocated_bytes += block->size;
 	bucket_add(&profiler->profile->sizes[size_bucket(block->size)], block->size);
 	profiler->newest = block->request;

@@ -1,4 +1,4 @@
-/* Runs a window's operations, each lane in a thread of its own. This is the timed part. */
+/* Runs a batch's operations, each lane in a thread of its own. This is the timed part. */
 #include "host/replay/worker/worker.h"
 
 #include <inttypes.h>
@@ -148,7 +148,7 @@ static ALWAYS_INLINE bool run_ops(const struct op *op, bool is_direct)
 	return true;
 }
 
-/* From `op`, or from the window's start. False if this thread is to end. */
+/* From `op`, or from the batch's start. False if this thread is to end. */
 static bool run_lane(const struct op *op)
 {
 	if (!op)
@@ -227,7 +227,7 @@ void lanes_start(const struct backend *chosen, bool is_native)
 	}
 }
 
-void lanes_run_window(void)
+void lanes_run_batch(void)
 {
 	uint32_t running = 0;
 

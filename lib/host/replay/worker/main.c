@@ -91,8 +91,8 @@ int main(int argc, char **argv)
 	dup2(WORKER_STDERR_FD, STDERR_FILENO);
 	lanes_start(backend, !stage->on_debug_heap && stage->kind == RUN_TIMED);
 	while (write(WORKER_SOCKET_FD, &order, 1) == 1 && read(WORKER_SOCKET_FD, &order, 1) == 1) {
-		if (order == ORDER_WINDOW)
-			lanes_run_window();
+		if (order == ORDER_RUN_BATCH)
+			lanes_run_batch();
 		else if (backend->finish)
 			backend->finish();
 	}

@@ -31,7 +31,7 @@ void native_commit(struct staged_error *staged);
 
 /* With `is_native`, simple calls bypass the backend. */
 void lanes_start(const struct backend *backend, bool is_native);
-void lanes_run_window(void);
+void lanes_run_batch(void);
 
 /* The pointer that a bad free passes; `on_stack` points into the caller's frame. */
 char *bad_pointer(const struct staged_error *staged, char *on_stack);

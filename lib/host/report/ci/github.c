@@ -38,7 +38,7 @@ static void put_remark(FILE *out, const char *title, const char *message)
 static void put_finding(struct page *page, struct repository *repository,
                         const struct finding *finding)
 {
-	const struct frame *place = repository_place(repository, finding);
+	const struct frame *place = repository_site(repository, finding);
 	char *title = finding_title(finding);
 	char *details = page_details_as_text(page, finding);
 	char *message = concat(title, "\n", details, NULL);

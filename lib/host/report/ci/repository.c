@@ -85,7 +85,7 @@ const char *repository_path(struct repository *repository, const struct frame *f
 	return (const char *)*known;
 }
 
-const struct frame *repository_place(struct repository *repository, const struct finding *finding)
+const struct frame *repository_site(struct repository *repository, const struct finding *finding)
 {
 	const struct stack *stacks[] = { finding_culprit(finding),
 		                         stack_past_wrappers(finding_stack(finding)),

@@ -17,4 +17,4 @@ void repository_close(struct repository *repository);
 /* NULL for a frame with no line, or outside the repository. Lives as long as the repository. */
 const char *repository_path(struct repository *repository, const struct frame *frame);
 /* The frame in the repository to point a reviewer at, or NULL. */
-const struct frame *repository_place(struct repository *repository, const struct finding *finding);
+const struct frame *repository_site(struct repository *repository, const struct finding *finding);

@@ -93,9 +93,9 @@ static struct json_object *location(const char *path, uint32_t line)
 	struct json_object *physical =
 		object_with("artifactLocation", object_with("uri", json_of_text(uri)));
 
-	json_put(region, "startLine", json_object_new_uint64(line));
+	json_put_number(region, "startLine", line);
 	json_put(region, "startColumn", json_object_new_int(1));
-	json_put(region, "endLine", json_object_new_uint64(line));
+	json_put_number(region, "endLine", line);
 	json_put(region, "endColumn", json_object_new_int(2));
 	json_put(physical, "region", region);
 	free(uri);
@@ -106,11 +106,11 @@ static struct json_object *location(const char *path, uint32_t line)
 static struct json_object *main_location(struct repository *repository,
                                          const struct finding *finding)
 {
-	const struct frame *frame = repository_place(repository, finding);
+	const struct frame *frame = repository_site(repository, finding);
 
 	if (frame)
 		return location(repository_path(repository, frame), frame->line);
-	frame = finding_place(finding);
+	frame = finding_site(finding);
 	if (frame && frame->file && frame->line && *lbasename(frame->file))
 		return location(lbasename(frame->file), frame->line);
 	const char *module = frame && frame->module ? lbasename(frame->module) : "";
@@ -165,7 +165,7 @@ static struct json_object *sarif_result(struct repository *repository,
 			json_object_array_add(flows, flow);
 	}
 	json_put(object, "ruleIndex", json_object_new_int((int)finding->kind));
-	json_put(object, "level", json_of_text(finding->gated ? "error" : "note"));
+	json_put_text(object, "level", finding->gated ? "error" : "note");
 	json_put(object, "message", message(title));
 	json_put(object, "locations", array_with(main_location(repository, finding)));
 	json_put(object, "partialFingerprints",
@@ -197,7 +197,7 @@ static struct json_object *tool(void)
 		json_object_array_add(rules, rule);
 		free(full);
 	}
-	json_put(driver, "version", json_of_text(HEAPTRACE_VERSION));
+	json_put_text(driver, "version", HEAPTRACE_VERSION);
 	json_put(driver, "rules", rules);
 	return object_with("driver", driver);
 }
@@ -252,7 +252,7 @@ void write_sarif(FILE *out, const struct result *result, const struct report_sty
 	}
 	json_put(run, "invocations", array_with(invocation(result, count > MAX_RESULTS)));
 	json_put(run, "results", results);
-	json_put(log, "$schema", json_of_text("https://json.schemastore.org/sarif-2.1.0.json"));
+	json_put_text(log, "$schema", "https://json.schemastore.org/sarif-2.1.0.json");
 	json_put(log, "runs", array_with(run));
 	json_print(out, log);
 	id_map_free(&occurrences);

@@ -49,13 +49,13 @@ static struct json_object *new_frame(struct html_data *data, const struct frame 
 
 	json_put(object, "name", html_take_text(function_label(frame)));
 	if (frame && with_line && frame->function)
-		json_put(object, "place", html_take_text(page_place(&data->page, frame)));
+		json_put(object, "place", html_take_text(page_location(&data->page, frame)));
 	else
 		json_put(object, "place",
 		         html_text(frame && frame->function && frame->module
 		                           ? lbasename(frame->module)
 		                           : ""));
-	json_put(object, "own", json_object_new_boolean(frame && frame->is_own));
+	json_put_flag(object, "own", frame && frame->is_own);
 	return object;
 }
 
@@ -80,8 +80,7 @@ static struct json_object *budgets_of(const struct result *result)
 		struct json_object *object = json_object_new_object();
 
 		json_put(object, "text", html_take_text(describe_budget(result, kind)));
-		json_put(object, "exceeded",
-		         json_object_new_boolean(budget_exceeded(&result->budgets[kind])));
+		json_put_flag(object, "exceeded", budget_exceeded(&result->budgets[kind]));
 		json_object_array_add(array, object);
 	}
 	return array;
@@ -113,7 +112,7 @@ static void put_rows(struct json_object *object, const char *key, const char *co
 	if (count > ROWS_SHOWN)
 		json_object_array_del_idx(rows, ROWS_SHOWN, count - ROWS_SHOWN);
 	json_put(object, key, rows);
-	json_put(object, count_key, json_object_new_uint64(count));
+	json_put_number(object, count_key, count);
 }
 
 struct json_object *html_data_of(const struct result *result, const struct report_style *style)
@@ -122,16 +121,16 @@ struct json_object *html_data_of(const struct result *result, const struct repor
 		                  .frames = json_object_new_array() };
 	struct json_object *object = json_object_new_object();
 
-	json_put(object, "verdict", json_of_text(verdict_name(result->verdict)));
+	json_put_text(object, "verdict", verdict_name(result->verdict));
 	json_put(object, "incomplete", json_of_gaps(result));
 	json_put(object, "summary", json_of_summary(&result->summary));
 	json_put(object, "budgets", budgets_of(result));
 	json_put(object, "processes", processes_of(result));
-	json_put(object, "process_count", json_object_new_uint64(result->process_count));
-	put_rows(object, "suppressions", "suppression_count", json_of_rules(result));
+	json_put_number(object, "process_count", result->process_count);
+	put_rows(object, "suppressions", "suppression_count", json_of_suppressions(result));
 	put_rows(object, "fixed", "fixed_count", json_of_fixed(result));
 	json_put(object, "findings", html_findings(&data));
-	json_put(object, "finding_count", json_object_new_uint64(result->findings.count));
+	json_put_number(object, "finding_count", result->findings.count);
 	json_put(object, "profile", html_profile(&data));
 	json_put(object, "flames", html_flames(&data));
 	json_put(object, "frames", data.frames);

@@ -27,8 +27,8 @@ static struct json_object *excerpt_of(struct html_data *data, const struct frame
 	                              (line = source_line_at(&data->page.sources, frame, number));
 	     number++)
 		json_object_array_add(lines, html_take_text(line));
-	json_put(object, "first", json_object_new_uint64(first));
-	json_put(object, "line", json_object_new_uint64(frame->line));
+	json_put_number(object, "first", first);
+	json_put_number(object, "line", frame->line);
 	json_put(object, "lines", lines);
 	return object;
 }
@@ -47,10 +47,10 @@ static struct json_object *stack_of(struct html_data *data, const struct labelle
 		json_object_array_add(frames, html_frame(data, stack->frame, true));
 		site_position = stack == site ? i : site_position;
 	}
-	json_put(object, "label", json_of_text(labelled->label.text));
+	json_put_text(object, "label", labelled->label.text);
 	json_put(object, "frames", frames);
-	json_put(object, "omitted", json_object_new_uint64(depth - shown));
-	json_put(object, "site", json_object_new_uint64(site_position));
+	json_put_number(object, "omitted", depth - shown);
+	json_put_number(object, "site", site_position);
 	json_put(object, "source", excerpt_of(data, site->frame));
 	return object;
 }
@@ -77,17 +77,17 @@ static struct json_object *indexes_of(struct finding *const *findings, size_t co
 static struct json_object *finding_of(struct html_data *data, const struct finding *finding)
 {
 	struct json_object *object = json_object_new_object();
-	const struct frame *place = finding_place(finding);
+	const struct frame *place = finding_site(finding);
 
 	json_put_finding_head(object, finding);
 	json_put_error_details(object, finding);
 	json_put(object, "description", html_take_text(describe_finding(finding)));
-	json_put(object, "excuse",
-	         finding->gated ? NULL : json_of_text(excuse_heading(excuse_of(finding))));
-	json_put(object, "baseline", json_of_text(novelty_name(finding->novelty)));
+	json_put(object, "exemption",
+	         finding->gated ? NULL : json_of_text(exemption_heading(exemption_of(finding))));
+	json_put_text(object, "baseline", novelty_name(finding->novelty));
 	json_put(object, "place", place ? html_frame(data, place, true) : NULL);
 	json_put(object, "command", html_text(finding->first.command));
-	json_put(object, "repeat_command", json_of_text(finding->first.injection.command));
+	json_put_text(object, "repeat_command", finding->first.injection.command);
 	json_put(object, "stacks", stacks_of(data, finding));
 	json_put(object, "shape", json_of_shape(&finding->shape));
 	json_put(object, "shape_text", html_take_text(describe_shape(finding)));

@@ -45,9 +45,9 @@ static struct json_object *sample_of(const struct sample *sample, size_t site_co
 
 	for (size_t i = 0; i < site_count; i++)
 		add_number(sites, sample->site_bytes[i]);
-	json_put(object, "time_us", json_object_new_uint64(sample->time_us));
-	json_put(object, "events", json_object_new_uint64(sample->events));
-	json_put(object, "bytes", json_object_new_uint64(sample->live_bytes));
+	json_put_number(object, "time_us", sample->time_us);
+	json_put_number(object, "events", sample->events);
+	json_put_number(object, "bytes", sample->live_bytes);
 	json_put(object, "sites", sites);
 	return object;
 }
@@ -67,7 +67,7 @@ static struct json_object *timeline_of(struct html_data *data, const struct prof
 		json_object_array_add(samples,
 		                      sample_of(&timeline->samples.items[i], timeline->site_count));
 	json_put(object, "command", html_text(timeline->command));
-	json_put(object, "peak", json_object_new_uint64(timeline->peak));
+	json_put_number(object, "peak", timeline->peak);
 	json_put(object, "frames", frames);
 	json_put(object, "samples", samples);
 	return object;
@@ -82,7 +82,7 @@ struct json_object *html_profile(struct html_data *data)
 	struct json_object *object = json_object_new_object();
 
 	json_put(object, "sites", sites_of(data, profile));
-	json_put(object, "site_count", json_object_new_uint64(profile->sites.count));
+	json_put_number(object, "site_count", profile->sites.count);
 	json_put(object, "timeline", timeline_of(data, profile));
 	json_put_histograms(object, profile);
 	return object;
@@ -141,11 +141,11 @@ static void add_flame(struct html_data *data, struct json_object *flames,
 			numbers, html_frame(data, tree->functions.items[node->function], false));
 		add_number(numbers, nodes[shown].total);
 	}
-	json_put(object, "weight",
-	         json_of_text(weight == WEIGHT_LIVE && data->result->window ? "window"
-	                                                                    : weight_name(weight)));
+	json_put_text(object, "weight",
+	              weight == WEIGHT_LIVE && data->result->window ? "window"
+	                                                            : weight_name(weight));
 	json_put(object, "nodes", numbers);
-	json_put(object, "cutoff", json_object_new_uint64(shown < count ? nodes[shown].total : 0));
+	json_put_number(object, "cutoff", shown < count ? nodes[shown].total : 0);
 	json_object_array_add(flames, object);
 	free(positions);
 	free(nodes);

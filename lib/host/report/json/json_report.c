@@ -1,31 +1,10 @@
 #include "host/report/json/json_report.h"
 
 #include "host/analysis/gate/gate.h"
+#include "host/analysis/window.h"
 #include "host/report/formats.h"
 #include "host/report/json/profile_json.h"
-#include "host/report/window_report.h"
 #include "host/report/wording.h"
-
-#define FIELD(name, needs_scan)                                                                    \
-	{                                                                                          \
-#name, offsetof(struct summary, name), needs_scan                                  \
-	}
-
-const struct summary_field summary_fields[] = {
-	FIELD(allocations, false),
-	FIELD(frees, false),
-	FIELD(allocated_bytes, false),
-	FIELD(peak_bytes, false),
-	FIELD(unfreed_blocks, false),
-	FIELD(unfreed_bytes, false),
-	FIELD(lost_blocks, true),
-	FIELD(lost_bytes, true),
-	FIELD(errors, false),
-	FIELD(suppressed_blocks, false),
-	FIELD(suppressed_bytes, false),
-	FIELD(page_guarded, false),
-	{ 0 },
-};
 
 struct json_object *json_of_summary(const struct summary *summary)
 {
@@ -38,21 +17,14 @@ struct json_object *json_of_summary(const struct summary *summary)
 	return object;
 }
 
-void json_put_place(struct json_object *object, const struct frame *frame)
-{
-	json_put(object, "function", frame ? json_of_text(frame->function) : NULL);
-	json_put(object, "file", frame ? json_of_text(frame->file) : NULL);
-	json_put(object, "line", frame ? json_of_number(frame->line, frame->line) : NULL);
-}
-
 static struct json_object *new_frame_object(const struct frame *frame)
 {
 	struct json_object *object = json_object_new_object();
 
-	json_put_place(object, frame);
-	json_put(object, "module", json_of_text(frame->module));
-	json_put(object, "symbol", json_of_text(frame->symbol));
-	json_put(object, "path", json_of_text(frame->path));
+	json_put_location(object, frame);
+	json_put_text(object, "module", frame->module);
+	json_put_text(object, "symbol", frame->symbol);
+	json_put_text(object, "path", frame->path);
 	json_put(object, "address", json_of_address(frame->address));
 	json_put(object, "line_hash", json_of_number(frame->line_hash, frame->line_hash));
 	/* A frame stands in thousands of stacks: it is escaped once, and then copied. */
@@ -93,14 +65,14 @@ struct json_object *json_of_shape(const struct leak_shape *shape)
 	for (size_t i = 0; i < shape->link_count; i++) {
 		struct json_object *link = json_object_new_object();
 
-		json_put(link, "from", json_object_new_uint64(shape->links[i].from));
-		json_put(link, "to", json_object_new_uint64(shape->links[i].to));
+		json_put_number(link, "from", shape->links[i].from);
+		json_put_number(link, "to", shape->links[i].to);
 		json_object_array_add(links, link);
 	}
-	json_put(object, "count", json_object_new_uint64(shape->held_count));
-	json_put(object, "bytes", json_object_new_uint64(shape->held_bytes));
-	json_put(object, "rings", json_object_new_uint64(shape->rings));
-	json_put(object, "root", json_object_new_uint64(shape->root));
+	json_put_number(object, "count", shape->held_count);
+	json_put_number(object, "bytes", shape->held_bytes);
+	json_put_number(object, "rings", shape->rings);
+	json_put_number(object, "root", shape->root);
 	json_put(object, "links", links);
 	return object;
 }
@@ -111,8 +83,8 @@ static void put_leak_details(struct json_object *object, const struct finding *f
 
 	for (size_t i = 0; i < finding->holders.count; i++)
 		json_object_array_add(holders, json_of_hash(finding->holders.items[i]->id));
-	json_put(object, "indirect_count", json_object_new_uint64(finding->indirect_count));
-	json_put(object, "indirect_bytes", json_object_new_uint64(finding->indirect_bytes));
+	json_put_number(object, "indirect_count", finding->indirect_count);
+	json_put_number(object, "indirect_bytes", finding->indirect_bytes);
 	json_put(object, "held_by", holders);
 	json_put(object, "holds", json_of_shape(&finding->shape));
 }
@@ -126,12 +98,12 @@ void json_put_error_details(struct json_object *object, const struct finding *fi
 
 	for (size_t i = 0; i < kept; i++)
 		sprintf(digits + 2 * i, "%02x", first->bytes[i]);
-	json_put(object, "moment", json_of_text(moment_name(first->moment)));
+	json_put_text(object, "moment", moment_name(first->moment));
 	json_put(object, "released_by",
 	         first->moment == MOMENT_FREE ? json_of_text(call_name(first->released_by)) : NULL);
 	json_put(object, "length", json_of_number(first->length, first->length));
 	json_put(object, "damaged_bytes", kept ? json_of_text(digits) : NULL);
-	json_put(object, "watch_command", json_of_text(watch));
+	json_put_text(object, "watch_command", watch);
 	free(watch);
 }
 
@@ -140,17 +112,17 @@ static struct json_object *json_of_injection(struct json_frames *frames,
 {
 	struct json_object *object = json_object_new_object();
 
-	json_put(object, "request", json_object_new_uint64(injection->request));
-	json_put(object, "command", json_of_text(injection->command));
+	json_put_number(object, "request", injection->request);
+	json_put_text(object, "command", injection->command);
 	json_put(object, "stack", json_of_stack(frames, injection->stack));
 	return object;
 }
 
 static void put_novelty(struct json_object *object, const struct finding *finding)
 {
-	json_put(object, "baseline", json_of_text(novelty_name(finding->novelty)));
-	json_put(object, "baseline_count", json_object_new_uint64(finding->known_count));
-	json_put(object, "baseline_bytes", json_object_new_uint64(finding->known_bytes));
+	json_put_text(object, "baseline", novelty_name(finding->novelty));
+	json_put_number(object, "baseline_count", finding->known_count);
+	json_put_number(object, "baseline_bytes", finding->known_bytes);
 }
 
 void json_put_finding_head(struct json_object *object, const struct finding *finding)
@@ -158,10 +130,10 @@ void json_put_finding_head(struct json_object *object, const struct finding *fin
 	const struct example *first = &finding->first;
 
 	json_put(object, "kind", json_object_new_string(finding_kind_name(finding->kind)));
-	json_put(object, "gated", json_object_new_boolean(finding->gated));
+	json_put_flag(object, "gated", finding->gated);
 	json_put(object, "fingerprint", json_of_hash(finding->fingerprint));
-	json_put(object, "count", json_object_new_uint64(finding->count));
-	json_put(object, "bytes", json_object_new_uint64(finding->bytes));
+	json_put_number(object, "count", finding->count);
+	json_put_number(object, "bytes", finding->bytes);
 	json_put(object, "request", json_of_number(first->request, first->request));
 	json_put(object, "address", json_of_address(first->address));
 	json_put(object, "size", json_of_number(first->size, first->request));
@@ -176,12 +148,12 @@ struct json_object *json_of_finding(struct json_frames *frames, const struct fin
 	char *description = describe_finding(finding);
 
 	json_put_finding_head(object, finding);
-	json_put_place(object, own ? own->frame : NULL);
-	json_put(object, "description", json_of_text(description));
+	json_put_location(object, own ? own->frame : NULL);
+	json_put_text(object, "description", description);
 	json_put(object, "id", json_of_hash(finding->id));
-	json_put(object, "advisory", json_object_new_boolean(finding->advisory));
-	json_put(object, "command", json_of_text(first->command));
-	json_put(object, "directory", json_of_text(first->directory));
+	json_put_flag(object, "advisory", finding->advisory);
+	json_put_text(object, "command", first->command);
+	json_put_text(object, "directory", first->directory);
 	json_put(object, "allocated_by",
 	         first->request ? json_of_text(call_name(first->allocated_by)) : NULL);
 	if (finding->kind == FINDING_LEAK)
@@ -202,27 +174,22 @@ struct json_object *json_of_finding(struct json_frames *frames, const struct fin
 struct json_object *json_of_process(const struct process_result *process)
 {
 	struct json_object *object = json_object_new_object();
-	struct json_object *command = json_object_new_array();
+	struct json_object *command = json_of_texts((const char *const *)process->command,
+	                                            (size_t)countargv(process->command));
 
-	for (char **word = process->command; *word; word++)
-		json_object_array_add(command, json_of_text(*word));
 	json_put(object, "pid", json_of_number(process->pid, process->pid));
 	json_put(object, "command", command);
-	json_put(object, "mode", json_of_text(mode_name(process->mode)));
+	json_put_text(object, "mode", mode_name(process->mode));
 	json_put(object, "exit_status",
 	         json_of_number((uint64_t)process->exit_status, process->exit_status >= 0));
-	json_put(object, "gated", json_object_new_boolean(process->gated));
+	json_put_flag(object, "gated", process->gated);
 	json_put(object, "summary", json_of_summary(&process->summary));
 	return object;
 }
 
 struct json_object *json_of_gaps(const struct result *result)
 {
-	struct json_object *array = json_object_new_array();
-
-	for (size_t i = 0; i < result->incomplete.count; i++)
-		json_object_array_add(array, json_of_text(result->incomplete.items[i]));
-	return array;
+	return json_of_texts(result->incomplete.items, result->incomplete.count);
 }
 
 struct json_object *json_of_budgets(const struct result *result)
@@ -236,28 +203,28 @@ struct json_object *json_of_budgets(const struct result *result)
 			continue;
 		struct json_object *object = json_object_new_object();
 
-		json_put(object, "name", json_of_text(budget_name(kind)));
-		json_put(object, "limit", json_object_new_uint64(budget->limit));
-		json_put(object, "actual", json_object_new_uint64(budget->actual));
-		json_put(object, "exceeded", json_object_new_boolean(budget_exceeded(budget)));
+		json_put_text(object, "name", budget_name(kind));
+		json_put_number(object, "limit", budget->limit);
+		json_put_number(object, "actual", budget->actual);
+		json_put_flag(object, "exceeded", budget_exceeded(budget));
 		json_object_array_add(array, object);
 	}
 	return array;
 }
 
-struct json_object *json_of_rules(const struct result *result)
+struct json_object *json_of_suppressions(const struct result *result)
 {
 	struct json_object *array = json_object_new_array();
 
 	for (size_t i = 0; i < result->rules.count; i++) {
-		const struct rule_use *use = &result->rules.items[i];
+		const struct suppression_use *use = &result->rules.items[i];
 		struct json_object *object = json_object_new_object();
 
-		json_put(object, "rule", json_of_text(use->name));
-		json_put(object, "file", json_of_text(use->file));
-		json_put(object, "line", json_object_new_uint64(use->line));
-		json_put(object, "count", json_object_new_uint64(use->count));
-		json_put(object, "bytes", json_object_new_uint64(use->bytes));
+		json_put_text(object, "rule", use->name);
+		json_put_text(object, "file", use->file);
+		json_put_number(object, "line", use->line);
+		json_put_number(object, "count", use->count);
+		json_put_number(object, "bytes", use->bytes);
 		json_object_array_add(array, object);
 	}
 	return array;
@@ -268,19 +235,19 @@ static struct json_object *json_of_baseline_entry(const struct baseline_entry *e
 	struct json_object *object = json_object_new_object();
 	struct json_object *calls = json_object_new_array();
 
-	for (const struct step *step = entry->path.steps;
-	     step < entry->path.steps + entry->path.count; step++) {
-		char *call =
-			xasprintf("%.*s#%08x", (int)step->name_length, step->name, step->line_hash);
+	for (const struct path_call *call = entry->path.calls;
+	     call < entry->path.calls + entry->path.count; call++) {
+		char *text =
+			xasprintf("%.*s#%08x", (int)call->name_length, call->name, call->line_hash);
 
-		json_object_array_add(calls, json_of_text(call));
-		free(call);
+		json_object_array_add(calls, json_of_text(text));
+		free(text);
 	}
-	json_put(object, "file", json_of_text(entry->file));
-	json_put(object, "function", json_of_text(entry->function));
-	json_put(object, "kind", json_of_text(finding_kind_name(entry->kind)));
-	json_put(object, "count", json_object_new_uint64(entry->count));
-	json_put(object, "bytes", json_object_new_uint64(entry->bytes));
+	json_put_text(object, "file", entry->file);
+	json_put_text(object, "function", entry->function);
+	json_put_text(object, "kind", finding_kind_name(entry->kind));
+	json_put_number(object, "count", entry->count);
+	json_put_number(object, "bytes", entry->bytes);
 	json_put(object, "fingerprint", json_of_hash(entry->fingerprint));
 	json_put(object, "calls", calls);
 	return object;
@@ -295,63 +262,99 @@ struct json_object *json_of_fixed(const struct result *result)
 	return array;
 }
 
+static struct json_object *json_of_bound(const struct window_bound *bound)
+{
+	if (!bound->is_set)
+		return NULL;
+	struct json_object *object = json_object_new_object();
+
+	json_put(object, "snapshot", json_of_number(bound->snapshot, bound->snapshot));
+	json_put_number(object, "milliseconds", bound->ms);
+	return object;
+}
+
+static void json_put_figures(struct json_object *object, const struct window_figures *figures)
+{
+	json_put_number(object, "count", figures->live.count);
+	json_put_number(object, "bytes", figures->live.bytes);
+	json_put_number(object, "unfreed_count", figures->remaining.count);
+	json_put_number(object, "unfreed_bytes", figures->remaining.bytes);
+	json_put_number(object, "lost_count", figures->lost.count);
+	json_put_number(object, "lost_bytes", figures->lost.bytes);
+}
+
+static struct json_object *json_of_window(struct json_frames *frames,
+                                          const struct time_window *window)
+{
+	struct json_object *object = json_object_new_object();
+	struct json_object *groups = json_object_new_array();
+
+	for (size_t i = 0; i < window->groups.count; i++) {
+		const struct window_group *group = &window->groups.items[i];
+		const struct stack *site = stack_past_wrappers(group->stack);
+		struct json_object *element = json_object_new_object();
+
+		json_put_figures(element, &group->figures);
+		json_put_location(element, site ? site->frame : NULL);
+		json_put(element, "stack", json_of_stack(frames, group->stack));
+		json_object_array_add(groups, element);
+	}
+	json_put(object, "since", json_of_bound(&window->since));
+	json_put(object, "until", json_of_bound(&window->until));
+	json_put_figures(object, &window->total);
+	json_put(object, "groups", groups);
+	return object;
+}
+
 /* All but the two long lists. */
 static struct json_object *json_of_head(const struct result *result)
 {
 	struct json_object *object = json_object_new_object();
 
 	json_put(object, "schema", json_object_new_int(REPORT_SCHEMA));
-	json_put(object, "verdict", json_of_text(verdict_name(result->verdict)));
+	json_put_text(object, "verdict", verdict_name(result->verdict));
 	json_put(object, "incomplete", json_of_gaps(result));
 	json_put(object, "summary", json_of_summary(&result->summary));
 	json_put(object, "budgets", json_of_budgets(result));
-	json_put(object, "suppressions", json_of_rules(result));
+	json_put(object, "suppressions", json_of_suppressions(result));
 	json_put(object, "fixed", json_of_fixed(result));
-	json_put(object, "process_count", json_object_new_uint64(result->process_count));
+	json_put_number(object, "process_count", result->process_count);
 	return object;
 }
 
-struct json_object *json_of_result(const struct result *result)
+void json_print_report(struct json_printer *printer, const struct result *result, uint64_t top,
+                       const struct json_finding_extras *extras)
 {
-	struct json_object *object = json_of_head(result);
-	struct json_object *processes = json_object_new_array();
-	struct json_object *findings = json_object_new_array();
 	struct json_frames frames = { 0 };
 
+	json_print_members(printer, json_of_head(result));
+	if (result->window)
+		json_print_member(printer, "window", json_of_window(&frames, result->window));
+	if (top && result_has_profile(result))
+		json_print_member(printer, "profile", json_of_profile(&result->profile, top));
+	json_begin_array(printer, "processes");
 	for (size_t i = 0; i < result->processes.count; i++)
-		json_object_array_add(processes, json_of_process(&result->processes.items[i]));
-	for (size_t i = 0; i < result->findings.count; i++)
-		json_object_array_add(findings,
-		                      json_of_finding(&frames, result->findings.items[i]));
-	json_put(object, "processes", processes);
-	json_put(object, "findings", findings);
+		json_print_element(printer, json_of_process(&result->processes.items[i]));
+	json_end_array(printer);
+	json_begin_array(printer, "findings");
+	for (size_t i = 0; i < result->findings.count; i++) {
+		const struct finding *finding = result->findings.items[i];
+		struct json_object *object = json_of_finding(&frames, finding);
+
+		if (extras)
+			extras->put(extras->context, object, finding);
+		json_print_element(printer, object);
+	}
+	json_end_array(printer);
 	json_frames_free(&frames);
-	return object;
 }
 
-/* Prints what json_of_result holds, with one finding in memory at a time. */
 void write_json(FILE *out, const struct result *result, const struct report_style *style)
 {
 	struct json_printer printer = { .out = out };
-	struct json_object *head = json_of_head(result);
-	struct json_frames frames = { 0 };
 
-	json_print_members(&printer, head);
-	if (result->window)
-		json_print_member(&printer, "window", json_of_window(&frames, result->window));
-	if (style->top && result_has_profile(result))
-		json_print_member(&printer, "profile",
-		                  json_of_profile(&result->profile, style->top));
-	json_begin_array(&printer, "processes");
-	for (size_t i = 0; i < result->processes.count; i++)
-		json_print_element(&printer, json_of_process(&result->processes.items[i]));
-	json_end_array(&printer);
-	json_begin_array(&printer, "findings");
-	for (size_t i = 0; i < result->findings.count; i++)
-		json_print_element(&printer, json_of_finding(&frames, result->findings.items[i]));
-	json_end_array(&printer);
+	json_print_report(&printer, result, style->top, NULL);
 	json_print_end(&printer);
-	json_frames_free(&frames);
 }
 
 void write_baseline(FILE *out, const struct result *result, const struct report_style *style)

@@ -3,13 +3,21 @@
 
 #include "host/analysis/gate/baseline.h"
 #include "host/json/json.h"
+#include "host/load/report_schema.h"
+#include "host/stacks/frame_json.h"
 
-enum {
-	REPORT_SCHEMA = 1
+/* Lets a command add members of its own to each finding. */
+struct json_finding_extras {
+	void (*put)(const void *context, struct json_object *object, const struct finding *finding);
+	const void *context;
 };
 
-/* The whole of a judged result. "findings" is in the order of each finding's `index`. */
-struct json_object *json_of_result(const struct result *result);
+/*
+ * Prints all members of a judged result, with one finding in memory at a time, and leaves the
+ * object open. `top` is as in struct report_style; `extras` may be NULL.
+ */
+void json_print_report(struct json_printer *printer, const struct result *result, uint64_t top,
+                       const struct json_finding_extras *extras);
 
 /* Each frame of one result as JSON, made at its first use. Starts zeroed. */
 struct json_frames {
@@ -26,16 +34,7 @@ void json_put_error_details(struct json_object *object, const struct finding *fi
 struct json_object *json_of_shape(const struct leak_shape *shape);
 struct json_object *json_of_summary(const struct summary *summary);
 struct json_object *json_of_process(const struct process_result *process);
-struct json_object *json_of_rules(const struct result *result);
+struct json_object *json_of_suppressions(const struct result *result);
 struct json_object *json_of_gaps(const struct result *result);
 struct json_object *json_of_budgets(const struct result *result);
 struct json_object *json_of_fixed(const struct result *result);
-/* Adds "function", "file" and "line". `frame` may be NULL. */
-void json_put_place(struct json_object *object, const struct frame *frame);
-
-/* The numbers of a summary by their keys, ended by a NULL key. */
-extern const struct summary_field {
-	const char *key;
-	size_t offset;
-	bool needs_scan;
-} summary_fields[];

@@ -1,7 +1,7 @@
 #include "host/report/json/profile_json.h"
 
-#include "host/report/json/json_report.h"
 #include "host/report/wording.h"
+#include "host/stacks/frame_json.h"
 
 static const struct {
 	const char *key;
@@ -20,8 +20,7 @@ static const struct {
 void json_put_measures(struct json_object *object, const struct site *site)
 {
 	for (enum measure measure = 0; measure < SITE_MEASURES; measure++)
-		json_put(object, measures[measure].key,
-		         json_object_new_uint64(site->measures[measure]));
+		json_put_number(object, measures[measure].key, site->measures[measure]);
 }
 
 static struct json_object *json_of_ranking(const struct profile *profile, enum measure measure,
@@ -34,7 +33,7 @@ static struct json_object *json_of_ranking(const struct profile *profile, enum m
 		struct json_object *object = json_object_new_object();
 		const struct frame *frame = ranked[i]->frame;
 
-		json_put_place(object, frame);
+		json_put_location(object, frame);
 		json_put(object, "module", frame ? json_of_text(frame->module) : NULL);
 		json_put(object, "address", frame ? json_of_address(frame->address) : NULL);
 		json_put_measures(object, ranked[i]);
@@ -49,9 +48,9 @@ static struct json_object *add_bucket(struct json_object *array, struct phrase l
 {
 	struct json_object *object = json_object_new_object();
 
-	json_put(object, "label", json_of_text(label.text));
-	json_put(object, "count", json_object_new_uint64(bucket->count));
-	json_put(object, "bytes", json_object_new_uint64(bucket->bytes));
+	json_put_text(object, "label", label.text);
+	json_put_number(object, "count", bucket->count);
+	json_put_number(object, "bytes", bucket->bytes);
 	json_object_array_add(array, object);
 	return object;
 }
@@ -76,8 +75,8 @@ struct json_object *json_of_profile(const struct profile *profile, uint64_t top)
 {
 	struct json_object *object = json_object_new_object();
 
-	json_put(object, "site_count", json_object_new_uint64(profile->sites.count));
-	json_put(object, "peak_command", json_of_text(profile->timeline.command));
+	json_put_number(object, "site_count", profile->sites.count);
+	json_put_text(object, "peak_command", profile->timeline.command);
 	for (enum measure measure = 0; measure < SITE_MEASURES; measure++)
 		if (measures[measure].ranking)
 			json_put(object, measures[measure].ranking,

@@ -32,8 +32,8 @@ void page_close(struct page *page)
 void page_put(struct page *page, enum ink ink, const char *format, ...)
 {
 	static const char *const codes[] = {
-		[INK_BOLD] = "1",     [INK_FAINT] = "2",   [INK_BAD] = "1;31",
-		[INK_DOUBT] = "1;33", [INK_GOOD] = "1;32", [INK_PLACE] = "36",
+		[INK_BOLD] = "1",       [INK_FAINT] = "2",   [INK_BAD] = "1;31",
+		[INK_WARNING] = "1;33", [INK_GOOD] = "1;32", [INK_LOCATION] = "36",
 	};
 	va_list arguments;
 
@@ -85,7 +85,7 @@ static void put_shortened(struct page *page, enum ink ink, const char *text, siz
 	page_put(page, ink, "%.*s%s", (int)length, text, text[length] ? "..." : "");
 }
 
-char *page_place(const struct page *page, const struct frame *frame)
+char *page_location(const struct page *page, const struct frame *frame)
 {
 	const char *module = frame->module ? lbasename(frame->module) : "?";
 
@@ -107,9 +107,9 @@ void page_frame(struct page *page, const struct frame *frame)
 {
 	enum ink ink = frame->is_own ? INK_PLAIN : INK_FAINT;
 	bool has_line = frame->file && frame->line;
-	char *place = page_place(page, frame);
+	char *place = page_location(page, frame);
 
-	page_put(page, frame->is_own && has_line ? INK_PLACE : ink, "%s", place);
+	page_put(page, frame->is_own && has_line ? INK_LOCATION : ink, "%s", place);
 	page->lacked_lines |= frame->is_own && !has_line;
 	free(place);
 	if (frame->function) {
@@ -185,7 +185,7 @@ void page_headline(struct page *page, const struct finding *finding)
 
 	page_put(page, INK_FAINT, "#%zu ", finding->index + 1);
 	if (finding->novelty == NOVELTY_NEW || finding->novelty == NOVELTY_GROWN)
-		page_put(page, INK_DOUBT, "%s ", novelty_name(finding->novelty));
+		page_put(page, INK_WARNING, "%s ", novelty_name(finding->novelty));
 	page_put(page, finding->gated ? INK_BAD : INK_PLAIN,
 	         "%s: ", finding_kind_name(finding->kind));
 	page_put(page, finding->gated ? INK_BOLD : INK_PLAIN, "%s", description);
@@ -259,7 +259,7 @@ static void put_links(struct page *page, const char *label, struct finding *cons
 	size_t shown = page_room(page, count, LINKS_SHOWN);
 
 	for (size_t i = 0; i < shown; i++) {
-		const struct frame *place = finding_place(links[i]);
+		const struct frame *place = finding_site(links[i]);
 
 		page_put(page, INK_PLAIN, "   %s #%zu, %s", label, links[i]->index + 1,
 		         bytes_phrase(links[i]->bytes).text);

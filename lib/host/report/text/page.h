@@ -10,9 +10,9 @@ enum ink {
 	INK_BOLD,
 	INK_FAINT,
 	INK_BAD,
-	INK_DOUBT,
+	INK_WARNING,
 	INK_GOOD,
-	INK_PLACE
+	INK_LOCATION
 };
 
 struct page {
@@ -38,7 +38,7 @@ size_t page_room(const struct page *page, size_t count, size_t room);
 void page_omitted(struct page *page, size_t shown, size_t count);
 
 /* "src/table.c:88", or without a line "app+0x11a9". The caller frees it. */
-char *page_place(const struct page *page, const struct frame *frame);
+char *page_location(const struct page *page, const struct frame *frame);
 /* "src/table.c:88 in load_row". */
 void page_frame(struct page *page, const struct frame *frame);
 /* The same for a call site, whose frame may be NULL. */
@@ -57,6 +57,7 @@ char *page_details_as_text(struct page *page, const struct finding *finding);
 /* The sections of the text report. Each prints nothing if it has nothing to say. */
 void page_verdict(struct page *page, const struct result *result);
 void page_gated_findings(struct page *page, const struct result *result);
+void page_window(struct page *page, const struct time_window *window);
 void page_other_findings(struct page *page, const struct result *result);
 void page_fixed(struct page *page, const struct result *result);
 void page_profile(struct page *page, const struct result *result);

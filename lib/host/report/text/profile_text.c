@@ -105,8 +105,8 @@ static void put_histogram(struct page *page, const char *heading, const struct b
 		         number_phrase(buckets[i].count).text);
 		put_share(page, buckets[i].count, all);
 		page_put(page, INK_PLAIN, "%15s   ", bytes_phrase(buckets[i].bytes).text);
-		page_put(page, INK_PLACE, "%.*s", (int)howmany(buckets[i].count * BAR_WIDTH, most),
-		         bar);
+		page_put(page, INK_LOCATION, "%.*s",
+		         (int)howmany(buckets[i].count * BAR_WIDTH, most), bar);
 		page_end_line(page);
 	}
 }

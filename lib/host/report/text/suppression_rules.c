@@ -30,7 +30,7 @@ static void put_comment(struct page *page, const struct finding *finding, const 
 
 static void put_lsan_rule(struct page *page, const struct finding *finding)
 {
-	const struct frame *frame = finding_is_leak(finding) ? finding_place(finding) : NULL;
+	const struct frame *frame = finding_is_leak(finding) ? finding_site(finding) : NULL;
 
 	if (!frame || (!frame->function && !frame->path && !frame->module)) {
 		put_comment(page, finding, "No rule can match ");

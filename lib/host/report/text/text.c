@@ -1,7 +1,6 @@
 /* The text report: the verdict, the findings that fail, those that do not, and the totals. */
 #include "host/analysis/gate/gate.h"
 #include "host/report/text/page.h"
-#include "host/report/window_report.h"
 #include "host/report/wording.h"
 #include "host/util/shell_words.h"
 
@@ -44,7 +43,7 @@ static void put_gaps(struct page *page, const struct result *result)
 	size_t shown = page_room(page, result->incomplete.count, LINES_SHOWN);
 
 	for (size_t i = 0; i < shown; i++) {
-		page_put(page, INK_DOUBT, "   not measured: ");
+		page_put(page, INK_WARNING, "   not measured: ");
 		page_put(page, INK_PLAIN, "%s", result->incomplete.items[i]);
 		page_end_line(page);
 	}
@@ -57,7 +56,7 @@ void page_verdict(struct page *page, const struct result *result)
 		page_put(page, INK_BAD, "FAIL: ");
 		put_failures(page, result);
 	} else if (result->verdict == VERDICT_INCOMPLETE) {
-		page_put(page, INK_DOUBT, "INCOMPLETE: ");
+		page_put(page, INK_WARNING, "INCOMPLETE: ");
 		page_put(page, INK_BOLD, "nothing failed, but part of the run was not measured");
 	} else {
 		page_put(page, INK_GOOD, "PASS: ");
@@ -98,7 +97,7 @@ void page_gated_findings(struct page *page, const struct result *result)
 
 static void put_briefly(struct page *page, const struct finding *finding)
 {
-	const struct frame *place = finding_place(finding);
+	const struct frame *place = finding_site(finding);
 
 	page_put(page, INK_PLAIN, "   ");
 	page_headline(page, finding);
@@ -112,7 +111,7 @@ static void put_briefly(struct page *page, const struct finding *finding)
 	page_end_line(page);
 }
 
-static void put_excused(struct page *page, const struct result *result, enum excuse excuse)
+static void put_exempt(struct page *page, const struct result *result, enum exemption exemption)
 {
 	size_t count = 0;
 	size_t shown = 0;
@@ -120,10 +119,10 @@ static void put_excused(struct page *page, const struct result *result, enum exc
 	for (size_t i = result_gated_count(result); i < result->findings.count; i++) {
 		const struct finding *finding = result->findings.items[i];
 
-		if (excuse_of(finding) != excuse)
+		if (exemption_of(finding) != exemption)
 			continue;
 		if (!count++)
-			page_heading(page, excuse_heading(excuse));
+			page_heading(page, exemption_heading(exemption));
 		if (page->style.shows_all) {
 			page_end_line(page);
 			page_headline(page, finding);
@@ -141,8 +140,8 @@ static void put_excused(struct page *page, const struct result *result, enum exc
 
 void page_other_findings(struct page *page, const struct result *result)
 {
-	for (enum excuse excuse = 0; excuse < EXCUSE_COUNT; excuse++)
-		put_excused(page, result, excuse);
+	for (enum exemption exemption = 0; exemption < EXEMPTION_COUNT; exemption++)
+		put_exempt(page, result, exemption);
 }
 
 void page_fixed(struct page *page, const struct result *result)
@@ -172,7 +171,7 @@ static void put_rules(struct page *page, const struct result *result, bool used)
 	size_t shown = 0;
 
 	for (size_t i = 0; i < result->rules.count; i++) {
-		const struct rule_use *rule = &result->rules.items[i];
+		const struct suppression_use *rule = &result->rules.items[i];
 
 		if ((rule->count != 0) != used)
 			continue;
@@ -181,7 +180,7 @@ static void put_rules(struct page *page, const struct result *result, bool used)
 		if (shown == FINDINGS_SHOWN && !page->style.shows_all)
 			continue;
 		shown++;
-		page_put(page, INK_PLACE, "   %s:%u", rule->file, rule->line);
+		page_put(page, INK_LOCATION, "   %s:%u", rule->file, rule->line);
 		page_put(page, INK_PLAIN, " %s", rule->name);
 		if (used)
 			page_put(page, INK_PLAIN, ": %s in %s", bytes_phrase(rule->bytes).text,

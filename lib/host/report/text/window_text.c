@@ -1,5 +1,6 @@
-#include "host/report/window_report.h"
-
+/* The section of the text report for --since and --until. */
+#include "host/analysis/window.h"
+#include "host/report/text/page.h"
 #include "host/report/wording.h"
 
 #include <inttypes.h>
@@ -66,47 +67,4 @@ void page_window(struct page *page, const struct time_window *window)
 		page_stack(page, window->groups.items[i].stack);
 	}
 	page_omitted(page, shown, window->groups.count);
-}
-
-static struct json_object *json_of_bound(const struct window_bound *bound)
-{
-	if (!bound->is_set)
-		return NULL;
-	struct json_object *object = json_object_new_object();
-
-	json_put(object, "snapshot", json_of_number(bound->snapshot, bound->snapshot));
-	json_put(object, "milliseconds", json_object_new_uint64(bound->ms));
-	return object;
-}
-
-static void json_put_figures(struct json_object *object, const struct window_figures *figures)
-{
-	json_put(object, "count", json_object_new_uint64(figures->live.count));
-	json_put(object, "bytes", json_object_new_uint64(figures->live.bytes));
-	json_put(object, "unfreed_count", json_object_new_uint64(figures->remaining.count));
-	json_put(object, "unfreed_bytes", json_object_new_uint64(figures->remaining.bytes));
-	json_put(object, "lost_count", json_object_new_uint64(figures->lost.count));
-	json_put(object, "lost_bytes", json_object_new_uint64(figures->lost.bytes));
-}
-
-struct json_object *json_of_window(struct json_frames *frames, const struct time_window *window)
-{
-	struct json_object *object = json_object_new_object();
-	struct json_object *groups = json_object_new_array();
-
-	for (size_t i = 0; i < window->groups.count; i++) {
-		const struct window_group *group = &window->groups.items[i];
-		const struct stack *site = stack_past_wrappers(group->stack);
-		struct json_object *element = json_object_new_object();
-
-		json_put_figures(element, &group->figures);
-		json_put_place(element, site ? site->frame : NULL);
-		json_put(element, "stack", json_of_stack(frames, group->stack));
-		json_object_array_add(groups, element);
-	}
-	json_put(object, "since", json_of_bound(&window->since));
-	json_put(object, "until", json_of_bound(&window->until));
-	json_put_figures(object, &window->total);
-	json_put(object, "groups", groups);
-	return object;
 }

@@ -158,7 +158,7 @@ function commandView(purpose, command) {
 /** @param {Finding} finding */
 function findingBody(finding) {
   const facts = [
-    finding.excuse,
+    finding.exemption,
     finding.request !== null &&
       `${finding.count > 1 ? "First block" : "Block"}: request ${finding.request}, ` +
       `${formatCount(finding.size || 0, "byte")} at ${finding.address}`,

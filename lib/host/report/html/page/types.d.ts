@@ -46,7 +46,7 @@ interface Shape {
 interface Finding {
   kind: string;
   gated: boolean;
-  excuse: string | null;
+  exemption: string | null;
   baseline: string | null;
   description: string;
   count: number;

@@ -1,0 +1,27 @@
+/* How to record, and the exit statuses of a recording that fails. */
+#pragma once
+
+#include "shared/base/options.h"
+#include "shared/base/vocabulary.h"
+
+enum {
+	RECORD_FAILED = 125, /* as env(1) */
+	RECORD_CANNOT_RUN = 126,
+	RECORD_NOT_FOUND = 127
+};
+
+struct record_options {
+	const char *output;
+	enum heap_mode mode;
+	struct heap_options heap;
+	double wait_seconds; /* for processes that outlive the first; INFINITY waits for all */
+	bool libc_lines;     /* read the C library's debug information too */
+	/* Shows one line at once: a heap error, or who is being waited for. May be NULL. */
+	void (*print_line)(const char *line);
+};
+
+#define RECORD_OPTIONS_DEFAULT                                                                     \
+	{                                                                                          \
+		.output = "trace.bin", .mode = MODE_DEBUG, .heap = HEAP_OPTIONS_DEFAULT,           \
+		.wait_seconds = 3                                                                  \
+	}
