@@ -16,17 +16,12 @@ struct check {
 	char *trace;
 };
 
-static const struct cli_option check_options[] = {
-	{ "trace", 0, "FILE", "keep the trace here, even after a pass; so does -o with no format" },
+static const struct option_spec option_table[] = {
+	{ "trace", "FILE", "keep the trace here, even after a pass; so does -o with no format",
+	  .set = cli_set_text, .offset = offsetof(struct check, trace_pattern),
+	  .completion = COMPLETE_FILE },
 	{ 0 },
 };
-
-static const char *set_trace(void *settings, const char *name, const char *value)
-{
-	(void)name;
-	((struct check *)settings)->trace_pattern = value;
-	return NULL;
-}
 
 /* With no format beside it, -o means what it means to record. */
 static void name_trace(struct check *check, const struct command *command)
@@ -129,12 +124,14 @@ static int record_and_judge(struct check *check, char **program, bool format_was
 static int run_check(const struct command *command, int argc, char **argv)
 {
 	struct check check = { .record = RECORD_OPTIONS_DEFAULT };
-	struct cli_group groups[] = { gate_option_group(&check.gate),
-		                      output_option_group(&check.outputs),
-		                      { check_options, set_trace, &check },
-		                      record_option_group(&check.record) };
-	char **program = cli_parse(command, groups, COUNT_OF(groups), argc, argv);
+	struct cli_options cli = { 0 };
 	int status = EXIT_USAGE;
+
+	add_gate_options(&cli, &check.gate);
+	add_output_options(&cli, &check.outputs);
+	cli_add(&cli, option_table, &check);
+	add_record_options(&cli, &check.record);
+	char **program = cli_parse(command, &cli, argc, argv);
 
 	if (!*program)
 		cli_usage_error(command, "no program given");

@@ -9,23 +9,13 @@ struct diff_options {
 	struct report_style style;
 };
 
-static const struct cli_option diff_options[] = {
-	{ "json", 0, NULL, "print JSON" },
-	{ "all", 0, NULL, "leave no finding, frame or call site out of the text" },
+static const struct option_spec option_table[] = {
+	{ "json", NULL, "print JSON", .set = cli_set_flag,
+	  .offset = offsetof(struct diff_options, json) },
+	{ "all", NULL, "leave no finding, frame or call site out of the text", .set = cli_set_flag,
+	  .offset = offsetof(struct diff_options, style.shows_all) },
 	{ 0 },
 };
-
-static const char *set_option(void *settings, const char *name, const char *value)
-{
-	struct diff_options *options = settings;
-
-	(void)value;
-	if (strcmp(name, "json") == 0)
-		options->json = true;
-	else
-		options->style.shows_all = true;
-	return NULL;
-}
 
 static int compare(const struct result *old, struct result *now, struct gate_options *gate,
                    const struct diff_options *options)
@@ -51,13 +41,15 @@ static int run_diff(const struct command *command, int argc, char **argv)
 {
 	struct diff_options options = { .style.colour = wants_colour(stdout) };
 	struct gate_options gate = { .analysis.wants_profile = true };
-	struct cli_group groups[] = { { diff_options, set_option, &options },
-		                      gate_option_group(&gate) };
-	char **paths = cli_parse(command, groups, COUNT_OF(groups), argc, argv);
+	struct cli_options cli = { 0 };
 	struct result old = { 0 };
 	struct result now = { 0 };
 	struct failure failure;
 	int status = EXIT_USAGE;
+
+	cli_add(&cli, option_table, &options);
+	add_gate_options(&cli, &gate);
+	char **paths = cli_parse(command, &cli, argc, argv);
 
 	if (countargv(paths) != 2)
 		cli_usage_error(command, "expected two files, OLD and NEW");

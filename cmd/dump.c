@@ -7,51 +7,54 @@ struct settings {
 	struct dump_filter filter;
 };
 
-static const struct cli_option options[] = {
-	{ "format", 0, "NAME", "text (the default), jsonl or csv" },
-	{ "request", 0, "ID", "only the events of that block" },
-	{ "address", 0, "ADDRESS", "only those of blocks that hold the address" },
-	{ "thread", 0, "N", "only those of that thread" },
-	{ "process", 0, "PID", "only those of that process" },
+static const struct {
+	const char *name;
+	const struct dump_format *format;
+} formats[] = { { "text", &dump_as_text }, { "jsonl", &dump_as_jsonl }, { "csv", &dump_as_csv } };
+
+static const char *format_choice(size_t index)
+{
+	return index < COUNT_OF(formats) ? formats[index].name : NULL;
+}
+
+static const char *set_format(void *settings, const char *value)
+{
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		if (strcmp(value, formats[i].name) == 0) {
+			((struct settings *)settings)->format = formats[i].format;
+			return NULL;
+		}
+	}
+	return cli_expect_choice(format_choice);
+}
+
+static const char *set_filter(void *number, const char *value)
+{
+	return parse_positive(value, number) ? NULL : "a number above 0, decimal or after 0x";
+}
+
+static const struct option_spec option_table[] = {
+	{ "format", "NAME", "text (the default), jsonl or csv", .set = set_format,
+	  .choice = format_choice },
+	{ "request", "ID", "only the events of that block", .set = set_filter,
+	  .offset = offsetof(struct settings, filter.request) },
+	{ "address", "ADDRESS", "only those of blocks that hold the address", .set = set_filter,
+	  .offset = offsetof(struct settings, filter.address) },
+	{ "thread", "N", "only those of that thread", .set = set_filter,
+	  .offset = offsetof(struct settings, filter.thread) },
+	{ "process", "PID", "only those of that process", .set = set_filter,
+	  .offset = offsetof(struct settings, filter.pid) },
 	{ 0 },
 };
-
-static const char *set_format(struct settings *settings, const char *name)
-{
-	if (strcmp(name, "text") == 0)
-		settings->format = &dump_as_text;
-	else if (strcmp(name, "jsonl") == 0)
-		settings->format = &dump_as_jsonl;
-	else if (strcmp(name, "csv") == 0)
-		settings->format = &dump_as_csv;
-	else
-		return "text, jsonl or csv";
-	return NULL;
-}
-
-static const char *set_option(void *context, const char *name, const char *value)
-{
-	struct settings *settings = context;
-	uint64_t *number = &settings->filter.pid;
-
-	if (strcmp(name, "format") == 0)
-		return set_format(settings, value);
-	if (strcmp(name, "request") == 0)
-		number = &settings->filter.request;
-	else if (strcmp(name, "address") == 0)
-		number = &settings->filter.address;
-	else if (strcmp(name, "thread") == 0)
-		number = &settings->filter.thread;
-	return parse_count(value, number) && *number ? NULL
-	                                             : "a number above 0, decimal or after 0x";
-}
 
 static int run_dump(const struct command *command, int argc, char **argv)
 {
 	struct settings settings = { .format = &dump_as_text };
-	struct cli_group group = { options, set_option, &settings };
-	char **paths = cli_parse(command, &group, 1, argc, argv);
+	struct cli_options cli = { 0 };
 	struct failure failure;
+
+	cli_add(&cli, option_table, &settings);
+	char **paths = cli_parse(command, &cli, argc, argv);
 
 	if (countargv(paths) > 1)
 		cli_usage_error(command, "expected one trace, not also '%s'", paths[1]);

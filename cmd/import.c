@@ -13,23 +13,27 @@ struct settings {
 	const char *output;
 };
 
-static const struct cli_option options[] = {
-	{ "output", 'o', "FILE", "write the trace there, not to trace.bin" },
-	{ "from", 0, "NAME", IMPORT_FORMAT_NAMES "; else the contents tell" },
+static const char *set_output(void *output, const char *value)
+{
+	*(const char **)output = value;
+	return *value && strcmp(value, "-") != 0 ? NULL : "a file's name";
+}
+
+static const char *set_format(void *target, const char *value)
+{
+	struct import_source *source = target;
+
+	source->format = import_format_named(value);
+	return source->format ? NULL : cli_expect_choice(import_format_name);
+}
+
+static const struct option_spec option_table[] = {
+	{ "output", "FILE", "write the trace there, not to trace.bin", .set = set_output,
+	  .offset = offsetof(struct settings, output), .completion = COMPLETE_FILE, .letter = 'o' },
+	{ "from", "NAME", "{}; else the contents tell", .set = set_format,
+	  .offset = offsetof(struct settings, source), .choice = import_format_name },
 	{ 0 },
 };
-
-static const char *set_option(void *context, const char *name, const char *value)
-{
-	struct settings *settings = context;
-
-	if (strcmp(name, "output") == 0) {
-		settings->output = value;
-		return *value && strcmp(value, "-") != 0 ? NULL : "a file's name";
-	}
-	settings->source.format = import_format_named(value);
-	return settings->source.format ? NULL : IMPORT_FORMAT_NAMES;
-}
 
 static bool is_open_as(const char *path, int fd)
 {
@@ -85,9 +89,11 @@ static bool import_into(const struct import_source *source, const char *output,
 static int run_import(const struct command *command, int argc, char **argv)
 {
 	struct settings settings = { .source.reads_binaries = true, .output = "trace.bin" };
-	struct cli_group group = { options, set_option, &settings };
-	char **paths = cli_parse(command, &group, 1, argc, argv);
+	struct cli_options cli = { 0 };
 	struct failure failure;
+
+	cli_add(&cli, option_table, &settings);
+	char **paths = cli_parse(command, &cli, argc, argv);
 
 	if (countargv(paths) != 1)
 		cli_usage_error(command, "expected one log to import, or - for standard input");

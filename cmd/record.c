@@ -4,28 +4,23 @@
 
 #include <stdlib.h>
 
-static const struct cli_option output_options[] = {
-	{ "output", 'o', "FILE", "where the trace goes (trace.bin); takes %p, %h and %q{VAR}" },
+static const struct option_spec option_table[] = {
+	{ "output", "FILE", "where the trace goes (trace.bin); takes %p, %h and %q{VAR}",
+	  .set = cli_set_text, .offset = offsetof(struct record_options, output),
+	  .completion = COMPLETE_FILE, .letter = 'o' },
 	{ 0 },
 };
-
-static const char *set_output(void *settings, const char *name, const char *value)
-{
-	struct record_options *options = settings;
-
-	(void)name;
-	options->output = value;
-	return NULL;
-}
 
 static int run_record(const struct command *command, int argc, char **argv)
 {
 	struct record_options options = RECORD_OPTIONS_DEFAULT;
-	const struct cli_group groups[] = { { output_options, set_output, &options },
-		                            record_option_group(&options) };
-	char **program = cli_parse(command, groups, COUNT_OF(groups), argc, argv);
+	struct cli_options cli = { 0 };
 	struct failure failure;
 	int status;
+
+	cli_add(&cli, option_table, &options);
+	add_record_options(&cli, &options);
+	char **program = cli_parse(command, &cli, argc, argv);
 
 	if (!*program)
 		cli_usage_error(command, "no program given");

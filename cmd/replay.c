@@ -17,56 +17,63 @@ struct settings {
 	struct report_style style;
 };
 
-static const struct cli_option options[] = {
-	{ "mode", 0, "MODE", "debug (the default): the debug heap; release: the system's malloc" },
-	{ "allocator", 0, "LIB",
-	  "a shared library's name or path, system or debug; repeat to compare" },
-	{ "repeat", 0, "N", "time N runs, and give their median and spread" },
-	{ "latency", 0, NULL, "also give the percentiles of single calls' times" },
-	{ "verify", 0, NULL, "check the allocator: alignment, overlap, zeroes and contents" },
-	{ "serial", 0, NULL, "make all calls in one thread, in the recorded order" },
-	{ "until", 0, "REQUEST", "stop after that allocation, and show the heap" },
-	{ "process", 0, "PID", "replay only that process" },
-	{ "json", 0, NULL, "print JSON" },
-	{ "all", 0, NULL, "leave no finding, frame or block out of the text" },
+static const char *set_mode(void *allocator, const char *value)
+{
+	enum heap_mode mode = MODE_DEBUG;
+	const char *expected = cli_set_mode(&mode, value);
+
+	*(const char **)allocator = mode == MODE_DEBUG ? REPLAY_DEBUG_HEAP : REPLAY_SYSTEM;
+	return expected;
+}
+
+static const char *add_allocator(void *allocators, const char *value)
+{
+	array_push((text_array *)allocators, value);
+	return *value ? NULL : "a library's name or path";
+}
+
+static const char *set_repeat(void *target, const char *value)
+{
+	uint64_t *repeat = target;
+
+	return parse_positive(value, repeat) && *repeat <= MAX_REPEAT ? NULL
+	                                                              : "a number from 1 to 1000";
+}
+
+static const char *set_request(void *request, const char *value)
+{
+	return parse_positive(value, request) ? NULL : "a request ID";
+}
+
+static const char *set_pid(void *pid, const char *value)
+{
+	return parse_positive(value, pid) ? NULL : "a process ID";
+}
+
+static const struct option_spec option_table[] = {
+	{ "mode", "MODE", "debug (the default): the debug heap; release: the system's malloc",
+	  .set = set_mode, .offset = offsetof(struct settings, mode), .choice = cli_mode_choice },
+	{ "allocator", "LIB", "a shared library's name or path, system or debug; repeat to compare",
+	  .set = add_allocator, .offset = offsetof(struct settings, replay.allocators),
+	  .completion = COMPLETE_FILE },
+	{ "repeat", "N", "time N runs, and give their median and spread", .set = set_repeat,
+	  .offset = offsetof(struct settings, replay.repeat) },
+	{ "latency", NULL, "also give the percentiles of single calls' times", .set = cli_set_flag,
+	  .offset = offsetof(struct settings, replay.measures_latency) },
+	{ "verify", NULL, "check the allocator: alignment, overlap, zeroes and contents",
+	  .set = cli_set_flag, .offset = offsetof(struct settings, replay.verifies) },
+	{ "serial", NULL, "make all calls in one thread, in the recorded order",
+	  .set = cli_set_flag, .offset = offsetof(struct settings, replay.is_serial) },
+	{ "until", "REQUEST", "stop after that allocation, and show the heap", .set = set_request,
+	  .offset = offsetof(struct settings, replay.until) },
+	{ "process", "PID", "replay only that process", .set = set_pid,
+	  .offset = offsetof(struct settings, replay.pid) },
+	{ "json", NULL, "print JSON", .set = cli_set_flag,
+	  .offset = offsetof(struct settings, json) },
+	{ "all", NULL, "leave no finding, frame or block out of the text", .set = cli_set_flag,
+	  .offset = offsetof(struct settings, style.shows_all) },
 	{ 0 },
 };
-
-static const char *set_mode(struct settings *settings, const char *value)
-{
-	bool is_debug = strcmp(value, mode_name(MODE_DEBUG)) == 0;
-
-	settings->mode = is_debug ? REPLAY_DEBUG_HEAP : REPLAY_SYSTEM;
-	return is_debug || strcmp(value, mode_name(MODE_RELEASE)) == 0 ? NULL : "debug or release";
-}
-
-static const char *set_option(void *context, const char *name, const char *value)
-{
-	struct settings *settings = context;
-	struct replay_options *replay = &settings->replay;
-
-	if (strcmp(name, "mode") == 0)
-		return set_mode(settings, value);
-	if (strcmp(name, "allocator") == 0) {
-		array_push(&replay->allocators, value);
-		return *value ? NULL : "a library's name or path";
-	}
-	if (strcmp(name, "repeat") == 0)
-		return parse_count(value, &replay->repeat) && replay->repeat &&
-		                       replay->repeat <= MAX_REPEAT
-		               ? NULL
-		               : "a number from 1 to 1000";
-	if (strcmp(name, "until") == 0)
-		return parse_count(value, &replay->until) && replay->until ? NULL : "a request ID";
-	if (strcmp(name, "process") == 0)
-		return parse_count(value, &replay->pid) && replay->pid ? NULL : "a process ID";
-	replay->measures_latency |= strcmp(name, "latency") == 0;
-	replay->verifies |= strcmp(name, "verify") == 0;
-	replay->is_serial |= strcmp(name, "serial") == 0;
-	settings->json |= strcmp(name, "json") == 0;
-	settings->style.shows_all |= strcmp(name, "all") == 0;
-	return NULL;
-}
 
 /* Beside named allocators, --mode=debug adds the debug heap to the comparison. */
 static void choose_allocators(struct settings *settings)
@@ -141,10 +148,12 @@ static int run_replay(const struct command *command, int argc, char **argv)
 	struct settings settings = { .replay = { .repeat = 1, .on_progress = show_progress },
 		                     .style.colour = wants_colour(stdout) };
 	struct gate_options gate = { 0 };
-	struct cli_group groups[] = { { options, set_option, &settings },
-		                      gate_option_group(&gate) };
-	char **paths = cli_parse(command, groups, COUNT_OF(groups), argc, argv);
+	struct cli_options cli = { 0 };
 	int status = EXIT_USAGE;
+
+	cli_add(&cli, option_table, &settings);
+	add_gate_options(&cli, &gate);
+	char **paths = cli_parse(command, &cli, argc, argv);
 
 	if (countargv(paths) > 1)
 		cli_usage_error(command, "expected one trace, not also '%s'", paths[1]);

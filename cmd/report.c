@@ -34,11 +34,14 @@ static int run_report(const struct command *command, int argc, char **argv)
 	struct gate_options gate = { 0 };
 	struct outputs outputs = { 0 };
 	struct time_window window = { 0 };
-	struct cli_group groups[] = { output_option_group(&outputs), window_option_group(&window),
-		                      gate_option_group(&gate) };
-	char *const *paths = cli_parse(command, groups, COUNT_OF(groups), argc, argv);
+	struct cli_options cli = { 0 };
 	struct result result = { 0 };
 	int status = EXIT_USAGE;
+
+	add_output_options(&cli, &outputs);
+	add_window_options(&cli, &window);
+	add_gate_options(&cli, &gate);
+	char *const *paths = cli_parse(command, &cli, argc, argv);
 
 	if (!*paths)
 		paths = default_paths;

@@ -36,14 +36,14 @@ static int show_answers(const struct snapshot_answers *answers)
 
 static int run_snapshot(const struct command *command, int argc, char **argv)
 {
-	char **operands = cli_parse(command, NULL, 0, argc, argv);
+	char **operands = cli_parse(command, &(struct cli_options){ 0 }, argc, argv);
 	struct snapshot_answers answers = { 0 };
 	struct failure failure;
 	uint64_t pid;
 
 	if (countargv(operands) != 1)
 		cli_usage_error(command, "expected one process ID");
-	if (!parse_count(*operands, &pid) || !pid || pid > INT_MAX)
+	if (!parse_positive(*operands, &pid) || pid > INT_MAX)
 		cli_usage_error(command, "expected a process ID, not '%s'", *operands);
 	if (!snapshot_request((pid_t)pid, &answers, &failure)) {
 		cli_message("%s", failure.message);
@@ -62,5 +62,6 @@ const struct command snapshot_command = {
 	.examples = "  heaptrace record ./server &\n"
 		    "  heaptrace snapshot $!          the recorder's pid: all its processes\n"
 		    "  heaptrace report --since=1     allocated since snapshot 1, and still live\n",
+	.takes_pid = true,
 	.run = run_snapshot,
 };

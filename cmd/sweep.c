@@ -4,7 +4,6 @@
 #include "cli/record_options.h"
 #include "commands.h"
 #include "host/report/wording.h"
-#include "host/util/shell_words.h"
 #include "shared/base/number.h"
 
 #include <sched.h>
@@ -13,45 +12,32 @@ enum {
 	MAX_JOBS = 512
 };
 
-/* record's options, with a note of each for the commands that repeat a run. */
-struct noted_options {
-	struct cli_group group;
-	char *words;
-};
-
-static const struct cli_option sweep_options[] = {
-	{ "jobs", 'j', "N", "runs at a time (one per processor)" },
-	{ "timeout", 0, "SECONDS", "a longer run hangs (10 times the clean run, at least 5)" },
-	{ 0 },
-};
-
-static const char *set_option(void *settings, const char *name, const char *value)
+static const char *set_jobs(void *jobs, const char *value)
 {
-	struct sweep_options *options = settings;
-	uint64_t jobs;
-	char *end;
+	uint64_t number;
 
-	if (strcmp(name, "timeout") == 0) {
-		options->timeout_seconds = strtod(value, &end);
-		return !*end && options->timeout_seconds > 0 ? NULL : "seconds, above 0";
-	}
-	if (!parse_count(value, &jobs) || !jobs || jobs > MAX_JOBS)
+	if (!parse_positive(value, &number) || number > MAX_JOBS)
 		return "a number from 1 to 512";
-	options->jobs = (unsigned)jobs;
+	*(unsigned *)jobs = (unsigned)number;
 	return NULL;
 }
 
-static const char *set_and_note(void *settings, const char *name, const char *value)
+static const char *set_timeout(void *target, const char *value)
 {
-	struct noted_options *noted = settings;
-	char *option = concat("--", name, value ? "=" : NULL, value, NULL);
-	char *quoted = shell_words((const char *const *)&option, 1);
+	double *seconds = target;
+	char *end;
 
-	noted->words = reconcat(noted->words, noted->words, " ", quoted, NULL);
-	free(quoted);
-	free(option);
-	return noted->group.set(noted->group.settings, name, value);
+	*seconds = strtod(value, &end);
+	return !*end && *seconds > 0 ? NULL : "seconds, above 0";
 }
+
+static const struct option_spec option_table[] = {
+	{ "jobs", "N", "runs at a time (one per processor)", .set = set_jobs,
+	  .offset = offsetof(struct sweep_options, jobs), .letter = 'j' },
+	{ "timeout", "SECONDS", "a longer run hangs (10 times the clean run, at least 5)",
+	  .set = set_timeout, .offset = offsetof(struct sweep_options, timeout_seconds) },
+	{ 0 },
+};
 
 static unsigned processor_count(void)
 {
@@ -102,15 +88,19 @@ static int run_sweep(const struct command *command, int argc, char **argv)
 		                         .jobs = processor_count(),
 		                         .on_progress = show_progress };
 	const struct heap_options *heap = &options.record.heap;
-	struct noted_options noted = { record_option_group(&options.record), xstrdup("") };
+	char *record_words = xstrdup("");
 	struct gate_options gate = { 0 };
 	struct outputs outputs = { 0 };
-	struct cli_group groups[] = { { sweep_options, set_option, &options },
-		                      output_option_group(&outputs),
-		                      gate_option_group(&gate),
-		                      { noted.group.options, set_and_note, &noted } };
-	char **program = cli_parse(command, groups, COUNT_OF(groups), argc, argv);
+	struct cli_options cli = { 0 };
 	int status = EXIT_USAGE;
+
+	cli_add(&cli, option_table, &options);
+	add_output_options(&cli, &outputs);
+	add_gate_options(&cli, &gate);
+	/* The command that repeats a run needs record's options as they were given. */
+	cli.echo = &record_words;
+	add_record_options(&cli, &options.record);
+	char **program = cli_parse(command, &cli, argc, argv);
 
 	if (!*program)
 		cli_usage_error(command, "no program given");
@@ -120,10 +110,10 @@ static int run_sweep(const struct command *command, int argc, char **argv)
 	outputs_prepare(&outputs, command, &gate, program);
 	if (gate_options_load(&gate)) {
 		options.analysis = gate.analysis;
-		options.record_words = noted.words;
+		options.record_words = record_words;
 		status = sweep_and_judge(&options, program, &gate.gate, &outputs);
 	}
-	free(noted.words);
+	free(record_words);
 	outputs_free(&outputs);
 	gate_options_free(&gate);
 	return status;

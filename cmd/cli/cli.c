@@ -2,28 +2,27 @@
 
 #include "cli/progress.h"
 #include "host/util/memory.h"
+#include "host/util/shell_words.h"
 #include "host/util/text.h"
+#include "shared/base/vocabulary.h"
 
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 enum {
-	MAX_OPTIONS = 64,
+
 	FIRST_LONG_CODE = 256,
 	HELP_COLUMN = 26
 };
 
-struct option_table {
-	struct option longs[MAX_OPTIONS + 1];
-	const struct cli_option *options[MAX_OPTIONS];
-	const struct cli_group *groups[MAX_OPTIONS];
-	char letters[2 * MAX_OPTIONS + 3];
-	int count;
+/* The options in the form that getopt_long takes. */
+struct getopt_tables {
+	struct option longs[CLI_MAX_OPTIONS + 1];
+	char letters[2 * CLI_MAX_OPTIONS + 3];
 };
 
-void (*cli_inspect)(const struct command *command, const struct cli_group *groups,
-                    size_t group_count);
+void (*cli_inspect)(const struct command *command, const struct cli_options *options);
 
 void cli_message(const char *format, ...)
 {
@@ -53,49 +52,117 @@ void cli_usage_error(const struct command *command, const char *format, ...)
 	exit(command->usage_status ? command->usage_status : EXIT_USAGE);
 }
 
-static void add_option(struct option_table *table, const struct cli_group *group,
-                       const struct cli_option *option)
+const char *cli_set_flag(void *flag, const char *value)
 {
-	for (int i = 0; i < table->count; i++)
-		if (strcmp(table->options[i]->name, option->name) == 0)
-			return;
-	if (table->count == MAX_OPTIONS)
-		abort();
-	table->options[table->count] = option;
-	table->groups[table->count] = group;
-	table->longs[table->count] = (struct option){ option->name, option->value != NULL, NULL,
-		                                      FIRST_LONG_CODE + table->count };
-	table->count++;
-	if (option->letter)
-		sprintf(strchr(table->letters, '\0'), "%c%s", option->letter,
-		        option->value ? ":" : "");
+	(void)value;
+	*(bool *)flag = true;
+	return NULL;
 }
 
-static _Noreturn void show_help(const struct command *command, const struct option_table *table)
+const char *cli_set_text(void *text, const char *value)
+{
+	*(const char **)text = value;
+	return NULL;
+}
+
+const char *cli_expect_choice(const char *(*choice)(size_t index))
+{
+	static char *list;
+
+	free(list);
+	list = text_list(choice, "or");
+	return list;
+}
+
+const char *cli_mode_choice(size_t index)
+{
+	return index == MODE_DEBUG || index == MODE_RELEASE ? mode_name((enum heap_mode)index)
+	                                                    : NULL;
+}
+
+const char *cli_set_mode(void *mode, const char *value)
+{
+	for (size_t i = 0; cli_mode_choice(i); i++) {
+		if (strcmp(value, cli_mode_choice(i)) == 0) {
+			*(enum heap_mode *)mode = (enum heap_mode)i;
+			return NULL;
+		}
+	}
+	return cli_expect_choice(cli_mode_choice);
+}
+
+static bool has_option(const struct cli_options *options, const char *name)
+{
+	for (size_t i = 0; i < options->count; i++)
+		if (strcmp(options->items[i].spec->name, name) == 0)
+			return true;
+	return false;
+}
+
+void cli_add(struct cli_options *options, const struct option_spec *table, void *settings)
+{
+	for (const struct option_spec *spec = table; spec->name; spec++) {
+		if (!spec->help || has_option(options, spec->name))
+			continue;
+		if (options->count == CLI_MAX_OPTIONS)
+			abort();
+		options->items[options->count++] =
+			(struct cli_option){ spec, settings, options->echo };
+	}
+}
+
+char *cli_help_of(const struct option_spec *option)
+{
+	const char *mark = strstr(option->help, "{}");
+
+	if (!mark)
+		return xstrdup(option->help);
+	return xasprintf("%.*s%s%s", (int)(mark - option->help), option->help,
+	                 cli_expect_choice(option->choice), mark + strlen("{}"));
+}
+
+static _Noreturn void show_help(const struct command *command, const struct cli_options *options)
 {
 	printf("Usage: heaptrace %s %s\n%s.\n\nOptions:\n", command->name, command->usage,
 	       command->summary);
-	for (int i = 0; i < table->count; i++) {
-		const struct cli_option *option = table->options[i];
+	for (size_t i = 0; i < options->count; i++) {
+		const struct option_spec *option = options->items[i].spec;
+		char *help = cli_help_of(option);
 		int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
 
 		width += printf("--%s%s%s", option->name, option->value ? "=" : "",
 		                option->value ? option->value : "");
-		printf("%*s %s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "", option->help);
+		printf("%*s %s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "", help);
+		free(help);
 	}
 	printf("\nExamples:\n%s\nThe manual: man heaptrace-%s\n", command->examples, command->name);
 	exit(EXIT_PASS);
 }
 
-static int option_index(const struct option_table *table, int code)
+static void fill_getopt_tables(struct getopt_tables *tables, const struct command *command,
+                               const struct cli_options *options)
 {
-	int index = 0;
+	char *letter = stpcpy(tables->letters, command->runs_program ? "+:" : ":");
+
+	for (size_t i = 0; i < options->count; i++) {
+		const struct option_spec *spec = options->items[i].spec;
+
+		tables->longs[i] = (struct option){ spec->name, spec->value != NULL, NULL,
+			                            FIRST_LONG_CODE + (int)i };
+		if (spec->letter)
+			letter += sprintf(letter, "%c%s", spec->letter, spec->value ? ":" : "");
+	}
+}
+
+static const struct cli_option *option_with_code(const struct cli_options *options, int code)
+{
+	const struct cli_option *option = options->items;
 
 	if (code >= FIRST_LONG_CODE)
-		return code - FIRST_LONG_CODE;
-	while (table->options[index]->letter != code)
-		index++;
-	return index;
+		return option + (code - FIRST_LONG_CODE);
+	while (option->spec->letter != code)
+		option++;
+	return option;
 }
 
 static _Noreturn void reject_option(const struct command *command, int code, const char *word)
@@ -109,36 +176,44 @@ static _Noreturn void reject_option(const struct command *command, int code, con
 	cli_usage_error(command, "unknown option '%s'", word);
 }
 
-char **cli_parse(const struct command *command, const struct cli_group *groups, size_t group_count,
-                 int argc, char **argv)
+static void echo_option(const struct cli_option *option, const char *value)
 {
-	static const struct cli_option help = { "help", 'h', NULL, "show this help" };
-	struct option_table table = { 0 };
+	char *word = concat("--", option->spec->name, value ? "=" : NULL, value, NULL);
+	char *quoted = shell_words((const char *const *)&word, 1);
+
+	*option->echo = reconcat(*option->echo, *option->echo, " ", quoted, NULL);
+	free(quoted);
+	free(word);
+}
+
+char **cli_parse(const struct command *command, struct cli_options *options, int argc, char **argv)
+{
+	static const struct option_spec help[] = {
+		{ "help", NULL, "show this help", .letter = 'h' }, { 0 }
+	};
+	struct getopt_tables tables = { 0 };
 	int code;
 
+	cli_add(options, help, NULL);
 	if (cli_inspect) {
-		cli_inspect(command, groups, group_count);
+		cli_inspect(command, options);
 		exit(EXIT_PASS);
 	}
-	sprintf(table.letters, "%s:", command->runs_program ? "+" : "");
-	for (size_t i = 0; i < group_count; i++)
-		for (const struct cli_option *option = groups[i].options; option->name; option++)
-			add_option(&table, &groups[i], option);
-	add_option(&table, NULL, &help);
-	while ((code = getopt_long(argc, argv, table.letters, table.longs, NULL)) != -1) {
+	fill_getopt_tables(&tables, command, options);
+	while ((code = getopt_long(argc, argv, tables.letters, tables.longs, NULL)) != -1) {
 		if (code == '?' || code == ':')
 			reject_option(command, code, argv[optind - 1]);
-		int index = option_index(&table, code);
-		const struct cli_group *group = table.groups[index];
-		const char *name = table.options[index]->name;
+		const struct cli_option *option = option_with_code(options, code);
 
-		if (!group)
-			show_help(command, &table);
-		const char *expected = group->set(group->settings, name, optarg);
+		if (option->spec == help)
+			show_help(command, options);
+		const char *expected = option_set(option->spec, option->settings, optarg);
 
 		if (expected)
-			cli_usage_error(command, "--%s: expected %s, not '%s'", name, expected,
-			                optarg ? optarg : "");
+			cli_usage_error(command, "--%s: expected %s, not '%s'", option->spec->name,
+			                expected, optarg ? optarg : "");
+		if (option->echo)
+			echo_option(option, optarg);
 	}
 	return argv + optind;
 }

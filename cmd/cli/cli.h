@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shared/base/compiler.h"
+#include "shared/base/option_table.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -13,19 +14,23 @@ enum {
 	EXIT_INCOMPLETE = 3
 };
 
-struct cli_option {
-	const char *name;  /* NULL ends a list */
-	char letter;       /* or 0 */
-	const char *value; /* its name in the help, or NULL if the option takes none */
-	const char *help;
+enum {
+	CLI_MAX_OPTIONS = 64
 };
 
-/* Options that belong together, so that several commands can take them. */
-struct cli_group {
-	const struct cli_option *options;
-	/* Returns NULL, or what was expected instead of the value. */
-	const char *(*set)(void *settings, const char *name, const char *value);
+/* A row of some table, with the settings that it changes. */
+struct cli_option {
+	const struct option_spec *spec;
 	void *settings;
+	char **echo;
+};
+
+/* All of one command's options, in the order of its help. Starts zeroed. */
+struct cli_options {
+	struct cli_option items[CLI_MAX_OPTIONS];
+	size_t count;
+	/* If set, each use of an option added from then on is appended to this text, quoted. */
+	char **echo;
 };
 
 struct command {
@@ -34,20 +39,33 @@ struct command {
 	const char *usage;    /* what follows "heaptrace NAME" */
 	const char *examples; /* indented lines */
 	bool runs_program;    /* its options end at the first operand */
+	bool takes_pid;       /* as its operand, where others take files */
 	int usage_status;     /* for wrong usage; 0 means EXIT_USAGE */
 	int (*run)(const struct command *command, int argc, char **argv);
 };
 
+/* Adds a table's rows. A name that the command has already keeps its first meaning. */
+void cli_add(struct cli_options *options, const struct option_spec *table, void *settings);
 /*
- * Applies the options and returns the operands, ended by NULL. Exits after --help, and after one
- * line on wrong usage. Of two options with one name or letter, the earlier group's counts.
+ * Adds --help, applies the options and returns the operands, ended by NULL. Exits after --help,
+ * and after one line on wrong usage.
  */
-char **cli_parse(const struct command *command, const struct cli_group *groups, size_t group_count,
-                 int argc, char **argv);
+char **cli_parse(const struct command *command, struct cli_options *options, int argc, char **argv);
 
-/* If set, cli_parse shows it the options instead, and exits. */
-extern void (*cli_inspect)(const struct command *command, const struct cli_group *groups,
-                           size_t group_count);
+/* For completion: if set, cli_parse passes it the command's options instead, and exits. */
+extern void (*cli_inspect)(const struct command *command, const struct cli_options *options);
+
+/* The option's line of help, for the caller to free. */
+char *cli_help_of(const struct option_spec *option);
+
+/* Setters for a bool and for a const char *. */
+option_setter cli_set_flag, cli_set_text;
+/* "a, b or c", for a setter to return. Valid until the next call. */
+const char *cli_expect_choice(const char *(*choice)(size_t index));
+/* The modes that --mode can name: "debug" and "release". */
+const char *cli_mode_choice(size_t index);
+/* The setter for those, into an enum heap_mode. */
+option_setter cli_set_mode;
 
 /* One line on standard error, after "heaptrace: ", safe for a terminal. */
 PRINTF_LIKE(1) void cli_message(const char *format, ...);

@@ -2,41 +2,68 @@
 
 #include "cli/progress.h"
 #include "host/load/inputs.h"
+#include "host/util/text.h"
 #include "shared/base/number.h"
 
 #include <strings.h>
 
-static const struct cli_option gate_options[] = {
-	{ "fail-on", 0, "KIND,...",
-	  "the findings that fail: all (the default), none, errors, leak..." },
-	{ "suppressions", 0, "FILE", "LeakSanitizer or Valgrind rules; may be repeated" },
-	{ "baseline", 0, "FILE", "fail only on what is new or has grown since this report" },
-	{ "only", 0, "GLOB", "gate only the programs that match; may be repeated" },
-	{ "skip", 0, "GLOB", "do not gate the programs that match; may be repeated" },
-	{ "max-leak-bytes", 0, "SIZE", "let leaks pass up to this total, such as 64K" },
-	{ "max-peak", 0, "SIZE", "fail if a process's heap grows beyond this" },
-	{ "max-allocations", 0, "N", "fail if there are more allocations than this" },
-	{ 0 },
+/* Words for several kinds at once. */
+enum {
+	KINDS_ALL,
+	KINDS_NONE,
+	KINDS_ERRORS,
+	KIND_SET_COUNT
 };
+
+static const char *const kind_set_names[KIND_SET_COUNT] = {
+	[KINDS_ALL] = "all", [KINDS_NONE] = "none", [KINDS_ERRORS] = "errors"
+};
+
+/* "leak" comes first, being the one most often named. */
+static const char *kind_choice(size_t index)
+{
+	if (!index)
+		return finding_kind_name(FINDING_LEAK);
+	size_t kind = index > FINDING_LEAK ? index : index - 1;
+
+	return kind < FINDING_KIND_COUNT ? finding_kind_name((enum finding_kind)kind) : NULL;
+}
+
+static const char *fail_on_choice(size_t index)
+{
+	return index < KIND_SET_COUNT ? kind_set_names[index] : kind_choice(index - KIND_SET_COUNT);
+}
+
+static uint32_t kinds_but_leaks(void)
+{
+	uint32_t kinds = 0;
+
+	for (unsigned kind = 0; kind < FINDING_KIND_COUNT; kind++)
+		if (!kind_has_class(kind, FINDING_CLASS_LEAK))
+			kinds |= 1U << kind;
+	return kinds;
+}
 
 static bool add_kind(const char *word, uint32_t *kinds)
 {
 	enum finding_kind kind;
 
-	if (strcasecmp(word, "all") == 0)
+	if (strcasecmp(word, kind_set_names[KINDS_ALL]) == 0)
 		*kinds = UINT32_MAX;
-	else if (strcasecmp(word, "errors") == 0)
-		*kinds |= (1U << FINDING_LEAK) - 1;
+	else if (strcasecmp(word, kind_set_names[KINDS_ERRORS]) == 0)
+		*kinds |= kinds_but_leaks();
 	else if (finding_kind_parse(word, &kind))
 		/* Imported traces have no scan, so their leaks go by the other name. */
 		*kinds |= 1U << kind | (kind == FINDING_LEAK ? 1U << FINDING_UNFREED : 0);
 	else
-		return strcasecmp(word, "none") == 0;
+		return strcasecmp(word, kind_set_names[KINDS_NONE]) == 0;
 	return true;
 }
 
-static const char *set_fail_on(struct gate_options *options, const char *value)
+static const char *set_fail_on(void *settings, const char *value)
 {
+	static char *expected;
+	struct gate_options *options = settings;
 	char *list = xstrdup(value);
 	bool ok = true;
 
@@ -46,43 +73,60 @@ static const char *set_fail_on(struct gate_options *options, const char *value)
 	}
 	free(list);
 	options->gate.tolerated_kinds = ~options->failing_kinds;
-	return ok ? NULL
-	          : "all, none, errors, or a list of leak, overflow, underflow, double-free, "
-	            "invalid-free, mismatched-free, write-after-free, read-after-free, crash, hang "
-	            "and unfreed";
+	if (ok)
+		return NULL;
+	free(expected);
+	expected = text_list(kind_choice, "and");
+	expected = reconcat(expected, "all, none, errors, or a list of ", expected, NULL);
+	return expected;
 }
 
-static const char *set_budget(struct gate *gate, const char *name, const char *value)
+static const char *set_byte_budget(void *target, const char *value)
 {
-	enum budget_kind kind = 0;
+	struct budget *budget = target;
 
-	while (strcmp(name, budget_name(kind)) != 0)
-		kind++;
-	gate->budgets[kind].is_set = true;
-	if (kind == BUDGET_ALLOCATIONS)
-		return parse_count(value, &gate->budgets[kind].limit) ? NULL : "a whole number";
-	return parse_size(value, &gate->budgets[kind].limit) ? NULL
-	                                                     : "a size such as 4096, 64K or 1.5MiB";
+	budget->is_set = true;
+	return parse_size(value, &budget->limit) ? NULL : "a size such as 4096, 64K or 1.5MiB";
 }
 
-static const char *set_option(void *settings, const char *name, const char *value)
+static const char *set_count_budget(void *target, const char *value)
 {
-	struct gate_options *options = settings;
+	struct budget *budget = target;
 
-	if (strcmp(name, "fail-on") == 0)
-		return set_fail_on(options, value);
-	if (strcmp(name, "suppressions") == 0)
-		array_push(&options->suppression_files, value);
-	else if (strcmp(name, "baseline") == 0)
-		array_push(&options->baseline_files, value);
-	else if (strcmp(name, "only") == 0)
-		array_push(&options->analysis.only, value);
-	else if (strcmp(name, "skip") == 0)
-		array_push(&options->analysis.skip, value);
-	else
-		return set_budget(&options->gate, name, value);
+	budget->is_set = true;
+	return parse_count(value, &budget->limit) ? NULL : "a whole number";
+}
+
+static const char *append_text(void *texts, const char *value)
+{
+	array_push((text_array *)texts, value);
 	return NULL;
 }
+
+static const struct option_spec gate_option_table[] = {
+	{ "fail-on", "KIND,...", "the findings that fail: all (the default), none, errors, leak...",
+	  .set = set_fail_on, .choice = fail_on_choice, .completion = COMPLETE_CHOICE_LIST },
+	{ "suppressions", "FILE", "LeakSanitizer or Valgrind rules; may be repeated",
+	  .set = append_text, .offset = offsetof(struct gate_options, suppression_files),
+	  .completion = COMPLETE_FILE },
+	{ "baseline", "FILE", "fail only on what is new or has grown since this report",
+	  .set = append_text, .offset = offsetof(struct gate_options, baseline_files),
+	  .completion = COMPLETE_FILE },
+	{ "only", "GLOB", "gate only the programs that match; may be repeated", .set = append_text,
+	  .offset = offsetof(struct gate_options, analysis.only), .completion = COMPLETE_FILE },
+	{ "skip", "GLOB", "do not gate the programs that match; may be repeated",
+	  .set = append_text, .offset = offsetof(struct gate_options, analysis.skip),
+	  .completion = COMPLETE_FILE },
+	{ "max-leak-bytes", "SIZE", "let leaks pass up to this total, such as 64K",
+	  .set = set_byte_budget,
+	  .offset = offsetof(struct gate_options, gate.budgets[BUDGET_LEAK_BYTES]) },
+	{ "max-peak", "SIZE", "fail if a process's heap grows beyond this", .set = set_byte_budget,
+	  .offset = offsetof(struct gate_options, gate.budgets[BUDGET_PEAK]) },
+	{ "max-allocations", "N", "fail if there are more allocations than this",
+	  .set = set_count_budget,
+	  .offset = offsetof(struct gate_options, gate.budgets[BUDGET_ALLOCATIONS]) },
+	{ 0 },
+};
 
 static void show_progress(void *context, uint64_t done, uint64_t total)
 {
@@ -90,10 +134,10 @@ static void show_progress(void *context, uint64_t done, uint64_t total)
 	progress_show("Reading events", done, total);
 }
 
-struct cli_group gate_option_group(struct gate_options *options)
+void add_gate_options(struct cli_options *cli, struct gate_options *options)
 {
 	options->analysis.on_progress = show_progress;
-	return (struct cli_group){ gate_options, set_option, options };
+	cli_add(cli, gate_option_table, options);
 }
 
 bool gate_options_load(struct gate_options *options)

@@ -9,14 +9,14 @@
 struct gate_options {
 	struct gate gate;
 	struct analysis_options analysis;
-	ARRAY(const char *) suppression_files, baseline_files;
+	text_array suppression_files, baseline_files;
 	struct suppressions suppressions;
 	struct baseline baseline;
 	uint32_t failing_kinds; /* of all --fail-on so far */
 };
 
 /* Also makes the analysis show its progress. */
-struct cli_group gate_option_group(struct gate_options *options);
+void add_gate_options(struct cli_options *cli, struct gate_options *options);
 /* Reads the suppressions and baselines. False after a message. */
 bool gate_options_load(struct gate_options *options);
 void gate_options_free(struct gate_options *options);

@@ -11,30 +11,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FORMAT_NAMES "text, json, html, sarif, junit, github, folded, baseline, lsan or valgrind"
-#define WEIGHT_NAMES "peak, total, count, live or leaked"
-
 static const struct {
 	const char *name;
 	report_writer *write;
 } formats[] = {
 	{ "text", write_text },       { "json", write_json },
-	{ "sarif", write_sarif },     { "junit", write_junit },
-	{ "github", write_github },   { "baseline", write_baseline },
+	{ "html", write_html },       { "sarif", write_sarif },
+	{ "junit", write_junit },     { "github", write_github },
+	{ "folded", write_folded },   { "baseline", write_baseline },
 	{ "lsan", write_lsan_rules }, { "valgrind", write_valgrind_rules },
-	{ "folded", write_folded },   { "html", write_html },
 };
 
-static const struct cli_option output_options[] = {
-	{ "format", 0, "NAME[:FILE]", FORMAT_NAMES "; may be repeated" },
-	{ "json", 0, NULL, "the same as --format=json" },
-	{ "output", 'o', "FILE", "write that format here; takes %p, %h and %q{VAR}" },
-	{ "all", 0, NULL, "leave no finding and no frame out of the text" },
-	{ "top", 0, "N", "add the profile to text and json, with N call sites in each table" },
-	{ "by", 0, "WEIGHT", "of folded stacks: " WEIGHT_NAMES },
-	{ "source-root", 0, "DIR", "the repository, for paths in sarif, junit and github" },
-	{ 0 },
-};
+static const char *format_choice(size_t index)
+{
+	return index < COUNT_OF(formats) ? formats[index].name : NULL;
+}
+
+static const char *weight_choice(size_t index)
+{
+	return index < WEIGHT_COUNT ? weight_name((enum weight)index) : NULL;
+}
 
 /* Completes the last output if it lacks just this, and else begins another. */
 static void add_output(struct outputs *outputs, report_writer *write, const char *path)
@@ -52,7 +48,7 @@ static void add_output(struct outputs *outputs, report_writer *write, const char
 		last->path = xstrdup(path);
 }
 
-static const char *add_format(struct outputs *outputs, const char *value)
+static const char *add_format(void *outputs, const char *value)
 {
 	size_t length = strcspn(value, ":");
 
@@ -63,46 +59,60 @@ static const char *add_format(struct outputs *outputs, const char *value)
 			return NULL;
 		}
 	}
-	return FORMAT_NAMES;
+	return cli_expect_choice(format_choice);
 }
 
-static const char *set_weight(struct outputs *outputs, const char *value)
+static const char *set_weight(void *settings, const char *value)
 {
+	struct outputs *outputs = settings;
+
 	outputs->weight_was_named = true;
 	for (enum weight weight = 0; weight < WEIGHT_COUNT; weight++) {
 		outputs->style.weight = weight;
 		if (strcasecmp(value, weight_name(weight)) == 0)
 			return NULL;
 	}
-	return WEIGHT_NAMES;
+	return cli_expect_choice(weight_choice);
 }
 
-static const char *set_option(void *settings, const char *name, const char *value)
+static const char *add_json(void *outputs, const char *value)
 {
-	struct outputs *outputs = settings;
-
-	if (strcmp(name, "format") == 0)
-		return add_format(outputs, value);
-	if (strcmp(name, "by") == 0)
-		return set_weight(outputs, value);
-	if (strcmp(name, "top") == 0)
-		return parse_count(value, &outputs->style.top) && outputs->style.top
-		               ? NULL
-		               : "a whole number above 0";
-	if (strcmp(name, "json") == 0)
-		add_output(outputs, write_json, NULL);
-	else if (strcmp(name, "output") == 0)
-		add_output(outputs, NULL, value);
-	else if (strcmp(name, "all") == 0)
-		outputs->style.shows_all = true;
-	else
-		outputs->style.source_root = value;
+	(void)value;
+	add_output(outputs, write_json, NULL);
 	return NULL;
 }
 
-struct cli_group output_option_group(struct outputs *outputs)
+static const char *add_path(void *outputs, const char *value)
 {
-	return (struct cli_group){ output_options, set_option, outputs };
+	add_output(outputs, NULL, value);
+	return NULL;
+}
+
+static const char *set_top(void *top, const char *value)
+{
+	return parse_positive(value, top) ? NULL : "a whole number above 0";
+}
+
+static const struct option_spec output_option_table[] = {
+	{ "format", "NAME[:FILE]", "{}; may be repeated", .set = add_format,
+	  .choice = format_choice, .completion = COMPLETE_CHOICE_AND_FILE },
+	{ "json", NULL, "the same as --format=json", .set = add_json },
+	{ "output", "FILE", "write that format here; takes %p, %h and %q{VAR}", .set = add_path,
+	  .completion = COMPLETE_FILE, .letter = 'o' },
+	{ "all", NULL, "leave no finding and no frame out of the text", .set = cli_set_flag,
+	  .offset = offsetof(struct outputs, style.shows_all) },
+	{ "top", "N", "add the profile to text and json, with N call sites in each table",
+	  .set = set_top, .offset = offsetof(struct outputs, style.top) },
+	{ "by", "WEIGHT", "of folded stacks: {}", .set = set_weight, .choice = weight_choice },
+	{ "source-root", "DIR", "the repository, for paths in sarif, junit and github",
+	  .set = cli_set_text, .offset = offsetof(struct outputs, style.source_root),
+	  .completion = COMPLETE_FOLDER },
+	{ 0 },
+};
+
+void add_output_options(struct cli_options *cli, struct outputs *outputs)
+{
+	cli_add(cli, output_option_table, outputs);
 }
 
 static bool is_file(const struct output *output)

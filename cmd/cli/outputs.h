@@ -17,7 +17,7 @@ struct outputs {
 };
 
 /* Each -o goes with the format next to it. */
-struct cli_group output_option_group(struct outputs *outputs);
+void add_output_options(struct cli_options *cli, struct outputs *outputs);
 
 /*
  * After parsing: makes text the default, expands the names, and asks the gate's analysis for a

@@ -5,4 +5,4 @@
 #include "host/record/record.h"
 
 /* All of record's options but --output. Also makes heap errors appear on standard error. */
-struct cli_group record_option_group(struct record_options *options);
+void add_record_options(struct cli_options *cli, struct record_options *options);

@@ -5,12 +5,6 @@
 #include <math.h>
 #include <strings.h>
 
-static const struct cli_option window_options[] = {
-	{ "since", 0, "WHEN", "show what was allocated after this time (10s) or snapshot (1)" },
-	{ "until", 0, "WHEN", "and before this one, and was still live then" },
-	{ 0 },
-};
-
 static bool set_time(struct window_bound *bound, const char *value)
 {
 	static const struct {
@@ -42,16 +36,15 @@ static bool set_snapshot(struct window_bound *bound, const char *value)
 		value += strlen("snapshot");
 		value += *value && strchr(" :-=", *value);
 	}
-	if (!parse_count(value, &number) || !number || number > UINT32_MAX)
+	if (!parse_positive(value, &number) || number > UINT32_MAX)
 		return false;
 	bound->snapshot = (uint32_t)number;
 	return true;
 }
 
-static const char *set_option(void *settings, const char *name, const char *value)
+static const char *set_bound(void *target, const char *value)
 {
-	struct time_window *window = settings;
-	struct window_bound *bound = strcmp(name, "since") == 0 ? &window->since : &window->until;
+	struct window_bound *bound = target;
 
 	*bound = (struct window_bound){ .is_set = true };
 	return strcmp(value, "0") == 0 || set_time(bound, value) || set_snapshot(bound, value)
@@ -59,7 +52,15 @@ static const char *set_option(void *settings, const char *name, const char *valu
 	               : "a time such as 500ms, 10s or 2m, or a snapshot's number";
 }
 
-struct cli_group window_option_group(struct time_window *window)
+static const struct option_spec window_option_table[] = {
+	{ "since", "WHEN", "show what was allocated after this time (10s) or snapshot (1)",
+	  .set = set_bound, .offset = offsetof(struct time_window, since) },
+	{ "until", "WHEN", "and before this one, and was still live then", .set = set_bound,
+	  .offset = offsetof(struct time_window, until) },
+	{ 0 },
+};
+
+void add_window_options(struct cli_options *cli, struct time_window *window)
 {
-	return (struct cli_group){ window_options, set_option, window };
+	cli_add(cli, window_option_table, window);
 }

@@ -4,4 +4,4 @@
 #include "cli/cli.h"
 #include "host/analysis/window.h"
 
-struct cli_group window_option_group(struct time_window *window);
+void add_window_options(struct cli_options *cli, struct time_window *window);

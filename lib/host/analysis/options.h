@@ -7,7 +7,7 @@
 
 /* Zeroed, these are the defaults. */
 struct analysis_options {
-	ARRAY(const char *) only, skip; /* globs for the programs that are gated */
+	text_array only, skip; /* globs for the programs that are gated */
 	const struct suppressions *suppressions;
 	/* Or NULL. The analysis fills it in, and makes no finding of leaks from outside it. */
 	struct time_window *window;

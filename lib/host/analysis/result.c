@@ -5,8 +5,6 @@
 #include "host/util/hash.h"
 #include "host/util/text.h"
 
-#include <strings.h>
-
 void result_free(struct result *result)
 {
 	for (size_t i = 0; i < result->findings.count; i++) {
@@ -39,16 +37,11 @@ const struct stack *finding_stack(const struct finding *finding)
 
 const struct stack *finding_culprit(const struct finding *finding)
 {
-	switch ((int)finding->kind) {
-	case ERROR_DOUBLE_FREE:
-	case ERROR_INVALID_FREE:
-	case ERROR_MISMATCHED_FREE:
-	case ERROR_CRASH:
-		return finding->first.detected_stack;
-	default:
-		return finding->first.moment == MOMENT_ACCESS ? finding->first.detected_stack
-		                                              : NULL;
-	}
+	bool was_caught_in_the_act = kind_has_class(finding->kind, FINDING_CLASS_BAD_FREE) ||
+	                             kind_has_class(finding->kind, FINDING_CLASS_CRASH) ||
+	                             finding->first.moment == MOMENT_ACCESS;
+
+	return was_caught_in_the_act ? finding->first.detected_stack : NULL;
 }
 
 static uint64_t finding_id(const struct finding *finding)
@@ -231,22 +224,6 @@ const struct call_tree *result_call_tree(const struct result *result, enum weigh
 		return &result->profile.calls;
 	}
 	return spare;
-}
-
-const char *finding_kind_name(enum finding_kind kind)
-{
-	static const char *const names[] = { "hang", "leak", "unfreed" };
-
-	return kind < FINDING_HANG ? error_kind_name((enum error_kind)kind)
-	                           : names[kind - FINDING_HANG];
-}
-
-bool finding_kind_parse(const char *name, enum finding_kind *kind)
-{
-	for (*kind = 0; *kind < FINDING_KIND_COUNT; ++*kind)
-		if (strcasecmp(name, finding_kind_name(*kind)) == 0)
-			return true;
-	return false;
 }
 
 const char *verdict_name(enum verdict verdict)

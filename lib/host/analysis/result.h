@@ -16,15 +16,6 @@ enum {
 	MAX_LISTED_GAPS = 100
 };
 
-/* Begins with the values of enum error_kind. */
-enum finding_kind {
-	FINDING_CRASH = ERROR_CRASH,
-	FINDING_HANG = ERROR_KIND_COUNT,
-	FINDING_LEAK,
-	FINDING_UNFREED,
-	FINDING_KIND_COUNT
-};
-
 enum novelty {
 	NOVELTY_UNJUDGED, /* there is no baseline */
 	NOVELTY_NEW,
@@ -190,7 +181,7 @@ const struct call_tree *result_call_tree(const struct result *result, enum weigh
 
 static inline bool finding_is_leak(const struct finding *finding)
 {
-	return finding->kind >= FINDING_LEAK;
+	return kind_has_class(finding->kind, FINDING_CLASS_LEAK);
 }
 
 /* The stack that names a finding: the allocation's, else the error's, else the injection's. */
@@ -198,9 +189,6 @@ const struct stack *finding_stack(const struct finding *finding);
 /* The stack of the faulty access or call itself, or NULL if the error was noticed later. */
 const struct stack *finding_culprit(const struct finding *finding);
 
-const char *finding_kind_name(enum finding_kind kind);
-/* False for a name that is no kind. */
-bool finding_kind_parse(const char *name, enum finding_kind *kind);
 const char *verdict_name(enum verdict verdict);
 /* "max-peak": the option's name. */
 const char *budget_name(enum budget_kind kind);

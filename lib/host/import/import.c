@@ -3,6 +3,7 @@
 #include "host/import/format.h"
 #include "host/import/lines.h"
 #include "host/trace/format.h"
+#include "host/util/text.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -11,12 +12,17 @@ static const struct import_format *const formats[] = { &mtrace_format, &heaptrac
 	                                               &android_format, &rep_format,
 	                                               &jsonl_format };
 
-struct session {
+struct log_reader {
 	struct importer importer;
 	const struct import_format *format;
 	void *state;
 	uint64_t line_number;
 };
+
+const char *import_format_name(size_t index)
+{
+	return index < COUNT_OF(formats) ? formats[index]->name : NULL;
+}
 
 const struct import_format *import_format_named(const char *name)
 {
@@ -26,61 +32,66 @@ const struct import_format *import_format_named(const char *name)
 	return NULL;
 }
 
-static COLD bool begin(struct session *session, char *line)
+static COLD bool begin(struct log_reader *reader, char *line)
 {
-	struct failure *problem = &session->importer.problem;
+	struct failure *problem = &reader->importer.problem;
 
 	if (line[1] && trace_recognise(line, strlen(line)))
 		return failure_set(problem, "this is a heaptrace trace already; use it as it is");
-	for (size_t i = 0; !session->format && i < COUNT_OF(formats); i++)
+	for (size_t i = 0; !reader->format && i < COUNT_OF(formats); i++)
 		if (formats[i]->recognises(line))
-			session->format = formats[i];
-	if (!session->format)
-		return failure_set(problem, "no log of " IMPORT_FORMAT_NAMES " begins like this");
-	session->state = xcalloc(1, session->format->state_size);
-	session->importer.summary->format = session->format->name;
+			reader->format = formats[i];
+	if (!reader->format) {
+		char *names = text_list(import_format_name, "or");
+
+		failure_set(problem, "no log of %s begins like this", names);
+		free(names);
+		return false;
+	}
+	reader->state = xcalloc(1, reader->format->state_size);
+	reader->importer.summary->format = reader->format->name;
 	return true;
 }
 
-static bool take_line(struct session *session, char *line, enum line_status status)
+static bool take_line(struct log_reader *reader, char *line, enum line_status status)
 {
-	struct importer *importer = &session->importer;
+	struct importer *importer = &reader->importer;
 
 	if (!*line || *line == '#')
 		return true;
-	if (unlikely(!session->state) && !begin(session, line))
+	if (unlikely(!reader->state) && !begin(reader, line))
 		return false;
-	const struct import_format *format = session->format;
+	const struct import_format *format = reader->format;
 
 	if (likely(status == LINE_WHOLE) ||
-	    (format->is_whole && format->is_whole(importer, session->state, line)))
-		return format->parse(importer, session->state, line);
+	    (format->is_whole && format->is_whole(importer, reader->state, line)))
+		return format->parse(importer, reader->state, line);
 	importer_cut(importer,
 	             "The log stops in the middle of line %" PRIu64
 	             " and was imported up to there; "
 	             "if that line is whole, end it with a newline.",
-	             session->line_number);
+	             reader->line_number);
 	return true;
 }
 
-static bool read_log(struct session *session, struct lines *lines)
+static bool read_log(struct log_reader *reader, struct lines *lines)
 {
-	struct importer *importer = &session->importer;
+	struct importer *importer = &reader->importer;
 	enum line_status status;
 	char *line;
 
-	while (session->line_number++,
+	while (reader->line_number++,
 	       (status = lines_next(lines, &line, &importer->problem)) <= LINE_UNFINISHED)
-		if (!take_line(session, line, status))
+		if (!take_line(reader, line, status))
 			return false;
 	if (status == LINE_CUT) {
 		free(importer->summary->cut);
 		importer->summary->cut = xstrdup("The compressed log is cut short and was imported "
 		                                 "up to there; copy or record it again.");
 	}
-	if (status == LINE_FAILED || session->state)
+	if (status == LINE_FAILED || reader->state)
 		return status != LINE_FAILED;
-	session->line_number = 0;
+	reader->line_number = 0;
 	return failure_set(&importer->problem, status == LINE_CUT
 	                                               ? "it is cut short before its first line"
 	                                               : "it is empty");
@@ -89,8 +100,8 @@ static bool read_log(struct session *session, struct lines *lines)
 bool import_run(const struct import_source *source, struct trace_writer *writer,
                 struct import_summary *summary, struct failure *failure)
 {
-	struct session session = { .format = source->format, .importer.summary = summary };
-	struct importer *importer = &session.importer;
+	struct log_reader reader = { .format = source->format, .importer.summary = summary };
+	struct importer *importer = &reader.importer;
 	struct lines *lines = lines_open(source->fd);
 	struct stat info;
 	bool has_date = source->reads_binaries && fstat(source->fd, &info) == 0;
@@ -98,21 +109,21 @@ bool import_run(const struct import_source *source, struct trace_writer *writer,
 	*summary = (struct import_summary){ 0 };
 	import_catalog_init(&importer->catalog, writer, has_date ? info.st_mtime : 0);
 	import_process_init(&importer->process, writer, summary);
-	bool is_sound = read_log(&session, lines);
+	bool is_sound = read_log(&reader, lines);
 
-	if (session.state && session.format->finish)
-		session.format->finish(importer, session.state);
+	if (reader.state && reader.format->finish)
+		reader.format->finish(importer, reader.state);
 	/* JSON Lines has processes of its own. */
-	if (session.format != &jsonl_format)
+	if (reader.format != &jsonl_format)
 		import_process_end(&importer->process, summary->cut);
 	import_process_free(&importer->process);
 	import_catalog_free(&importer->catalog);
 	lines_close(lines);
-	free(session.state);
+	free(reader.state);
 	if (is_sound)
 		return true;
-	if (!session.line_number)
+	if (!reader.line_number)
 		return failure_set(failure, "%s: %s", source->name, importer->problem.message);
-	return failure_set(failure, "%s: line %" PRIu64 ": %s", source->name, session.line_number,
+	return failure_set(failure, "%s: line %" PRIu64 ": %s", source->name, reader.line_number,
 	                   importer->problem.message);
 }

@@ -4,8 +4,6 @@
 #include "host/import/summary.h"
 #include "host/trace/writer.h"
 
-#define IMPORT_FORMAT_NAMES "mtrace, heaptrack, android, rep or jsonl"
-
 struct import_format;
 
 struct import_source {
@@ -15,6 +13,8 @@ struct import_source {
 	bool reads_binaries; /* to name addresses, if a binary is here and older than the log */
 };
 
+/* "mtrace" for 0, and so on; NULL past the last format. */
+const char *import_format_name(size_t index);
 /* NULL if no format has this name. */
 const struct import_format *import_format_named(const char *name);
 

@@ -2,6 +2,7 @@
 #include "host/import/json_line.h"
 
 #include "host/trace/names.h"
+#include "shared/base/finding_kinds.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "shared/base/finding_kinds.h"
 #include "shared/base/options.h"
-#include "shared/base/vocabulary.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -171,8 +171,7 @@ static inline uint64_t latency_of_bucket(size_t bucket)
 
 static inline bool error_is_bad_free(const struct heap_error *error)
 {
-	return error->kind == ERROR_DOUBLE_FREE || error->kind == ERROR_INVALID_FREE ||
-	       error->kind == ERROR_MISMATCHED_FREE;
+	return kind_has_class(error->kind, FINDING_CLASS_BAD_FREE);
 }
 
 static inline bool error_is_read(const struct heap_error *error)

@@ -12,7 +12,7 @@
 struct replay_options {
 	const char *worker; /* the path of heaptrace-replay */
 	/* Each is one of the two names above, or a shared library's name or path. */
-	ARRAY(const char *) allocators;
+	text_array allocators;
 	uint64_t repeat; /* at least 1 */
 	uint64_t until;  /* the last request to replay, or 0 */
 	uint64_t pid;    /* the only process to replay, or 0 */

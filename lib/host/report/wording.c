@@ -128,13 +128,10 @@ char *describe_budget(const struct result *result, enum budget_kind kind)
 	                 limit.text);
 }
 
+/* Whether a check found the damaged bytes some time after the write. */
 static bool is_late_damage(const struct finding *finding)
 {
-	enum error_kind kind = (enum error_kind)finding->kind;
-
-	return (kind == ERROR_OVERFLOW || kind == ERROR_UNDERFLOW ||
-	        kind == ERROR_WRITE_AFTER_FREE) &&
-	       finding->first.moment != MOMENT_ACCESS;
+	return finding_kinds[finding->kind].leaves_damage && finding->first.moment != MOMENT_ACCESS;
 }
 
 char *watch_command(const struct finding *finding)
@@ -176,7 +173,7 @@ static struct phrase detection_label(const struct finding *finding)
 	};
 	const char *call = call_name(finding->first.released_by);
 
-	if (finding->kind >= FINDING_CRASH)
+	if (!kind_is_heap_error(finding->kind))
 		return phrase_of(finding->kind == FINDING_CRASH ? "crashed" : "stopped");
 	if (finding->first.moment != MOMENT_FREE)
 		return phrase_of("%s", moments[finding->first.moment]);

@@ -14,6 +14,9 @@
 		size_t count, capacity;                                                            \
 	}
 
+/* Each ARRAY() is a type of its own; this one can be passed to a function. */
+typedef ARRAY(const char *) text_array;
+
 static inline void *array_grown(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
 	if (needed <= *capacity)

@@ -64,3 +64,14 @@ char *text_for_terminal(const char *bytes)
 {
 	return clean(bytes, true);
 }
+
+char *text_list(const char *(*word_at)(size_t index), const char *conjunction)
+{
+	char *list = xstrdup(word_at(0));
+
+	for (size_t i = 1; word_at(i); i++)
+		list = word_at(i + 1)
+		               ? reconcat(list, list, ", ", word_at(i), NULL)
+		               : reconcat(list, list, " ", conjunction, " ", word_at(i), NULL);
+	return list;
+}

@@ -9,6 +9,9 @@ char *text_as_utf8(const char *bytes);
 /* One line that cannot steer a terminal: controls and invalid bytes become \xNN. */
 char *text_for_terminal(const char *bytes);
 
+/* "a, b or c": the words that `word_at` gives for 0, 1, 2, until it gives NULL. */
+char *text_list(const char *(*word_at)(size_t index), const char *conjunction);
+
 static inline bool starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -1,7 +1,7 @@
 /* The one wording of a heap error, shared by the recorder, the library and the reports. */
 #pragma once
 
-#include "shared/base/vocabulary.h"
+#include "shared/base/finding_kinds.h"
 
 #include <stddef.h>
 

@@ -17,6 +17,11 @@ bool parse_count(const char *text, uint64_t *value)
 	return !errno && !*end;
 }
 
+bool parse_positive(const char *text, uint64_t *value)
+{
+	return parse_count(text, value) && *value;
+}
+
 bool parse_size(const char *text, uint64_t *bytes)
 {
 	static const char units[] = "kmgt";

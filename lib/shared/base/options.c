@@ -1,34 +1,47 @@
 #include "shared/base/options.h"
 
-#include "shared/base/compiler.h"
 #include "shared/base/number.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
-static const char *set_guard(struct heap_options *options, const char *value)
+static const char *guard_choice(size_t index)
 {
-	static const char *const styles[] = { [GUARD_AUTO] = "auto",
-		                              [GUARD_BYTES] = "bytes",
-		                              [GUARD_PAGE] = "page",
-		                              [GUARD_PAGE_BEFORE] = "page-before" };
+	static const char *const names[] = { [GUARD_AUTO] = "auto",
+		                             [GUARD_BYTES] = "bytes",
+		                             [GUARD_PAGE] = "page",
+		                             [GUARD_PAGE_BEFORE] = "page-before",
+		                             NULL };
 
-	for (size_t style = 0; style < COUNT_OF(styles); style++) {
-		if (strcasecmp(value, styles[style]) == 0) {
-			options->guard = (enum guard_style)style;
+	return names[index];
+}
+
+static const char *on_error_choice(size_t index)
+{
+	static const char *const names[] = { "abort", "continue", NULL };
+
+	return names[index];
+}
+
+static const char *set_guard(void *style, const char *value)
+{
+	for (size_t i = 0; guard_choice(i); i++) {
+		if (strcasecmp(value, guard_choice(i)) == 0) {
+			*(enum guard_style *)style = (enum guard_style)i;
 			return NULL;
 		}
 	}
 	return "auto, bytes, page or page-before";
 }
 
-static const char *set_fill(struct heap_options *options, const char *value)
+static const char *set_fill(void *fill, const char *value)
 {
 	uint64_t byte;
 
 	if (!parse_count(value, &byte) || byte > UINT8_MAX)
 		return "a byte such as 0xCD";
-	options->fill = (uint8_t)byte;
+	*(uint8_t *)fill = (uint8_t)byte;
 	return NULL;
 }
 
@@ -38,37 +51,79 @@ static bool set_choice(bool *flag, const char *value, const char *yes, const cha
 	return *flag || strcasecmp(value, no) == 0;
 }
 
-static const char *set_request(uint64_t *request, const char *value)
+static const char *set_on_error(void *aborts, const char *value)
 {
-	return parse_count(value, request) && *request ? NULL : "a request ID, from 1";
+	return set_choice(aborts, value, "abort", "continue") ? NULL : "abort or continue";
+}
+
+static const char *set_yes_or_no(void *flag, const char *value)
+{
+	return set_choice(flag, value, "yes", "no") ? NULL : "yes or no";
+}
+
+static const char *set_size(void *bytes, const char *value)
+{
+	return parse_size(value, bytes) ? NULL : "a size such as 16M";
+}
+
+static const char *set_call_count(void *count, const char *value)
+{
+	return parse_count(value, count) ? NULL : "a number of calls";
+}
+
+static const char *set_request(void *request, const char *value)
+{
+	return parse_positive(value, request) ? NULL : "a request ID, from 1";
+}
+
+static const char *set_stack_key(void *key, const char *value)
+{
+	return parse_positive(value, key) ? NULL : "a key that sweep has printed";
+}
+
+const struct option_spec heap_option_table[] = {
+	{ "on-error", "ACTION", "continue (the default) or abort at a heap error",
+	  .set = set_on_error, .offset = offsetof(struct heap_options, abort_on_error),
+	  .choice = on_error_choice },
+	{ "guard", "STYLE", "auto (the default), bytes, page or page-before", .set = set_guard,
+	  .offset = offsetof(struct heap_options, guard), .choice = guard_choice },
+	{ "fill", "BYTE", "the value of new bytes (0xCC)", .set = set_fill,
+	  .offset = offsetof(struct heap_options, fill) },
+	{ "quarantine", "SIZE", "freed memory that each thread holds back (1M)", .set = set_size,
+	  .offset = offsetof(struct heap_options, quarantine_bytes) },
+	{ "check-every", "N", "check the whole heap at every Nth call", .set = set_call_count,
+	  .offset = offsetof(struct heap_options, check_every) },
+	{ "watch", "REQUEST", "name the instruction that damages this block", .set = set_request,
+	  .offset = offsetof(struct heap_options, watch) },
+	{ "break", "REQUEST", "stop in the debugger at this allocation", .set = set_request,
+	  .offset = offsetof(struct heap_options, break_at) },
+	{ "fail-at", "REQUEST", "make this allocation fail", .set = set_request,
+	  .offset = offsetof(struct heap_options, fail_at) },
+	{ "fail-stack", "KEY", "make the first allocation of a stack fail; sweep prints KEY",
+	  .set = set_stack_key, .offset = offsetof(struct heap_options, fail_stack) },
+	{ "leaks", "ANSWER", NULL, .set = set_yes_or_no,
+	  .offset = offsetof(struct heap_options, list_leaks) },
+	{ 0 },
+};
+
+static const char *list_names(void)
+{
+	static char list[256];
+
+	list[0] = '\0';
+	for (const struct option_spec *option = heap_option_table; option->name; option++) {
+		size_t used = strlen(list);
+
+		snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "one of ",
+		         option->name);
+	}
+	return list;
 }
 
 const char *heap_option_set(struct heap_options *options, const char *name, const char *value)
 {
-	if (strcasecmp(name, "guard") == 0)
-		return set_guard(options, value);
-	if (strcasecmp(name, "fill") == 0)
-		return set_fill(options, value);
-	if (strcasecmp(name, "quarantine") == 0)
-		return parse_size(value, &options->quarantine_bytes) ? NULL : "a size such as 16M";
-	if (strcasecmp(name, "check-every") == 0)
-		return parse_count(value, &options->check_every) ? NULL : "a number of calls";
-	if (strcasecmp(name, "break") == 0)
-		return set_request(&options->break_at, value);
-	if (strcasecmp(name, "fail-at") == 0)
-		return set_request(&options->fail_at, value);
-	if (strcasecmp(name, "fail-stack") == 0)
-		return parse_count(value, &options->fail_stack) && options->fail_stack
-		               ? NULL
-		               : "a key that sweep has printed";
-	if (strcasecmp(name, "watch") == 0)
-		return set_request(&options->watch, value);
-	if (strcasecmp(name, "on-error") == 0)
-		return set_choice(&options->abort_on_error, value, "abort", "continue")
-		               ? NULL
-		               : "abort or continue";
-	if (strcasecmp(name, "leaks") == 0)
-		return set_choice(&options->list_leaks, value, "yes", "no") ? NULL : "yes or no";
-	return "one of on-error, guard, fill, quarantine, check-every, watch, break, fail-at, "
-	       "fail-stack, leaks";
+	for (const struct option_spec *option = heap_option_table; option->name; option++)
+		if (strcasecmp(name, option->name) == 0)
+			return option_set(option, options, value);
+	return list_names();
 }

@@ -1,5 +1,7 @@
-/* The heap's options, and the one parser behind the command line and HEAPTRACE_OPTIONS. */
+/* The heap's options, and the one table behind the command line and HEAPTRACE_OPTIONS. */
 #pragma once
+
+#include "shared/base/option_table.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -29,5 +31,8 @@ struct heap_options {
 		.quarantine_bytes = 1 << 20, .guard = GUARD_AUTO, .fill = 0xCC                     \
 	}
 
-/* Sets one option by its command-line name. Returns NULL, or what was expected instead. */
+/* Its settings are a struct heap_options. */
+extern const struct option_spec heap_option_table[];
+
+/* Sets one option by name. Returns NULL, or what was expected instead. From one thread only. */
 const char *heap_option_set(struct heap_options *options, const char *name, const char *value);

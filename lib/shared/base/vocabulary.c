@@ -31,22 +31,6 @@ const char *call_name(enum heap_call call)
 	return names[call];
 }
 
-const char *error_kind_name(enum error_kind kind)
-{
-	static const char *const names[ERROR_KIND_COUNT] = {
-		[ERROR_OVERFLOW] = "overflow",
-		[ERROR_UNDERFLOW] = "underflow",
-		[ERROR_DOUBLE_FREE] = "double-free",
-		[ERROR_INVALID_FREE] = "invalid-free",
-		[ERROR_MISMATCHED_FREE] = "mismatched-free",
-		[ERROR_WRITE_AFTER_FREE] = "write-after-free",
-		[ERROR_READ_AFTER_FREE] = "read-after-free",
-		[ERROR_CRASH] = "crash",
-	};
-
-	return names[kind];
-}
-
 const char *moment_name(enum error_moment moment)
 {
 	static const char *const names[MOMENT_COUNT] = {

@@ -109,6 +109,4 @@ struct heap_error {
 const char *mode_name(enum heap_mode mode);
 /* "malloc", "new[]", "delete". */
 const char *call_name(enum heap_call call);
-/* "double-free": the JSON report's kind. */
-const char *error_kind_name(enum error_kind kind);
 const char *moment_name(enum error_moment moment);

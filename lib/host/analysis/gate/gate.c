@@ -1,11 +1,11 @@
 #include "host/analysis/gate/gate.h"
 
-/* Errors come first, as they may explain a crash; then the roots of leaks, then what those hold. */
+/* Within a kind, leaks that have a root come before those that are only lost through others. */
 static int severity_rank(const struct finding *finding)
 {
-	if (finding->kind < FINDING_CRASH)
-		return 0;
-	return 2 * (int)finding->kind + (finding->indirect_count == finding->count);
+	bool is_all_indirect = finding->indirect_count == finding->count;
+
+	return 2 * finding_kinds[finding->kind].rank + is_all_indirect;
 }
 
 static int worst_first(const void *left, const void *right)

@@ -206,7 +206,7 @@ const struct suppression *suppressions_match(struct matcher *matcher, unsigned t
 
 unsigned error_target(const struct finding *finding)
 {
-	if (finding->kind >= FINDING_CRASH || !finding_culprit(finding))
+	if (!kind_is_heap_error(finding->kind) || !finding_culprit(finding))
 		return 0;
 	return finding->first.moment == MOMENT_ACCESS ? TARGET_BAD_ACCESS : TARGET_BAD_FREE;
 }

@@ -14,36 +14,6 @@ enum {
 	MAX_FLOW_STEPS = 24
 };
 
-static const struct {
-	const char *summary, *advice;
-} rule_texts[FINDING_KIND_COUNT] = {
-	[ERROR_OVERFLOW] = { "Access past the end of a heap block",
-	                     "Check the index or length against the size that was allocated." },
-	[ERROR_UNDERFLOW] = { "Access before the start of a heap block",
-	                      "Look for a negative index, or a pointer moved back too far." },
-	[ERROR_DOUBLE_FREE] = { "A heap block is freed twice",
-	                        "Give the block one owner, and clear pointers to it once freed." },
-	[ERROR_INVALID_FREE] = { "A pointer that is no heap block is freed",
-	                         "Free only the pointer that the allocator returned." },
-	[ERROR_MISMATCHED_FREE] = { "A block is released by the wrong function",
-	                            "Pair malloc with free, new with delete, new[] with "
-	                            "delete[]." },
-	[ERROR_WRITE_AFTER_FREE] = { "A freed heap block is written",
-	                             "Free the block later, or drop the pointers that outlive "
-	                             "it." },
-	[ERROR_READ_AFTER_FREE] = { "A freed heap block is read",
-	                            "Free the block later, or drop the pointers that outlive it." },
-	[FINDING_CRASH] = { "The program crashed",
-	                    "Fix any heap errors first: they may be the cause." },
-	[FINDING_HANG] = { "The program hung after an allocation failed",
-	                   "Look for an endless retry, or a lock that the error path keeps." },
-	[FINDING_LEAK] = { "Memory leak",
-	                   "Free the block before the last pointer to it goes. Begin "
-	                   "with direct leaks: they hold the indirect ones." },
-	[FINDING_UNFREED] = { "A heap block is never freed",
-	                      "Free the block before the program ends." },
-};
-
 static struct json_object *object_with(const char *key, struct json_object *value)
 {
 	struct json_object *object = json_object_new_object();
@@ -189,11 +159,12 @@ static struct json_object *tool(void)
 
 	for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
 		struct json_object *rule = object_with("id", json_of_text(finding_kind_name(kind)));
-		char *full = concat(rule_texts[kind].summary, ". ", rule_texts[kind].advice, NULL);
+		char *full =
+			concat(finding_kinds[kind].title, ". ", finding_kinds[kind].advice, NULL);
 
-		json_put(rule, "shortDescription", message(rule_texts[kind].summary));
+		json_put(rule, "shortDescription", message(finding_kinds[kind].title));
 		json_put(rule, "fullDescription", message(full));
-		json_put(rule, "help", message(rule_texts[kind].advice));
+		json_put(rule, "help", message(finding_kinds[kind].advice));
 		json_object_array_add(rules, rule);
 		free(full);
 	}

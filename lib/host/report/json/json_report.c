@@ -158,7 +158,7 @@ struct json_object *json_of_finding(struct json_frames *frames, const struct fin
 	         first->request ? json_of_text(call_name(first->allocated_by)) : NULL);
 	if (finding->kind == FINDING_LEAK)
 		put_leak_details(object, finding);
-	else if (finding->kind < FINDING_HANG)
+	else if (kind_is_heap_error(finding->kind) || finding->kind == FINDING_CRASH)
 		json_put_error_details(object, finding);
 	if (finding->novelty != NOVELTY_UNJUDGED)
 		put_novelty(object, finding);

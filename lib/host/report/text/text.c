@@ -1,5 +1,6 @@
 /* The text report: the verdict, the findings that fail, those that do not, and the totals. */
 #include "host/analysis/gate/gate.h"
+#include "host/analysis/window.h"
 #include "host/report/text/page.h"
 #include "host/report/wording.h"
 #include "host/util/shell_words.h"
@@ -9,31 +10,40 @@ enum {
 	LINES_SHOWN = 10
 };
 
+static void put_count(struct page *page, const char **separator, uint64_t count, const char *noun)
+{
+	if (!count)
+		return;
+	page_put(page, INK_BOLD, "%s%s", *separator, count_phrase(count, noun).text);
+	*separator = ", ";
+}
+
+/* Heap errors are counted together, and so are leaks; any other kind by itself. */
 static void put_failures(struct page *page, const struct result *result)
 {
-	uint64_t counts[FINDING_KIND_COUNT] = { 0 };
-	uint64_t leaked = 0;
+	uint64_t others[FINDING_KIND_COUNT] = { 0 };
+	uint64_t heap_errors = 0;
+	struct block_count leaked = { 0 };
 	const char *separator = "";
 
 	for (size_t i = 0, count = result_gated_count(result); i < count; i++) {
 		const struct finding *finding = result->findings.items[i];
 
-		counts[finding->kind < FINDING_CRASH ? 0 : finding->kind] += finding->count;
-		leaked += finding_is_leak(finding) ? finding->bytes : 0;
+		if (finding_is_leak(finding)) {
+			leaked.count += finding->count;
+			leaked.bytes += finding->bytes;
+		} else if (kind_is_heap_error(finding->kind)) {
+			heap_errors += finding->count;
+		} else {
+			others[finding->kind] += finding->count;
+		}
 	}
-	for (enum finding_kind kind = 0; kind < FINDING_LEAK; kind++) {
-		if (!counts[kind])
-			continue;
-		page_put(page, INK_BOLD, "%s%s", separator,
-		         count_phrase(counts[kind], kind ? finding_kind_name(kind) : "heap error")
-		                 .text);
-		separator = ", ";
-	}
-	uint64_t blocks = counts[FINDING_LEAK] + counts[FINDING_UNFREED];
-
-	if (blocks)
-		page_put(page, INK_BOLD, "%s%s leaked in %s", separator, bytes_phrase(leaked).text,
-		         count_phrase(blocks, "block").text);
+	put_count(page, &separator, heap_errors, "heap error");
+	for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+		put_count(page, &separator, others[kind], finding_kind_name(kind));
+	if (leaked.count)
+		page_put(page, INK_BOLD, "%s%s leaked in %s", separator,
+		         bytes_phrase(leaked.bytes).text, count_phrase(leaked.count, "block").text);
 	else if (!*separator)
 		page_put(page, INK_BOLD, "over budget");
 }
