@@ -1,8 +1,9 @@
 #include "cli/progress.h"
 
+#include "shared/system/kernel.h"
+
 #include <stdbool.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -16,10 +17,7 @@ static bool shown;
 
 void progress_show(const char *activity, uint64_t done, uint64_t total)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+	uint64_t now_ms = kernel_nanoseconds() / 1000000;
 
 	if (!due_ms)
 		due_ms = isatty(STDERR_FILENO) ? now_ms + FIRST_DELAY_MS : UINT64_MAX;

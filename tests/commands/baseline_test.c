@@ -4,14 +4,16 @@
 
 #include <string.h>
 
-/* Records old_leaks.c as a sed script leaves it, built in a folder of its own. */
-static void record_edit(const char *name, const char *script, const char *compiler)
+/* Records old_leaks.c as a sed script leaves it, in a folder of its own. Returns its stderr. */
+static const char *record_edit(const char *name, const char *script, const char *compiler)
 {
-	run_expecting(0,
-	              "mkdir %s && cd %s && sed '%s' \"$SOURCE_DIR/tests/programs/old_leaks.c\" "
-	              ">app.c && "
-	              "%s -g app.c -o app && heaptrace record -o ../%s.bin ./app && rm app app.c",
-	              name, name, script, compiler, name);
+	return run_expecting(
+		       0,
+		       "mkdir %s && cd %s && sed '%s' \"$SOURCE_DIR/tests/programs/old_leaks.c\" "
+		       ">app.c && "
+		       "%s -g app.c -o app && heaptrace record -o ../%s.bin ./app && rm app app.c",
+		       name, name, script, compiler, name)
+	        .err;
 }
 
 static void make_baseline(const char *compiler)
@@ -57,6 +59,30 @@ static void an_unrelated_edit_passes_and_a_new_leak_fails(void **state)
 	record_edit("grown", "s/i < count/i <= count/", "gcc");
 	assert_fails_only_on(against_baseline(1, "grown"), 60, "grown");
 	run_expecting(0, "heaptrace report --baseline=baseline.json --max-leak-bytes=30 grown.bin");
+}
+
+static void every_format_names_the_caller_of_a_wrapper(void **state)
+{
+	(void)state;
+	record_edit("old", "", "gcc");
+	struct json_object *report =
+		parse_json(run_expecting(1, "heaptrace report --json old.bin").out);
+
+	assert_int_equal(json_number(report, "/findings/1/bytes"), 30);
+	assert_string_equal(json_text(report, "/findings/1/stack/0/function"), "xmalloc");
+	assert_string_equal(json_text(report, "/findings/1/function"), "load_rows");
+	assert_int_equal(json_number(report, "/findings/1/line"), 27);
+	run_expecting(0, "heaptrace report --format=github old.bin | grep 'line=27,.*30 bytes'");
+	run_expecting(0,
+	              "heaptrace report --format=junit old.bin | grep '30 b.*lost, in load_rows'");
+	run_expecting(0,
+	              "heaptrace report --format=sarif old.bin | grep '30 b.*lost, in load_rows'");
+	run_expecting(0, "heaptrace dump old.bin | grep ' 30 .* app.c:27 load_rows'");
+	run_expecting(0,
+	              "heaptrace replay --until=3 old.bin | grep '30 bytes at.*:27 in load_rows'");
+	assert_non_null(
+		strstr(record_edit("twice", "s/.. more rows ../free(last); free(last);/", "gcc"),
+	               "allocated in load_rows (app.c:27)"));
 }
 
 static void a_fixed_leak_makes_no_room_for_another(void **state)
@@ -156,6 +182,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(an_unrelated_edit_passes_and_a_new_leak_fails),
+		scratch_test(every_format_names_the_caller_of_a_wrapper),
 		scratch_test(a_fixed_leak_makes_no_room_for_another),
 		scratch_test(baselines_survive_optimisation),
 		scratch_test(cpp_fingerprints_survive_optimisation),

@@ -6,6 +6,7 @@
 #include "host/analysis/window_pass.h"
 #include "host/util/hash.h"
 #include "host/util/shell_words.h"
+#include "shared/base/invariant.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -157,6 +158,7 @@ static void read_events(struct process_pass *pass, struct trace_cursor *cursor)
 	while (trace_cursor_next(cursor, &batch)) {
 		size_t count = batch.count - (batch.note != NULL);
 
+		invariant(!batch.note || batch.events[count].kind == EVENT_NOTE);
 		/* The byte before the table takes the frees' calls. */
 		count_events(&pass->summary, trace->calls - 1, batch.events, count);
 		if (profiler)

@@ -1,5 +1,6 @@
 #include "host/analysis/fingerprint.h"
 
+#include "host/stacks/site.h"
 #include "host/util/hash.h"
 #include "host/util/memory.h"
 

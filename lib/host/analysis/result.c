@@ -2,6 +2,7 @@
 
 #include "host/analysis/fingerprint.h"
 #include "host/analysis/window.h"
+#include "host/stacks/site.h"
 #include "host/util/hash.h"
 #include "host/util/text.h"
 
@@ -42,6 +43,21 @@ const struct stack *finding_culprit(const struct finding *finding)
 	                             finding->first.moment == MOMENT_ACCESS;
 
 	return was_caught_in_the_act ? finding->first.detected_stack : NULL;
+}
+
+const struct stack *finding_site_stack(const struct finding *finding)
+{
+	const struct stack *culprit = stack_own_part(finding_culprit(finding));
+
+	return culprit && culprit->frame->is_own ? culprit
+	                                         : stack_past_wrappers(finding_stack(finding));
+}
+
+const struct frame *finding_site(const struct finding *finding)
+{
+	const struct stack *stack = finding_site_stack(finding);
+
+	return stack ? stack->frame : NULL;
 }
 
 static uint64_t finding_id(const struct finding *finding)

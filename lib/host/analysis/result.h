@@ -188,6 +188,13 @@ static inline bool finding_is_leak(const struct finding *finding)
 const struct stack *finding_stack(const struct finding *finding);
 /* The stack of the faulty access or call itself, or NULL if the error was noticed later. */
 const struct stack *finding_culprit(const struct finding *finding);
+/*
+ * The frame to point a reader at: the culprit's, if that is in their own code, and else the site of
+ * finding_stack(). NULL if there is none.
+ */
+const struct frame *finding_site(const struct finding *finding);
+/* The stack from that frame outwards. */
+const struct stack *finding_site_stack(const struct finding *finding);
 
 const char *verdict_name(enum verdict verdict);
 /* "max-peak": the option's name. */

@@ -30,11 +30,12 @@ static char *format_location(const struct frame *frame)
 {
 	char *function = quoted(frame ? frame->function : NULL);
 	char *file = quoted(frame ? frame->file : NULL);
-	char *place = xasprintf(",%s,%s,%.0" PRIu32 ",", function, file, frame ? frame->line : 0);
+	char *location =
+		xasprintf(",%s,%s,%.0" PRIu32 ",", function, file, frame ? frame->line : 0);
 
 	free(function);
 	free(file);
-	return place;
+	return location;
 }
 
 static void put_number(struct dumper *dumper, uint64_t value, bool is_known)

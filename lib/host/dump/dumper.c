@@ -1,5 +1,7 @@
 #include "host/dump/dumper.h"
 
+#include "host/stacks/site.h"
+
 enum {
 	NUMBER_ROOM = 24
 };
@@ -41,12 +43,11 @@ const char *dumper_location(struct dumper *dumper, uint32_t stack)
 {
 	if (likely(dumper->locations[stack]))
 		return dumper->locations[stack];
-	const struct stack *own = stack_own_part(trace_stacks_get(&dumper->stacks, stack));
-	const struct frame *frame = own ? own->frame : NULL;
-	uint64_t *place = id_map_slot(&dumper->locations_by_frame, (uintptr_t)frame + 1);
+	const struct frame *frame = stack_site(trace_stacks_get(&dumper->stacks, stack));
+	uint64_t *location = id_map_slot(&dumper->locations_by_frame, (uintptr_t)frame + 1);
 
-	if (!*place)
-		*place = (uintptr_t)dumper->format->format_location(frame);
-	dumper->locations[stack] = (const char *)*place;
+	if (!*location)
+		*location = (uintptr_t)dumper->format->format_location(frame);
+	dumper->locations[stack] = (const char *)*location;
 	return dumper->locations[stack];
 }

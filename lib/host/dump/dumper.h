@@ -39,7 +39,7 @@ struct dump_format {
 	void (*end_process)(struct dumper *dumper);
 };
 
-/* The place of the first frame in the user's own code. */
+/* The stack's site, as the format writes it. Each is formatted only once. */
 const char *dumper_location(struct dumper *dumper, uint32_t stack);
 
 static ALWAYS_INLINE void put_bytes(struct dumper *dumper, const char *bytes, size_t size)

@@ -2,24 +2,20 @@
 #include "host/dump/dumper.h"
 
 #include "host/dump/dump.h"
+#include "host/stacks/frame_text.h"
 #include "host/trace/names.h"
 #include "host/util/text.h"
-
-#include <inttypes.h>
 
 static char *format_location(const struct frame *frame)
 {
 	if (!frame)
 		return xstrdup(" -");
-	char *where =
-		frame->file && frame->line
-			? xasprintf(" %s:%" PRIu32, frame->file, frame->line)
-			: xasprintf(" %s+%#" PRIx64, frame->module ? lbasename(frame->module) : "?",
-	                            frame->address);
-	char *place = reconcat(where, where, frame->function ? " " : NULL, frame->function, NULL);
-	char *safe = text_for_terminal(place);
+	char *location = frame_location(frame, frame->file);
+	char *text = reconcat(location, " ", location, frame->function ? " " : NULL,
+	                      frame->function, NULL);
+	char *safe = text_for_terminal(text);
 
-	free(place);
+	free(text);
 	return safe;
 }
 

@@ -11,26 +11,10 @@
 /* Frames without an address get one that no code has. */
 #define FIRST_BARE_ADDRESS ((uint64_t)1 << 63)
 
-struct memo {
-	uint32_t number;
-	char text[];
-};
-
-static hashval_t hash_memo(const void *memo)
-{
-	return htab_hash_string(((const struct memo *)memo)->text);
-}
-
-static int memo_has_text(const void *memo, const void *text)
-{
-	return strcmp(((const struct memo *)memo)->text, text) == 0;
-}
-
 void import_catalog_init(struct import_catalog *catalog, struct trace_writer *writer,
                          time_t log_date)
 {
 	*catalog = (struct import_catalog){ .writer = writer, .log_date = log_date };
-	catalog->ids = htab_create_alloc(64, hash_memo, memo_has_text, free, xcalloc, free);
 }
 
 void import_catalog_free(struct import_catalog *catalog)
@@ -41,27 +25,13 @@ void import_catalog_free(struct import_catalog *catalog)
 			symbol_file_close(catalog->modules.items[i].symbols);
 	}
 	array_free(&catalog->modules);
-	htab_delete(catalog->ids);
+	text_map_free(&catalog->ids);
 }
 
-uint32_t *import_catalog_memo(struct import_catalog *catalog, const char *text)
+/* Frees the key. It starts with a newline, so that it differs from every key of a parser's. */
+static uint32_t *id_for_key(struct import_catalog *catalog, char *key)
 {
-	struct memo **slot = (struct memo **)htab_find_slot_with_hash(
-		catalog->ids, text, htab_hash_string(text), INSERT);
-
-	if (!*slot) {
-		size_t size = strlen(text) + 1;
-
-		*slot = xcalloc(1, sizeof **slot + size);
-		memcpy((*slot)->text, text, size);
-	}
-	return &(*slot)->number;
-}
-
-/* Frees the key. A newline starts it, as none starts a line of the log. */
-static uint32_t *memo_of(struct import_catalog *catalog, char *key)
-{
-	uint32_t *number = import_catalog_memo(catalog, key);
+	uint32_t *number = text_map_slot(&catalog->ids, key);
 
 	free(key);
 	return number;
@@ -74,7 +44,7 @@ static const char *or_empty(const char *text)
 
 uint32_t import_module(struct import_catalog *catalog, const char *path, const char *build_id)
 {
-	uint32_t *id = memo_of(catalog, concat("\nm", or_empty(build_id), "\n", path, NULL));
+	uint32_t *id = id_for_key(catalog, concat("\nm", or_empty(build_id), "\n", path, NULL));
 
 	if (!*id) {
 		*id = trace_add_module(catalog->writer, &(struct trace_module){ path, build_id });
@@ -85,8 +55,8 @@ uint32_t import_module(struct import_catalog *catalog, const char *path, const c
 
 uint32_t import_source(struct import_catalog *catalog, const struct trace_source *source)
 {
-	uint32_t *id = memo_of(catalog, xasprintf("\ns%" PRIu32 "\n%s\n%s", source->crc32,
-	                                          source->name, or_empty(source->path)));
+	uint32_t *id = id_for_key(catalog, xasprintf("\ns%" PRIu32 "\n%s\n%s", source->crc32,
+	                                             source->name, or_empty(source->path)));
 
 	if (!*id)
 		*id = trace_add_source(catalog->writer, source);
@@ -96,13 +66,13 @@ uint32_t import_source(struct import_catalog *catalog, const struct trace_source
 uint32_t import_bare_frame(struct import_catalog *catalog, uint32_t module,
                            const struct trace_location *location)
 {
-	uint32_t *id = memo_of(catalog, xasprintf("\nf%" PRIu32 " %" PRIu32 " %" PRIu32 " %s",
-	                                          module, location->source, location->line,
-	                                          or_empty(location->function)));
+	uint32_t *id = id_for_key(catalog, xasprintf("\nf%" PRIu32 " %" PRIu32 " %" PRIu32 " %s",
+	                                             module, location->source, location->line,
+	                                             or_empty(location->function)));
 
 	if (!*id) {
 		*id = trace_add_frame(catalog->writer, module,
-		                      FIRST_BARE_ADDRESS + htab_elements(catalog->ids), NULL);
+		                      FIRST_BARE_ADDRESS + catalog->ids.count, NULL);
 		trace_add_locations(catalog->writer, *id, location, 1);
 	}
 	return *id;

@@ -4,8 +4,8 @@
 #include "host/symbols/symbols.h"
 #include "host/trace/writer.h"
 #include "host/util/id_map.h"
+#include "host/util/text_map.h"
 
-#include <libiberty/hashtab.h>
 #include <time.h>
 
 struct import_module {
@@ -17,16 +17,14 @@ struct import_module {
 struct import_catalog {
 	struct trace_writer *writer;
 	time_t log_date; /* 0 if no binary is to be read */
-	htab_t ids;
+	/* The trace's ID for each key. Parsers may add keys that are part of a line of the log. */
+	struct text_map ids;
 	ARRAY(struct import_module) modules; /* by ID - 1 */
 };
 
 void import_catalog_init(struct import_catalog *catalog, struct trace_writer *writer,
                          time_t log_date);
 void import_catalog_free(struct import_catalog *catalog);
-
-/* A number kept under this text, at first 0. Texts that start with a control byte are taken. */
-uint32_t *import_catalog_memo(struct import_catalog *catalog, const char *text);
 
 uint32_t import_module(struct import_catalog *catalog, const char *path, const char *build_id);
 uint32_t import_source(struct import_catalog *catalog, const struct trace_source *source);

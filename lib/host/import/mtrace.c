@@ -75,7 +75,7 @@ static uint32_t new_stack(struct importer *importer, char *caller)
 static bool set_stack(struct importer *importer, struct record *record)
 {
 	*record->caller_end = '\0';
-	uint32_t *stack = import_catalog_memo(&importer->catalog, record->caller);
+	uint32_t *stack = text_map_slot(&importer->catalog.ids, record->caller);
 
 	if (!*stack)
 		*stack = new_stack(importer, record->caller);

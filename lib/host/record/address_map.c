@@ -11,6 +11,9 @@ enum {
 	NEARBY_BYTES = 64 << 10
 };
 
+static_assert((int)GLIBC_SPACING_LOG2 <= MAPPED_OFFSET_BITS,
+              "`offset` spans the space between entries");
+
 void address_map_init(struct address_map *map, bool is_glibc)
 {
 	map->spacing_log2 = is_glibc ? GLIBC_SPACING_LOG2 : ANY_SPACING_LOG2;

@@ -10,15 +10,25 @@
 #include "shared/base/compiler.h"
 #include "shared/base/vocabulary.h"
 
+#include <assert.h>
+
+enum {
+	MAPPED_CALL_BITS = 4,
+	MAPPED_OFFSET_BITS = 5
+};
+
 struct mapped_block {
 	uint64_t request : 48; /* 0 if it was inherited at fork */
-	uint64_t call : 4;
-	uint64_t offset : 5; /* of the address, within the entry's share */
+	uint64_t call : MAPPED_CALL_BITS;
+	uint64_t offset : MAPPED_OFFSET_BITS; /* of the address, within the entry's share */
 	uint64_t is_live : 1;
 	uint64_t is_root : 1;
 	uint32_t size; /* UINT32_MAX: see address_map_size() */
 	uint32_t stack;
 };
+
+static_assert(CALL_COUNT <= 1 << MAPPED_CALL_BITS, "`call` holds any enum heap_call");
+static_assert(sizeof(struct mapped_block) == 16, "four entries share a cache line");
 
 enum {
 	REGION_SHIFT = 17, /* in entries */

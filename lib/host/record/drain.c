@@ -2,6 +2,7 @@
 
 #include "host/record/errors.h"
 #include "host/record/messages.h"
+#include "shared/base/invariant.h"
 #include "shared/system/kernel.h"
 
 #include <sys/param.h>
@@ -312,9 +313,9 @@ size_t drain_process(struct recorder *recorder, struct process *process, uint64_
 	size_t count = 0;
 	size_t taken = 0;
 
+	invariant(!recorder->batch_count);
 	for (size_t i = 0; i < process->sources.count; i++) {
 		struct ring_reader *source = &process->sources.items[i];
-
 		source->head = source->ring->head;
 		if (source->head - source->tail > RING_ENTRIES) {
 			source->tail = source->head;

@@ -1,21 +1,24 @@
 #include "host/record/errors.h"
 
+#include "host/stacks/frame_text.h"
+#include "host/stacks/site.h"
 #include "shared/base/describe.h"
 
 #include <inttypes.h>
 
-static char *append_place(struct recorder *recorder, char *line, const char *label, uint32_t stack)
+static char *append_frame(char *line, const char *label, const struct stack *stack)
 {
-	char *place = modules_describe(recorder->module_table, stack);
+	if (!stack)
+		return line;
+	char *description = frame_description(stack->frame);
 
-	if (place)
-		line = reconcat(line, line, label, place, NULL);
-	free(place);
+	line = reconcat(line, line, label, description, NULL);
+	free(description);
 	return line;
 }
 
-static void print_line(struct recorder *recorder, const struct process *process,
-                       const struct heap_error *error)
+static void print_error(struct recorder *recorder, const struct process *process,
+                        const struct heap_error *error)
 {
 	char text[ERROR_TEXT_SIZE];
 	const char *program = process->info.executable ? lbasename(process->info.executable) : "";
@@ -23,12 +26,16 @@ static void print_line(struct recorder *recorder, const struct process *process,
 	describe_error(error, text);
 	char *line = xasprintf("%s[%" PRIu32 "]: %s: %s", program, process->info.pid,
 	                       error_kind_name(error->kind), text);
+	struct module_table *table = recorder->module_table;
+	struct stack_pool pool = { 0 };
 
-	line = append_place(recorder, line, "; allocated in ", error->stack);
-	line = append_place(recorder, line, "; freed in ", error->free_stack);
-	line = append_place(recorder, line,
-	                    error->moment == MOMENT_ACCESS ? "; done in " : "; noticed in ",
-	                    error->detected_stack);
+	line = append_frame(line, "; allocated in ",
+	                    stack_past_wrappers(modules_resolve(table, error->stack, &pool)));
+	line = append_frame(line, "; freed in ",
+	                    stack_own_part(modules_resolve(table, error->free_stack, &pool)));
+	line = append_frame(line, error->moment == MOMENT_ACCESS ? "; done in " : "; noticed in ",
+	                    stack_own_part(modules_resolve(table, error->detected_stack, &pool)));
+	pool_free(&pool);
 	recorder->options->print_line(line);
 	free(line);
 }
@@ -62,7 +69,7 @@ void errors_take(struct recorder *recorder, struct process *process,
 		*judged = is_false_mismatch(recorder, error) ? FALSE_ALARM : REAL;
 		/* A crash speaks for itself, and the program's output stays as it would be. */
 		if (*judged == REAL && error->kind != ERROR_CRASH && recorder->options->print_line)
-			print_line(recorder, process, error);
+			print_error(recorder, process, error);
 	}
 	process->crashed |= error->kind == ERROR_CRASH;
 	if (*judged == REAL)

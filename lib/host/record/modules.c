@@ -1,10 +1,10 @@
 #include "host/record/modules.h"
 
 #include "host/util/text.h"
+#include "shared/base/invariant.h"
 #include "shared/base/system_path.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <libiberty/hashtab.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -14,16 +14,19 @@
 enum {
 	/* Files of modules that no process uses stay open, for the next, up to this many in all. */
 	MAX_OPEN_FILES = 64,
-	DESCRIBED_DEPTH = 32
+	RESOLVED_DEPTH = 32
 };
 
 /* What the kernel appends to the name of a mapped file. */
 #define DELETED_MARK " (deleted)"
 
-struct frame {
+/* What one of the trace's frames stands for. */
+struct code_address {
 	struct module *module;
 	uint64_t address;
-	char *place; /* "FILE:LINE" if it is no code */
+	/* For a frame that is no code, but only a __FILE__ and a __LINE__. */
+	char *file;
+	uint32_t line;
 };
 
 struct module_table {
@@ -33,7 +36,7 @@ struct module_table {
 	bool libc_lines;
 	htab_t modules;
 	unsigned open_files;
-	ARRAY(struct frame) frames;
+	ARRAY(struct code_address) frames;
 };
 
 static hashval_t hash_module(const void *module)
@@ -74,7 +77,7 @@ struct module_table *module_table_open(struct trace_writer *writer, const char *
 	table->libc_lines = libc_lines;
 	table->modules =
 		htab_create_alloc(64, hash_module, same_module, free_module, xcalloc, free);
-	array_push(&table->frames, (struct frame){ 0 });
+	array_push(&table->frames, (struct code_address){ 0 });
 	return table;
 }
 
@@ -83,7 +86,7 @@ void module_table_close(struct module_table *table)
 	symbolizer_stop(table->symbolizer);
 	htab_delete(table->modules);
 	for (size_t i = 0; i < table->frames.count; i++)
-		free(table->frames.items[i].place);
+		free(table->frames.items[i].file);
 	array_free(&table->frames);
 	free(table->runtime_path);
 	free(table);
@@ -189,6 +192,7 @@ void modules_open_early(struct module_table *table, const char *path)
 
 void modules_release(struct module_table *table, struct module *module)
 {
+	invariant(module->users);
 	if (--module->users || !module->file || table->open_files <= MAX_OPEN_FILES)
 		return;
 	symbolizer_close_file(table->symbolizer, module->file);
@@ -216,7 +220,8 @@ uint32_t modules_add_frame(struct module_table *table, struct module *module, ui
 	uint32_t id = trace_add_frame(table->writer, module ? module->id : 0, address, &is_new);
 
 	if (is_new)
-		array_push(&table->frames, (struct frame){ module, address, NULL });
+		array_push(&table->frames,
+		           (struct code_address){ .module = module, .address = address });
 	if (is_new && module && module->file)
 		symbolizer_add_frame(table->symbolizer, module->file, module->built, address, id);
 	return id;
@@ -232,7 +237,7 @@ uint32_t modules_add_source_line(struct module_table *table, const struct module
 
 	if (is_new) {
 		array_push(&table->frames,
-		           (struct frame){ .place = xasprintf("%s:%" PRIu32, file, line) });
+		           (struct code_address){ .file = xstrdup(file), .line = line });
 		symbolizer_add_source_line(table->symbolizer, file, line, program->built, id);
 	}
 	return id;
@@ -243,57 +248,50 @@ uint32_t modules_add_stack(struct module_table *table, uint32_t frame, uint32_t 
 	return frame ? trace_add_stack(table->writer, frame, caller) : caller;
 }
 
-static size_t locate(const struct frame *frame, struct symbol_location *found, size_t room)
+static size_t locate(const struct code_address *frame, struct symbol_location *found, size_t room)
 {
 	return frame->module && frame->module->file
 	               ? symbol_file_locate(frame->module->file, frame->address, found, room)
 	               : 0;
 }
 
-static char *describe_by_line(const struct frame *frame)
+/* Puts a frame on top of `caller` for each function at the address, inlined or not. */
+static const struct stack *push_frames(struct stack_pool *pool, const struct code_address *code,
+                                       const struct stack *caller)
 {
-	struct symbol_location found[DESCRIBED_DEPTH];
-	size_t count =
-		frame->module && frame->module->is_libc ? 0 : locate(frame, found, DESCRIBED_DEPTH);
+	struct symbol_location found[RESOLVED_DEPTH];
+	size_t count = locate(code, found, RESOLVED_DEPTH);
+	struct frame frame = { .module = code->module ? code->module->path : NULL,
+		               .address = code->address,
+		               .file = code->file,
+		               .line = code->line };
 
-	for (size_t i = 0; i < count; i++)
-		if (found[i].function && found[i].file_name &&
-		    !strstr(found[i].file_path, "/usr/include/") &&
-		    !starts_with(found[i].file_path, "/usr/lib/"))
-			return xasprintf("%s (%s:%" PRIu32 ")", found[i].function,
-			                 found[i].file_name, found[i].line);
-	return NULL;
+	if (!count)
+		return pool_stack(pool, pool_frame(pool, &frame), caller);
+	while (count--) {
+		frame.function = found[count].function;
+		frame.file = found[count].file_name;
+		frame.path = found[count].file_path;
+		frame.line = found[count].line;
+		caller = pool_stack(pool, pool_frame(pool, &frame), caller);
+	}
+	return caller;
 }
 
-static char *describe_by_module(const struct frame *frame)
+const struct stack *modules_resolve(struct module_table *table, uint32_t stack,
+                                    struct stack_pool *pool)
 {
-	struct symbol_location found = { 0 };
-	const char *module = frame->module ? lbasename(frame->module->path) : "generated code";
-
-	locate(frame, &found, 1);
-	return found.function ? xasprintf("%s (%s)", found.function, module)
-	                      : xasprintf("%s+%#" PRIx64, module, frame->address);
-}
-
-char *modules_describe(struct module_table *table, uint32_t stack)
-{
-	const struct frame *fallback = NULL;
+	uint32_t frames[RESOLVED_DEPTH];
+	const struct stack *resolved = NULL;
+	size_t depth = 0;
 
 	symbolizer_wait(table->symbolizer);
-	for (int depth = 0; stack && depth < DESCRIBED_DEPTH; depth++) {
-		const struct frame *frame =
-			&table->frames.items[trace_added_stack(table->writer, stack).frame];
-		char *text = describe_by_line(frame);
-
-		if (frame->place)
-			return xstrdup(frame->place);
-		if (text)
-			return text;
-		if (!fallback || (fallback->module && fallback->module->is_libc))
-			fallback = frame;
-		stack = trace_added_stack(table->writer, stack).caller;
-	}
-	return fallback ? describe_by_module(fallback) : NULL;
+	for (; stack && depth < RESOLVED_DEPTH;
+	     stack = trace_added_stack(table->writer, stack).caller)
+		frames[depth++] = trace_added_stack(table->writer, stack).frame;
+	while (depth--)
+		resolved = push_frames(pool, &table->frames.items[frames[depth]], resolved);
+	return resolved;
 }
 
 bool modules_stack_begins_in(struct module_table *table, uint32_t stack, const char *prefix)

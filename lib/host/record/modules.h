@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/record/symbolizer.h"
+#include "host/stacks/stack.h"
 #include "shared/session/entry.h"
 
 struct module_table;
@@ -45,8 +46,9 @@ uint32_t modules_add_source_line(struct module_table *table, const struct module
                                  const char *file, uint32_t line);
 uint32_t modules_add_stack(struct module_table *table, uint32_t frame, uint32_t caller);
 
-/* "load_row (table.c:88)": the innermost place in the user's own code. The caller frees it. */
-char *modules_describe(struct module_table *table, uint32_t stack);
+/* The innermost frames of one of the trace's stacks, with their names, in `pool`. */
+const struct stack *modules_resolve(struct module_table *table, uint32_t stack,
+                                    struct stack_pool *pool);
 /* Whether the stack's innermost function has a name that begins so. */
 bool modules_stack_begins_in(struct module_table *table, uint32_t stack, const char *prefix);
 /* That of the stack's innermost frame, or NULL. */

@@ -7,6 +7,7 @@
 #include "host/record/snapshots.h"
 #include "host/record/tree.h"
 #include "shared/session/program.h"
+#include "shared/system/kernel.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -42,10 +43,7 @@ struct final_wait {
 
 static uint64_t now_us(void)
 {
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
+	return kernel_nanoseconds() / 1000;
 }
 
 /* In order of their numbers, so that a fork or an exec is known before the process it begins. */

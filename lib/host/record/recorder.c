@@ -1,5 +1,7 @@
 #include "host/record/recorder.h"
 
+#include "shared/base/invariant.h"
+
 enum {
 	/* Far above any real program; a number beyond it comes from a stray write into the ring. */
 	MAX_NUMBER = 1 << 28
@@ -7,6 +9,7 @@ enum {
 
 void recorder_write_batch(struct recorder *recorder, struct process *process)
 {
+	invariant(recorder->batch_count <= COUNT_OF(recorder->batch));
 	if (recorder->batch_count)
 		trace_stream_events(process->stream, recorder->batch, recorder->batch_count);
 	recorder->batch_count = 0;

@@ -27,34 +27,35 @@ static bool ask(pid_t recorder, pid_t pid, struct snapshot_answers *answers)
 	return answers->all.count;
 }
 
-/* The number after `label` in a file of the process, or 0. */
-static pid_t pid_in(pid_t pid, const char *file, const char *label)
+/* The recorder whose session the process has mapped, or 0. */
+static pid_t recorder_in_maps(pid_t pid)
 {
-	char *text = proc_text("/proc/%d/%s", pid, file);
-	const char *at = strstr(text, label);
+	static const char label[] = "/memfd:" SESSION_MEMORY_PREFIX;
+	char *maps = proc_text("/proc/%d/maps", pid);
+	const char *at = strstr(maps, label);
 	pid_t found = at ? (pid_t)strtol(at + strlen(label), NULL, 10) : 0;
 
-	free(text);
+	free(maps);
 	return found;
 }
 
 static bool is_another_users(pid_t pid)
 {
-	return geteuid() && (uid_t)pid_in(pid, "status", "\nUid:") != geteuid();
+	return geteuid() && (uid_t)proc_status_number(pid, "Uid") != geteuid();
 }
 
 bool snapshot_request(pid_t pid, struct snapshot_answers *answers, struct failure *failure)
 {
-	if (!pid_in(pid, "status", "\nPid:"))
+	if (!proc_status_number(pid, "Pid"))
 		return failure_set(failure, "there is no process %d", pid);
 	if (ask(pid, pid, answers))
 		return true;
 	/* A daemon has left its ancestors; a process that guards its secrets hides its maps. */
-	pid_t named = pid_in(pid, "maps", "/memfd:" SESSION_MEMORY_PREFIX);
+	pid_t named = recorder_in_maps(pid);
 
 	if (named && ask(named, pid, answers))
 		return true;
-	for (pid_t above = pid; !named && (above = pid_in(above, "status", "\nPPid:"));)
+	for (pid_t above = pid; !named && (above = (pid_t)proc_status_number(above, "PPid"));)
 		if (ask(above, pid, answers))
 			return true;
 	if (is_another_users(pid))

@@ -153,7 +153,8 @@ static const char *signal_thread(uint32_t pid, const char *task)
 	if (has_left_session(task))
 		return "It has become a program that is not being recorded.";
 	char *status = proc_text("%s/status", task);
-	bool is_stopped = strstr(status, "\nState:\tT") || strstr(status, "\nState:\tt");
+	char state = *proc_status_field(status, "State");
+	bool is_stopped = state == 'T' || state == 't';
 
 	if (!is_stopped && stop_signal_is_in(status, "\nSigCgt:") &&
 	    !stop_signal_is_in(status, "\nSigPnd:") && !stop_signal_is_in(status, "\nSigBlk:")) {

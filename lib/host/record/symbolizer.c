@@ -1,8 +1,9 @@
 #include "host/record/symbolizer.h"
 
 #include "host/util/source_file.h"
+#include "host/util/text_map.h"
+#include "shared/base/invariant.h"
 
-#include <libiberty/hashtab.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
@@ -20,7 +21,6 @@ struct job_list {
 struct known_source {
 	uint32_t id;
 	struct source_file file;
-	char key[]; /* its name, its path, and when the module was built */
 };
 
 struct symbolizer {
@@ -32,31 +32,14 @@ struct symbolizer {
 	pthread_cond_t changed;
 	struct job_list waiting;
 	bool busy, stopping;
-	htab_t sources;
+	ARRAY(struct known_source) sources;
+	struct text_map source_numbers; /* by name, path and the module's date: index + 1 */
 };
-
-static hashval_t hash_source(const void *source)
-{
-	return htab_hash_string(((const struct known_source *)source)->key);
-}
-
-static int source_has_key(const void *source, const void *key)
-{
-	return strcmp(((const struct known_source *)source)->key, key) == 0;
-}
 
 static bool is_later(struct timespec time, struct timespec other)
 {
 	return time.tv_sec != other.tv_sec ? time.tv_sec > other.tv_sec
 	                                   : time.tv_nsec > other.tv_nsec;
-}
-
-static void free_source(void *entry)
-{
-	struct known_source *source = entry;
-
-	source_file_free(&source->file);
-	free(source);
 }
 
 static const struct known_source *source_of(struct symbolizer *symbolizer,
@@ -65,25 +48,24 @@ static const struct known_source *source_of(struct symbolizer *symbolizer,
 {
 	char *key = xasprintf("%s\n%s\n%lld.%ld", location->file_name, location->file_path,
 	                      (long long)built.tv_sec, built.tv_nsec);
-	struct known_source **slot = (struct known_source **)htab_find_slot_with_hash(
-		symbolizer->sources, key, htab_hash_string(key), INSERT);
-	struct stat info;
+	uint32_t *number = text_map_slot(&symbolizer->source_numbers, key);
 
-	if (!*slot) {
-		struct known_source *source = xcalloc(1, sizeof *source + strlen(key) + 1);
+	if (!*number) {
+		struct known_source source = { 0 };
+		struct stat info;
 
 		/* A file edited since the build would show the wrong lines. */
 		if (stat(location->file_path, &info) == 0 && !is_later(info.st_mtim, built))
-			source_file_read(&source->file, location->file_path);
-		source->id = trace_add_source(
+			source_file_read(&source.file, location->file_path);
+		source.id = trace_add_source(
 			symbolizer->writer,
 			&(struct trace_source){ location->file_name, location->file_path,
-		                                source->file.size, source->file.crc32 });
-		memcpy(source->key, key, strlen(key) + 1);
-		*slot = source;
+		                                source.file.size, source.file.crc32 });
+		array_push(&symbolizer->sources, source);
+		*number = (uint32_t)symbolizer->sources.count;
 	}
 	free(key);
-	return *slot;
+	return &symbolizer->sources.items[*number - 1];
 }
 
 static struct trace_location convert(struct symbolizer *symbolizer,
@@ -122,6 +104,8 @@ static void run_waiting(struct symbolizer *symbolizer)
 {
 	struct job_list taken = symbolizer->waiting;
 
+	invariant(pthread_mutex_trylock(&symbolizer->lock) != 0);
+	invariant(!symbolizer->busy);
 	symbolizer->waiting = (struct job_list){ 0 };
 	symbolizer->busy = true;
 	pthread_mutex_unlock(&symbolizer->lock);
@@ -153,8 +137,6 @@ struct symbolizer *symbolizer_start(struct trace_writer *writer)
 	struct symbolizer *symbolizer = xcalloc(1, sizeof *symbolizer);
 
 	symbolizer->writer = writer;
-	symbolizer->sources =
-		htab_create_alloc(64, hash_source, source_has_key, free_source, xcalloc, free);
 	pthread_mutex_init(&symbolizer->lock, NULL);
 	pthread_cond_init(&symbolizer->changed, NULL);
 	symbolizer->has_thread = pthread_create(&symbolizer->thread, NULL, work, symbolizer) == 0;
@@ -218,6 +200,9 @@ void symbolizer_stop(struct symbolizer *symbolizer)
 	if (symbolizer->has_thread)
 		pthread_join(symbolizer->thread, NULL);
 	array_free(&symbolizer->gathered.jobs);
-	htab_delete(symbolizer->sources);
+	for (size_t i = 0; i < symbolizer->sources.count; i++)
+		source_file_free(&symbolizer->sources.items[i].file);
+	array_free(&symbolizer->sources);
+	text_map_free(&symbolizer->source_numbers);
 	free(symbolizer);
 }

@@ -1,5 +1,7 @@
 #include "host/replay/op_batch.h"
 
+#include "shared/base/invariant.h"
+
 #include <sys/param.h>
 
 enum {
@@ -120,6 +122,7 @@ void op_batch_close(struct op_batch *batch)
 	struct stage *stage = batch->stage;
 	uint32_t first = 0;
 
+	invariant(batch->op_count <= stage->op_capacity);
 	for (uint32_t i = 0; i < stage->lane_count; i++) {
 		struct op_batch_lane *lane = &batch->lanes[i];
 		size_t count = lane->ops.count;

@@ -9,6 +9,7 @@
 #include "shared/base/finding_kinds.h"
 #include "shared/base/options.h"
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -99,6 +100,9 @@ struct stage {
 	char problem[512];
 	char served_by[4096];
 };
+
+static_assert(CALL_COUNT <= 32, "`calls` has a bit for each enum heap_call");
+static_assert(sizeof(struct op) == 16, "each enum in an operation takes one byte");
 
 static inline struct op *stage_ops(struct stage *stage)
 {

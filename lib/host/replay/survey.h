@@ -37,7 +37,11 @@ struct survey {
 void survey_take(struct survey *survey);
 void survey_free(struct survey *survey);
 
-/* An allocation as a call that can be made, whatever the trace says. */
+static_assert(CALL_REALLOC + 1 == CALL_MEMALIGN && CALL_MEMALIGN + 2 == CALL_ALIGNED_ALLOC &&
+                      CALL_PVALLOC + 1 == CALL_NEW && CALL_FREE + 3 == CALL_COUNT,
+              "the replay tells unaligned, aligned, C++ and releasing calls by their ranges");
+
+/* The operation that repeats an allocation. A call that could not have made it is replaced. */
 static inline struct op op_for_allocation(const struct trace_event *event)
 {
 	enum {

@@ -1,6 +1,7 @@
 #include "host/replay/worker_process.h"
 
 #include "host/util/memory.h"
+#include "host/util/proc_text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,28 +14,14 @@
 
 #define PRELOAD "LD_PRELOAD="
 
-/* The sum of the named lines of /proc/PID/status. */
-static uint64_t status_bytes(pid_t pid, const char *const *names)
+static uint64_t status_bytes(const struct worker *worker, const char *name)
 {
-	char *path = xasprintf("/proc/%d/status", pid);
-	FILE *file = fopen(path, "re");
-	uint64_t kilobytes = 0;
-	char line[256];
-
-	free(path);
-	if (!file)
-		return 0;
-	while (fgets(line, sizeof line, file))
-		for (const char *const *name = names; *name; name++)
-			if (strncmp(line, *name, strlen(*name)) == 0)
-				kilobytes += strtoull(line + strlen(*name), NULL, 10);
-	fclose(file);
-	return kilobytes << 10;
+	return proc_status_number(worker->pid, name) << 10;
 }
 
 uint64_t worker_peak_bytes(const struct worker *worker)
 {
-	uint64_t peak = status_bytes(worker->pid, (const char *[]){ "VmHWM:", NULL });
+	uint64_t peak = status_bytes(worker, "VmHWM");
 
 	return peak > worker->own_bytes ? peak - worker->own_bytes : 0;
 }
@@ -170,8 +157,7 @@ bool worker_start(struct worker *worker, const char *program, const char *librar
 		return failure_set(failure, "cannot replay on %s: %s",
 		                   library ? library : "this machine", reason.message);
 	}
-	worker->own_bytes =
-		status_bytes(worker->pid, (const char *[]){ "RssFile:", "RssShmem:", NULL });
+	worker->own_bytes = status_bytes(worker, "RssFile") + status_bytes(worker, "RssShmem");
 	return true;
 }
 

@@ -3,6 +3,7 @@
 #include "host/report/json/json_report.h"
 #include "host/report/text/page.h"
 #include "host/report/wording.h"
+#include "host/stacks/site.h"
 #include "host/stacks/trace_stacks.h"
 
 #include <inttypes.h>
@@ -64,9 +65,7 @@ static uint32_t pid_of(const struct replay_view *view, uint32_t process)
 
 static const struct frame *site_of(struct trace_stacks *stacks, const struct trace_block *block)
 {
-	const struct stack *own = stack_own_part(trace_stacks_get(stacks, block->stack));
-
-	return own ? own->frame : NULL;
+	return stack_site(trace_stacks_get(stacks, block->stack));
 }
 
 static double ratio(double part, uint64_t whole)
@@ -188,7 +187,7 @@ static void put_heap(struct page *page, struct replay_view *view)
 	page_end_line(page);
 	for (size_t i = 0; i < shown; i++) {
 		const struct replay_block *live = &heap->blocks.items[i];
-		const struct frame *place = site_of(&stacks, &live->block);
+		const struct frame *site = site_of(&stacks, &live->block);
 
 		page_put(page, INK_PLAIN, "   request %" PRIu64 ", %s at %#" PRIx64,
 		         live->block.request, bytes_phrase(live->block.size).text,
@@ -196,9 +195,9 @@ static void put_heap(struct page *page, struct replay_view *view)
 		if (view->replay->process_count > 1)
 			page_put(page, INK_PLAIN, " in process %" PRIu32,
 			         pid_of(view, live->process));
-		if (place) {
+		if (site) {
 			page_put(page, INK_PLAIN, ", from ");
-			page_frame(page, place);
+			page_frame(page, site);
 		}
 		page_end_line(page);
 	}

@@ -73,16 +73,6 @@ struct phrase lifetime_phrase(size_t bucket)
 	return phrase_of("%s", names[bucket]);
 }
 
-char *function_label(const struct frame *frame)
-{
-	if (!frame || frame->function)
-		return xstrdup(frame ? frame->function : "(no stack)");
-	if (frame->file && frame->line)
-		return xasprintf("%s:%u", lbasename(frame->file), frame->line);
-	return xasprintf("%s+%#" PRIx64, frame->module ? lbasename(frame->module) : "?",
-	                 frame->address);
-}
-
 char *describe_finding(const struct finding *finding)
 {
 	if (!finding_is_leak(finding))
@@ -203,22 +193,13 @@ size_t finding_stacks(const struct finding *finding,
 	return count;
 }
 
-const struct frame *finding_site(const struct finding *finding)
-{
-	const struct stack *stack = stack_own_part(finding_culprit(finding));
-
-	if (!stack || !stack->frame->is_own)
-		stack = stack_past_wrappers(finding_stack(finding));
-	return stack ? stack->frame : NULL;
-}
-
 char *finding_title(const struct finding *finding)
 {
-	const struct frame *place = finding_site(finding);
+	const struct frame *site = finding_site(finding);
 	char *title = describe_finding(finding);
 
-	return place && place->function ? reconcat(title, title, ", in ", place->function, NULL)
-	                                : title;
+	return site && site->function ? reconcat(title, title, ", in ", site->function, NULL)
+	                              : title;
 }
 
 enum exemption exemption_of(const struct finding *finding)

@@ -17,8 +17,6 @@ struct phrase bytes_phrase(uint64_t bytes);
 /* "up to 64 KiB", "under 10 ms": the buckets of a profile. */
 struct phrase size_bucket_phrase(size_t bucket);
 struct phrase lifetime_phrase(size_t bucket);
-/* A frame's function, or else "libc.so.6+0x271c9". `frame` may be NULL. */
-char *function_label(const struct frame *frame);
 
 /* What happened: "48 bytes lost in 1 block". */
 char *describe_finding(const struct finding *finding);
@@ -45,8 +43,6 @@ enum {
 /* The stacks that a finding has, the most telling first. Returns how many. */
 size_t finding_stacks(const struct finding *finding,
                       struct labelled_stack stacks[MAX_FINDING_STACKS]);
-/* The frame to point a reviewer at: the culprit's or the allocation's. NULL if there is none. */
-const struct frame *finding_site(const struct finding *finding);
 /* "48 bytes in 1 block lost, in load_row". */
 char *finding_title(const struct finding *finding);
 

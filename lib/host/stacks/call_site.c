@@ -1,5 +1,6 @@
 #include "host/stacks/call_site.h"
 
+#include "host/stacks/site.h"
 #include "host/util/text.h"
 #include "shared/base/compiler.h"
 

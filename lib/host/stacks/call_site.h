@@ -1,7 +1,7 @@
 /*
  * The frame that a profile charges an allocation to: the innermost in the user's own code, or
- * else in any but the C runtime, that is no allocator wrapper. This sees through more wrappers
- * than fingerprints do, whose rule cannot change without breaking users' baselines.
+ * else in any but the C runtime, that is no allocator wrapper. This extends stack_site(), whose
+ * list of wrappers baselines depend on, by guessing at more from their names.
  */
 #pragma once
 

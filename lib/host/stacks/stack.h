@@ -45,15 +45,5 @@ const struct stack *pool_stack(struct stack_pool *pool, const struct frame *fram
 const struct stack *pool_copy_stack(struct stack_pool *pool, const struct stack *stack);
 void pool_free(struct stack_pool *pool);
 
-/* From the first frame in the user's own code; without one, the first outside the C runtime. */
-const struct stack *stack_own_part(const struct stack *stack);
-/* Likewise, but past allocator wrappers such as xmalloc too. */
-const struct stack *stack_past_wrappers(const struct stack *stack);
-/* What those two pass over. */
-bool frame_is_c_runtime(const struct frame *frame);
-bool frame_is_wrapper(const struct frame *frame);
-/* How many frames are worth showing: not the C library's, which start main and threads. */
-size_t stack_useful_depth(const struct stack *stack);
-
 /* "push" for "void List<int>::push(int) [clone .cold]": what all builds agree on. Not ended. */
 const char *frame_short_name(const struct frame *frame, size_t *length);

@@ -1,6 +1,8 @@
 #include "host/sweep/runner.h"
 
 #include "host/util/memory.h"
+#include "shared/base/invariant.h"
+#include "shared/system/kernel.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,10 +25,7 @@ enum {
 
 static double now(void)
 {
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+	return (double)kernel_nanoseconds() / 1e9;
 }
 
 static void await_signals(struct runner *runner)
@@ -138,6 +137,7 @@ bool runner_start(struct runner *runner, struct record_options options, size_t t
 {
 	struct run *run = runner->runs;
 
+	invariant(runner->running < runner->jobs);
 	while (run->pid)
 		run++;
 	forget(run);

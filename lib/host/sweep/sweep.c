@@ -1,5 +1,7 @@
 #include "host/sweep/sweep.h"
 
+#include "host/stacks/frame_text.h"
+#include "host/stacks/site.h"
 #include "host/sweep/blame.h"
 #include "host/util/shell_words.h"
 
@@ -128,16 +130,13 @@ static void judge_trial(struct sweep *sweep, const struct run *run, const struct
 
 static void note_missed(struct sweep *sweep, const struct target *target)
 {
-	const struct stack *own = stack_past_wrappers(target->stack);
-	const struct frame *frame = own ? own->frame : target->stack->frame;
-	char *line = frame->file ? xasprintf(" (%s:%" PRIu32 ")", frame->file, frame->line) : NULL;
+	const struct frame *site = stack_site(target->stack);
+	char *name = site->function ? frame_description(site) : xstrdup("an unnamed function");
 
-	add_gap(sweep,
-	        xasprintf("An allocation in %s%s was not tried, as later runs did not make it "
-	                  "again: have each run do the same.",
-	                  frame->function ? frame->function : "an unnamed function",
-	                  line ? line : ""));
-	free(line);
+	add_gap(sweep, xasprintf("An allocation in %s was not tried, as later runs did not make it "
+	                         "again: have each run do the same.",
+	                         name));
+	free(name);
 }
 
 static bool finish_trial(struct sweep *sweep, const struct run *run)

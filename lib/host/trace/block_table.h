@@ -7,6 +7,7 @@
 #include "host/trace/model.h"
 #include "host/util/id_map.h"
 #include "shared/base/compiler.h"
+#include "shared/base/invariant.h"
 
 enum {
 	BLOCK_TABLE_LOOKAHEAD = 32
@@ -48,6 +49,7 @@ static inline bool block_table_take(struct block_table *table, uint64_t request,
 {
 	struct trace_block *place = &table->ring[request & table->mask];
 
+	invariant(request);
 	if (unlikely(place->request != request))
 		return block_table_take_old(table, request, block);
 	__builtin_prefetch(place + BLOCK_TABLE_LOOKAHEAD, 1);

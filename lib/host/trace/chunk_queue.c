@@ -1,6 +1,7 @@
 #include "host/trace/chunk_queue.h"
 
 #include "host/util/memory.h"
+#include "shared/base/invariant.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -142,6 +143,7 @@ static void process_next(struct chunk_queue *queue, struct compressor *compresso
 {
 	struct raw_chunk chunk = queue->pending[queue->started++ % MAX_PENDING];
 
+	invariant(pthread_mutex_trylock(&queue->lock) != 0);
 	pthread_mutex_unlock(&queue->lock);
 	struct chunk_header *packed = pack(compressor, &chunk);
 

@@ -118,6 +118,8 @@ static ALWAYS_INLINE bool get_event(struct trace_cursor *cursor, struct position
 	event->thread = thread;
 	event->call_stack = (uint32_t)stack;
 	event->kind = op & OP_FREE ? EVENT_FREE : EVENT_ALLOC;
+	static_assert(CALL_COUNT == OP_CALL_MASK + 1,
+	              "any four bits are a call, so none is checked");
 	event->call = op & OP_CALL_MASK;
 	event->alignment_log2 = 0;
 	event->resized = op & OP_RESIZED;

@@ -4,6 +4,8 @@
 #include "host/trace/model.h"
 #include "host/trace/varint.h"
 
+#include <assert.h>
+
 /* The first byte of each entry in COLUMN_CALLS. */
 enum {
 	OP_CALL_MASK = 0x0F,
@@ -15,6 +17,8 @@ enum {
 	OP_THREADS, /* from here on COLUMN_THREADS names each event's thread, so far 1 */
 	OP_NOTE
 };
+
+static_assert(CALL_COUNT <= OP_CALL_MASK + 1, "an enum heap_call is stored in the low four bits");
 
 enum {
 	LANE_COUNT = 16,

@@ -5,18 +5,13 @@
 #include "host/trace/varint.h"
 #include "host/trace/writer_private.h"
 #include "host/util/id_map.h"
+#include "host/util/text_map.h"
 
-#include <libiberty/hashtab.h>
 #include <pthread.h>
 #include <sys/param.h>
 
 enum {
 	CATALOG_CHUNK_SIZE = 256 << 10
-};
-
-struct name {
-	uint32_t id;
-	char text[];
 };
 
 struct written_stack {
@@ -32,7 +27,7 @@ struct trace_writer {
 	ARRAY(struct id_map) modules; /* for each, address + 1 to frame */
 	ARRAY(struct written_stack) stacks;
 	struct id_map stack_ids; /* frame and caller to stack */
-	htab_t names;
+	struct text_map names;
 	uint32_t source_count, frame_count, process_count;
 };
 
@@ -76,34 +71,19 @@ static void begin_record(struct trace_writer *writer, enum catalog_record record
 	put_number(writer, record);
 }
 
-static hashval_t hash_name(const void *name)
-{
-	return htab_hash_string(((const struct name *)name)->text);
-}
-
-static int name_has_text(const void *name, const void *text)
-{
-	return strcmp(((const struct name *)name)->text, text) == 0;
-}
-
 /* Long C++ names recur in many frames, so each is stored once. */
 static uint32_t name_id(struct trace_writer *writer, const char *text)
 {
 	if (!text)
 		return 0;
-	struct name **slot = (struct name **)htab_find_slot_with_hash(
-		writer->names, text, htab_hash_string(text), INSERT);
+	uint32_t *id = text_map_slot(&writer->names, text);
 
-	if (!*slot) {
-		size_t size = strlen(text) + 1;
-
-		*slot = xmalloc(sizeof **slot + size);
-		(*slot)->id = (uint32_t)htab_elements(writer->names);
-		memcpy((*slot)->text, text, size);
+	if (!*id) {
+		*id = (uint32_t)writer->names.count;
 		begin_record(writer, RECORD_NAME);
 		put_text(writer, text);
 	}
-	return (*slot)->id;
+	return *id;
 }
 
 struct trace_writer *trace_writer_open(const char *path, struct failure *failure)
@@ -116,7 +96,6 @@ struct trace_writer *trace_writer_open(const char *path, struct failure *failure
 
 	writer->file = file;
 	writer->queue = chunk_queue_open(file.fd);
-	writer->names = htab_create_alloc(64, hash_name, name_has_text, free, xcalloc, free);
 	pthread_mutex_init(&writer->lock, NULL);
 	array_push(&writer->modules, (struct id_map){ 0 });
 	array_push(&writer->stacks, (struct written_stack){ 0 });
@@ -131,7 +110,7 @@ static void free_writer(struct trace_writer *writer)
 	array_free(&writer->stacks);
 	array_free(&writer->catalog);
 	id_map_free(&writer->stack_ids);
-	htab_delete(writer->names);
+	text_map_free(&writer->names);
 	free(writer);
 }
 

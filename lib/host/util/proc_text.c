@@ -22,3 +22,22 @@ char *proc_text(const char *format, ...)
 	free(path);
 	return text ? text : xstrdup("");
 }
+
+const char *proc_status_field(const char *status, const char *name)
+{
+	char *label = concat("\n", name, ":", NULL);
+	const char *found = strstr(status, label);
+	const char *value = found ? found + strlen(label) : "";
+
+	free(label);
+	return value + strspn(value, " \t");
+}
+
+uint64_t proc_status_number(pid_t pid, const char *name)
+{
+	char *status = proc_text("/proc/%d/status", pid);
+	uint64_t number = strtoull(proc_status_field(status, name), NULL, 10);
+
+	free(status);
+	return number;
+}

@@ -1,5 +1,6 @@
 #include "host/analysis/gate/baseline.h"
 
+#include "host/stacks/site.h"
 #include "host/util/hash.h"
 
 void baseline_add(struct baseline *baseline, const struct baseline_entry *entry)
@@ -44,7 +45,7 @@ void baseline_add_result(struct baseline *baseline, const struct result *result)
 {
 	for (size_t i = 0; i < result->findings.count; i++) {
 		const struct finding *finding = result->findings.items[i];
-		const struct stack *site = stack_past_wrappers(finding_stack(finding));
+		const struct frame *site = stack_site(finding_stack(finding));
 		struct baseline_entry entry = { .kind = finding->kind,
 			                        .fingerprint = finding->fingerprint,
 			                        .count = finding->count,
@@ -53,8 +54,8 @@ void baseline_add_result(struct baseline *baseline, const struct result *result)
 		if (finding->advisory)
 			continue;
 		if (site) {
-			entry.function = site->frame->function;
-			entry.file = site->frame->file ? lbasename(site->frame->file) : NULL;
+			entry.function = site->function;
+			entry.file = site->file ? lbasename(site->file) : NULL;
 		}
 		call_path_of(finding_stack(finding), &entry.path);
 		baseline_add(baseline, &entry);

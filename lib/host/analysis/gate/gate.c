@@ -1,5 +1,7 @@
 #include "host/analysis/gate/gate.h"
 
+#include "shared/base/invariant.h"
+
 /* Within a kind, leaks that have a root come before those that are only lost through others. */
 static int severity_rank(const struct finding *finding)
 {
@@ -115,5 +117,7 @@ size_t result_gated_count(const struct result *result)
 
 	while (count < result->findings.count && result->findings.items[count]->gated)
 		count++;
+	invariant(count == result->findings.count ||
+	          !result->findings.items[result->findings.count - 1]->gated);
 	return count;
 }

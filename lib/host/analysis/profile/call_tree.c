@@ -1,5 +1,7 @@
 #include "host/analysis/profile/call_tree.h"
 
+#include "shared/base/invariant.h"
+
 void call_tree_free(struct call_tree *tree)
 {
 	array_free(&tree->nodes);
@@ -34,6 +36,7 @@ static uint32_t child_of(struct call_tree *tree, uint32_t parent, const struct f
 	uint32_t function = function_of(tree, frame);
 	uint64_t *index = id_map_slot(&tree->by_call, (uint64_t)parent << 32 | function);
 
+	invariant(parent < tree->nodes.count);
 	if (!*index) {
 		*index = tree->nodes.count;
 		array_push(&tree->nodes, (struct call_node){ parent, function, { 0 } });

@@ -3,6 +3,8 @@
 
 #include "host/stacks/trace_stacks.h"
 
+#include <assert.h>
+
 enum weight {
 	WEIGHT_PEAK,
 	WEIGHT_TOTAL,
@@ -11,6 +13,8 @@ enum weight {
 	WEIGHT_LEAKED,
 	WEIGHT_COUNT
 };
+
+static_assert(WEIGHT_COUNT < 32, "a set of weights is the bits of an unsigned");
 
 #define ALL_WEIGHTS ((1U << WEIGHT_COUNT) - 1)
 

@@ -1,5 +1,6 @@
 /* Runs a batch's operations, each lane in a thread of its own. This is the timed part. */
 #include "host/replay/worker/worker.h"
+#include "shared/system/kernel.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -233,7 +234,7 @@ void lanes_run_batch(void)
 
 	for (uint32_t i = 0; i < stage->lane_count; i++)
 		atomic_store(&lanes[i].signals, 0);
-	uint64_t start = worker_clock();
+	uint64_t start = kernel_nanoseconds();
 
 	for (uint32_t i = 1; i < stage->lane_count; i++) {
 		if (stage->lanes[i].count) {
@@ -244,6 +245,6 @@ void lanes_run_batch(void)
 	run_lane(NULL);
 	for (; running; running--)
 		await(&lane_done);
-	stage->nanoseconds += worker_clock() - start;
+	stage->nanoseconds += kernel_nanoseconds() - start;
 	stage->lanes[0].current = NULL;
 }

@@ -41,14 +41,6 @@ void *worker_memory(size_t size)
 	return memory;
 }
 
-uint64_t worker_clock(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 /* All of it is made resident now, so that it adds neither page faults nor growth later. */
 static bool map_stage(void)
 {

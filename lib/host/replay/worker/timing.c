@@ -1,17 +1,18 @@
 /* A layer that times each call. */
 #include "host/replay/worker/worker.h"
+#include "shared/system/kernel.h"
 
 static const struct backend *inner;
 static uint64_t (*histograms)[LATENCY_BUCKETS];
 
 static void count_since(uint64_t start)
 {
-	histograms[own_lane][latency_bucket(worker_clock() - start)]++;
+	histograms[own_lane][latency_bucket(kernel_nanoseconds() - start)]++;
 }
 
 static char *allocate(const struct op *op)
 {
-	uint64_t start = worker_clock();
+	uint64_t start = kernel_nanoseconds();
 	char *block = inner->allocate(op);
 
 	count_since(start);
@@ -20,7 +21,7 @@ static char *allocate(const struct op *op)
 
 static void release(const struct op *op, char *block)
 {
-	uint64_t start = worker_clock();
+	uint64_t start = kernel_nanoseconds();
 
 	inner->release(op, block);
 	count_since(start);
@@ -28,7 +29,7 @@ static void release(const struct op *op, char *block)
 
 static char *resize(const struct op *op, char *block)
 {
-	uint64_t start = worker_clock();
+	uint64_t start = kernel_nanoseconds();
 
 	block = inner->resize(op, block);
 	count_since(start);

@@ -43,7 +43,6 @@ void stray_access(const struct staged_error *staged,
 PRINTF_LIKE(2) _Noreturn void worker_stop(uint64_t request, const char *format, ...);
 /* Zeroed, and resident only where it is used. */
 void *worker_memory(size_t size);
-uint64_t worker_clock(void);
 
 static inline uint64_t op_request(const struct op *op)
 {

@@ -38,16 +38,16 @@ static void put_remark(FILE *out, const char *title, const char *message)
 static void put_finding(struct page *page, struct repository *repository,
                         const struct finding *finding)
 {
-	const struct frame *place = repository_site(repository, finding);
+	const struct frame *site = repository_site(repository, finding);
 	char *title = finding_title(finding);
 	char *details = page_details_as_text(page, finding);
 	char *message = concat(title, "\n", details, NULL);
 
 	fputs("::error ", page->out);
-	if (place) {
+	if (site) {
 		fputs("file=", page->out);
-		put_escaped(page->out, repository_path(repository, place), property_escapes);
-		fprintf(page->out, ",line=%u,", place->line);
+		put_escaped(page->out, repository_path(repository, site), property_escapes);
+		fprintf(page->out, ",line=%u,", site->line);
 	}
 	fprintf(page->out, "title=heaptrace %s::", finding_kind_name(finding->kind));
 	*strrchr(message, '\n') = '\0';

@@ -51,12 +51,12 @@ static void put_case(FILE *out, const struct test_case *test)
 static void put_finding(struct page *page, struct repository *repository,
                         const struct finding *finding, uint64_t occurrence)
 {
-	const struct frame *place = finding_site(finding);
+	const struct frame *site = finding_site(finding);
 	const struct frame *source = repository_site(repository, finding);
 	const char *kind = finding_kind_name(finding->kind);
 	/* The same from run to run, and unique: GitLab drops a second case of one name. */
 	char *name = xasprintf("%s in %s (%016" PRIx64 ":%" PRIu64 ")", kind,
-	                       place && place->function ? place->function : "unknown code",
+	                       site && site->function ? site->function : "unknown code",
 	                       finding->fingerprint, occurrence);
 	char *title = finding_title(finding);
 	char *details = page_details_as_text(page, finding);

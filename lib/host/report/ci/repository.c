@@ -1,6 +1,7 @@
 #include "host/report/ci/repository.h"
 
 #include "host/report/sources.h"
+#include "host/stacks/site.h"
 
 #include <unistd.h>
 
@@ -87,7 +88,7 @@ const char *repository_path(struct repository *repository, const struct frame *f
 
 const struct frame *repository_site(struct repository *repository, const struct finding *finding)
 {
-	const struct stack *stacks[] = { finding_culprit(finding),
+	const struct stack *stacks[] = { finding_site_stack(finding),
 		                         stack_past_wrappers(finding_stack(finding)),
 		                         finding->first.injection.stack };
 

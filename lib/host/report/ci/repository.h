@@ -16,5 +16,5 @@ void repository_close(struct repository *repository);
 
 /* NULL for a frame with no line, or outside the repository. Lives as long as the repository. */
 const char *repository_path(struct repository *repository, const struct frame *frame);
-/* The frame in the repository to point a reviewer at, or NULL. */
+/* finding_site(), or the nearest frame to it that lies in the repository; or NULL. */
 const struct frame *repository_site(struct repository *repository, const struct finding *finding);

@@ -3,6 +3,7 @@
 #include "host/analysis/gate/gate.h"
 #include "host/report/json/json_report.h"
 #include "host/report/wording.h"
+#include "host/stacks/frame_text.h"
 #include "host/util/shell_words.h"
 #include "host/util/text.h"
 
@@ -47,7 +48,7 @@ static struct json_object *new_frame(struct html_data *data, const struct frame 
 {
 	struct json_object *object = json_object_new_object();
 
-	json_put(object, "name", html_take_text(function_label(frame)));
+	json_put(object, "name", html_take_text(frame_label(frame)));
 	if (frame && with_line && frame->function)
 		json_put(object, "place", html_take_text(page_location(&data->page, frame)));
 	else

@@ -2,6 +2,7 @@
 #include "host/report/html/html_data.h"
 #include "host/report/json/json_report.h"
 #include "host/report/wording.h"
+#include "host/stacks/site.h"
 
 #include <sys/param.h>
 
@@ -77,7 +78,7 @@ static struct json_object *indexes_of(struct finding *const *findings, size_t co
 static struct json_object *finding_of(struct html_data *data, const struct finding *finding)
 {
 	struct json_object *object = json_object_new_object();
-	const struct frame *place = finding_site(finding);
+	const struct frame *site = finding_site(finding);
 
 	json_put_finding_head(object, finding);
 	json_put_error_details(object, finding);
@@ -85,7 +86,7 @@ static struct json_object *finding_of(struct html_data *data, const struct findi
 	json_put(object, "exemption",
 	         finding->gated ? NULL : json_of_text(exemption_heading(exemption_of(finding))));
 	json_put_text(object, "baseline", novelty_name(finding->novelty));
-	json_put(object, "place", place ? html_frame(data, place, true) : NULL);
+	json_put(object, "place", site ? html_frame(data, site, true) : NULL);
 	json_put(object, "command", html_text(finding->first.command));
 	json_put_text(object, "repeat_command", finding->first.injection.command);
 	json_put(object, "stacks", stacks_of(data, finding));

@@ -5,6 +5,7 @@
 #include "host/report/formats.h"
 #include "host/report/json/profile_json.h"
 #include "host/report/wording.h"
+#include "host/stacks/site.h"
 
 struct json_object *json_of_summary(const struct summary *summary)
 {
@@ -144,11 +145,10 @@ struct json_object *json_of_finding(struct json_frames *frames, const struct fin
 {
 	struct json_object *object = json_object_new_object();
 	const struct example *first = &finding->first;
-	const struct stack *own = stack_own_part(finding_stack(finding));
 	char *description = describe_finding(finding);
 
 	json_put_finding_head(object, finding);
-	json_put_location(object, own ? own->frame : NULL);
+	json_put_location(object, stack_site(finding_stack(finding)));
 	json_put_text(object, "description", description);
 	json_put(object, "id", json_of_hash(finding->id));
 	json_put_flag(object, "advisory", finding->advisory);
@@ -291,11 +291,10 @@ static struct json_object *json_of_window(struct json_frames *frames,
 
 	for (size_t i = 0; i < window->groups.count; i++) {
 		const struct window_group *group = &window->groups.items[i];
-		const struct stack *site = stack_past_wrappers(group->stack);
 		struct json_object *element = json_object_new_object();
 
 		json_put_figures(element, &group->figures);
-		json_put_location(element, site ? site->frame : NULL);
+		json_put_location(element, stack_site(group->stack));
 		json_put(element, "stack", json_of_stack(frames, group->stack));
 		json_object_array_add(groups, element);
 	}

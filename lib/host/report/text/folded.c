@@ -1,6 +1,7 @@
 /* Folded stacks for flame graph tools: "outer;middle;leaf 4096". */
 #include "host/report/formats.h"
 #include "host/report/wording.h"
+#include "host/stacks/frame_text.h"
 #include "host/util/text.h"
 
 #include <inttypes.h>
@@ -8,7 +9,7 @@
 /* The format has no escapes, and reads a name's trailing " 12" as a second value. */
 static char *folded_name(const struct frame *frame)
 {
-	char *raw = function_label(frame);
+	char *raw = frame_label(frame);
 	char *name = text_for_terminal(raw);
 	char *space = strrchr(name, ' ');
 

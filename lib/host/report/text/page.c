@@ -1,6 +1,8 @@
 #include "host/report/text/page.h"
 
 #include "host/report/wording.h"
+#include "host/stacks/frame_text.h"
+#include "host/stacks/site.h"
 #include "host/util/text.h"
 
 #include <inttypes.h>
@@ -87,31 +89,29 @@ static void put_shortened(struct page *page, enum ink ink, const char *text, siz
 
 char *page_location(const struct page *page, const struct frame *frame)
 {
-	const char *module = frame->module ? lbasename(frame->module) : "?";
-
-	if (!frame->file || !frame->line)
+	if (!frame_has_line(frame))
 		return frame->address && (frame->is_own || !frame->function)
-		               ? xasprintf("%s+%#" PRIx64, module, frame->address)
-		               : xstrdup(module);
+		               ? frame_location(frame, NULL)
+		               : xstrdup(frame_module_name(frame));
 	char *relative = source_path_within(frame, page->folder);
 	char *absolute = realpath(frame->path, NULL);
 	const char *elsewhere = absolute ? absolute : frame->file;
-	char *place = xasprintf("%s:%u", relative ? relative : elsewhere, frame->line);
+	char *location = frame_location(frame, relative ? relative : elsewhere);
 
 	free(absolute);
 	free(relative);
-	return place;
+	return location;
 }
 
 void page_frame(struct page *page, const struct frame *frame)
 {
 	enum ink ink = frame->is_own ? INK_PLAIN : INK_FAINT;
-	bool has_line = frame->file && frame->line;
-	char *place = page_location(page, frame);
+	bool has_line = frame_has_line(frame);
+	char *location = page_location(page, frame);
 
-	page_put(page, frame->is_own && has_line ? INK_LOCATION : ink, "%s", place);
+	page_put(page, frame->is_own && has_line ? INK_LOCATION : ink, "%s", location);
 	page->lacked_lines |= frame->is_own && !has_line;
-	free(place);
+	free(location);
 	if (frame->function) {
 		page_put(page, INK_FAINT, " in ");
 		put_shortened(page, ink, frame->function, LONGEST_NAME);
@@ -259,13 +259,13 @@ static void put_links(struct page *page, const char *label, struct finding *cons
 	size_t shown = page_room(page, count, LINKS_SHOWN);
 
 	for (size_t i = 0; i < shown; i++) {
-		const struct frame *place = finding_site(links[i]);
+		const struct frame *site = finding_site(links[i]);
 
 		page_put(page, INK_PLAIN, "   %s #%zu, %s", label, links[i]->index + 1,
 		         bytes_phrase(links[i]->bytes).text);
-		if (place) {
+		if (site) {
 			page_put(page, INK_PLAIN, " from ");
-			page_frame(page, place);
+			page_frame(page, site);
 		}
 		page_end_line(page);
 	}

@@ -107,13 +107,13 @@ void page_gated_findings(struct page *page, const struct result *result)
 
 static void put_briefly(struct page *page, const struct finding *finding)
 {
-	const struct frame *place = finding_site(finding);
+	const struct frame *site = finding_site(finding);
 
 	page_put(page, INK_PLAIN, "   ");
 	page_headline(page, finding);
-	if (place) {
+	if (site) {
 		page_put(page, INK_PLAIN, ", at ");
-		page_frame(page, place);
+		page_frame(page, site);
 	}
 	if (finding->advisory && page->names_programs && finding->first.command)
 		page_put(page, INK_FAINT, " (%.*s)", (int)strcspn(finding->first.command, " "),
