@@ -53,7 +53,10 @@ static char *create_trace(const char *program)
 	return NULL;
 }
 
-/* The text is for the log, and a pass with nothing to act on keeps quiet. */
+/*
+ * Adds the text report on stderr, unless another format goes there. A pass prints nothing unless a
+ * format was asked for, or part of the baseline was fixed.
+ */
 static bool write_reports(struct check *check, const struct result *result, bool format_was_named)
 {
 	struct outputs *outputs = &check->outputs;

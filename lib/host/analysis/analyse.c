@@ -159,7 +159,10 @@ static void read_events(struct process_pass *pass, struct trace_cursor *cursor)
 		size_t count = batch.count - (batch.note != NULL);
 
 		invariant(!batch.note || batch.events[count].kind == EVENT_NOTE);
-		/* The byte before the table takes the frees' calls. */
+		/*
+		 * `calls` is indexed by stack + 1. Frees write to index 0, a spare byte, which
+		 * saves a branch.
+		 */
 		count_events(&pass->summary, trace->calls - 1, batch.events, count);
 		if (profiler)
 			profiler_count(profiler, batch.events, count);

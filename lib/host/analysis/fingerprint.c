@@ -72,7 +72,10 @@ static bool is_part_of(const struct call_path *part, const struct call_path *who
 	if (found == part->count)
 		/* A bare name says too little to stand for a longer path. */
 		return found == whole->count || found > 1 || (found && part->calls[0].line_hash);
-	/* With frames missing, the part reaches further out than a full path can. */
+	/*
+	 * Both paths are cut off at MAX_PATH_CALLS. The one that lacks inner frames has room for
+	 * outer ones that the other lost, and those cannot be compared.
+	 */
 	return whole->count == MAX_PATH_CALLS && found >= MAX_PATH_CALLS / 2 &&
 	       calls_agree(&part->calls[found - 1], &whole->calls[MAX_PATH_CALLS - 1]);
 }

@@ -224,7 +224,10 @@ void add_leaks(struct process_pass *pass, const struct block_table *blocks, bool
 
 	pass->summary.scanned = pass->scan.is_complete;
 	add_lost(pass, blocks, &graph);
-	/* A window lists them itself; as findings they matter only where they fail. */
+	/*
+	 * With --since or --until the window's own section lists unfreed blocks. They become
+	 * findings too only for imported traces, where they can fail the gate.
+	 */
 	if (with_unfreed && (!pass->trace->window || pass->process->mode == MODE_IMPORTED))
 		add_unfreed(pass, blocks, &graph);
 	array_free(&graph.nodes);

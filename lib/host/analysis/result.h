@@ -1,6 +1,6 @@
 /*
  * What any number of runs showed. It needs no open trace: traces (analyse.h) and JSON reports
- * (load/read_json.h) add to it, result_judge (gate.h) gives the verdict, and lib/host/report prints
+ * (load/read_json.h) add to it, result_judge (gate/gate.h) gives the verdict, and report/ prints
  * it.
  */
 #pragma once
@@ -184,7 +184,7 @@ static inline bool finding_is_leak(const struct finding *finding)
 	return kind_has_class(finding->kind, FINDING_CLASS_LEAK);
 }
 
-/* The stack that names a finding: the allocation's, else the error's, else the injection's. */
+/* The stack that identifies a finding: the allocation's, else the error's, else the injection's. */
 const struct stack *finding_stack(const struct finding *finding);
 /* The stack of the faulty access or call itself, or NULL if the error was noticed later. */
 const struct stack *finding_culprit(const struct finding *finding);

@@ -76,7 +76,7 @@ struct window_pass *window_pass_new(struct trace_pass *trace)
 		.in_snapshot = xcalloc(catalog->processes.count + 1, 1),
 		.by_stack = xcalloc(catalog->stacks.count + 1, sizeof *pass->by_stack),
 	};
-	/* A lone process meets the snapshots itself, which saves reading it twice. */
+	/* With a single process the main pass finds the snapshots, which saves reading it twice. */
 	if (catalog->processes.count == 2)
 		pass->in_snapshot[1] = sought;
 	for (uint32_t id = 1; id < catalog->processes.count; id++)

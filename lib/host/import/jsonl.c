@@ -389,7 +389,7 @@ static void finish(struct importer *importer, void *state)
 		}
 		close_process(open, importer->summary->cut);
 	}
-	/* The gap needs a process to stand in. */
+	/* A gap is stored with a process, so there must be one. */
 	if (!log->open.count && importer->summary->cut)
 		import_process_end(&importer->process, importer->summary->cut);
 	if (log->tokener)

@@ -20,7 +20,8 @@ enum {
 struct mapped_block {
 	uint64_t request : 48; /* 0 if it was inherited at fork */
 	uint64_t call : MAPPED_CALL_BITS;
-	uint64_t offset : MAPPED_OFFSET_BITS; /* of the address, within the entry's share */
+	uint64_t offset
+	    : MAPPED_OFFSET_BITS; /* of its start, from the first address that the entry covers */
 	uint64_t is_live : 1;
 	uint64_t is_root : 1;
 	uint32_t size; /* UINT32_MAX: see address_map_size() */

@@ -11,7 +11,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* SIGPIPE and SIGXFSZ are ours when we cannot write, and must not end the recording. */
+/*
+ * The signals that the recorder handles. SIGPIPE and SIGXFSZ are among them because our own writes
+ * can raise them, which must not end the recording.
+ */
 static const int taken_signals[] = { SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
 	                             SIGALRM, SIGWINCH, SIGABRT, SIGPIPE, SIGXFSZ, SIGCHLD };
 static struct sigaction earlier_actions[COUNT_OF(taken_signals)];

@@ -116,7 +116,10 @@ static ALWAYS_INLINE bool take_free(struct recorder *recorder, struct process *p
 	return true;
 }
 
-/* The address is given out while we think it live: a realloc that has yet to log has freed it. */
+/*
+ * An address is allocated again while our map has it live. Another thread's realloc has freed it
+ * and has yet to log that, so the free is written now and skipped when it arrives.
+ */
 static COLD void free_for_pending_realloc(struct recorder *recorder, struct process *process,
                                           const struct ring_reader *source,
                                           const struct mapped_block *block, uint64_t start)
@@ -134,7 +137,10 @@ static COLD void free_for_pending_realloc(struct recorder *recorder, struct proc
 	}
 	if (!block->request)
 		return;
-	/* The first half of this thread's own realloc can no longer lead straight to its second. */
+	/*
+	 * The free written here may come between the two halves of this thread's own realloc, which
+	 * then become a separate free and allocation.
+	 */
 	if (recorder->batch_count && recorder->batch[recorder->batch_count - 1].kind == EVENT_FREE)
 		recorder->batch[recorder->batch_count - 1].resized = false;
 	add_event(recorder, process, source, &entry,
@@ -296,7 +302,7 @@ static void merge(struct recorder *recorder, struct process *process, struct mer
 	}
 }
 
-/* Returns how many entries were read. */
+/* Lets the writing thread reuse the entries that were read. Returns how many there were. */
 static size_t release_entries(const struct ring_reader *source)
 {
 	struct ring *ring = source->ring;
@@ -329,7 +335,10 @@ size_t drain_process(struct recorder *recorder, struct process *process, uint64_
 	}
 	if (!count)
 		return 0;
-	/* After the heads: a loss is marked before anything can depend on it. */
+	/*
+	 * Read after the heads. A thread sets this flag before it logs anything more, so no entry
+	 * taken below can refer to a lost one unnoticed.
+	 */
 	for (size_t i = 0; i < process->sources.count; i++)
 		process->lost_events |= process->sources.items[i].ring->events_lost;
 	merge(recorder, process, heap, count, limit);

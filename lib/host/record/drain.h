@@ -4,7 +4,8 @@
 #include "host/record/recorder.h"
 
 /*
- * Takes the entries stamped before `limit`, merged in order. That is safe because what led to an
- * entry was published before the entry was stamped. Returns how many there were.
+ * Merges the entries of the process's threads by their stamps, up to `limit`, and returns how many
+ * it took. None can come too early: whatever an entry depends on, such as the allocation that it
+ * frees, was in a ring before that entry got its stamp.
  */
 size_t drain_process(struct recorder *recorder, struct process *process, uint64_t limit);

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 
 enum {
-	/* A child that has not spoken this long after its fork was killed before it ran. */
+	/* A child that has sent nothing this long after its fork was killed before it ran. */
 	FORK_TIMEOUT_US = 1000000,
 	DEATHS_AT_ONCE = 256
 };
@@ -31,7 +31,10 @@ static bool is_gone_unwatched(uint32_t pid, int pidfd)
 	return pid && pidfd < 0 && kill((pid_t)pid, 0) != 0 && errno == ESRCH;
 }
 
-/* Such pids cannot be watched, but the kernel kills them all when the first of them ends. */
+/*
+ * Processes in another pid namespace cannot be watched. But when that namespace's pid 1 ends, the
+ * kernel kills them all.
+ */
 static void end_namespace(struct recorder *recorder, const struct process *first)
 {
 	for (size_t i = 0; i < recorder->processes.count; i++) {
@@ -57,7 +60,10 @@ void endings_notice(struct recorder *recorder)
 		else
 			notice_death(recorder, events[i].data.fd);
 	}
-	/* Only one that was dead before a drain has had all its entries taken. */
+	/*
+	 * A process is finished only after a drain that began when it was already dead. Only then
+	 * is it certain that all its entries were taken.
+	 */
 	for (size_t i = 0; i < recorder->processes.count; i++) {
 		struct process *process = recorder->processes.items[i];
 

@@ -40,7 +40,10 @@ static void print_error(struct recorder *recorder, const struct process *process
 	free(line);
 }
 
-/* A library with its own hidden operators pairs malloc and free correctly behind them. */
+/*
+ * A library may have private operators new and delete, which call malloc and free. We see only
+ * those inner calls, and a correct pair of new and delete then looks mismatched.
+ */
 static bool is_false_mismatch(struct recorder *recorder, const struct heap_error *error)
 {
 	if (error->kind != ERROR_MISMATCHED_FREE)
@@ -67,7 +70,10 @@ void errors_take(struct recorder *recorder, struct process *process,
 
 	if (*judged == UNSEEN) {
 		*judged = is_false_mismatch(recorder, error) ? FALSE_ALARM : REAL;
-		/* A crash speaks for itself, and the program's output stays as it would be. */
+		/*
+		 * A crash is not printed: it is plain to see, and the output should stay as without
+		 * heaptrace.
+		 */
 		if (*judged == REAL && error->kind != ERROR_CRASH && recorder->options->print_line)
 			print_error(recorder, process, error);
 	}

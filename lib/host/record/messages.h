@@ -1,4 +1,4 @@
-/* Acts on what a process says besides its allocations. */
+/* Handles a process's messages: all that it logs besides allocations and frees. */
 #pragma once
 
 #include "host/record/recorder.h"

@@ -31,7 +31,7 @@ enum {
 	BUSY_ROUND = RING_ENTRIES / 2,
 	TARGET_ROUND = RING_ENTRIES / 4,
 	FLUSH_INTERVAL_US = 400000,
-	MMAP_THRESHOLD = 3 << 19, /* holds a chunk; growing tables above it leave no holes */
+	MMAP_THRESHOLD = 3 << 19, /* above a chunk, so those are reused; below big tables */
 	/* Most stragglers end within this, and need no mention. */
 	QUIET_WAIT_US = 200000
 };
@@ -138,7 +138,10 @@ static void follow(struct recorder *recorder)
 	}
 }
 
-/* Else a file of ours would take a closed stream's number, and get its output. */
+/*
+ * Opens /dev/null on any closed standard stream. Otherwise the trace could get that descriptor, and
+ * messages would be written into it.
+ */
 static void fill_closed_streams(void)
 {
 	int fd;
@@ -216,7 +219,10 @@ static void free_recorder(struct recorder *recorder)
 
 static bool record_into(struct recorder *recorder, int *status, struct failure *failure)
 {
-	/* Before the program, which someone may be waiting for in order to ask for a snapshot. */
+	/*
+	 * Listen before the program starts: a script may ask for a snapshot as soon as it sees the
+	 * program run.
+	 */
 	recorder->snapshots = snapshots_open(recorder->options->output);
 	pid_t pid = child_start(&recorder->server, recorder->command, status, failure);
 
@@ -236,7 +242,7 @@ static bool record_into(struct recorder *recorder, int *status, struct failure *
 	return written;
 }
 
-/* The header may be too much already, and our handlers are not yet in place. */
+/* Even the header can exceed the limit on file size, and SIGXFSZ is not handled yet. */
 static bool open_trace(struct recorder *recorder, struct failure *failure)
 {
 	sighandler_t earlier = signal(SIGXFSZ, SIG_IGN);

@@ -28,7 +28,7 @@ enum process_phase {
 	PHASE_EXPECTED, /* its fork was announced, or it has claimed a ring */
 	PHASE_DESCRIBING,
 	PHASE_RUNNING,
-	PHASE_ENDED /* it has said so; its rings are its own until it is dead */
+	PHASE_ENDED /* it has sent MESSAGE_END, but keeps its rings until it is dead */
 };
 
 struct process {
@@ -52,7 +52,10 @@ struct process {
 	size_t listed;             /* how far `blocks` has been handed back */
 };
 
-/* An image that should appear. If its pid ends first, it ran unrecorded. */
+/*
+ * A program that an exec or a spawn is about to start. If its pid ends before the runtime reports
+ * from it, it ran unrecorded.
+ */
 struct launch {
 	uint32_t pid, parent;
 	char *path;

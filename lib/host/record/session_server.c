@@ -15,7 +15,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* The kernel takes the clock off this list when it finds that the cores disagree. */
+/*
+ * Whether the processor's tick counter agrees between cores. The kernel takes it off this list when
+ * it finds that it does not.
+ */
 static bool ticks_are_trusted(void)
 {
 	char sources[256] = "";
@@ -47,7 +50,9 @@ static void *map_segment(int *id)
 	char *memory = *id < 0 ? MAP_FAILED : shmat(*id, NULL, 0);
 	int error = errno;
 
-	/* It goes with its last user; until then Linux still lets others attach. */
+	/*
+	 * The segment is removed once its last user detaches. Until then Linux lets others attach.
+	 */
 	shmctl(*id, IPC_RMID, NULL);
 	if (memory != MAP_FAILED)
 		munmap(memory + sizeof(struct session), SESSION_BYTES - sizeof(struct session));

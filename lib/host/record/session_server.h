@@ -1,4 +1,4 @@
-/* The recorder's end of the session. */
+/* Creates the session, the memory that recorded processes log into, and hands it to them. */
 #pragma once
 
 #include "host/record/options.h"
@@ -21,6 +21,6 @@ void session_server_close(struct session_server *server);
 void session_server_answer(const struct session_server *server);
 /* Later than every entry that is in a ring now. */
 uint64_t session_server_stamp(const struct session_server *server);
-/* Returns at once if the doorbell has rung since it read `doorbell`. */
+/* Returns at once if session->doorbell no longer has the value `doorbell`. */
 void session_server_sleep(const struct session_server *server, uint32_t doorbell,
                           long microseconds);

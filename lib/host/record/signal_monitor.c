@@ -17,7 +17,10 @@ enum {
 static pid_t monitor = -1;
 static int channel = -1;
 
-/* Else pkill would signal us both, and the program would be passed over. */
+/*
+ * Otherwise `pkill heaptrace` would signal the monitor too. The recorder would take that for a
+ * signal to the whole group, and not pass it on to the program.
+ */
 static void hide_command_name(void)
 {
 	char line[4096];

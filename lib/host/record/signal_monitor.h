@@ -6,7 +6,10 @@
 
 #include <stdbool.h>
 
-/* Call with all signals blocked, and before any thread starts. Without one, it has seen nothing. */
+/*
+ * Call with all signals blocked, and before any thread starts. If the monitor cannot start, every
+ * signal counts as not seen.
+ */
 void signal_monitor_start(void);
 /* Whether the signal has reached it since the last question. Safe in a handler. */
 bool signal_monitor_has_seen(int number);

@@ -15,7 +15,7 @@ static bool ask(pid_t recorder, pid_t pid, struct snapshot_answers *answers)
 
 	if (fd < 0)
 		return false;
-	/* Anyone can take an abstract name. */
+	/* Any user can bind an abstract socket name, so check who is listening. */
 	if (connect(fd, (struct sockaddr *)&address, length) == 0 &&
 	    snapshot_peer(fd).pid == recorder && send(fd, &pid, sizeof pid, MSG_NOSIGNAL) > 0) {
 		while (recv(fd, &answer, sizeof answer, 0) == sizeof answer) {
@@ -50,7 +50,10 @@ bool snapshot_request(pid_t pid, struct snapshot_answers *answers, struct failur
 		return failure_set(failure, "there is no process %d", pid);
 	if (ask(pid, pid, answers))
 		return true;
-	/* A daemon has left its ancestors; a process that guards its secrets hides its maps. */
+	/*
+	 * Two ways to find the recorder, as each can fail: a daemon no longer has it as an
+	 * ancestor, and a process that is not dumpable hides its maps.
+	 */
 	pid_t named = recorder_in_maps(pid);
 
 	if (named && ask(named, pid, answers))

@@ -32,7 +32,7 @@ struct snapshots {
 	char *trace_path;
 	uint64_t next_poll_us, accepted_us;
 	uint32_t number;
-	ARRAY(struct target) targets; /* none until the client has spoken */
+	ARRAY(struct target) targets; /* none until the request has been read */
 };
 
 struct snapshots *snapshots_open(const char *trace_path)
@@ -97,7 +97,10 @@ static bool is_meant(pid_t pid, uint32_t other)
 	return pid == getpid() || (pid && (uint32_t)pid == other);
 }
 
-/* The signal would outlive an exec, and kill the new image. An exec waits until we know of it. */
+/*
+ * A process in exec must not be signalled: the signal would stay pending, and kill the new program,
+ * which has no handler yet. The runtime announces each exec and waits until we have read that.
+ */
 static bool may_be_in_exec(const struct recorder *recorder, pid_t pid)
 {
 	for (size_t i = 0; i < recorder->launches.count; i++)
@@ -137,7 +140,10 @@ static void read_request(struct recorder *recorder)
 	hang_up(recorder);
 }
 
-/* An exec that went past libc is one that we know nothing of. Maps may be closed to us. */
+/*
+ * An exec made as a raw system call is not announced, so look whether the session is still mapped.
+ * Maps that we may not read count as still having it.
+ */
 static bool has_left_session(const char *task)
 {
 	char *maps = proc_text("%s/maps", task);
@@ -246,7 +252,7 @@ static void write_through(struct recorder *recorder)
 	trace_writer_wait(recorder->writer);
 }
 
-/* Of many processes, one that has just ended needs no mention: it had its own scan. */
+/* A process that ended meanwhile gets no answer, unless all did: it had its own scan at exit. */
 static void answer_all(struct recorder *recorder)
 {
 	const struct snapshots *snapshots = recorder->snapshots;

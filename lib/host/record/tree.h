@@ -8,7 +8,7 @@ struct process *tree_process(struct recorder *recorder, uint32_t number);
 /* Hands newly claimed rings to their processes. */
 void tree_find_rings(struct recorder *recorder);
 
-/* Its pid is known. */
+/* After MESSAGE_BEGIN, which gives the pid: starts to watch for its death. */
 void tree_watch(struct recorder *recorder, struct process *process);
 /* It has described itself, and enters the trace. */
 void tree_start(struct recorder *recorder, struct process *process);

@@ -14,7 +14,7 @@ struct slot_owner {
 
 struct feeder {
 	struct worker *worker;
-	struct stage *stage;
+	struct shared_area *area;
 	const struct survey *survey;
 	const struct feed_progress *progress;
 	struct op_batch batch;
@@ -28,7 +28,7 @@ struct feeder {
 	bool is_done, has_failed;
 };
 
-void feed_settings(struct stage *settings, const struct survey *survey, enum run_kind kind,
+void feed_settings(struct shared_area *settings, const struct survey *survey, enum run_kind kind,
                    bool is_serial)
 {
 	uint64_t errors = kind == RUN_ERRORS ? survey->errors.count : 0;
@@ -58,13 +58,13 @@ static NOINLINE void run_batch(struct feeder *feeder)
 
 static void make_room(struct feeder *feeder)
 {
-	if (unlikely(feeder->batch.op_count + MAX_OPS_PER_CALL > feeder->stage->op_capacity))
+	if (unlikely(feeder->batch.op_count + MAX_OPS_PER_CALL > feeder->area->op_capacity))
 		run_batch(feeder);
 }
 
 static void add_error_op(struct feeder *feeder, enum op_code code, size_t index, uint32_t slot)
 {
-	if (!feeder->stage->on_debug_heap && !feeder->survey->errors.items[index].is_sample)
+	if (!feeder->area->on_debug_heap && !feeder->survey->errors.items[index].is_sample)
 		return;
 	make_room(feeder);
 	op_batch_add(&feeder->batch, 0, (struct op){ .code = code, .size = index, .slot = slot },
@@ -75,18 +75,18 @@ static void add_error_op(struct feeder *feeder, enum op_code code, size_t index,
  * The trace tells when damage to a freed block came to light, not when it was done. Right after
  * the free is the one moment at which the memory is sure to be that block's still.
  */
-static bool follows_free(const struct feeder *feeder, const struct staged_error *staged)
+static bool follows_free(const struct feeder *feeder, const struct replayed_error *replayed)
 {
-	return staged->error.request && !staged->is_live &&
-	       (feeder->stage->on_debug_heap || !error_is_bad_free(&staged->error));
+	return replayed->error.request && !replayed->is_live &&
+	       (feeder->area->on_debug_heap || !error_is_bad_free(&replayed->error));
 }
 
-static COLD enum guard_style guard_for(struct stage *stage, uint64_t request)
+static COLD enum guard_style guard_for(struct shared_area *area, uint64_t request)
 {
-	struct error_range range = stage_errors_about(stage, request);
+	struct error_range range = area_errors_about(area, request);
 
 	for (size_t i = range.first; i < range.end; i++) {
-		enum guard_style guard = guard_that_catches(&stage_errors(stage)[i].error);
+		enum guard_style guard = guard_that_catches(&area_errors(area)[i].error);
 
 		if (guard != GUARD_BYTES)
 			return guard;
@@ -97,29 +97,32 @@ static COLD enum guard_style guard_for(struct stage *stage, uint64_t request)
 static COLD void keep_for_errors(struct feeder *feeder, const struct trace_block *block,
                                  uint32_t slot)
 {
-	struct error_range range = stage_errors_about(feeder->stage, block->request);
+	struct error_range range = area_errors_about(feeder->area, block->request);
 
 	for (size_t i = range.first; i < range.end; i++) {
-		/* It bounds the stray writes, so the error's own word for it will not do. */
-		stage_errors(feeder->stage)[i].error.size = block->size;
+		/*
+		 * Stray writes are bounded by this size, so take it from the block: the error could
+		 * claim any.
+		 */
+		area_errors(feeder->area)[i].error.size = block->size;
 		add_error_op(feeder, OP_KEEP, i, slot);
 	}
 }
 
-static COLD void commit_after_free(struct feeder *feeder, uint64_t request)
+static COLD void repeat_errors_after_free(struct feeder *feeder, uint64_t request)
 {
-	struct error_range range = stage_errors_about(feeder->stage, request);
+	struct error_range range = area_errors_about(feeder->area, request);
 
 	for (size_t i = range.first; i < range.end; i++)
-		if (follows_free(feeder, &stage_errors(feeder->stage)[i]))
+		if (follows_free(feeder, &area_errors(feeder->area)[i]))
 			add_error_op(feeder, OP_ERROR, i, 0);
 }
 
-static void commit_at_note(struct feeder *feeder)
+static void repeat_error_at_note(struct feeder *feeder)
 {
 	const uint64_t *index = id_map_find(&feeder->error_index, ++feeder->errors_seen);
 
-	if (index && !follows_free(feeder, &stage_errors(feeder->stage)[*index - 1]))
+	if (index && !follows_free(feeder, &area_errors(feeder->area)[*index - 1]))
 		add_error_op(feeder, OP_ERROR, *index - 1, 0);
 }
 
@@ -129,7 +132,7 @@ static NOINLINE void switch_thread(struct feeder *feeder, uint32_t number)
 	const uint64_t *index = id_map_find(&survey->thread_index, (uint64_t)number + 1);
 
 	feeder->thread = (uint64_t)number + 1;
-	if (feeder->stage->lane_count == 1 || !index)
+	if (feeder->area->lane_count == 1 || !index)
 		return;
 	const struct surveyed_thread *thread = &survey->threads.items[*index - 1];
 
@@ -145,14 +148,13 @@ static ALWAYS_INLINE void add_allocation(struct feeder *feeder, const struct tra
 	struct op op = op_for_allocation(event);
 
 	op.slot = slot;
-	op.guard =
-		feeder->stage->error_count ? guard_for(feeder->stage, block.request) : GUARD_BYTES;
+	op.guard = feeder->area->error_count ? guard_for(feeder->area, block.request) : GUARD_BYTES;
 	op_batch_add(&feeder->batch, feeder->lane, op, block.request);
 	feeder->owners[slot] = (struct slot_owner){ feeder->batch.lanes[feeder->lane].epoch,
 		                                    feeder->lane, op.call, op.alignment_log2 };
 	block.address = slot;
 	block_table_add(&feeder->blocks, &block);
-	if (unlikely(feeder->stage->error_count))
+	if (unlikely(feeder->area->error_count))
 		keep_for_errors(feeder, &event->block, slot);
 	if (unlikely(block.request == feeder->survey->until))
 		feeder->is_done = true;
@@ -166,7 +168,7 @@ static void allocate(struct feeder *feeder, const struct trace_event *event)
 		add_allocation(feeder, event, lane->free_slots.items[--lane->free_slots.count]);
 		return;
 	}
-	strcpy(feeder->stage->problem, "the trace mixes up pools and the heap");
+	strcpy(feeder->area->problem, "the trace mixes up pools and the heap");
 	feeder->is_done = feeder->has_failed = true;
 }
 
@@ -177,7 +179,7 @@ static struct op op_for_release(const struct feeder *feeder, const struct trace_
 	const struct slot_owner *owner = &feeder->owners[slot];
 	struct op op = { event->block.size, slot, OP_RELEASE, call_releasing(owner->call), 0, 0 };
 
-	if (feeder->stage->on_debug_heap || (event->call == CALL_REALLOC && op.call == CALL_FREE))
+	if (feeder->area->on_debug_heap || (event->call == CALL_REALLOC && op.call == CALL_FREE))
 		op.call = event->call;
 	else if (op.call != CALL_FREE && owner->alignment_log2)
 		op.alignment_log2 = owner->alignment_log2;
@@ -205,8 +207,8 @@ static void release(struct feeder *feeder, const struct trace_event *event,
 		add_allocation(feeder, resized, slot);
 	else
 		array_push(&feeder->batch.lanes[feeder->lane].free_slots, slot);
-	if (unlikely(feeder->stage->error_count))
-		commit_after_free(feeder, event->block.request);
+	if (unlikely(feeder->area->error_count))
+		repeat_errors_after_free(feeder, event->block.request);
 }
 
 /* Returns how many events it used. */
@@ -245,16 +247,16 @@ static void feed_events(struct feeder *feeder, const struct trace_batch *events)
 		at += used;
 	}
 	if (!feeder->is_done && events->note && events->note->kind == NOTE_ERROR)
-		commit_at_note(feeder);
+		repeat_error_at_note(feeder);
 }
 
-static void stage_errors_of(struct feeder *feeder)
+static void share_errors(struct feeder *feeder)
 {
-	for (size_t i = 0; i < feeder->stage->error_count; i++) {
+	for (size_t i = 0; i < feeder->area->error_count; i++) {
 		const struct surveyed_error *found = &feeder->survey->errors.items[i];
 
-		stage_errors(feeder->stage)[i] =
-			(struct staged_error){ .error = found->error, .is_live = found->is_live };
+		area_errors(feeder->area)[i] =
+			(struct replayed_error){ .error = found->error, .is_live = found->is_live };
 		*id_map_slot(&feeder->error_index, found->ordinal) = i + 1;
 	}
 }
@@ -266,7 +268,7 @@ static void list_heap(const struct feeder *feeder, struct replay_heap *heap)
 	for (size_t at = 0; (block = block_table_next(&feeder->blocks, &at));) {
 		struct replay_block live = { *block, feeder->survey->process };
 
-		live.block.address = (uintptr_t)stage_slots(feeder->stage)[block->address];
+		live.block.address = (uintptr_t)area_slots(feeder->area)[block->address];
 		array_push(&heap->blocks, live);
 		heap->bytes += block->size;
 	}
@@ -276,15 +278,15 @@ bool feed_worker(struct worker *worker, const struct survey *survey, struct feed
                  struct replay_heap *heap)
 {
 	struct feeder feeder = {
-		.worker = worker, .stage = worker->stage, .survey = survey, .progress = progress
+		.worker = worker, .area = worker->area, .survey = survey, .progress = progress
 	};
 	struct trace_cursor *cursor = trace_cursor_open(survey->trace, survey->process);
 	struct trace_batch events;
 
-	op_batch_init(&feeder.batch, feeder.stage);
+	op_batch_init(&feeder.batch, feeder.area);
 	block_table_init(&feeder.blocks);
-	feeder.owners = xcalloc(feeder.stage->slot_count, sizeof *feeder.owners);
-	stage_errors_of(&feeder);
+	feeder.owners = xcalloc(feeder.area->slot_count, sizeof *feeder.owners);
+	share_errors(&feeder);
 	while (!feeder.is_done && trace_cursor_next(cursor, &events))
 		feed_events(&feeder, &events);
 	run_batch(&feeder);

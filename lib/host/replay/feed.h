@@ -10,8 +10,8 @@ struct feed_progress {
 	uint64_t done, total;
 };
 
-/* The stage for one run of the surveyed process. */
-void feed_settings(struct stage *settings, const struct survey *survey, enum run_kind kind,
+/* The area for one run of the surveyed process. */
+void feed_settings(struct shared_area *settings, const struct survey *survey, enum run_kind kind,
                    bool is_serial);
 
 /*

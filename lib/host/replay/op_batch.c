@@ -7,7 +7,10 @@
 enum {
 	SMALLEST_BATCH = 1 << 17,
 	LARGEST_BATCH = 1 << 22,
-	/* Decoding drives the heap out of the caches: so many operations make that cost slight. */
+	/*
+	 * Decoding a batch drives the replayed heap out of the caches. With this many operations
+	 * for each live block, refilling them is a small part of the time.
+	 */
 	OPS_PER_LIVE_BLOCK = 256,
 	/* Lanes take slots by whole cache lines, and keep some from batch to batch. */
 	SLOT_GROUP = 64,
@@ -27,31 +30,31 @@ uint64_t op_batch_best_size(uint64_t live_blocks, bool is_timed)
 	return MIN(MAX(size, (uint64_t)SMALLEST_BATCH), (uint64_t)LARGEST_BATCH);
 }
 
-uint64_t op_batch_slots_needed(const struct stage *stage, uint64_t live_blocks)
+uint64_t op_batch_slots_needed(const struct shared_area *area, uint64_t live_blocks)
 {
-	uint64_t in_transit = stage->lane_count > 1 ? stage->op_capacity : 0;
+	uint64_t in_transit = area->lane_count > 1 ? area->op_capacity : 0;
 
-	return live_blocks + in_transit + (uint64_t)stage->lane_count * (SLOTS_KEPT + SLOT_GROUP);
+	return live_blocks + in_transit + (uint64_t)area->lane_count * (SLOTS_KEPT + SLOT_GROUP);
 }
 
-void op_batch_init(struct op_batch *batch, struct stage *stage)
+void op_batch_init(struct op_batch *batch, struct shared_area *area)
 {
-	*batch = (struct op_batch){ .stage = stage };
-	batch->lanes = xcalloc(stage->lane_count, sizeof *batch->lanes);
-	for (uint32_t i = 0; i < stage->lane_count; i++)
-		batch->lanes[i].awaited = xcalloc(stage->lane_count, sizeof(uint64_t));
-	if (stage->lane_count > 1)
+	*batch = (struct op_batch){ .area = area };
+	batch->lanes = xcalloc(area->lane_count, sizeof *batch->lanes);
+	for (uint32_t i = 0; i < area->lane_count; i++)
+		batch->lanes[i].awaited = xcalloc(area->lane_count, sizeof(uint64_t));
+	if (area->lane_count > 1)
 		return;
-	/* A lone lane is gathered in place. */
-	batch->lanes->ops.items = stage_ops(stage);
-	batch->lanes->requests.items = stage_requests(stage);
-	batch->lanes->ops.capacity = batch->lanes->requests.capacity = stage->op_capacity;
+	/* With only one lane, operations are gathered straight in the shared area. */
+	batch->lanes->ops.items = area_ops(area);
+	batch->lanes->requests.items = area_requests(area);
+	batch->lanes->ops.capacity = batch->lanes->requests.capacity = area->op_capacity;
 }
 
 void op_batch_free(struct op_batch *batch)
 {
-	for (uint32_t i = 0; i < batch->stage->lane_count; i++) {
-		if (batch->stage->lane_count > 1) {
+	for (uint32_t i = 0; i < batch->area->lane_count; i++) {
+		if (batch->area->lane_count > 1) {
 			array_free(&batch->lanes[i].ops);
 			array_free(&batch->lanes[i].requests);
 		}
@@ -68,7 +71,7 @@ bool op_batch_refill_slots(struct op_batch *batch, struct op_batch_lane *lane)
 		array_push(&lane->free_slots, batch->spare_slots.items[--batch->spare_slots.count]);
 	if (lane->free_slots.count)
 		return true;
-	if ((uint64_t)batch->slots_used + SLOT_GROUP > batch->stage->slot_count)
+	if ((uint64_t)batch->slots_used + SLOT_GROUP > batch->area->slot_count)
 		return false;
 	batch->slots_used += SLOT_GROUP;
 	for (uint32_t i = 1; i <= SLOT_GROUP; i++)
@@ -119,26 +122,25 @@ void op_batch_hand_over(struct op_batch *batch, uint32_t giver, uint64_t epoch, 
 
 void op_batch_close(struct op_batch *batch)
 {
-	struct stage *stage = batch->stage;
+	struct shared_area *area = batch->area;
 	uint32_t first = 0;
 
-	invariant(batch->op_count <= stage->op_capacity);
-	for (uint32_t i = 0; i < stage->lane_count; i++) {
+	invariant(batch->op_count <= area->op_capacity);
+	for (uint32_t i = 0; i < area->lane_count; i++) {
 		struct op_batch_lane *lane = &batch->lanes[i];
 		size_t count = lane->ops.count;
 
-		stage->lanes[i].first = first;
-		stage->lanes[i].count = (uint32_t)count;
-		if (count && stage->lane_count > 1) {
-			memcpy(stage_requests(stage) + first, lane->requests.items,
+		area->lanes[i].first = first;
+		area->lanes[i].count = (uint32_t)count;
+		if (count && area->lane_count > 1) {
+			memcpy(area_requests(area) + first, lane->requests.items,
 			       count * sizeof(uint64_t));
-			memcpy(stage_ops(stage) + first, lane->ops.items,
-			       count * sizeof(struct op));
+			memcpy(area_ops(area) + first, lane->ops.items, count * sizeof(struct op));
 		}
 		first += count;
 		lane->ops.count = lane->requests.count = 0;
 		lane->first_epoch = ++lane->epoch;
-		while (stage->lane_count > 1 && lane->free_slots.count > SLOTS_KEPT)
+		while (area->lane_count > 1 && lane->free_slots.count > SLOTS_KEPT)
 			array_push(&batch->spare_slots,
 			           lane->free_slots.items[--lane->free_slots.count]);
 	}

@@ -16,16 +16,22 @@ struct op_batch_lane {
 	ARRAY(struct op) ops;
 	ARRAY(uint64_t) requests;
 	ARRAY(uint32_t) free_slots;
-	/* Signals so far, and as the batch began. Closing a batch counts as one. */
+	/*
+	 * An epoch counts the lane's OP_SIGNALs, and one more for each batch closed. These are the
+	 * present one, and the one at which this batch began.
+	 */
 	uint64_t epoch, first_epoch;
 	uint64_t *awaited; /* by lane: the latest epoch that this one has waited for */
-	/* Bytes that others have freed since the checkpoint: a moment in one of their lanes. */
+	/*
+	 * Bytes of this lane's blocks that other lanes have freed since the checkpoint. That is the
+	 * epoch of one such lane, which this one will wait for so as not to run far ahead.
+	 */
 	uint64_t lent_bytes, checkpoint_epoch;
 	uint32_t checkpoint_lane;
 };
 
 struct op_batch {
-	struct stage *stage;
+	struct shared_area *area;
 	struct op_batch_lane *lanes;
 	size_t op_count;
 	ARRAY(uint32_t) spare_slots;
@@ -34,17 +40,17 @@ struct op_batch {
 
 /* How many operations a batch should hold for a heap of so many blocks. */
 uint64_t op_batch_best_size(uint64_t live_blocks, bool is_timed);
-/* The slots that a batch of this stage can need for so many live blocks. */
-uint64_t op_batch_slots_needed(const struct stage *stage, uint64_t live_blocks);
-void op_batch_init(struct op_batch *batch, struct stage *stage);
+/* The slots that a batch of this area can need for so many live blocks. */
+uint64_t op_batch_slots_needed(const struct shared_area *area, uint64_t live_blocks);
+void op_batch_init(struct op_batch *batch, struct shared_area *area);
 void op_batch_free(struct op_batch *batch);
 
-/* False if the stage has no slot left. */
+/* False if the area has no slot left. */
 bool op_batch_refill_slots(struct op_batch *batch, struct op_batch_lane *lane);
 /* Before `taker` releases a block of `size` bytes that `giver` allocated in `epoch`. */
 void op_batch_hand_over(struct op_batch *batch, uint32_t giver, uint64_t epoch, uint32_t taker,
                         uint64_t size);
-/* Copies the operations to the stage, and starts the next batch. */
+/* Copies the operations to the area, and starts the next batch. */
 void op_batch_close(struct op_batch *batch);
 
 static inline void op_batch_add(struct op_batch *batch, uint32_t lane, struct op op,

@@ -2,7 +2,8 @@
  * What heaptrace shares with a worker: the fresh process that makes the calls. They take turns.
  * heaptrace decodes a batch of operations and sends one byte; the worker runs it and answers.
  *
- *   [ struct stage ][ operations ][ their requests ][ slots: a pointer per live block ][ errors ]
+ *   [ struct shared_area ][ operations ][ their requests ][ slots: a pointer per live block ][
+ * errors ]
  */
 #pragma once
 
@@ -15,7 +16,7 @@
 
 enum {
 	WORKER_SOCKET_FD = 3,
-	WORKER_STAGE_FD,
+	WORKER_AREA_FD,
 	WORKER_STDERR_FD, /* becomes 2 once the dynamic linker has had its say */
 	WORKER_LIBRARY_FD,
 	WORKER_FD_END
@@ -42,7 +43,7 @@ enum op_code {
 	OP_WAIT,       /* until lane `slot` has given `size` signals */
 	OP_NEW_THREAD, /* the thread ends, and a new one goes on with the lane; never in lane 0 */
 	OP_KEEP,       /* error number `size` concerns the block in `slot` */
-	OP_ERROR       /* commits error number `size` */
+	OP_ERROR       /* repeats error number `size` */
 };
 
 struct op {
@@ -55,7 +56,7 @@ struct op {
 };
 
 /* A lane is the work of one thread, or of several that lived one after another. */
-struct stage_lane {
+struct area_lane {
 	_Alignas(64) uint32_t first;
 	uint32_t count;
 	const struct op *volatile current; /* for the worker, should it crash */
@@ -68,7 +69,7 @@ enum error_outcome {
 	OUTCOME_NOTICED
 };
 
-struct staged_error {
+struct replayed_error {
 	struct heap_error error;
 	char *block; /* where the worker has it */
 	bool is_live;
@@ -82,8 +83,8 @@ enum run_kind {
 	RUN_ERRORS
 };
 
-struct stage {
-	struct stage_lane lanes[MAX_LANES];
+struct shared_area {
+	struct area_lane lanes[MAX_LANES];
 
 	/* Set before the worker starts. */
 	uint64_t op_capacity, slot_count, error_count; /* errors are sorted by request */
@@ -104,42 +105,42 @@ struct stage {
 static_assert(CALL_COUNT <= 32, "`calls` has a bit for each enum heap_call");
 static_assert(sizeof(struct op) == 16, "each enum in an operation takes one byte");
 
-static inline struct op *stage_ops(struct stage *stage)
+static inline struct op *area_ops(struct shared_area *area)
 {
-	return (struct op *)(stage + 1);
+	return (struct op *)(area + 1);
 }
 
-static inline uint64_t *stage_requests(struct stage *stage)
+static inline uint64_t *area_requests(struct shared_area *area)
 {
-	return (uint64_t *)(stage_ops(stage) + stage->op_capacity);
+	return (uint64_t *)(area_ops(area) + area->op_capacity);
 }
 
-static inline char **stage_slots(struct stage *stage)
+static inline char **area_slots(struct shared_area *area)
 {
-	return (char **)(stage_requests(stage) + stage->op_capacity);
+	return (char **)(area_requests(area) + area->op_capacity);
 }
 
-static inline struct staged_error *stage_errors(struct stage *stage)
+static inline struct replayed_error *area_errors(struct shared_area *area)
 {
-	return (struct staged_error *)(stage_slots(stage) + stage->slot_count);
+	return (struct replayed_error *)(area_slots(area) + area->slot_count);
 }
 
-static inline size_t stage_size(const struct stage *stage)
+static inline size_t area_size(const struct shared_area *area)
 {
-	return sizeof *stage + stage->op_capacity * (sizeof(struct op) + sizeof(uint64_t)) +
-	       stage->slot_count * sizeof(char *) +
-	       stage->error_count * sizeof(struct staged_error);
+	return sizeof *area + area->op_capacity * (sizeof(struct op) + sizeof(uint64_t)) +
+	       area->slot_count * sizeof(char *) +
+	       area->error_count * sizeof(struct replayed_error);
 }
 
 /* The index of the first error whose request is not below this one. */
-static inline size_t stage_first_error(struct stage *stage, uint64_t request)
+static inline size_t area_first_error(struct shared_area *area, uint64_t request)
 {
 	size_t low = 0;
 
-	for (size_t high = stage->error_count; low < high;) {
+	for (size_t high = area->error_count; low < high;) {
 		size_t middle = (low + high) / 2;
 
-		if (stage_errors(stage)[middle].error.request < request)
+		if (area_errors(area)[middle].error.request < request)
 			low = middle + 1;
 		else
 			high = middle;
@@ -151,10 +152,10 @@ struct error_range {
 	size_t first, end;
 };
 
-static inline struct error_range stage_errors_about(struct stage *stage, uint64_t request)
+static inline struct error_range area_errors_about(struct shared_area *area, uint64_t request)
 {
-	return (struct error_range){ stage_first_error(stage, request),
-		                     stage_first_error(stage, request + 1) };
+	return (struct error_range){ area_first_error(area, request),
+		                     area_first_error(area, request + 1) };
 }
 
 static inline size_t latency_bucket(uint64_t nanoseconds)

@@ -100,7 +100,7 @@ static void note_failure(struct replay_run *run, const struct worker *worker, ui
 
 	worker_explain(worker, &reason);
 	run->failure = xstrdup(reason.message);
-	run->failed_request = worker->stage->stopped_request;
+	run->failed_request = worker->area->stopped_request;
 	run->failed_process = process;
 }
 
@@ -112,27 +112,27 @@ static uint64_t error_key(uint32_t process, uint64_t ordinal)
 static void collect(struct replay_run *run, const struct worker *worker,
                     const struct survey *survey, struct measurement *measurement)
 {
-	struct stage *stage = worker->stage;
+	struct shared_area *area = worker->area;
 	uint64_t peak_bytes = worker_peak_bytes(worker);
 
-	if (!run->library && stage->served_by[0])
-		run->library = xstrndup(stage->served_by, sizeof stage->served_by);
-	measurement->nanoseconds += stage->nanoseconds;
+	if (!run->library && area->served_by[0])
+		run->library = xstrndup(area->served_by, sizeof area->served_by);
+	measurement->nanoseconds += area->nanoseconds;
 	if (peak_bytes > measurement->peak_bytes)
 		measurement->peak_bytes = peak_bytes;
 	for (size_t i = 0; i < LATENCY_BUCKETS; i++)
-		measurement->latencies[i] += stage->latencies[i];
-	for (size_t i = 0; i < stage->error_count; i++)
+		measurement->latencies[i] += area->latencies[i];
+	for (size_t i = 0; i < area->error_count; i++)
 		*id_map_slot(&run->outcomes,
 		             error_key(survey->process, survey->errors.items[i].ordinal)) =
-			stage_errors(stage)[i].outcome % (OUTCOME_NOTICED + 1);
+			area_errors(area)[i].outcome % (OUTCOME_NOTICED + 1);
 }
 
 /* Runs each process in a worker of its own. False if one could not start. */
 static bool run_pass(struct replayer *replayer, struct replay_run *run, enum run_kind kind,
                      struct measurement *measurement, struct replay_heap *heap)
 {
-	struct stage settings = { .on_debug_heap = is_debug_heap(run->allocator) };
+	struct shared_area settings = { .on_debug_heap = is_debug_heap(run->allocator) };
 	bool has_started = true;
 
 	*measurement = (struct measurement){ 0 };
@@ -238,7 +238,7 @@ static bool time_runs(struct replayer *replayer)
 static bool check_libraries(struct replayer *replayer)
 {
 	const struct replay_options *options = replayer->options;
-	struct stage settings = { .lane_count = 1 };
+	struct shared_area settings = { .lane_count = 1 };
 	bool all_load = true;
 
 	for (size_t i = 0; all_load && i < options->allocators.count; i++) {

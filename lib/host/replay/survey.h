@@ -9,13 +9,13 @@
 struct surveyed_thread {
 	uint64_t first_event, last_event;
 	uint32_t lane;
-	bool reuses_lane; /* the lane, from a thread that had ended */
+	bool reuses_lane; /* that of a thread which had ended */
 };
 
 struct surveyed_error {
 	struct heap_error error;
 	uint64_t ordinal; /* among the process's errors, from 1 */
-	bool is_sample;   /* the first from its place, and one of a few in all */
+	bool is_sample;   /* the first with its stacks; only a few are kept */
 	bool is_live;     /* its block, when the error came to light */
 };
 

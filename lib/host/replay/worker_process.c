@@ -77,10 +77,10 @@ static char *preload_name(const char *library, int *descriptor)
 	                 library);
 }
 
-/* Returns the stage's descriptor, or -1. */
-static int create_stage(struct worker *worker, const struct stage *settings)
+/* Returns the area's descriptor, or -1. */
+static int create_area(struct worker *worker, const struct shared_area *settings)
 {
-	size_t size = stage_size(settings);
+	size_t size = area_size(settings);
 	int descriptor = memfd_create("heaptrace-replay", MFD_CLOEXEC);
 
 	if (descriptor < 0)
@@ -94,8 +94,8 @@ static int create_stage(struct worker *worker, const struct stage *settings)
 		close(descriptor);
 		return -1;
 	}
-	worker->stage = memory;
-	*worker->stage = *settings;
+	worker->area = memory;
+	*worker->area = *settings;
 	return descriptor;
 }
 
@@ -118,7 +118,7 @@ static bool await_answer(struct worker *worker)
 
 /* Returns an errno. */
 static int launch(struct worker *worker, const char *program, const char *library,
-                  const struct stage *settings)
+                  const struct shared_area *settings)
 {
 	int descriptors[WORKER_FD_END] = {
 		[WORKER_STDERR_FD] = STDERR_FILENO, [WORKER_LIBRARY_FD] = -1
@@ -131,9 +131,9 @@ static int launch(struct worker *worker, const char *program, const char *librar
 
 	worker->socket = sockets[0];
 	descriptors[WORKER_SOCKET_FD] = sockets[1];
-	descriptors[WORKER_STAGE_FD] = create_stage(worker, settings);
-	int error = descriptors[WORKER_STAGE_FD] < 0 ? errno
-	                                             : spawn(worker, program, name, descriptors);
+	descriptors[WORKER_AREA_FD] = create_area(worker, settings);
+	int error =
+		descriptors[WORKER_AREA_FD] < 0 ? errno : spawn(worker, program, name, descriptors);
 
 	for (int target = WORKER_SOCKET_FD; target < WORKER_FD_END; target++)
 		if (target != WORKER_STDERR_FD && descriptors[target] >= 0)
@@ -143,14 +143,14 @@ static int launch(struct worker *worker, const char *program, const char *librar
 }
 
 bool worker_start(struct worker *worker, const char *program, const char *library,
-                  const struct stage *settings, struct failure *failure)
+                  const struct shared_area *settings, struct failure *failure)
 {
 	struct failure reason;
 
 	*worker = (struct worker){ .socket = -1 };
 	int error = launch(worker, program, library, settings);
 
-	if (error || !worker->stage)
+	if (error || !worker->area)
 		return failure_set(failure, "cannot start %s: %s", program, strerror(error));
 	if (!await_answer(worker)) {
 		worker_explain(worker, &reason);
@@ -169,16 +169,16 @@ bool worker_order(struct worker *worker, char order)
 
 void worker_explain(const struct worker *worker, struct failure *failure)
 {
-	const struct stage *stage = worker->stage;
+	const struct shared_area *area = worker->area;
 
-	if (stage->problem[0])
-		failure_set(failure, "%.*s", (int)sizeof stage->problem, stage->problem);
+	if (area->problem[0])
+		failure_set(failure, "%.*s", (int)sizeof area->problem, area->problem);
 	else if (WIFEXITED(worker->status))
 		failure_set(failure, "the process exited with status %d",
 		            WEXITSTATUS(worker->status));
-	else if (stage->stopped_request && stage->stopped_call < CALL_COUNT)
+	else if (area->stopped_request && area->stopped_call < CALL_COUNT)
 		failure_set(failure, "crash in %s, or in using its block: %s",
-		            call_name(stage->stopped_call), strsignal(WTERMSIG(worker->status)));
+		            call_name(area->stopped_call), strsignal(WTERMSIG(worker->status)));
 	else
 		failure_set(failure, "the process died: %s", strsignal(WTERMSIG(worker->status)));
 }
@@ -188,6 +188,6 @@ void worker_release(struct worker *worker)
 	if (worker->socket >= 0)
 		close(worker->socket);
 	reap(worker);
-	if (worker->stage)
-		munmap(worker->stage, stage_size(worker->stage));
+	if (worker->area)
+		munmap(worker->area, area_size(worker->area));
 }

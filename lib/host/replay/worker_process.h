@@ -7,19 +7,19 @@
 #include <sys/types.h>
 
 struct worker {
-	struct stage *stage;
+	struct shared_area *area;
 	pid_t pid; /* 0 once it has ended */
 	int socket;
 	int status;         /* as wait gives it, once it has ended */
-	uint64_t own_bytes; /* resident for the stage and for code, before the first call */
+	uint64_t own_bytes; /* resident for the area and for code, before the first call */
 };
 
 /*
- * Starts `program` on a stage like `settings`, with `library` (or none) preloaded, and returns once
+ * Starts `program` on an area like `settings`, with `library` (or none) preloaded, and returns once
  * it has proved that the library serves its calls. Even after a failure it must be released.
  */
 bool worker_start(struct worker *worker, const char *program, const char *library,
-                  const struct stage *settings, struct failure *failure);
+                  const struct shared_area *settings, struct failure *failure);
 /* Returns when the order is carried out; false if the worker ended instead. */
 bool worker_order(struct worker *worker, char order);
 /* The most memory that has been resident in it, apart from `own_bytes`. */

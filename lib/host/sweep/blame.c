@@ -52,8 +52,8 @@ static bool is_libc_check(const struct stack *stack)
 }
 
 /*
- * A main that complains and returns leaves what it held to the end of the process. That is no
- * excuse for the call that failed to lose its own blocks, nor for a clean-up to miss some.
+ * A program may print an error and exit without freeing what main holds, and that is not reported.
+ * Blocks lost within the call that failed are, and so are those that an attempted clean-up missed.
  */
 static bool is_abandoned_on_purpose(const struct trial *trial, const struct finding *leak)
 {
@@ -93,7 +93,7 @@ static struct finding *add_finding(struct result *result, const struct trial *tr
 	return result_copy_finding(result, &finding);
 }
 
-/* The abort that ended it shows where it stood. */
+/* A hung run is ended with SIGABRT, whose stack shows where it hung. */
 static void add_hang(struct result *result, const struct trial *trial)
 {
 	const struct observation *seen = trial->seen;

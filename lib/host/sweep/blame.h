@@ -1,4 +1,4 @@
-/* Which of a run's findings are the doing of its failed allocation. */
+/* Decides which of a run's findings were caused by its failed allocation. */
 #pragma once
 
 #include "host/sweep/observation.h"

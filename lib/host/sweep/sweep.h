@@ -7,11 +7,11 @@
 struct sweep_options {
 	struct record_options record; /* `output` is not used */
 	struct analysis_options analysis;
-	const char
-		*record_words; /* how `record` was asked for, for commands; begins with a space */
+	/* record's options as typed, each after a space, for the command that repeats a run. */
+	const char *record_words;
 	unsigned jobs;
-	double timeout_seconds; /* of one run; 0 derives it from the clean run, which then has none
-	                         */
+	/* Of one run. 0 derives it from the clean run, which then has no limit. */
+	double timeout_seconds;
 	void (*on_progress)(uint64_t done, uint64_t total);
 };
 

@@ -61,14 +61,16 @@ static void retire(struct block_table *table, const struct trace_block *block)
 
 struct trace_block *block_table_make_room(struct block_table *table, uint64_t request)
 {
-	/* Blocks that were retired for good do not count: they never come back to the ring. */
+	/*
+	 * Long-lived blocks that were moved to `old` do not count: they never return to the ring.
+	 */
 	if (table->count - table->old_index.count > table->mask / 4)
 		grow_ring(table);
-	struct trace_block *place = &table->ring[request & table->mask];
+	struct trace_block *slot = &table->ring[request & table->mask];
 
-	if (place->request)
-		retire(table, place);
-	return place;
+	if (slot->request)
+		retire(table, slot);
+	return slot;
 }
 
 bool block_table_take_old(struct block_table *table, uint64_t request, struct trace_block *block)
@@ -86,10 +88,10 @@ bool block_table_take_old(struct block_table *table, uint64_t request, struct tr
 
 const struct trace_block *block_table_find(const struct block_table *table, uint64_t request)
 {
-	const struct trace_block *place = &table->ring[request & table->mask];
+	const struct trace_block *slot = &table->ring[request & table->mask];
 
-	if (request && place->request == request)
-		return place;
+	if (request && slot->request == request)
+		return slot;
 	const uint64_t *index = id_map_find(&table->old_index, request);
 
 	return index ? &table->old.items[*index] : NULL;

@@ -1,6 +1,6 @@
 /*
  * Live blocks by request ID. Requests are nearly consecutive and most blocks die young, so a
- * block lives in a ring at its request's low bits until a newer one needs that place.
+ * block lives in a ring at its request's low bits until a newer one needs that slot.
  */
 #pragma once
 
@@ -34,12 +34,12 @@ bool block_table_take_old(struct block_table *table, uint64_t request, struct tr
 
 static inline void block_table_add(struct block_table *table, const struct trace_block *block)
 {
-	struct trace_block *place = &table->ring[block->request & table->mask];
+	struct trace_block *slot = &table->ring[block->request & table->mask];
 
-	__builtin_prefetch(place + BLOCK_TABLE_LOOKAHEAD, 1);
-	if (unlikely(place->request))
-		place = block_table_make_room(table, block->request);
-	*place = *block;
+	__builtin_prefetch(slot + BLOCK_TABLE_LOOKAHEAD, 1);
+	if (unlikely(slot->request))
+		slot = block_table_make_room(table, block->request);
+	*slot = *block;
 	table->count++;
 }
 
@@ -47,15 +47,15 @@ static inline void block_table_add(struct block_table *table, const struct trace
 static inline bool block_table_take(struct block_table *table, uint64_t request,
                                     struct trace_block *block)
 {
-	struct trace_block *place = &table->ring[request & table->mask];
+	struct trace_block *slot = &table->ring[request & table->mask];
 
 	invariant(request);
-	if (unlikely(place->request != request))
+	if (unlikely(slot->request != request))
 		return block_table_take_old(table, request, block);
-	__builtin_prefetch(place + BLOCK_TABLE_LOOKAHEAD, 1);
-	__builtin_prefetch(place - BLOCK_TABLE_LOOKAHEAD, 1);
-	*block = *place;
-	place->request = 0;
+	__builtin_prefetch(slot + BLOCK_TABLE_LOOKAHEAD, 1);
+	__builtin_prefetch(slot - BLOCK_TABLE_LOOKAHEAD, 1);
+	*block = *slot;
+	slot->request = 0;
 	table->count--;
 	return true;
 }

@@ -76,13 +76,14 @@ static struct compressor new_compressor(void)
 
 	ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
 	ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, SHORTEST_MATCH);
-	/* Or a longer step would turn the coding of single bytes off as well. */
+	/* Otherwise zstd stops entropy-coding literals when it searches in longer steps. */
 	ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode, 1);
 	return (struct compressor){ .context = context };
 }
 
 /*
- * Searching random traffic for repeats takes longest and finds least, and threads fill the cores.
+ * Events of several threads interleave at random, so a search for repeats takes longest and finds
+ * least there, just when the program leaves no core free.
  */
 static size_t compress_column(struct compressor *compressor, const struct raw_chunk *chunk,
                               enum column column, void *out, size_t room)

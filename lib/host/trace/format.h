@@ -32,7 +32,10 @@ enum chunk_type {
 	CHUNK_END
 };
 
-/* Like goes with like, which is what makes events compress. A catalog chunk uses the first. */
+/*
+ * Each kind of field is stored in a column of its own, which compresses far better than whole
+ * events. A catalog chunk uses only the first.
+ */
 enum column {
 	COLUMN_CALLS,
 	COLUMN_FREED,

@@ -36,7 +36,7 @@ struct trace_location {
 	const char *symbol;   /* mangled, or NULL where it is the same as `function` */
 	uint32_t source;      /* or 0 */
 	uint32_t line;        /* or 0 */
-	uint32_t line_hash;   /* from base/source_file.h, for fingerprints; or 0 */
+	uint32_t line_hash;   /* from util/source_file.h, for fingerprints; or 0 */
 };
 
 /* One code address. Its locations run from the innermost inlined function outwards. */
@@ -57,7 +57,7 @@ enum process_ending {
 	ENDING_EXIT,     /* `status` is the exit status */
 	ENDING_SIGNAL,   /* `status` is the signal */
 	ENDING_EXEC,     /* replaced by another image, which is another process here */
-	ENDING_VANISHED, /* died without a word, most likely by SIGKILL */
+	ENDING_VANISHED, /* died unannounced, most likely by SIGKILL */
 	ENDING_OUTLIVED, /* was still running when the recorder stopped */
 	ENDING_COUNT
 };

@@ -229,7 +229,8 @@ void suppression_count(const struct suppression *rule, struct result *result, ui
 void suppressions_list(const struct suppressions *suppressions, struct result *result)
 {
 	/*
-	 * Entries for other tools, or for what heaptrace never reports, are not its to call unused.
+	 * Entries for other tools, or for errors that heaptrace never reports, are not listed as
+	 * unused.
 	 */
 	for (size_t i = 0; suppressions && i < suppressions->rules.count; i++)
 		if (suppressions->rules.items[i].targets)

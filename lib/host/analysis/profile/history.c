@@ -90,8 +90,9 @@ static uint64_t bytes_at(const struct site_history *site, size_t sample, size_t 
 }
 
 /*
- * The least that the site held in each period: that sees through a sawtooth. Periods are of equal
- * allocations, so that all of a clean-up falls in the last, of which only the start counts.
+ * The least that the site held in each period, which shows growth even where usage rises and falls.
+ * Periods have equal numbers of allocations, so the frees at exit all fall in the last; of that one
+ * only the start counts.
  */
 static void find_floors(const struct history *history, const struct site_history *site,
                         uint64_t floors[GROWTH_PERIODS])

@@ -9,8 +9,9 @@
 #include "shared/base/compiler.h"
 
 /*
- * Bytes that are live now, and those that were live at the last high. A new high only takes a new
- * number: each level notices that at its own next change.
+ * Bytes that are live now, and those that were live when the heap was last at a high. To save
+ * visiting every level at each new high, highs are numbered: a level that holds an older number has
+ * not changed since, so its `now` is its value at the high.
  */
 struct level {
 	uint64_t now, at_high, high_number;

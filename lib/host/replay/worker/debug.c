@@ -12,7 +12,7 @@ enum {
 };
 
 static struct heap_cache *caches[MAX_LANES];
-static struct staged_error *volatile committing;
+static struct replayed_error *volatile committing;
 static sigjmp_buf after_access;
 
 static void notice(const struct heap_error *error)
@@ -22,13 +22,13 @@ static void notice(const struct heap_error *error)
 		committing->outcome = OUTCOME_NOTICED;
 		return;
 	}
-	struct error_range range = stage_errors_about(stage, error->request);
+	struct error_range range = area_errors_about(area, error->request);
 
 	for (size_t i = range.first; error->request && i < range.end; i++) {
-		struct staged_error *staged = &stage_errors(stage)[i];
+		struct replayed_error *replayed = &area_errors(area)[i];
 
-		if (staged->outcome == OUTCOME_UNNOTICED && staged->error.kind == error->kind)
-			staged->outcome = OUTCOME_NOTICED;
+		if (replayed->outcome == OUTCOME_UNNOTICED && replayed->error.kind == error->kind)
+			replayed->outcome = OUTCOME_NOTICED;
 	}
 }
 
@@ -79,15 +79,15 @@ static char *resize(const struct op *op, char *start)
 }
 
 /* Whatever the trace says, only the block's own bytes and guards are touched. */
-static bool may_touch(const struct staged_error *staged, const char *byte)
+static bool may_touch(const struct replayed_error *replayed, const char *byte)
 {
-	uintptr_t from_reach = (uintptr_t)byte - (uintptr_t)staged->block + GUARD_PAGES_REACH;
+	uintptr_t from_reach = (uintptr_t)byte - (uintptr_t)replayed->block + GUARD_PAGES_REACH;
 	struct heap_block block;
 
 	if (heap_find(byte, &block))
-		return block.request == staged->error.request;
-	return guard_that_catches(&staged->error) != GUARD_BYTES && heap_owns(byte) &&
-	       from_reach < staged->error.size + 2 * (uint64_t)GUARD_PAGES_REACH;
+		return block.request == replayed->error.request;
+	return guard_that_catches(&replayed->error) != GUARD_BYTES && heap_owns(byte) &&
+	       from_reach < replayed->error.size + 2 * (uint64_t)GUARD_PAGES_REACH;
 }
 
 static void on_fault(int number, siginfo_t *info, void *context)
@@ -99,38 +99,38 @@ static void on_fault(int number, siginfo_t *info, void *context)
 		siglongjmp(after_access, 1);
 }
 
-static void commit(struct staged_error *staged)
+static void repeat_error(struct replayed_error *replayed)
 {
-	const struct heap_error *error = &staged->error;
+	const struct heap_error *error = &replayed->error;
 	char on_stack[16];
 
-	staged->outcome = OUTCOME_UNNOTICED;
+	replayed->outcome = OUTCOME_UNNOTICED;
 	/* The free that follows is made with the recorded call. */
 	if (error->kind == ERROR_MISMATCHED_FREE)
 		return;
-	committing = staged;
+	committing = replayed;
 	if (sigsetjmp(after_access, 1) == 0) {
 		if (error_is_bad_free(error))
-			free_by(error->released_by, bad_pointer(staged, on_stack));
+			free_by(error->released_by, bad_pointer(replayed, on_stack));
 		else
-			stray_access(staged, may_touch);
+			stray_access(replayed, may_touch);
 	}
 	committing = NULL;
 }
 
 static void finish(void)
 {
-	if (stage->kind == RUN_ERRORS)
+	if (area->kind == RUN_ERRORS)
 		heap_check(MOMENT_EXIT, 0);
 }
 
 const struct backend *debug_backend(void)
 {
-	static const struct backend backend = { allocate, release, resize, commit, finish };
+	static const struct backend backend = { allocate, release, resize, repeat_error, finish };
 	struct sigaction action = { .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO };
 
 	heap_start(&(struct heap_options)HEAP_OPTIONS_DEFAULT, notice);
-	for (uint32_t i = 0; i < stage->lane_count; i++) {
+	for (uint32_t i = 0; i < area->lane_count; i++) {
 		caches[i] = heap_cache_create();
 		if (!caches[i])
 			worker_stop(0, "no memory for the debug heap");

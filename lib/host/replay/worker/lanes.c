@@ -73,7 +73,7 @@ static COLD void check_null(const struct op *op)
 
 static void settle(const struct op *op, char *block, uint64_t kept_bytes)
 {
-	stage_slots(stage)[op->slot] = block;
+	area_slots(area)[op->slot] = block;
 	if (!block)
 		check_null(op);
 	else if (touches_blocks)
@@ -81,16 +81,16 @@ static void settle(const struct op *op, char *block, uint64_t kept_bytes)
 }
 
 /* An error on a block that the replay never had cannot be repeated. */
-static void commit(struct staged_error *staged)
+static void repeat_error(struct replayed_error *replayed)
 {
-	if (staged->block || (!staged->error.request && error_is_bad_free(&staged->error)))
-		backend->commit(staged);
+	if (replayed->block || (!replayed->error.request && error_is_bad_free(&replayed->error)))
+		backend->repeat_error(replayed);
 }
 
 /* Returns the last operation that it used, or NULL if this thread is to end. */
 static NOINLINE const struct op *run_op(const struct op *op)
 {
-	char **slots = stage_slots(stage);
+	char **slots = area_slots(area);
 
 	switch ((enum op_code)op->code) {
 	case OP_ALLOCATE_SIMPLE:
@@ -114,19 +114,19 @@ static NOINLINE const struct op *run_op(const struct op *op)
 		lanes[own_lane].resume = op + 1;
 		return NULL;
 	case OP_KEEP:
-		stage_errors(stage)[op->size].block = slots[op->slot];
+		area_errors(area)[op->size].block = slots[op->slot];
 		break;
 	case OP_ERROR:
-		commit(&stage_errors(stage)[op->size]);
+		repeat_error(&area_errors(area)[op->size]);
 	}
 	return op;
 }
 
 static ALWAYS_INLINE bool run_ops(const struct op *op, bool is_direct)
 {
-	struct stage_lane *lane = &stage->lanes[own_lane];
-	const struct op *end = stage_ops(stage) + lane->first + lane->count;
-	char **slots = stage_slots(stage);
+	struct area_lane *lane = &area->lanes[own_lane];
+	const struct op *end = area_ops(area) + lane->first + lane->count;
+	char **slots = area_slots(area);
 
 	for (; op < end; op++) {
 		lane->current = op;
@@ -153,7 +153,7 @@ static ALWAYS_INLINE bool run_ops(const struct op *op, bool is_direct)
 static bool run_lane(const struct op *op)
 {
 	if (!op)
-		op = stage_ops(stage) + stage->lanes[own_lane].first;
+		op = area_ops(area) + area->lanes[own_lane].first;
 	return bypasses_backend ? run_ops(op, true) : run_ops(op, false);
 }
 
@@ -174,7 +174,7 @@ static void start_thread(void *(*run)(void *lane), struct lane *lane)
 
 	if (error)
 		worker_stop(0, "cannot start %" PRIu32 " threads (%s); try --serial",
-		            stage->lane_count, strerror(error));
+		            area->lane_count, strerror(error));
 	pthread_attr_destroy(&attributes);
 }
 
@@ -185,7 +185,7 @@ static void *lane_thread(void *argument)
 
 	own_lane = (uint32_t)(lane - lanes);
 	if (lane->resume) {
-		/* An allocator takes back a thread's caches as the thread ends. */
+		/* Wait, so that the allocator has taken back the old thread's caches. */
 		pthread_join(lane->retired, NULL);
 		goes_on = run_lane(lane->resume);
 	}
@@ -201,11 +201,11 @@ static void *lane_thread(void *argument)
 
 static void note_crash(int signal)
 {
-	const struct op *op = stage->lanes[own_lane].current;
+	const struct op *op = area->lanes[own_lane].current;
 
-	if (op && !stage->stopped_request) {
-		stage->stopped_request = op_request(op + (op->code == OP_RESIZE));
-		stage->stopped_call = op->call;
+	if (op && !area->stopped_request) {
+		area->stopped_request = op_request(op + (op->code == OP_RESIZE));
+		area->stopped_call = op->call;
 	}
 	raise(signal);
 }
@@ -217,11 +217,11 @@ void lanes_start(const struct backend *chosen, bool is_native)
 
 	backend = chosen;
 	bypasses_backend = is_native;
-	touches_blocks = stage->kind != RUN_VERIFY;
-	for (size_t i = 0; stage->kind != RUN_ERRORS && i < COUNT_OF(fatal); i++)
+	touches_blocks = area->kind != RUN_VERIFY;
+	for (size_t i = 0; area->kind != RUN_ERRORS && i < COUNT_OF(fatal); i++)
 		sigaction(fatal[i], &on_crash, NULL);
 	sem_init(&lane_done, 0, 0);
-	for (uint32_t i = 1; i < stage->lane_count; i++) {
+	for (uint32_t i = 1; i < area->lane_count; i++) {
 		sem_init(&lanes[i].start, 0, 0);
 		start_thread(lane_thread, &lanes[i]);
 		await(&lane_done);
@@ -232,12 +232,12 @@ void lanes_run_batch(void)
 {
 	uint32_t running = 0;
 
-	for (uint32_t i = 0; i < stage->lane_count; i++)
+	for (uint32_t i = 0; i < area->lane_count; i++)
 		atomic_store(&lanes[i].signals, 0);
 	uint64_t start = kernel_nanoseconds();
 
-	for (uint32_t i = 1; i < stage->lane_count; i++) {
-		if (stage->lanes[i].count) {
+	for (uint32_t i = 1; i < area->lane_count; i++) {
+		if (area->lanes[i].count) {
 			sem_post(&lanes[i].start);
 			running++;
 		}
@@ -245,6 +245,6 @@ void lanes_run_batch(void)
 	run_lane(NULL);
 	for (; running; running--)
 		await(&lane_done);
-	stage->nanoseconds += kernel_nanoseconds() - start;
-	stage->lanes[0].current = NULL;
+	area->nanoseconds += kernel_nanoseconds() - start;
+	area->lanes[0].current = NULL;
 }

@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-struct stage *stage;
+struct shared_area *area;
 
 void worker_stop(uint64_t request, const char *format, ...)
 {
@@ -25,9 +25,9 @@ void worker_stop(uint64_t request, const char *format, ...)
 	while (atomic_flag_test_and_set(&is_stopping))
 		pause();
 	va_start(arguments, format);
-	vsnprintf(stage->problem, sizeof stage->problem, format, arguments);
+	vsnprintf(area->problem, sizeof area->problem, format, arguments);
 	va_end(arguments);
-	stage->stopped_request = request;
+	area->stopped_request = request;
 	_exit(EXIT_FAILURE);
 }
 
@@ -42,35 +42,35 @@ void *worker_memory(size_t size)
 }
 
 /* All of it is made resident now, so that it adds neither page faults nor growth later. */
-static bool map_stage(void)
+static bool map_area(void)
 {
 	struct stat file;
 
-	if (fstat(WORKER_STAGE_FD, &file) != 0 || (size_t)file.st_size < sizeof *stage)
+	if (fstat(WORKER_AREA_FD, &file) != 0 || (size_t)file.st_size < sizeof *area)
 		return false;
-	stage = mmap(NULL, (size_t)file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
-	             WORKER_STAGE_FD, 0);
-	if (stage == MAP_FAILED)
+	area = mmap(NULL, (size_t)file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
+	            WORKER_AREA_FD, 0);
+	if (area == MAP_FAILED)
 		return false;
 	/* A throwaway child writes where it should not. */
-	return madvise(stage, (size_t)file.st_size, MADV_DONTFORK) == 0;
+	return madvise(area, (size_t)file.st_size, MADV_DONTFORK) == 0;
 }
 
 static const struct backend *choose_backend(const char *library)
 {
 	const struct backend *heap =
-		stage->on_debug_heap ? debug_backend() : native_backend(library);
+		area->on_debug_heap ? debug_backend() : native_backend(library);
 
-	if (stage->kind == RUN_VERIFY)
+	if (area->kind == RUN_VERIFY)
 		return verifying_backend(heap);
-	return stage->kind == RUN_LATENCY ? timing_backend(heap) : heap;
+	return area->kind == RUN_LATENCY ? timing_backend(heap) : heap;
 }
 
 int main(int argc, char **argv)
 {
 	char order = 0;
 
-	if (!map_stage()) {
+	if (!map_area()) {
 		fputs("This program is a part of 'heaptrace replay'.\n", stderr);
 		return EXIT_FAILURE;
 	}
@@ -81,7 +81,7 @@ int main(int argc, char **argv)
 
 	dup2(WORKER_STDERR_FD, STDOUT_FILENO);
 	dup2(WORKER_STDERR_FD, STDERR_FILENO);
-	lanes_start(backend, !stage->on_debug_heap && stage->kind == RUN_TIMED);
+	lanes_start(backend, !area->on_debug_heap && area->kind == RUN_TIMED);
 	while (write(WORKER_SOCKET_FD, &order, 1) == 1 && read(WORKER_SOCKET_FD, &order, 1) == 1) {
 		if (order == ORDER_RUN_BATCH)
 			lanes_run_batch();

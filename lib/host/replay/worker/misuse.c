@@ -1,4 +1,4 @@
-/* Turns the record of an error back into the deed. */
+/* Repeats the bad access or bad free that a recorded error describes. */
 #include "host/replay/worker/worker.h"
 
 enum {
@@ -6,36 +6,36 @@ enum {
 	UNRECORDED_BYTE = 'A'
 };
 
-/* The offset is the trace's word, so this must not be pointer arithmetic. */
-static char *byte_at(const struct staged_error *staged, uint64_t index)
+/* A damaged trace can give any offset, and pointer arithmetic with it would be undefined. */
+static char *byte_at(const struct replayed_error *replayed, uint64_t index)
 {
-	return (char *)((uintptr_t)staged->block + (uint64_t)staged->error.offset + index);
+	return (char *)((uintptr_t)replayed->block + (uint64_t)replayed->error.offset + index);
 }
 
-char *bad_pointer(const struct staged_error *staged, char *on_stack)
+char *bad_pointer(const struct replayed_error *replayed, char *on_stack)
 {
 	static _Alignas(16) char static_data[64];
 
-	if (staged->block)
-		return staged->error.kind == ERROR_INVALID_FREE ? byte_at(staged, 0)
-		                                                : staged->block;
-	return staged->error.region == REGION_STACK ? on_stack : static_data + 32;
+	if (replayed->block)
+		return replayed->error.kind == ERROR_INVALID_FREE ? byte_at(replayed, 0)
+		                                                  : replayed->block;
+	return replayed->error.region == REGION_STACK ? on_stack : static_data + 32;
 }
 
-void stray_access(const struct staged_error *staged,
-                  bool (*may_touch)(const struct staged_error *staged, const char *byte))
+void stray_access(const struct replayed_error *replayed,
+                  bool (*may_touch)(const struct replayed_error *replayed, const char *byte))
 {
-	const struct heap_error *error = &staged->error;
+	const struct heap_error *error = &replayed->error;
 	bool has_bytes = error->length && error->length <= ERROR_BYTES_KEPT;
 	uint64_t length = error->length ? error->length : 1;
 	uint64_t count = length < MAX_STRAY_BYTES ? length : MAX_STRAY_BYTES;
-	/* Of a long run, the part next to the block. */
+	/* Of a long stretch of damage, only the part next to the block is repeated. */
 	uint64_t first = error->kind == ERROR_UNDERFLOW ? length - count : 0;
 
 	for (uint64_t i = first; i - first < count; i++) {
-		char *byte = byte_at(staged, i);
+		char *byte = byte_at(replayed, i);
 
-		if (!may_touch(staged, byte))
+		if (!may_touch(replayed, byte))
 			continue;
 		if (error_is_read(error))
 			(void)*(volatile char *)byte;

@@ -40,8 +40,8 @@ static void find_library(const char *library)
 		worker_stop(0, "%s",
 		            dlopen(library, RTLD_LAZY) ? "it cannot be preloaded" : dlerror());
 	dlinfo(handle, RTLD_DI_LINKMAP, &serving);
-	if (!realpath(serving->l_name, stage->served_by))
-		stage->served_by[0] = '\0';
+	if (!realpath(serving->l_name, area->served_by))
+		area->served_by[0] = '\0';
 }
 
 static void require(uint32_t any_of, const char *name)
@@ -56,7 +56,7 @@ static void find_c_calls(void)
 	const uint32_t general =
 		1U << CALL_MEMALIGN | 1U << CALL_POSIX_MEMALIGN | 1U << CALL_ALIGNED_ALLOC;
 	const uint32_t aligned = general | 1U << CALL_VALLOC | 1U << CALL_PVALLOC;
-	uint32_t needed = stage->calls | 1U << CALL_MALLOC | 1U << CALL_FREE;
+	uint32_t needed = area->calls | 1U << CALL_MALLOC | 1U << CALL_FREE;
 
 	for (enum heap_call call = 0; call < CALL_COUNT; call++)
 		if (call_family(call) == FAMILY_MALLOC && served(call_name(call)))
@@ -64,7 +64,7 @@ static void find_c_calls(void)
 	for (enum heap_call call = 0; call < CALL_COUNT; call++)
 		if (call_family(call) == FAMILY_MALLOC && needed & 1U << call)
 			require(1U << call | (aligned & 1U << call ? general : 0), call_name(call));
-	if (stage->has_aligned_new)
+	if (area->has_aligned_new)
 		require(general, call_name(CALL_ALIGNED_ALLOC));
 }
 
@@ -151,7 +151,8 @@ static char *resize(const struct op *op, char *block)
 
 const struct backend *native_backend(const char *library)
 {
-	static const struct backend backend = { allocate, release, resize, native_commit, NULL };
+	static const struct backend backend = { allocate, release, resize, native_repeat_error,
+		                                NULL };
 
 	find_library(library ? library : LIBC_SO);
 	find_c_calls();

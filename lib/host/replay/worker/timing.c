@@ -38,9 +38,9 @@ static char *resize(const struct op *op, char *block)
 
 static void finish(void)
 {
-	for (unsigned i = 0; i < stage->lane_count; i++)
+	for (unsigned i = 0; i < area->lane_count; i++)
 		for (size_t bucket = 0; bucket < LATENCY_BUCKETS; bucket++)
-			stage->latencies[bucket] += histograms[i][bucket];
+			area->latencies[bucket] += histograms[i][bucket];
 }
 
 const struct backend *timing_backend(const struct backend *timed)
@@ -48,6 +48,6 @@ const struct backend *timing_backend(const struct backend *timed)
 	static const struct backend backend = { allocate, release, resize, NULL, finish };
 
 	inner = timed;
-	histograms = worker_memory(stage->lane_count * sizeof *histograms);
+	histograms = worker_memory(area->lane_count * sizeof *histograms);
 	return &backend;
 }

@@ -15,13 +15,16 @@ enum {
 	CHURN_BYTES = 16 << 20
 };
 
-/* Even in a copy, a trace must not get to write where it likes. This reaches a block's header. */
-static bool may_touch(const struct staged_error *staged, const char *byte)
+/*
+ * Even in a throwaway process, a trace must not choose where to write. A stray write may land
+ * only within WRITE_REACH of its block, which is enough to hit the allocator's header.
+ */
+static bool may_touch(const struct replayed_error *replayed, const char *byte)
 {
-	uintptr_t from_reach = (uintptr_t)byte - (uintptr_t)staged->block + WRITE_REACH;
+	uintptr_t from_reach = (uintptr_t)byte - (uintptr_t)replayed->block + WRITE_REACH;
 
-	return error_is_read(&staged->error) ||
-	       from_reach < staged->error.size + 2 * (uint64_t)WRITE_REACH;
+	return error_is_read(&replayed->error) ||
+	       from_reach < replayed->error.size + 2 * (uint64_t)WRITE_REACH;
 }
 
 /* Many checks come only when the allocator next hands out or takes back such a block. */
@@ -37,20 +40,20 @@ static void churn(size_t size)
 		free(blocks[--count]);
 }
 
-static _Noreturn void commit_and_exit(const struct staged_error *staged)
+static _Noreturn void commit_and_exit(const struct replayed_error *replayed)
 {
-	const struct heap_error *error = &staged->error;
+	const struct heap_error *error = &replayed->error;
 	_Alignas(16) char on_stack[64] = { 0 };
 
 	prctl(PR_SET_DUMPABLE, 0);
 	dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
 	alarm(TRIAL_SECONDS);
 	if (error_is_bad_free(error)) {
-		native_releasers[error->released_by](bad_pointer(staged, on_stack + 32));
+		native_releasers[error->released_by](bad_pointer(replayed, on_stack + 32));
 	} else {
-		stray_access(staged, may_touch);
-		if (staged->is_live)
-			native_releasers[call_releasing(error->allocated_by)](staged->block);
+		stray_access(replayed, may_touch);
+		if (replayed->is_live)
+			native_releasers[call_releasing(error->allocated_by)](replayed->block);
 	}
 	if (error->request)
 		churn(error->size);
@@ -67,14 +70,14 @@ static enum error_outcome outcome_of(int status)
 	                                                                  : OUTCOME_CRASHED;
 }
 
-void native_commit(struct staged_error *staged)
+void native_repeat_error(struct replayed_error *replayed)
 {
-	struct staged_error copy = *staged;
+	struct replayed_error copy = *replayed;
 	pid_t child = fork();
 	int status;
 
 	if (child == 0)
 		commit_and_exit(&copy);
 	if (child > 0 && waitpid(child, &status, 0) == child)
-		staged->outcome = outcome_of(status);
+		replayed->outcome = outcome_of(status);
 }

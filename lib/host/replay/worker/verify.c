@@ -57,7 +57,7 @@ static bool flip_ownership(const struct live_block *block)
 
 static _Noreturn void stop_at_overlap(const struct op *op, const struct live_block *block)
 {
-	for (const struct live_block *other = live; other < live + stage->slot_count; other++)
+	for (const struct live_block *other = live; other < live + area->slot_count; other++)
 		if (other != block && other->request && other->start < block->start + block->size &&
 		    block->start < other->start + other->size)
 			worker_stop(
@@ -185,7 +185,7 @@ static char *resize(const struct op *op, char *start)
 
 static void finish(void)
 {
-	for (uint64_t slot = 0; slot < stage->slot_count; slot++)
+	for (uint64_t slot = 0; slot < area->slot_count; slot++)
 		if (live[slot].request)
 			check_untouched(&live[slot]);
 }
@@ -195,7 +195,7 @@ const struct backend *verifying_backend(const struct backend *verified)
 	static const struct backend backend = { allocate, release, resize, NULL, finish };
 
 	inner = verified;
-	live = worker_memory(stage->slot_count * sizeof *live);
+	live = worker_memory(area->slot_count * sizeof *live);
 	regions = worker_memory(sizeof *regions << (ADDRESS_BITS - REGION_BITS));
 	return &backend;
 }

@@ -13,7 +13,7 @@ enum {
 	MAX_CASES = 2000
 };
 
-/* `text` is valid UTF-8 with no control character but newlines. */
+/* Writes any bytes as one escaped line, between two pieces of markup. */
 static void put_line(FILE *out, const char *before, const char *bytes, const char *after)
 {
 	char *safe = text_for_terminal(bytes);

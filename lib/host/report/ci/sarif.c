@@ -181,7 +181,7 @@ static void notify(struct json_object *notifications, const char *text)
 	json_object_array_add(notifications, object);
 }
 
-/* What has no line to stand on. */
+/* Gaps and exceeded budgets have no source line, so they go here rather than among the results. */
 static struct json_object *invocation(const struct result *result, bool is_shortened)
 {
 	struct json_object *object = object_with(

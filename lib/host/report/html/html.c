@@ -1,4 +1,4 @@
-/* One page that opens offline: the files of html/, the result as JSON, and the text report. */
+/* One page that opens offline: the files of page/, the result as JSON, and the text report. */
 #include "host/report/html/html_data.h"
 #include "host/report/markup.h"
 

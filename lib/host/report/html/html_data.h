@@ -1,5 +1,5 @@
 /*
- * What the HTML page's script is given; html/types.d.ts describes it. Long lists keep their most
+ * What the HTML page's script is given; page/types.d.ts describes it. Long lists keep their most
  * important part, so that the page stays under 5 MB.
  */
 #pragma once
