@@ -3,7 +3,7 @@
 
 #include "guest/core/process.h"
 #include "guest/core/thread.h"
-#include "guest/hooks/signal_mask.h"
+#include "guest/signals/mask.h"
 #include "guest/signals/signals.h"
 
 #include <dlfcn.h>

@@ -3,10 +3,10 @@
 #include "guest/core/announce.h"
 #include "guest/core/errors.h"
 #include "guest/core/observer.h"
-#include "guest/hooks/lsan.h"
+#include "guest/inspect/default_suppressions.h"
 #include "guest/inspect/leaks.h"
 #include "guest/inspect/standalone.h"
-#include "guest/scan/raw_signal.h"
+#include "shared/system/raw_signal.h"
 #include "guest/signals/signals.h"
 #include "shared/system/slow_lock.h"
 

@@ -2,7 +2,7 @@
 
 #include "guest/core/announce.h"
 #include "guest/core/errors.h"
-#include "guest/hooks/lsan.h"
+#include "guest/inspect/default_suppressions.h"
 #include "guest/inspect/leaks.h"
 #include "shared/system/slow_lock.h"
 

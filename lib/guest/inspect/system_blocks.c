@@ -1,6 +1,6 @@
 #include "guest/inspect/system_blocks.h"
 
-#include "guest/hooks/mmap.h"
+#include "guest/inspect/allocator_memory.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/next.h"
 #include "guest/scan/faults.h"

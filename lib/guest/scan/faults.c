@@ -1,6 +1,6 @@
 #include "guest/scan/faults.h"
 
-#include "guest/scan/raw_signal.h"
+#include "shared/system/raw_signal.h"
 #include "shared/base/compiler.h"
 
 static const int fault_signals[] = { SIGSEGV, SIGBUS };

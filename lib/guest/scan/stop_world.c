@@ -2,7 +2,7 @@
 
 #include "guest/scan/interruption.h"
 #include "guest/scan/proc.h"
-#include "guest/scan/raw_signal.h"
+#include "shared/system/raw_signal.h"
 #include "shared/base/compiler.h"
 #include "shared/system/stop_signal.h"
 

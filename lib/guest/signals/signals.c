@@ -2,7 +2,7 @@
 
 #include "guest/core/thread.h"
 #include "guest/inspect/ending.h"
-#include "guest/scan/raw_signal.h"
+#include "shared/system/raw_signal.h"
 #include "guest/signals/watching.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "guest/hooks/signal_mask.h"
+#include "guest/signals/mask.h"
 
 #include "guest/core/process.h"
 #include "guest/signals/signals.h"

@@ -1,4 +1,4 @@
-#include "guest/scan/raw_signal.h"
+#include "shared/system/raw_signal.h"
 
 enum {
 	FLAG_RESTORER = 0x04000000

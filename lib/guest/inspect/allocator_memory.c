@@ -1,4 +1,4 @@
-#include "guest/hooks/mmap.h"
+#include "guest/inspect/allocator_memory.h"
 
 #include "guest/core/process.h"
 #include "guest/loader/dynamic.h"

@@ -1,4 +1,4 @@
-#include "guest/core/attach.h"
+#include "guest/core/recording.h"
 
 #include "guest/core/process.h"
 #include "guest/scan/proc.h"

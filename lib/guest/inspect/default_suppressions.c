@@ -1,4 +1,4 @@
-#include "guest/hooks/lsan.h"
+#include "guest/inspect/default_suppressions.h"
 
 #include "guest/core/calls.h"
 #include "guest/loader/dynamic.h"
