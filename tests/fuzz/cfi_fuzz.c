@@ -21,7 +21,7 @@ static void look_up(const struct cfi_tables *tables, uintptr_t pc)
 	if (row.state.cfa_register > REGISTER_COUNT)
 		abort();
 	for (int number = 0; number < REGISTER_COUNT; number++)
-		if (row.state.places[number] > PLACE_UNSUPPORTED)
+		if (row.state.locations[number] > LOCATION_UNSUPPORTED)
 			abort();
 }
 

@@ -41,8 +41,8 @@ static inline size_t api_product(size_t count, size_t size)
 }
 
 /* A second hook, for the CRT's face. It runs outside the runtime. False refuses. */
-typedef bool api_face_hook(enum heaptrace_operation operation, const struct heaptrace_block *block);
-void api_set_face_hook(api_face_hook *hook);
+typedef bool api_crt_hook(enum heaptrace_operation operation, const struct heaptrace_block *block);
+void api_set_crt_hook(api_crt_hook *hook);
 /* The observer's functions, for a face that does more around them. */
 bool api_on_request(struct thread *thread, struct heap_request *request);
 bool api_on_free(struct thread *thread, uint32_t *stack, void *pointer, enum heap_call call);

@@ -28,15 +28,15 @@ struct heaptrace_block api_describe(const struct heap_block *header)
 	if (!header->stack)
 		return block;
 	slow_lock();
-	const struct place *place = places_on(header->stack);
+	const struct source_line *source = source_lines_top_of(header->stack);
 
 	slow_unlock();
-	if (place && *place->file) {
-		block.file = place->file;
-		block.line = (int)place->line;
+	if (source && *source->file) {
+		block.file = source->file;
+		block.line = (int)source->line;
 	}
-	if (place && (block.type == BLOCK_CLIENT || block.type == BLOCK_CRT))
-		block.subtype = place->subtype;
+	if (source && (block.type == BLOCK_CLIENT || block.type == BLOCK_CRT))
+		block.subtype = source->subtype;
 	return block;
 }
 
@@ -50,14 +50,14 @@ bool api_is_still_live(const struct heap_block *header)
 
 static bool classify(struct heap_block *blocks, size_t count)
 {
-	struct held held = { 0 };
-	bool found = held_find(&held);
+	struct library_blocks library = { 0 };
+	bool found = library_blocks_find(&library);
 
 	slow_lock();
 	for (size_t i = 0; i < count; i++)
-		held_classify(&held, &blocks[i]);
+		library_blocks_classify(&library, &blocks[i]);
 	slow_unlock();
-	held_free(&held);
+	library_blocks_free(&library);
 	if (!found)
 		errno = ENOMEM;
 	return found;
@@ -123,7 +123,7 @@ int heaptrace_checkpoint(struct heaptrace_state *state)
 
 	if (!thread)
 		return -1;
-	state->request = policy_draw_line(thread);
+	state->request = policy_checkpoint(thread);
 	thread_leave(thread);
 	bool taken = api_census(&census);
 
@@ -171,7 +171,7 @@ static long visit_each(const struct census *census, heaptrace_visitor *visit, vo
 
 		count++;
 		if (!visit)
-			tell_block("live", header);
+			print_block("live", header);
 		else if (visit(&block, context))
 			break;
 	}
@@ -203,7 +203,7 @@ static long find_leaks(const struct heaptrace_state *since, heaptrace_visitor *v
 	if (count > 0 && visit)
 		visit_each(&census, visit, context);
 	else if (count > 0)
-		census_tell_leaks(&census);
+		census_print_leaks(&census);
 	census_free(&census);
 	return count;
 }
@@ -256,7 +256,8 @@ int heaptrace_find(const void *pointer, struct heaptrace_block *block)
 
 	if (!block)
 		return api_fail(EINVAL);
-	if (!find(pointer, &header) || (held_may_include(&header) && !classify(&header, 1)))
+	if (!find(pointer, &header) ||
+	    (library_blocks_may_include(&header) && !classify(&header, 1)))
 		return -1;
 	*block = api_describe(&header);
 	return 0;

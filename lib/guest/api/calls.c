@@ -20,7 +20,7 @@ static THREAD_LOCAL struct origin announced;
 static THREAD_LOCAL bool is_in_hook;
 /* Replaced whole, so that a function never meets another's context. */
 static _Atomic(const struct program_hook *) program_hook;
-static _Atomic(api_face_hook *) face_hook;
+static _Atomic(api_crt_hook *) crt_hook;
 
 int api_fail(int error)
 {
@@ -36,13 +36,14 @@ static bool heap_is_ours(void)
 
 bool api_is_ready(void)
 {
-	static _Atomic bool was_told;
+	static _Atomic bool was_printed;
 
 	if (heap_is_ours())
 		return true;
-	if (!atomic_exchange(&was_told, true))
-		tell("the program's malloc is not libheaptrace's, so the heap cannot be examined; "
-		     "link the executable with -lheaptrace, ahead of any other allocator");
+	if (!atomic_exchange(&was_printed, true))
+		print_line("the program's malloc is not libheaptrace's, so the heap cannot be "
+		           "examined; "
+		           "link the executable with -lheaptrace, ahead of any other allocator");
 	errno = ENOTSUP;
 	return false;
 }
@@ -75,13 +76,13 @@ static bool ask_hooks(struct thread *thread, enum heaptrace_operation operation,
                       const struct heaptrace_block *block)
 {
 	const struct program_hook *hook = program_hook;
-	api_face_hook *face = face_hook;
+	api_crt_hook *crt = crt_hook;
 	int saved_errno = errno;
 
 	is_in_hook = true;
 	thread_leave(thread);
 	bool allowed = (!hook || hook->function(operation, block, hook->context)) &&
-	               (!face || face(operation, block));
+	               (!crt || crt(operation, block));
 
 	thread_enter();
 	is_in_hook = false;
@@ -91,18 +92,18 @@ static bool ask_hooks(struct thread *thread, enum heaptrace_operation operation,
 
 static bool has_hooks(void)
 {
-	return (program_hook || face_hook) && !is_in_hook;
+	return (program_hook || crt_hook) && !is_in_hook;
 }
 
 static struct origin take_origin(struct thread *thread, uint32_t *stack)
 {
 	struct origin origin = announced;
-	struct place place = { origin.file ? origin.file : "", (uint32_t)MAX(origin.line, 0),
-		               (uint16_t)((unsigned)origin.type >> 16) };
+	struct source_line source = { origin.file ? origin.file : "", (uint32_t)MAX(origin.line, 0),
+		                      (uint16_t)((unsigned)origin.type >> 16) };
 
 	announced = (struct origin){ 0 };
-	if (*place.file || place.subtype)
-		*stack = places_push(thread, place, *stack);
+	if (*source.file || source.subtype)
+		*stack = source_lines_push(thread, source, *stack);
 	return origin;
 }
 
@@ -177,9 +178,9 @@ int heaptrace_set_hook(heaptrace_hook *hook, void *context)
 	return 0;
 }
 
-void api_set_face_hook(api_face_hook *hook)
+void api_set_crt_hook(api_crt_hook *hook)
 {
-	face_hook = hook;
+	crt_hook = hook;
 }
 
 bool api_type_is_valid(int type)
@@ -199,7 +200,7 @@ void api_announce(struct origin origin)
 	if (!thread)
 		return;
 	start_observing();
-	thread->next_special = 0;
+	thread->next_slow_request = 0;
 	thread_leave(thread);
 }
 
@@ -253,7 +254,7 @@ void api_free(struct call_site site, void *pointer, struct origin origin)
 	}
 	start_observing();
 	announced = origin;
-	call_free_specially(thread, site, pointer, CALL_FREE);
+	call_free_slow(thread, site, pointer, CALL_FREE);
 	announced = (struct origin){ 0 };
 	thread_leave(thread);
 }

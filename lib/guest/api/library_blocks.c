@@ -15,14 +15,14 @@ enum {
 
 extern __attribute__((weak)) const void *_Unwind_Find_FDE(void *pc, void *bases);
 
-static void add_code(struct held *held, struct range range)
+static void add_code(struct library_blocks *library, struct range range)
 {
-	held->failed |= !page_array_push(&held->code, range);
+	library->failed |= !page_array_push(&library->code, range);
 }
 
-static void add_data(struct held *held, struct range range)
+static void add_data(struct library_blocks *library, struct range range)
 {
-	held->failed |= !page_array_push(&held->unread, range);
+	library->failed |= !page_array_push(&library->unread, range);
 }
 
 static bool is_system_library(const char *path)
@@ -36,7 +36,7 @@ static bool is_system_library(const char *path)
 	return false;
 }
 
-static int add_module(struct dl_phdr_info *module, size_t size, void *held)
+static int add_module(struct dl_phdr_info *module, size_t size, void *library)
 {
 	(void)size;
 	for (size_t i = 0; i < module->dlpi_phnum && is_system_library(module->dlpi_name); i++) {
@@ -45,34 +45,34 @@ static int add_module(struct dl_phdr_info *module, size_t size, void *held)
 		uintptr_t tls = (uintptr_t)module->dlpi_tls_data;
 
 		if (segment->p_type == PT_TLS && tls)
-			add_data(held, (struct range){ tls, tls + segment->p_memsz });
+			add_data(library, (struct range){ tls, tls + segment->p_memsz });
 		else if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
-			add_code(held, (struct range){ start, start + segment->p_memsz });
+			add_code(library, (struct range){ start, start + segment->p_memsz });
 		else if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
-			add_data(held, (struct range){ start, start + segment->p_memsz });
+			add_data(library, (struct range){ start, start + segment->p_memsz });
 	}
 	return 0;
 }
 
-static void add_static_libraries(struct held *held)
+static void add_static_libraries(struct library_blocks *library)
 {
 	struct archive_tail tail;
 
 	if (!archive_find_tail || !archive_find_tail(&tail))
 		return;
 	for (size_t i = 0; i < COUNT_OF(tail.code); i++)
-		add_code(held, tail.code[i]);
+		add_code(library, tail.code[i]);
 	for (size_t i = 0; i < COUNT_OF(tail.data); i++)
-		add_data(held, tail.data[i]);
-	add_data(held, dynamic_sealed_libc_data());
+		add_data(library, tail.data[i]);
+	add_data(library, dynamic_sealed_libc_data());
 }
 
-static void add_descriptor(struct held *held)
+static void add_descriptor(struct library_blocks *library)
 {
 	const uint32_t *size = next_libc_datum("_thread_db_sizeof_pthread");
 
 	if (size)
-		add_data(held,
+		add_data(library,
 		         (struct range){ cpu_thread_pointer(), cpu_thread_pointer() + *size });
 }
 
@@ -92,25 +92,25 @@ static bool lies_in(uintptr_t address, struct range range)
 	return address >= range.start && address < range.end;
 }
 
-static bool is_from_library(const struct held *held, const struct heap_block *block)
+static bool is_from_library(const struct library_blocks *library, const struct heap_block *block)
 {
 	uintptr_t caller = top_of(block->stack);
 
-	for (size_t i = 0; i < held->code.count; i++)
-		if (lies_in(caller, held->code.items[i]))
+	for (size_t i = 0; i < library->code.count; i++)
+		if (lies_in(caller, library->code.items[i]))
 			return true;
 	return false;
 }
 
 /* Where it is, or would be. */
-static size_t index_of(const struct held *held, uint64_t request)
+static size_t index_of(const struct library_blocks *library, uint64_t request)
 {
 	size_t low = 0;
 
-	for (size_t high = held->requests.count; low < high;) {
+	for (size_t high = library->requests.count; low < high;) {
 		size_t middle = (low + high) / 2;
 
-		if (held->requests.items[middle] < request)
+		if (library->requests.items[middle] < request)
 			low = middle + 1;
 		else
 			high = middle;
@@ -118,33 +118,33 @@ static size_t index_of(const struct held *held, uint64_t request)
 	return low;
 }
 
-static bool is_listed(const struct held *held, uint64_t request)
+static bool is_listed(const struct library_blocks *library, uint64_t request)
 {
-	size_t at = index_of(held, request);
+	size_t at = index_of(library, request);
 
-	return at < held->requests.count && held->requests.items[at] == request;
+	return at < library->requests.count && library->requests.items[at] == request;
 }
 
 /* Only a pointer to the start counts: strtok keeps one into the program's string. */
-static void follow(struct held *held, const void *pointer)
+static void follow(struct library_blocks *library, const void *pointer)
 {
 	struct heap_block block;
 
 	if (!heap_find(pointer, &block) || !block.is_live || block.address != (uintptr_t)pointer ||
-	    !is_from_library(held, &block) || is_listed(held, block.request))
+	    !is_from_library(library, &block) || is_listed(library, block.request))
 		return;
-	size_t at = index_of(held, block.request);
+	size_t at = index_of(library, block.request);
 
-	held->failed |= !page_array_push(&held->requests, block.request);
-	if (held->failed)
+	library->failed |= !page_array_push(&library->requests, block.request);
+	if (library->failed)
 		return;
-	memmove(held->requests.items + at + 1, held->requests.items + at,
-	        (held->requests.count - 1 - at) * sizeof block.request);
-	held->requests.items[at] = block.request;
-	add_data(held, (struct range){ block.address, block.address + block.size });
+	memmove(library->requests.items + at + 1, library->requests.items + at,
+	        (library->requests.count - 1 - at) * sizeof block.request);
+	library->requests.items[at] = block.request;
+	add_data(library, (struct range){ block.address, block.address + block.size });
 }
 
-bool held_may_include(const struct heap_block *block)
+bool library_blocks_may_include(const struct heap_block *block)
 {
 	slow_lock();
 	const struct link_map *caller = dynamic_module_of((const void *)top_of(block->stack));
@@ -153,43 +153,44 @@ bool held_may_include(const struct heap_block *block)
 	return caller && (!runtime.loader.end || is_system_library(caller->l_name));
 }
 
-bool held_find(struct held *held)
+bool library_blocks_find(struct library_blocks *library)
 {
-	dl_iterate_phdr(add_module, held);
-	add_static_libraries(held);
-	add_descriptor(held);
+	dl_iterate_phdr(add_module, library);
+	add_static_libraries(library);
+	add_descriptor(library);
 	/* The lock keeps a block's memory mapped, even if another thread frees it. */
 	slow_lock();
-	while (held->unread.count && !held->failed) {
-		struct range range = held->unread.items[--held->unread.count];
+	while (library->unread.count && !library->failed) {
+		struct range range = library->unread.items[--library->unread.count];
 
 		for (uintptr_t at = ROUND_UP(range.start, sizeof at); at + sizeof at <= range.end;
 		     at += sizeof at)
-			follow(held, *(void *const *)at);
+			follow(library, *(void *const *)at);
 	}
 	slow_unlock();
-	return !held->failed;
+	return !library->failed;
 }
 
-void held_free(struct held *held)
+void library_blocks_free(struct library_blocks *library)
 {
-	pages_unmap(held->code.items);
-	pages_unmap(held->unread.items);
-	pages_unmap(held->requests.items);
+	pages_unmap(library->code.items);
+	pages_unmap(library->unread.items);
+	pages_unmap(library->requests.items);
 }
 
 /*
  * A thread's TLS hangs on its own descriptor, and in a static program no loader allocates it. There
  * the exception tables hang on the start-up code's data, which lies before the program's.
  */
-static bool is_held_elsewhere(const struct held *held, const struct heap_block *block)
+static bool is_library_block_by_origin(const struct library_blocks *library,
+                                       const struct heap_block *block)
 {
 	uint32_t stack = block->stack;
 	struct cfi_row row;
 
 	if (lies_in(top_of(stack), runtime.loader))
 		return true;
-	if (runtime.loader.end || !is_from_library(held, block))
+	if (runtime.loader.end || !is_from_library(library, block))
 		return false;
 	for (int depth = 0; stack && depth < FRAMES_SEARCHED; depth++) {
 		if (rules_find_row(top_of(stack), &row) &&
@@ -201,8 +202,8 @@ static bool is_held_elsewhere(const struct held *held, const struct heap_block *
 	return false;
 }
 
-void held_classify(const struct held *held, struct heap_block *block)
+void library_blocks_classify(const struct library_blocks *library, struct heap_block *block)
 {
-	if (is_listed(held, block->request) || is_held_elsewhere(held, block))
+	if (is_listed(library, block->request) || is_library_block_by_origin(library, block))
 		block->type = BLOCK_CRT;
 }

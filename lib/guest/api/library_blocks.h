@@ -7,16 +7,16 @@
 #include "shared/heap/heap.h"
 
 /* Starts zeroed. */
-struct held {
+struct library_blocks {
 	PAGE_ARRAY(struct range) code, unread;
 	PAGE_ARRAY(uint64_t) requests; /* in order */
 	bool failed;
 };
 
 /* A quick test; false for most of the program's blocks. */
-bool held_may_include(const struct heap_block *block);
+bool library_blocks_may_include(const struct heap_block *block);
 /* False without memory. Free it in either case. */
-bool held_find(struct held *held);
-void held_free(struct held *held);
+bool library_blocks_find(struct library_blocks *library);
+void library_blocks_free(struct library_blocks *library);
 /* Gives the block the type BLOCK_CRT if it is one of them. Call with the slow lock held. */
-void held_classify(const struct held *held, struct heap_block *block);
+void library_blocks_classify(const struct library_blocks *library, struct heap_block *block);

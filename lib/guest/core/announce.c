@@ -54,11 +54,11 @@ static void on_module(uint32_t id, const struct unwind_module *module)
 static void on_frame(uint32_t id, const struct unwind_frame *frame)
 {
 	if (frame->module == UNWIND_LABEL) {
-		const struct place *place = (const struct place *)frame->address;
-		struct place_message message = { id, place->line };
+		const struct source_line *source = (const struct source_line *)frame->address;
+		struct place_message message = { id, source->line };
 
 		log_message(thread_current()->log, MESSAGE_PLACE, &message, sizeof message,
-		            place->file);
+		            source->file);
 		return;
 	}
 	/* The first pthread_create, even one inside libc, allocates from frames that are new. */

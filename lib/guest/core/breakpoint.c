@@ -23,22 +23,22 @@ static bool program_takes_trap(void)
 	return sigaction(SIGTRAP, NULL, &action) == 0 && action.sa_handler != SIG_DFL;
 }
 
-bool breaking_is_awaited(void)
+bool breakpoint_is_handled(void)
 {
 	return debugger_is_attached() || program_takes_trap();
 }
 
-void break_at_request(const struct heap_request *request)
+void breakpoint_at_request(const struct heap_request *request)
 {
-	bool is_awaited = breaking_is_awaited();
+	bool is_handled = breakpoint_is_handled();
 
-	if (!is_awaited) {
-		tell("break: request %" PRIu64 " is %s of %" PRIu64
-		     " bytes; no debugger is attached",
-		     request->request, call_name(request->call), request->size);
-		tell_stack("called at", request->stack);
+	if (!is_handled) {
+		print_line("break: request %" PRIu64 " is %s of %" PRIu64
+		           " bytes; no debugger is attached",
+		           request->request, call_name(request->call), request->size);
+		print_stack("called at", request->stack);
 	}
 	/* A recording is worth more whole. Alone, a core file is the next best to a debugger. */
-	if (is_awaited || !runtime.session)
+	if (is_handled || !runtime.session)
 		signals_raise(SIGTRAP);
 }

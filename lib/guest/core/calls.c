@@ -41,8 +41,8 @@ void free_in_debug_mode(struct thread *thread, uint32_t stack, void *pointer, en
 	}
 }
 
-void call_free_specially(struct thread *thread, struct call_site site, void *pointer,
-                         enum heap_call call)
+void call_free_slow(struct thread *thread, struct call_site site, void *pointer,
+                    enum heap_call call)
 {
 	if (is_in_loader(site))
 		announce_loader_free(thread, pointer);
@@ -91,7 +91,7 @@ static void *reallocate_in_release_mode(struct thread *thread, void *pointer,
 {
 	size_t kept = next_allocator.knows_sizes ? next_allocator.usable_size(pointer) : SIZE_MAX;
 
-	thread->is_moving = true;
+	thread->is_in_system_realloc = true;
 	if (runtime.is_threaded)
 		log_write(thread->log, address_entry(LOG_RESIZING, pointer, CALL_REALLOC));
 	atomic_signal_fence(memory_order_seq_cst);
@@ -104,7 +104,7 @@ static void *reallocate_in_release_mode(struct thread *thread, void *pointer,
 		                 allocation_entry(request, block));
 	}
 	atomic_signal_fence(memory_order_seq_cst);
-	thread->is_moving = false;
+	thread->is_in_system_realloc = false;
 	return block;
 }
 
@@ -122,7 +122,7 @@ void *call_reallocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer
 
 	if (unlikely(!thread))
 		return heap_owns(pointer) ? NULL : next_allocator.realloc(pointer, size);
-	heap_expect_free(pointer);
+	heap_prefetch_free(pointer);
 	struct heap_request request = { .size = size, .call = CALL_REALLOC };
 
 	thread->resizing = pointer;

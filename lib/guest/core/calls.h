@@ -41,8 +41,8 @@ static ALWAYS_INLINE void call_free(struct call_site site, void *pointer, enum h
 }
 
 /* The same, inside the runtime, and past the observer. */
-void call_free_specially(struct thread *thread, struct call_site site, void *pointer,
-                         enum heap_call call);
+void call_free_slow(struct thread *thread, struct call_site site, void *pointer,
+                    enum heap_call call);
 /* A free in debug mode that may be of another allocator's block. True if it was. */
 bool call_free_if_foreign(void *pointer);
 
@@ -85,7 +85,8 @@ static ALWAYS_INLINE bool prepare_request(struct thread *thread, struct call_sit
 	request->guard = GUARD_BYTES;
 	/* The loader keeps its blocks, such as a thread's TLS, where no scan can follow. */
 	request->type = is_in_loader(site) || policy_leak_checks_off ? BLOCK_IGNORE : BLOCK_NORMAL;
-	if (likely(request->request < thread->next_special && unwound.seen > GUARDED_PER_STACK))
+	if (likely(request->request < thread->next_slow_request &&
+	           unwound.seen > GUARDED_PER_STACK))
 		return true;
 	struct heap_request *copy = COPY_OF(request);
 	bool allowed = policy_decide(thread, copy, unwound.seen);
@@ -128,7 +129,7 @@ static ALWAYS_INLINE void *allocate_for(struct thread *thread, const struct heap
 	void *block;
 
 	if (runtime.is_debug) {
-		block = heap_allocate_quickly(thread->cache, request);
+		block = heap_allocate_fast(thread->cache, request);
 		return likely(block) ? block : heap_allocate(thread->cache, COPY_OF(request));
 	}
 	block = next_allocate(request->size, request->alignment_log2, request->call);
@@ -153,8 +154,9 @@ static ALWAYS_INLINE void *allocate_inline(struct call_site site, size_t size,
 	if (likely(block)) {
 		thread->next_request++;
 		log_write_after(thread->log, allocation_entry(&request, block),
-		                log_is_threaded() && (!runtime.is_debug ||
-		                                      heap_allocation_heard_news(thread->cache)));
+		                log_is_threaded() &&
+		                        (!runtime.is_debug ||
+		                         heap_allocation_crossed_threads(thread->cache)));
 	} else {
 		policy_note_failure(thread, COPY_OF(&request), !allowed);
 		errno = ENOMEM;
@@ -165,20 +167,20 @@ static ALWAYS_INLINE void *allocate_inline(struct call_site site, size_t size,
 
 void free_in_debug_mode(struct thread *thread, uint32_t stack, void *pointer, enum heap_call call);
 
-static ALWAYS_INLINE void free_quickly(struct thread *thread, struct call_site site, void *pointer,
-                                       enum heap_call call)
+static ALWAYS_INLINE void free_fast(struct thread *thread, struct call_site site, void *pointer,
+                                    enum heap_call call)
 {
-	struct heap_place place = heap_expect_free(pointer);
+	struct slot_ref place = heap_prefetch_free(pointer);
 	uint32_t stack = thread_stack(thread, site).stack;
 	struct heap_block block;
 
-	if (unlikely(!heap_begin_free_quickly(place, pointer, call, stack, &block))) {
+	if (unlikely(!heap_begin_free_fast(place, pointer, call, stack, &block))) {
 		free_in_debug_mode(thread, stack, pointer, call);
 		return;
 	}
 	log_write_after(thread->log, free_entry(&block, call),
-	                log_is_threaded() && heap_free_heard_news(thread->cache, &block));
-	heap_finish_free_quickly(thread->cache, place, pointer);
+	                log_is_threaded() && heap_free_crossed_threads(thread->cache, &block));
+	heap_finish_free_fast(thread->cache, place, pointer);
 }
 
 static ALWAYS_INLINE void free_in_release_mode(struct thread *thread, void *pointer,
@@ -201,11 +203,11 @@ static ALWAYS_INLINE void free_inline(struct call_site site, void *pointer, enum
 		return;
 	}
 	if (unlikely(is_called_from(site, &runtime.special_frees))) {
-		call_free_specially(thread, site, pointer, call);
+		call_free_slow(thread, site, pointer, call);
 	} else if (!runtime.is_debug) {
 		free_in_release_mode(thread, pointer, call);
 	} else if (likely(next_allocator.is_glibc) || !call_free_if_foreign(pointer)) {
-		free_quickly(thread, site, pointer, call);
+		free_fast(thread, site, pointer, call);
 	}
 	thread_leave(thread);
 }

@@ -18,7 +18,7 @@ struct check_result checks_run(enum error_moment moment, uint32_t stack, bool ma
 	errors_collect(NULL);
 	slow_unlock();
 	for (size_t i = 0; i < found.errors.count; i++)
-		result.unanswered |= errors_tell(&found.errors.items[i], may_abort);
+		result.has_unhandled_damage |= errors_deliver(&found.errors.items[i], may_abort);
 	pages_unmap(found.errors.items);
 	return result;
 }

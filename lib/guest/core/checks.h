@@ -4,8 +4,9 @@
 #include "guest/core/process.h"
 
 struct check_result {
-	size_t damaged;  /* blocks */
-	bool unanswered; /* there is new damage, which the program has not taken on itself */
+	size_t damaged;            /* blocks */
+	bool has_unhandled_damage; /* there is new damage, which the program has not taken on itself
+	                            */
 };
 
 struct check_result checks_run(enum error_moment moment, uint32_t stack, bool may_abort);

@@ -39,7 +39,7 @@ bool is_stack_or_static(const void *pointer)
 	return region_of(pointer) != REGION_UNKNOWN;
 }
 
-bool errors_tell(const struct heap_error *error, bool may_abort)
+bool errors_deliver(const struct heap_error *error, bool may_abort)
 {
 	struct log *log = thread_current()->log;
 	struct heap_error placed = *error;
@@ -53,7 +53,7 @@ bool errors_tell(const struct heap_error *error, bool may_abort)
 	if (observer.error && !abort_is_postponed && observer.error(&placed))
 		return false;
 	if (!runtime.session)
-		tell_error(&placed);
+		print_error(&placed);
 	if (!may_abort || !runtime.options.abort_on_error || placed.kind == ERROR_CRASH)
 		return true;
 	is_aborting = true;
@@ -65,7 +65,7 @@ bool errors_tell(const struct heap_error *error, bool may_abort)
 void errors_report(const struct heap_error *error)
 {
 	if (!collected || !page_array_push(&collected->errors, *error))
-		errors_tell(error, true);
+		errors_deliver(error, true);
 }
 
 void errors_collect(struct error_list *list)

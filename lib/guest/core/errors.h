@@ -9,7 +9,7 @@
 /* The heap's handler. Call it inside the runtime. */
 void errors_report(const struct heap_error *error);
 /* The same. False if the program has taken the error on itself. */
-bool errors_tell(const struct heap_error *error, bool may_abort);
+bool errors_deliver(const struct heap_error *error, bool may_abort);
 
 struct error_list {
 	PAGE_ARRAY(struct heap_error) errors;

@@ -19,7 +19,7 @@ static uint64_t key_of(uint32_t stack)
 	return key;
 }
 
-bool failing_chooses(uint32_t stack)
+bool fault_injection_matches(uint32_t stack)
 {
 	static _Atomic int failed_in_process;
 

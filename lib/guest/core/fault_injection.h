@@ -5,4 +5,4 @@
 #include <stdint.h>
 
 /* True once in a process: the first time that it is asked about the stack with that key. */
-bool failing_chooses(uint32_t stack);
+bool fault_injection_matches(uint32_t stack);

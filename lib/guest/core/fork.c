@@ -11,7 +11,7 @@ static THREAD_LOCAL struct thread *forking_thread;
 static THREAD_LOCAL uint32_t child_process;
 static THREAD_LOCAL int errno_before;
 
-static void tell_parent_log(enum message_kind kind)
+static void log_in_parent(enum message_kind kind)
 {
 	if (forking_thread)
 		log_message(forking_thread->log, kind, &child_process, sizeof child_process, NULL);
@@ -25,7 +25,7 @@ static void before_fork(void)
 	slow_lock();
 	forking_thread = thread;
 	child_process = runtime.session ? ++runtime.session->last_process : 0;
-	tell_parent_log(MESSAGE_FORK);
+	log_in_parent(MESSAGE_FORK);
 	slow_lock_begin_fork();
 	errno_before = errno;
 	errno = 0;
@@ -46,7 +46,7 @@ static void after_fork_in_parent(void)
 {
 	slow_lock_end_fork();
 	if (errno)
-		tell_parent_log(MESSAGE_FORK_FAILED);
+		log_in_parent(MESSAGE_FORK_FAILED);
 	finish_fork();
 }
 

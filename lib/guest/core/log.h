@@ -68,13 +68,14 @@ static ALWAYS_INLINE void log_write(struct log *log, struct log_entry entry)
 }
 
 /*
- * For an entry that may depend on another thread only if `has_news`. Reusing the last stamp
+ * For an entry that may depend on another thread only if `crossed_threads`. Reusing the last stamp
  * spares the clock, and lets the recorder take long runs from one ring.
  */
-static ALWAYS_INLINE void log_write_after(struct log *log, struct log_entry entry, bool has_news)
+static ALWAYS_INLINE void log_write_after(struct log *log, struct log_entry entry,
+                                          bool crossed_threads)
 {
 	log_reserve(log, 1);
-	if (has_news || unlikely(log->head % LOG_ENTRIES_PER_STAMP == 0))
+	if (crossed_threads || unlikely(log->head % LOG_ENTRIES_PER_STAMP == 0))
 		log->stamp = log_stamp();
 	log_put(log, entry, log->stamp);
 	log_publish(log);

@@ -16,7 +16,7 @@ enum {
 	BYTES_PER_SHARE = 64 << 10,
 	HIGHEST_PRICE = 128,
 	/* A block that outlives this many requests may be in heavy use, and must not be slow. */
-	CLOSE_GUARD_AGE = 1 << 13,
+	ADJACENT_GUARD_AGE = 1 << 13,
 	/* A guarded block takes 64 KiB of address space; guards get an eighth of any limit. */
 	ADDRESS_SPACE_PER_GUARD = 8 * (64 << 10)
 };
@@ -25,14 +25,14 @@ THREAD_LOCAL unsigned policy_leak_checks_off;
 
 struct observer observer;
 
-static _Atomic uint64_t requests_taken, last_line, changes;
+static _Atomic uint64_t requests_taken, last_checkpoint, changes;
 static _Atomic bool sees_every_call;
 static _Atomic int64_t first_budget, stack_budget;
 
 void policy_reconsider(void)
 {
 	changes++;
-	thread_rouse_all();
+	thread_force_slow_paths();
 }
 
 void policy_see_every_call(void)
@@ -42,15 +42,15 @@ void policy_see_every_call(void)
 	policy_reconsider();
 }
 
-uint64_t policy_draw_line(const struct thread *thread)
+uint64_t policy_checkpoint(const struct thread *thread)
 {
 	uint64_t line = requests_taken;
 
 	/* Whoever has the newest range keeps it, so that a lone thread's numbers have no gap. */
 	if (thread->requests_end == line + 1)
 		line = thread->next_request - 1;
-	for (uint64_t last = last_line;
-	     last < line && !atomic_compare_exchange_weak(&last_line, &last, line);)
+	for (uint64_t last = last_checkpoint;
+	     last < line && !atomic_compare_exchange_weak(&last_checkpoint, &last, line);)
 		;
 	policy_reconsider();
 	return line;
@@ -92,7 +92,7 @@ static enum guard_style choose_guard(uint64_t request, uint64_t size, uint32_t s
 	               : GUARD_BYTES;
 }
 
-static uint64_t next_special(const struct thread *thread)
+static uint64_t next_slow_request(const struct thread *thread)
 {
 	const struct heap_options *options = &runtime.options;
 	const uint64_t named[] = { options->break_at, options->fail_at, options->watch };
@@ -109,11 +109,13 @@ static uint64_t next_special(const struct thread *thread)
 
 static uint64_t next_number(struct thread *thread)
 {
-	if (thread->next_request == thread->requests_end || thread->next_request <= last_line) {
+	if (thread->next_request == thread->requests_end ||
+	    thread->next_request <= last_checkpoint) {
 		thread->next_request = atomic_fetch_add(&requests_taken, REQUEST_RANGE) + 1;
 		thread->requests_end = thread->next_request + REQUEST_RANGE;
-		if (runtime.options.guard == GUARD_AUTO && thread->next_request > CLOSE_GUARD_AGE)
-			heap_move_guards_away(thread->next_request - CLOSE_GUARD_AGE);
+		if (runtime.options.guard == GUARD_AUTO &&
+		    thread->next_request > ADJACENT_GUARD_AGE)
+			heap_move_guards_away(thread->next_request - ADJACENT_GUARD_AGE);
 	}
 	return thread->next_request;
 }
@@ -129,15 +131,15 @@ bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t
 	/* The program's hook may have allocated. */
 	request->request = next_number(thread);
 	request->guard = (uint8_t)choose_guard(request->request, request->size, stack_seen);
-	thread->next_special = next_special(thread);
+	thread->next_slow_request = next_slow_request(thread);
 	atomic_thread_fence(memory_order_seq_cst);
 	if (changes != changes_seen)
-		thread->next_special = 0;
+		thread->next_slow_request = 0;
 	if (request->request == runtime.options.break_at)
-		break_at_request(request);
+		breakpoint_at_request(request);
 	return allowed && request->request != runtime.options.fail_at &&
 	       !(runtime.options.fail_stack && stack_seen <= GUARDED_PER_STACK &&
-	         failing_chooses(request->stack));
+	         fault_injection_matches(request->stack));
 }
 
 void policy_note_failure(struct thread *thread, const struct heap_request *request, bool on_purpose)

@@ -17,7 +17,7 @@ void policy_start(void);
 /* No request so far has a higher number. */
 uint64_t policy_requests_taken(void);
 /* No request so far has a higher number than this, and every later one will. */
-uint64_t policy_draw_line(const struct thread *thread);
+uint64_t policy_checkpoint(const struct thread *thread);
 /* From now on every allocation comes to policy_decide(), and every free is special. */
 void policy_see_every_call(void);
 /* After a change to `runtime.options`. */

@@ -15,7 +15,7 @@ enum {
 struct piece {
 	struct heap_block block;
 	const void *pool;
-	uint64_t host; /* the request of the heap block that holds it, or 0 */
+	uint64_t container; /* the request of the heap block that holds it, or 0 */
 	struct piece *next_in_bucket, *next_in_pool;
 };
 
@@ -83,11 +83,12 @@ static struct piece *find_or_add(const void *pool, uintptr_t address)
 	return piece;
 }
 
-static uint64_t host_of(uintptr_t address)
+static uint64_t container_of(uintptr_t address)
 {
-	struct heap_block host;
+	struct heap_block container;
 
-	return heap_find((const void *)address, &host) && host.is_live ? host.request : 0;
+	return heap_find((const void *)address, &container) && container.is_live ? container.request
+	                                                                         : 0;
 }
 
 static void release(struct thread *thread, struct piece *piece, uint32_t stack)
@@ -99,7 +100,8 @@ static void release(struct thread *thread, struct piece *piece, uint32_t stack)
 
 static bool is_live(struct piece *piece)
 {
-	if (piece->block.is_live && piece->host && host_of(piece->block.address) != piece->host)
+	if (piece->block.is_live && piece->container &&
+	    container_of(piece->block.address) != piece->container)
 		release(thread_current(), piece, 0);
 	return piece->block.is_live;
 }
@@ -119,7 +121,7 @@ int pools_add(struct thread *thread, const void *pool, const void *piece,
 			                            .call = CALL_POOL,
 			                            .type = request->type,
 			                            .is_live = true };
-		entry->host = host_of((uintptr_t)piece);
+		entry->container = container_of((uintptr_t)piece);
 		log_write(thread->log, allocation_entry(request, piece));
 		error = 0;
 	}

@@ -15,7 +15,7 @@
 
 enum {
 	LINE_BYTES = 1024,
-	FRAMES_TOLD = 8
+	PRINTED_FRAMES = 8
 };
 
 /* One write, so that threads do not tear each other's lines. */
@@ -35,7 +35,7 @@ static const char *program_name(void)
 	return runtime.arguments[0] ? runtime.arguments[0] : "";
 }
 
-void tell(const char *format, ...)
+void print_line(const char *format, ...)
 {
 	char line[LINE_BYTES];
 	int used = snprintf(line, sizeof line, "heaptrace: %.200s[%ld]: ", basename(program_name()),
@@ -65,60 +65,61 @@ static void describe_code(char *text, size_t size, struct unwind_frame frame,
 		snprintf(text, size, "%s+%#" PRIxPTR, path, frame.address);
 }
 
-static void tell_frame(const char *label, uint32_t stack)
+static void print_frame(const char *label, uint32_t stack)
 {
 	char line[LINE_BYTES];
 	size_t used = (size_t)snprintf(line, sizeof line, "  %12s ", label);
 	struct unwind_module module = { 0 };
 
 	slow_lock();
-	const struct place *place = places_on(stack);
+	const struct source_line *source = source_lines_top_of(stack);
 	struct unwind_frame frame = *unwind_frame_at(unwind_stack_at(stack)->frame);
 
-	if (!place && frame.module)
+	if (!source && frame.module)
 		module = *unwind_module_at(frame.module);
 	slow_unlock();
-	if (place)
-		snprintf(line + used, sizeof line - used, "%s:%" PRIu32, place->file, place->line);
+	if (source)
+		snprintf(line + used, sizeof line - used, "%s:%" PRIu32, source->file,
+		         source->line);
 	else
 		describe_code(line + used, sizeof line - used, frame, module);
 	write_line(line);
 }
 
-void tell_stack(const char *label, uint32_t stack)
+void print_stack(const char *label, uint32_t stack)
 {
 	slow_lock();
-	const struct place *place = places_on(stack);
+	const struct source_line *source = source_lines_top_of(stack);
 
 	slow_unlock();
-	if (place && !*place->file)
+	if (source && !*source->file)
 		stack = unwind_stack_at(stack)->caller;
-	for (int depth = 0; stack && depth < FRAMES_TOLD; depth++) {
-		tell_frame(depth ? "" : label, stack);
+	for (int depth = 0; stack && depth < PRINTED_FRAMES; depth++) {
+		print_frame(depth ? "" : label, stack);
 		stack = unwind_stack_at(stack)->caller;
 	}
 }
 
-void tell_error(const struct heap_error *error)
+void print_error(const struct heap_error *error)
 {
 	char text[ERROR_TEXT_SIZE];
 
 	describe_error(error, text);
 	if (error->request)
-		tell("%s: %s (request %" PRIu64 " at %#" PRIx64 ")", error_kind_name(error->kind),
-		     text, error->request, error->address);
+		print_line("%s: %s (request %" PRIu64 " at %#" PRIx64 ")",
+		           error_kind_name(error->kind), text, error->request, error->address);
 	else
-		tell("%s: %s", error_kind_name(error->kind), text);
-	tell_stack("allocated at", error->stack);
-	tell_stack("freed at", error->free_stack);
-	tell_stack(error->moment == MOMENT_ACCESS ? "done at" : "noticed at",
-	           error->detected_stack);
+		print_line("%s: %s", error_kind_name(error->kind), text);
+	print_stack("allocated at", error->stack);
+	print_stack("freed at", error->free_stack);
+	print_stack(error->moment == MOMENT_ACCESS ? "done at" : "noticed at",
+	            error->detected_stack);
 }
 
-void tell_block(const char *kind, const struct heap_block *block)
+void print_block(const char *kind, const struct heap_block *block)
 {
-	tell("%s: %" PRIu64 " byte%s from %s (request %" PRIu64 " at %#" PRIxPTR ")", kind,
-	     block->size, block->size == 1 ? "" : "s", call_name(block->call), block->request,
-	     block->address);
-	tell_stack("allocated at", block->stack);
+	print_line("%s: %" PRIu64 " byte%s from %s (request %" PRIu64 " at %#" PRIxPTR ")", kind,
+	           block->size, block->size == 1 ? "" : "s", call_name(block->call), block->request,
+	           block->address);
+	print_stack("allocated at", block->stack);
 }

@@ -3,13 +3,13 @@
 
 #include "guest/core/thread.h"
 
-struct place {
+struct source_line {
 	const char *file; /* "" if there is only a subtype */
 	uint32_t line;
 	uint16_t subtype;
 };
 
 /* The stack with the place on top; the same stack without memory. Copies the file's name. */
-uint32_t places_push(struct thread *thread, struct place place, uint32_t stack);
+uint32_t source_lines_push(struct thread *thread, struct source_line source, uint32_t stack);
 /* The place on top of a stack, or NULL. It lasts for ever. Call with the slow lock held. */
-const struct place *places_on(uint32_t stack);
+const struct source_line *source_lines_top_of(uint32_t stack);

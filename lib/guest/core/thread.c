@@ -110,7 +110,7 @@ static struct thread *take_own(void)
 	if (!thread)
 		return NULL;
 	own_thread = thread;
-	thread->is_moving = false;
+	thread->is_in_system_realloc = false;
 	for (struct thread *set = thread; set; set = set->nested) {
 		set->in_use = false;
 		unwinder_reset(set->unwinder);
@@ -131,7 +131,7 @@ static struct thread *take_nested(void)
 	return outer->nested;
 }
 
-struct thread *thread_enter_slowly(void)
+struct thread *thread_enter_slow(void)
 {
 	if (!runtime.is_started) {
 		runtime_start();
@@ -166,12 +166,12 @@ struct thread *thread_current(void)
 	return thread;
 }
 
-void thread_rouse_all(void)
+void thread_force_slow_paths(void)
 {
 	slow_lock();
 	for (struct thread *thread = threads; thread; thread = thread->next)
 		for (struct thread *set = thread; set; set = set->nested)
-			set->next_special = 0;
+			set->next_slow_request = 0;
 	slow_unlock();
 }
 
@@ -193,7 +193,7 @@ struct thread *thread_keep_only_current(void)
 	enlist(own_thread);
 	/* The child's own requests come after all that it inherits. */
 	for (struct thread *set = own_thread; set; set = set->nested)
-		set->next_request = set->next_special = set->requests_end = 0;
+		set->next_request = set->next_slow_request = set->requests_end = 0;
 	current->nested = NULL;
 	runtime.is_threaded = runtime.session && current != own_thread;
 	return current;

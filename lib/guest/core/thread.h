@@ -13,15 +13,16 @@ struct thread {
 	struct unwinder *unwinder;
 	struct heap_cache *cache;
 	uint64_t next_request;
-	uint64_t next_special; /* the first request that needs more than the common path */
-	uint64_t requests_end; /* of the range that this thread has taken */
+	uint64_t next_slow_request; /* the first request that needs more than the common path */
+	uint64_t requests_end;      /* of the range that this thread has taken */
 
 	int tid;
-	void *resizing;        /* the block that the request at hand is to replace */
-	bool in_use;           /* tracked for nested sets only */
-	bool is_moving;        /* inside the system's realloc, where no scan can see the block */
-	struct thread *nested; /* for a handler that interrupts this one */
-	struct thread *next;   /* in the process's list */
+	void *resizing;            /* the block that the request at hand is to replace */
+	bool in_use;               /* tracked for nested sets only */
+	bool is_in_system_realloc; /* inside the system's realloc, where no scan can see the block
+	                            */
+	struct thread *nested;     /* for a handler that interrupts this one */
+	struct thread *next;       /* in the process's list */
 	void *signal_stack;
 };
 
@@ -29,7 +30,7 @@ struct thread {
 extern THREAD_LOCAL struct thread *idle_thread;
 extern THREAD_LOCAL struct thread *own_thread;
 
-struct thread *thread_enter_slowly(void);
+struct thread *thread_enter_slow(void);
 
 /* NULL if the call should just be passed on. */
 static ALWAYS_INLINE struct thread *thread_enter(void)
@@ -37,7 +38,7 @@ static ALWAYS_INLINE struct thread *thread_enter(void)
 	struct thread *thread = idle_thread;
 
 	if (unlikely(!thread || !thread->log->entries))
-		return thread_enter_slowly();
+		return thread_enter_slow();
 	idle_thread = NULL;
 	atomic_signal_fence(memory_order_seq_cst);
 	return thread;
@@ -61,7 +62,7 @@ static ALWAYS_INLINE struct unwound thread_stack(struct thread *thread, struct c
 }
 
 /* Sends every thread's next request to policy_decide(). */
-void thread_rouse_all(void);
+void thread_force_slow_paths(void);
 
 /* Gives the process's first thread its set, and enters it. The log is not yet open. */
 struct thread *thread_begin_first(void);

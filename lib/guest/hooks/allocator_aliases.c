@@ -146,7 +146,7 @@ static void rebind_users(dynamic_resolver *resolve)
 			dynamic_rebind(map, resolve);
 }
 
-void allocator_calls_start(void)
+void allocator_aliases_start(void)
 {
 	if (next_allocator.is_glibc) {
 		if (runtime.has_own_malloc)

@@ -5,6 +5,6 @@
 #pragma once
 
 /* Before the heap starts. If the program uses one that is not followed, it ends debug mode. */
-void allocator_calls_start(void);
+void allocator_aliases_start(void);
 /* Says which one that was; else "". */
 const char *allocator_calls_gap(void);

@@ -16,7 +16,7 @@ void loading_start(void)
 }
 
 /* A library that was unpacked for the purpose is often deleted as soon as it is loaded. */
-static void have_recorder_open(const char *name)
+static void announce_loading(const char *name)
 {
 	struct thread *thread = thread_enter();
 
@@ -39,7 +39,7 @@ __attribute__((used)) static void *prepare_dlopen(const char *path, int flags)
 	if (runtime.is_active && flags & RTLD_DEEPBIND)
 		operators_redirect_library();
 	if (path && strchr(path, '/') && strncmp(path, "/usr/", strlen("/usr/")) != 0)
-		have_recorder_open(path);
+		announce_loading(path);
 	return next_dlopen;
 }
 

@@ -34,7 +34,7 @@ static void *find_in_libc(const char *name)
 	return dynamic_find(next_libc(), name);
 }
 
-void sanitizers_step_aside(char **environment)
+void sanitizers_restart_without_runtime(char **environment)
 {
 	const struct link_map *ours = dynamic_module_of(&runtime);
 

@@ -2,27 +2,27 @@
 #include "guest/core/process.h"
 
 #include "guest/core/announce.h"
-#include "guest/core/recording.h"
 #include "guest/core/errors.h"
 #include "guest/core/fork.h"
 #include "guest/core/policy.h"
+#include "guest/core/recording.h"
 #include "guest/hooks/allocator_aliases.h"
 #include "guest/hooks/dlopen.h"
 #include "guest/hooks/exec.h"
 #include "guest/hooks/exit.h"
 #include "guest/hooks/io.h"
-#include "guest/inspect/allocator_memory.h"
 #include "guest/hooks/operators.h"
 #include "guest/hooks/prctl.h"
 #include "guest/hooks/sanitizers.h"
 #include "guest/hooks/signal_action.h"
-#include "guest/signals/mask.h"
+#include "guest/inspect/allocator_memory.h"
 #include "guest/inspect/ending.h"
 #include "guest/inspect/snapshot.h"
 #include "guest/inspect/standalone.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/linking.h"
 #include "guest/loader/next.h"
+#include "guest/signals/mask.h"
 #include "guest/signals/watching.h"
 
 #include <dlfcn.h>
@@ -72,7 +72,7 @@ static bool take_settings(const struct linking *linking, char **environment)
 	if (!linking->has_library)
 		return join_session(environment);
 	if (!join_session(environment))
-		alone_read_options(environment);
+		standalone_read_options(environment);
 	runtime.is_debug = true;
 	/* The API's answers must not depend on which blocks happened to get a page guard. */
 	if (runtime.options.guard == GUARD_AUTO)
@@ -83,7 +83,7 @@ static bool take_settings(const struct linking *linking, char **environment)
 static void activate(void)
 {
 	find_loader();
-	allocator_calls_start();
+	allocator_aliases_start();
 	runtime.special_frees = runtime.loader;
 	heap_start(&runtime.options, errors_report);
 	unwind_start(&announce_listener);
@@ -122,7 +122,7 @@ static void start_with(char **arguments)
 	while (*environment++)
 		;
 	if (!&library_note)
-		sanitizers_step_aside(environment);
+		sanitizers_restart_without_runtime(environment);
 	struct linking linking = linking_survey();
 
 	next_start(linking.next);
@@ -135,7 +135,7 @@ static void start_with(char **arguments)
 	exec_calls_start();
 	exit_calls_start();
 	signal_calls_start();
-	mask_calls_start();
+	mask_start();
 	errno = saved_errno;
 }
 

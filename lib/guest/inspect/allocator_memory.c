@@ -16,7 +16,7 @@ static int (*next_brk)(void *);
 static PAGE_ARRAY(struct range) allocator_mappings;
 static PAGE_ARRAY(struct range) program_breaks; /* in address order */
 
-bool mapping_calls_first_allocators(struct range range, struct range *found)
+bool allocator_memory_first(struct range range, struct range *found)
 {
 	*found = (struct range){ range.end, range.end };
 	for (size_t i = 0; i < allocator_mappings.count; i++)
@@ -87,7 +87,7 @@ EXPORTED int munmap(void *address, size_t size)
 	return next_munmap(address, size);
 }
 
-const struct range *mapping_calls_program_breaks(size_t *count)
+const struct range *allocator_memory_program_breaks(size_t *count)
 {
 	*count = program_breaks.count;
 	return program_breaks.items;

@@ -5,6 +5,6 @@
 
 void mapping_calls_start(void);
 /* The lowest such mapping that overlaps `range`. Call with the slow lock held. */
-bool mapping_calls_first_allocators(struct range range, struct range *found);
+bool allocator_memory_first(struct range range, struct range *found);
 /* What the program itself took by moving the break, in address order. Likewise under the lock. */
-const struct range *mapping_calls_program_breaks(size_t *count);
+const struct range *allocator_memory_program_breaks(size_t *count);

@@ -68,7 +68,7 @@ static void mark_lost(uint64_t request, bool indirect)
 
 bool census_of_lost(struct census *census, const struct thread_position *position)
 {
-	struct world world;
+	struct stopped_threads world;
 	size_t kept = 0;
 
 	slow_lock();
@@ -76,7 +76,7 @@ bool census_of_lost(struct census *census, const struct thread_position *positio
 	bool done = leaks_stop_world(&world, position) && census_of_live(census) &&
 	            (!census->blocks.count || leaks_find(&world, mark_lost));
 
-	world_resume(&world);
+	resume_world(&world);
 	slow_unlock();
 	for (size_t i = 0; i < census->blocks.count; i++)
 		if (census->blocks.items[i].scan_mark)
@@ -90,7 +90,7 @@ void census_free(struct census *census)
 	pages_unmap(census->blocks.items);
 }
 
-void census_tell_leaks(struct census *census)
+void census_print_leaks(struct census *census)
 {
 	const struct heap_block *end = census->blocks.items + census->blocks.count;
 
@@ -102,12 +102,12 @@ void census_tell_leaks(struct census *census)
 		for (next = first; next < end && next->stack == first->stack; next++)
 			bytes += next->size;
 		if (next == first + 1) {
-			tell_block("leak", first);
+			print_block("leak", first);
 			continue;
 		}
-		tell("leak: %" PRIu64 " bytes in %td blocks from %s (the first is request %" PRIu64
-		     ")",
-		     bytes, next - first, call_name(first->call), first->request);
-		tell_stack("allocated at", first->stack);
+		print_line("leak: %" PRIu64
+		           " bytes in %td blocks from %s (the first is request %" PRIu64 ")",
+		           bytes, next - first, call_name(first->call), first->request);
+		print_stack("allocated at", first->stack);
 	}
 }

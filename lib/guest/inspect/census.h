@@ -18,4 +18,4 @@ bool census_of_lost(struct census *census, const struct thread_position *positio
 void census_free(struct census *census);
 
 /* Lists the blocks on standard error as leaks, those from one stack together. */
-void census_tell_leaks(struct census *census);
+void census_print_leaks(struct census *census);

@@ -36,7 +36,7 @@ void __lsan_enable(void)
 /* Looked up while there is one thread: later, another may be unloading a module. */
 static void *exported_suppressions;
 
-void lsan_start(void)
+void default_suppressions_start(void)
 {
 	exported_suppressions =
 		dynamic_find(dynamic_definer(dynamic_first_module(), DEFAULT_SUPPRESSIONS),
@@ -56,7 +56,7 @@ static void *find_default_suppressions(struct log *log)
 	return address ? (void *)(program->l_addr + address) : exported_suppressions;
 }
 
-void lsan_send_default_suppressions_in(struct thread *thread)
+void default_suppressions_log_inside(struct thread *thread)
 {
 	const char *(*get_text)(void) = find_default_suppressions(thread->log);
 	const char *text = get_text ? get_text() : NULL;
@@ -65,12 +65,12 @@ void lsan_send_default_suppressions_in(struct thread *thread)
 		log_text(thread->log, MESSAGE_SUPPRESSIONS, text);
 }
 
-void lsan_send_default_suppressions(void)
+void default_suppressions_log(void)
 {
 	struct thread *thread = thread_enter();
 
 	if (!thread)
 		return;
-	lsan_send_default_suppressions_in(thread);
+	default_suppressions_log_inside(thread);
 	thread_leave(thread);
 }

@@ -6,8 +6,8 @@
 #include "guest/inspect/default_suppressions.h"
 #include "guest/inspect/leaks.h"
 #include "guest/inspect/standalone.h"
-#include "shared/system/raw_signal.h"
 #include "guest/signals/signals.h"
+#include "shared/system/raw_signal.h"
 #include "shared/system/slow_lock.h"
 
 #include <stdio.h>
@@ -52,7 +52,7 @@ static void finish(void *argument)
 	struct ending *ending = argument;
 	struct thread *thread = thread_current();
 	bool was_aborting = errors_are_aborting();
-	struct world world;
+	struct stopped_threads world;
 
 	errors_postpone_abort();
 	if (ending->crash && !was_aborting)
@@ -96,7 +96,7 @@ void ending_by_signal(const siginfo_t *info, const ucontext_t *context, bool is_
 		                 cpu_interrupted(context) };
 
 	if (!is_crash)
-		lsan_send_default_suppressions();
+		default_suppressions_log();
 	end_process(&ending);
 }
 
@@ -114,7 +114,7 @@ void ending_by_exit(uintptr_t function, int status)
 
 	if (runtime.session && runtime_owns_process()) {
 		leaks_position_at(function, &ending.position);
-		lsan_send_default_suppressions();
+		default_suppressions_log();
 		end_process(&ending);
 	}
 	if (ending.end.by_signal)
@@ -143,13 +143,13 @@ static void at_exit(int status, void *argument)
 	if (observer.exit)
 		observer.exit();
 	if (!runtime.session)
-		alone_exit();
+		standalone_exit();
 }
 
 /* Registered before any other handler, these run after them all, and after the destructors. */
 void ending_start(void)
 {
-	lsan_start();
+	default_suppressions_start();
 	for (int i = 0; runtime.session && i < EXITS_AT_ONCE; i++)
 		on_exit(end_recording, NULL);
 	on_exit(at_exit, NULL);

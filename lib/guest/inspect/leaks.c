@@ -32,7 +32,7 @@ void leaks_position_at(uintptr_t function, struct thread_position *position)
 
 bool leaks_may_stop(void)
 {
-	return !own_thread || !own_thread->is_moving;
+	return !own_thread || !own_thread->is_in_system_realloc;
 }
 
 /* Whether the frames lead without a break to where the kernel or libc began the thread. */
@@ -45,9 +45,9 @@ static bool is_on_first_stack(struct call_site site)
 	        dynamic_module_of((const void *)site.pc) == next_libc());
 }
 
-bool leaks_stop_world(struct world *world, const struct thread_position *own)
+bool leaks_stop_world(struct stopped_threads *world, const struct thread_position *own)
 {
-	if (!world_stop(world, own, leaks_may_stop))
+	if (!stop_world(world, own, leaks_may_stop))
 		return false;
 	for (size_t i = 0; i < world->threads.count; i++) {
 		struct thread_position *thread = &world->threads.items[i];
@@ -170,7 +170,7 @@ static void log_link(uint64_t from, uint64_t to)
 	log_write(thread_current()->log, log_entry(LOG_TAG(LOG_LINK, 0, 0), 0, to, from, 0));
 }
 
-static bool scan_with_pieces(struct scan scan)
+static bool scan_with_pieces(struct leak_scan scan)
 {
 	struct block_list pieces = { 0 };
 	bool scanned = pools_list(&pieces);
@@ -181,23 +181,24 @@ static bool scan_with_pieces(struct scan scan)
 	return scanned;
 }
 
-static struct scan scan_of(const struct world *world, const struct mapping_list *mappings)
+static struct leak_scan scan_of(const struct stopped_threads *world,
+                                const struct mapping_list *mappings)
 {
-	return (struct scan){ .world = world,
-		              .mappings = mappings,
-		              .main_descriptor = runtime.main_descriptor,
-		              .sealed_root = dynamic_sealed_libc_data(),
-		              .main_stack_top = (uintptr_t)__libc_stack_end,
-		              .thread_state_offset =
-		                      descriptor_offset("_thread_db_pthread_cancelhandling"),
-		              .thread_priority_offset = descriptor_offset(
-				      "_thread_db_pthread_schedparam_sched_priority") };
+	return (struct leak_scan){ .world = world,
+		                   .mappings = mappings,
+		                   .main_descriptor = runtime.main_descriptor,
+		                   .sealed_root = dynamic_sealed_libc_data(),
+		                   .main_stack_top = (uintptr_t)__libc_stack_end,
+		                   .thread_state_offset =
+		                           descriptor_offset("_thread_db_pthread_cancelhandling"),
+		                   .thread_priority_offset = descriptor_offset(
+					   "_thread_db_pthread_schedparam_sched_priority") };
 }
 
-bool leaks_find(const struct world *world, void (*lost)(uint64_t request, bool indirect))
+bool leaks_find(const struct stopped_threads *world, void (*lost)(uint64_t request, bool indirect))
 {
 	struct mapping_list mappings = { 0 };
-	struct scan scan = scan_of(world, &mappings);
+	struct leak_scan scan = scan_of(world, &mappings);
 
 	scan.blocks = &debug_blocks;
 	scan.lost = lost;
@@ -208,7 +209,7 @@ bool leaks_find(const struct world *world, void (*lost)(uint64_t request, bool i
 }
 
 /* NULL, or why there is no scan. */
-static const char *scan_blocks(struct log *log, struct scan scan, uint32_t snapshot)
+static const char *scan_blocks(struct log *log, struct leak_scan scan, uint32_t snapshot)
 {
 	struct system_blocks system_blocks = { 0 };
 	bool scanned = runtime.is_debug || system_blocks_fetch(&system_blocks, log, scan.mappings);
@@ -225,10 +226,11 @@ static const char *scan_blocks(struct log *log, struct scan scan, uint32_t snaps
 	return scanned ? NULL : "The leak scan ran out of memory; raise the process's limit.";
 }
 
-const char *leaks_scan(struct thread *thread, const struct world *world, uint32_t snapshot)
+const char *leaks_scan(struct thread *thread, const struct stopped_threads *world,
+                       uint32_t snapshot)
 {
 	struct mapping_list mappings = { 0 };
-	struct scan scan = scan_of(world, &mappings);
+	struct leak_scan scan = scan_of(world, &mappings);
 	const char *gap;
 
 	scan.is_last = !snapshot;
@@ -241,7 +243,7 @@ const char *leaks_scan(struct thread *thread, const struct world *world, uint32_
 		      "system's malloc, or with its allocator as a shared library.";
 	else if (*allocator_calls_gap())
 		gap = allocator_calls_gap();
-	else if (own_thread->is_moving)
+	else if (own_thread->is_in_system_realloc)
 		gap = "The process ended from a signal handler that had interrupted realloc, so it "
 		      "was not scanned for leaks; record it in debug mode.";
 	else if (!world || !mappings_read(&mappings))

@@ -8,13 +8,14 @@
 void leaks_position_at(uintptr_t function, struct thread_position *position);
 /* Whether a scan would see all that the calling thread holds. Needs no lock. */
 bool leaks_may_stop(void);
-/* As world_stop(), but no thread is stopped where the scan could not see its block. */
-bool leaks_stop_world(struct world *world, const struct thread_position *own);
+/* As stop_world(), but no thread is stopped where the scan could not see its block. */
+bool leaks_stop_world(struct stopped_threads *world, const struct thread_position *own);
 void leaks_check_guards(enum error_moment moment);
 /*
  * Logs the scan, or returns why there is none; at the end (snapshot 0) it logs that too. `world` is
  * NULL if the threads could not be stopped.
  */
-const char *leaks_scan(struct thread *thread, const struct world *world, uint32_t snapshot);
+const char *leaks_scan(struct thread *thread, const struct stopped_threads *world,
+                       uint32_t snapshot);
 /* A scan in debug mode that is not logged. False if it could not be done. */
-bool leaks_find(const struct world *world, void (*lost)(uint64_t request, bool indirect));
+bool leaks_find(const struct stopped_threads *world, void (*lost)(uint64_t request, bool indirect));

@@ -30,11 +30,12 @@ static void describe_process(struct thread *thread)
 
 	announce_modules(thread);
 	if (described != runtime.process)
-		lsan_send_default_suppressions_in(thread);
+		default_suppressions_log_inside(thread);
 	described = runtime.process;
 }
 
-static void look_over(struct thread *thread, const struct world *world, uint32_t number)
+static void check_and_scan(struct thread *thread, const struct stopped_threads *world,
+                           uint32_t number)
 {
 	log_message(thread->log, MESSAGE_SNAPSHOT_BEGIN, &number, sizeof number, NULL);
 	describe_process(thread);
@@ -51,15 +52,15 @@ static void take_snapshot(void *argument)
 	const struct snapshot *snapshot = argument;
 	struct thread_position position = position_at_signal(snapshot->context);
 	struct thread *thread = thread_enter();
-	struct world world;
+	struct stopped_threads world;
 
 	if (!thread)
 		return;
-	enum stop_outcome outcome = world_try_stop(&world, &position, leaks_may_stop);
+	enum stop_outcome outcome = try_stop_world(&world, &position, leaks_may_stop);
 
 	if (outcome != WORLD_BUSY)
-		look_over(thread, outcome == WORLD_STOPPED ? &world : NULL, snapshot->number);
-	world_resume(&world);
+		check_and_scan(thread, outcome == WORLD_STOPPED ? &world : NULL, snapshot->number);
+	resume_world(&world);
 	thread_leave(thread);
 }
 
@@ -97,7 +98,7 @@ static void on_request(const ucontext_t *context)
 
 void snapshot_start(void)
 {
-	world_listen(on_request);
+	stop_world_listen(on_request);
 }
 
 void snapshot_keep_listening(void)

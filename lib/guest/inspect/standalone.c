@@ -31,11 +31,11 @@ static void set_option(const char *text, size_t length)
 	}
 	if (!expected)
 		return;
-	tell(OPTIONS_VARIABLE ": '%.*s': expected %s", (int)length, text, expected);
+	print_line(OPTIONS_VARIABLE ": '%.*s': expected %s", (int)length, text, expected);
 	kernel_call(SYS_exit_group, USAGE_STATUS);
 }
 
-void alone_read_options(char *const environment[])
+void standalone_read_options(char *const environment[])
 {
 	const char *text = environment_find(environment, OPTIONS_VARIABLE);
 
@@ -56,19 +56,19 @@ static void list_leaks(void)
 
 	leaks_position_at((uintptr_t)exit, &position);
 	if (census_of_lost(&lost, &position))
-		census_tell_leaks(&lost);
+		census_print_leaks(&lost);
 	else
-		tell("no leak scan: it needs /proc, a free descriptor and memory");
+		print_line("no leak scan: it needs /proc, a free descriptor and memory");
 	census_free(&lost);
 }
 
-void alone_exit(void)
+void standalone_exit(void)
 {
 	struct thread *thread = thread_enter();
 
 	if (!thread)
 		return;
-	bool is_damaged = checks_run(MOMENT_EXIT, 0, false).unanswered;
+	bool is_damaged = checks_run(MOMENT_EXIT, 0, false).has_unhandled_damage;
 
 	if (runtime.options.list_leaks)
 		list_leaks();

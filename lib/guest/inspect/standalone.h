@@ -2,6 +2,6 @@
 #pragma once
 
 /* Sets `runtime.options`. A bad one ends the process. */
-void alone_read_options(char *const environment[]);
+void standalone_read_options(char *const environment[]);
 /* Inside exit(), which then goes on. */
-void alone_exit(void);
+void standalone_exit(void);

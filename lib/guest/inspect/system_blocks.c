@@ -92,7 +92,7 @@ static bool add_allocator_data(struct system_blocks *blocks)
 static bool add_break_area(struct system_blocks *blocks, struct range area)
 {
 	size_t count;
-	const struct range *programs = mapping_calls_program_breaks(&count);
+	const struct range *programs = allocator_memory_program_breaks(&count);
 
 	for (size_t i = 0; i < count && programs[i].start < area.end; i++) {
 		if (!page_array_push(&blocks->arenas,
@@ -156,7 +156,7 @@ static bool first_hole(const struct block_set *set, struct range range, struct r
 	*hole = (struct range){ range.end, range.end };
 	for (size_t i = 0; i < blocks->arenas.count; i++)
 		range_take_if_lower(hole, blocks->arenas.items[i], range);
-	if (mapping_calls_first_allocators(range, &found))
+	if (allocator_memory_first(range, &found))
 		range_take_if_lower(hole, found, range);
 	if (blocks->list.set.first_hole(&blocks->list.set, range, &found))
 		range_take_if_lower(hole, found, range);

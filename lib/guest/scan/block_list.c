@@ -26,15 +26,15 @@ static bool sort_by_address(struct block_list *list)
 		differing |= from[i].start ^ from[0].start;
 	while (to && differing) {
 		int shift = __builtin_ctzll(differing);
-		size_t places[DIGITS + 1] = { 0 };
+		size_t offsets[DIGITS + 1] = { 0 };
 		struct listed_block *sorted = to;
 
 		for (size_t i = 0; i < count; i++)
-			places[(from[i].start >> shift) % DIGITS + 1]++;
+			offsets[(from[i].start >> shift) % DIGITS + 1]++;
 		for (size_t digit = 1; digit < DIGITS; digit++)
-			places[digit] += places[digit - 1];
+			offsets[digit] += offsets[digit - 1];
 		for (size_t i = 0; i < count; i++)
-			to[places[(from[i].start >> shift) % DIGITS]++] = from[i];
+			to[offsets[(from[i].start >> shift) % DIGITS]++] = from[i];
 		to = from;
 		from = sorted;
 		differing &= ~((uintptr_t)(DIGITS - 1) << shift);

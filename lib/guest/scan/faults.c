@@ -1,7 +1,7 @@
 #include "guest/scan/faults.h"
 
-#include "shared/system/raw_signal.h"
 #include "shared/base/compiler.h"
+#include "shared/system/raw_signal.h"
 
 static const int fault_signals[] = { SIGSEGV, SIGBUS };
 static struct raw_action earlier_actions[COUNT_OF(fault_signals)];

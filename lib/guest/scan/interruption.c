@@ -1,7 +1,7 @@
 #include "guest/scan/interruption.h"
 
-#include "shared/system/raw_signal.h"
 #include "shared/base/compiler.h"
+#include "shared/system/raw_signal.h"
 #include "shared/system/stop_signal.h"
 
 #include <errno.h>

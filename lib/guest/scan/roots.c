@@ -21,7 +21,7 @@ enum {
 #define PAGE_IS_GUARD ((uint64_t)1 << 58) /* which counts as swapped */
 
 struct walk {
-	const struct scan *scan;
+	const struct leak_scan *scan;
 	void (*visit)(struct range range, void *context);
 	void *context;
 	struct proc_file pagemap;
@@ -80,7 +80,8 @@ static void visit_around_holes(struct walk *walk, struct range range, bool reads
  * What no frame uses of the stack that belongs to the thread with that descriptor. If the thread
  * has ended that is all of it. If it runs on another stack, it is nothing.
  */
-static struct range dead_part(const struct world *world, struct range stack, uintptr_t descriptor)
+static struct range dead_part(const struct stopped_threads *world, struct range stack,
+                              uintptr_t descriptor)
 {
 	struct range dead = stack;
 
@@ -99,7 +100,7 @@ static struct range dead_part(const struct world *world, struct range stack, uin
 /* Of a thread that has ended, the program can still get the result, which precedes the priority. */
 static void visit_unjoined_result(const struct walk *walk, uintptr_t descriptor)
 {
-	const struct scan *scan = walk->scan;
+	const struct leak_scan *scan = walk->scan;
 	uintptr_t end = descriptor + scan->thread_priority_offset;
 
 	if (!(*(const int *)(descriptor + scan->thread_state_offset) & THREAD_IS_RELEASED))
@@ -137,7 +138,7 @@ static void find_thread_stack(struct range range, void *context)
 
 static void find_dead_stack(struct walk *walk, const struct mapping *mapping)
 {
-	const struct scan *scan = walk->scan;
+	const struct leak_scan *scan = walk->scan;
 	struct range range = mapping->range;
 
 	walk->dead = (struct range){ 0 };
@@ -160,7 +161,7 @@ static bool is_anonymous(const struct mapping *mapping)
 	return !*mapping->name || is_named(mapping, "[anon") || is_named(mapping, "/dev/zero");
 }
 
-static bool may_hold_pointers(const struct scan *scan, const struct mapping *mapping)
+static bool may_hold_pointers(const struct leak_scan *scan, const struct mapping *mapping)
 {
 	/* A program may seal its own memory once it is filled. */
 	if (!mapping->readable || is_anonymous(mapping))
@@ -174,7 +175,7 @@ static bool may_hold_pointers(const struct scan *scan, const struct mapping *map
 	       !(log && mapping->inode == log->inode && strcmp(mapping->name, log->name) == 0);
 }
 
-void roots_visit(const struct scan *scan, void (*visit)(struct range range, void *context),
+void roots_visit(const struct leak_scan *scan, void (*visit)(struct range range, void *context),
                  void *context)
 {
 	struct walk walk = { scan, visit, context, proc_open(0, "pagemap"), { 0 } };

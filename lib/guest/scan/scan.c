@@ -13,7 +13,7 @@ enum mark {
 };
 
 struct marker {
-	const struct scan *scan;
+	const struct leak_scan *scan;
 	struct range bounds; /* of all blocks: most words that are no pointers fail this test */
 	PAGE_ARRAY(struct range) unread, unread_pieces;
 	bool reads_piece;
@@ -42,7 +42,7 @@ static void visit_piece(const struct scan_block *block, void *context)
 
 static void each_block(struct marker *marker, scan_visitor *visit)
 {
-	const struct scan *scan = marker->scan;
+	const struct leak_scan *scan = marker->scan;
 
 	scan->blocks->each(scan->blocks, visit, marker);
 	marker->visit = visit;
@@ -221,7 +221,7 @@ static void clear_mark(const struct scan_block *block, void *context)
 	set_mark(marker, block, UNMARKED);
 }
 
-bool scan_run(const struct scan *scan)
+bool scan_run(const struct leak_scan *scan)
 {
 	struct marker marker = { .scan = scan, .bounds = { UINTPTR_MAX, 0 } };
 

@@ -26,11 +26,11 @@ struct block_set {
 	bool (*first_hole)(const struct block_set *set, struct range range, struct range *hole);
 };
 
-struct scan {
+struct leak_scan {
 	const struct block_set *blocks;
 	/* Or NULL. Pieces lie inside blocks or roots, and their bytes count as theirs alone. */
 	const struct block_set *pieces;
-	const struct world *world; /* stopped */
+	const struct stopped_threads *world; /* stopped */
 	const struct mapping_list *mappings;
 	const struct mapping *log_memory; /* no mapping of the same file is a root; may be NULL */
 	uintptr_t main_descriptor;        /* the first thread's thread pointer */
@@ -44,7 +44,7 @@ struct scan {
 };
 
 /* Call with the slow lock held. False without memory: what was reported is then void. */
-bool scan_run(const struct scan *scan);
+bool scan_run(const struct leak_scan *scan);
 
 static inline bool scan_block_holds(const struct scan_block *block, uintptr_t address)
 {

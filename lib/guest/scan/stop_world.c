@@ -2,8 +2,8 @@
 
 #include "guest/scan/interruption.h"
 #include "guest/scan/proc.h"
-#include "shared/system/raw_signal.h"
 #include "shared/base/compiler.h"
+#include "shared/system/raw_signal.h"
 #include "shared/system/stop_signal.h"
 
 #include <dlfcn.h>
@@ -23,9 +23,9 @@ enum {
 };
 
 /* Lives on the stopped thread's stack. */
-struct answer {
+struct stop_answer {
 	struct thread_position position;
-	struct answer *next;
+	struct stop_answer *next;
 };
 
 struct task {
@@ -34,7 +34,7 @@ struct task {
 	bool settled;
 };
 
-static _Atomic(struct answer *) answers;
+static _Atomic(struct stop_answer *) answers;
 static _Atomic uint32_t answer_count, stopping, sleeping_refusals;
 static bool (*may_stop_here)(void);
 static struct raw_action glibc_action;
@@ -106,7 +106,7 @@ static void wait_for_resume(const struct interruption *interruption)
 		sleeping_refusals += interruption->was_asleep;
 		return;
 	}
-	struct answer answer = { position_at_signal(interruption->context), answers };
+	struct stop_answer answer = { position_at_signal(interruption->context), answers };
 
 	while (!atomic_compare_exchange_weak(&answers, &answer.next, &answer))
 		;
@@ -146,7 +146,7 @@ static void take_signal(void)
 		glibc_action = earlier;
 }
 
-void world_listen(void (*handler)(const ucontext_t *context))
+void stop_world_listen(void (*handler)(const ucontext_t *context))
 {
 	on_request = handler;
 	take_signal();
@@ -195,7 +195,8 @@ static bool ask_if_new(int listed, void *context)
 	return page_array_push(&tasks, (struct task){ tid, listed, !ask(tid, listed) });
 }
 
-static bool settle(struct world *world, struct task *task, const struct thread_position *position)
+static bool settle(struct stopped_threads *world, struct task *task,
+                   const struct thread_position *position)
 {
 	task->settled = true;
 	return page_array_push(&world->threads, *position);
@@ -214,7 +215,7 @@ static bool position_in_syscall(int tid, struct thread_position *position)
 	return true;
 }
 
-static bool chase(struct world *world, struct task *task, int round)
+static bool poll_task(struct stopped_threads *world, struct task *task, int round)
 {
 	struct thread_position position = { .tid = task->tid };
 	char status[4096];
@@ -239,9 +240,9 @@ static bool chase(struct world *world, struct task *task, int round)
 	return true;
 }
 
-static bool take_answers(struct world *world)
+static bool take_answers(struct stopped_threads *world)
 {
-	for (struct answer *answer = atomic_exchange(&answers, NULL); answer;
+	for (struct stop_answer *answer = atomic_exchange(&answers, NULL); answer;
 	     answer = answer->next) {
 		struct task *task = task_with(answer->position.tid);
 
@@ -251,7 +252,7 @@ static bool take_answers(struct world *world)
 	return true;
 }
 
-static bool wait_for_answers(struct world *world)
+static bool wait_for_answers(struct stopped_threads *world)
 {
 	size_t first_open = 0;
 
@@ -269,16 +270,17 @@ static bool wait_for_answers(struct world *world)
 			continue;
 		round++;
 		for (size_t i = first_open; i < tasks.count; i++)
-			if (!tasks.items[i].settled && !chase(world, &tasks.items[i], round))
+			if (!tasks.items[i].settled && !poll_task(world, &tasks.items[i], round))
 				return false;
 	}
 }
 
-static bool stop_all(struct world *world, const struct thread_position *own, bool (*may_stop)(void))
+static bool stop_all(struct stopped_threads *world, const struct thread_position *own,
+                     bool (*may_stop)(void))
 {
 	size_t known;
 
-	*world = (struct world){ 0 };
+	*world = (struct stopped_threads){ 0 };
 	may_stop_here = may_stop;
 	answers = NULL;
 	tasks.count = 0;
@@ -300,7 +302,7 @@ static bool stop_all(struct world *world, const struct thread_position *own, boo
 	return true;
 }
 
-enum stop_outcome world_try_stop(struct world *world, const struct thread_position *own,
+enum stop_outcome try_stop_world(struct stopped_threads *world, const struct thread_position *own,
                                  bool (*may_stop)(void))
 {
 	may_give_up = true;
@@ -309,16 +311,17 @@ enum stop_outcome world_try_stop(struct world *world, const struct thread_positi
 	return gave_up ? WORLD_BUSY : WORLD_UNKNOWN;
 }
 
-bool world_stop(struct world *world, const struct thread_position *own, bool (*may_stop)(void))
+bool stop_world(struct stopped_threads *world, const struct thread_position *own,
+                bool (*may_stop)(void))
 {
 	for (int attempt = 0; attempt < STOP_ATTEMPTS; attempt++) {
-		enum stop_outcome outcome = world_try_stop(world, own, may_stop);
+		enum stop_outcome outcome = try_stop_world(world, own, may_stop);
 
 		if (outcome != WORLD_BUSY)
 			return outcome == WORLD_STOPPED;
 		bool is_deadlock = sleeping_refusals >= MAX_SLEEPING_REFUSALS;
 
-		world_resume(world);
+		resume_world(world);
 		if (!is_deadlock)
 			break;
 		kernel_wait(&answer_count, answer_count, ROUND_MICROSECONDS);
@@ -328,7 +331,7 @@ bool world_stop(struct world *world, const struct thread_position *own, bool (*m
 }
 
 /* The handler stays: a thread that had the signal blocked may yet receive it. */
-void world_resume(struct world *world)
+void resume_world(struct stopped_threads *world)
 {
 	stopping++;
 	kernel_wake(&stopping);

@@ -15,7 +15,7 @@ struct thread_position {
 	struct range vectors; /* where the rest of its registers lie; may be empty */
 };
 
-struct world {
+struct stopped_threads {
 	PAGE_ARRAY(struct thread_position) threads; /* the caller first */
 };
 
@@ -25,10 +25,11 @@ struct thread_position position_at_signal(const ucontext_t *context);
 /*
  * Call with the slow lock held. A thread for which `may_stop` gives false is asked again.
  * A system call that a thread is in goes on afterwards, as if nothing had happened.
- * False if the threads cannot be listed. Call world_resume() in either case, or end the process.
+ * False if the threads cannot be listed. Call resume_world() in either case, or end the process.
  */
-bool world_stop(struct world *world, const struct thread_position *own, bool (*may_stop)(void));
-void world_resume(struct world *world);
+bool stop_world(struct stopped_threads *world, const struct thread_position *own,
+                bool (*may_stop)(void));
+void resume_world(struct stopped_threads *world);
 
 enum stop_outcome {
 	WORLD_STOPPED,
@@ -36,8 +37,8 @@ enum stop_outcome {
 	WORLD_UNKNOWN /* the threads cannot be listed */
 };
 
-/* As world_stop(), which in the end does without a thread that keeps refusing. This never does. */
-enum stop_outcome world_try_stop(struct world *world, const struct thread_position *own,
+/* As stop_world(), which in the end does without a thread that keeps refusing. This never does. */
+enum stop_outcome try_stop_world(struct stopped_threads *world, const struct thread_position *own,
                                  bool (*may_stop)(void));
 /* The handler of STOP_TO_SNAPSHOT. It runs with all signals blocked. */
-void world_listen(void (*handler)(const ucontext_t *context));
+void stop_world_listen(void (*handler)(const ucontext_t *context));

@@ -11,7 +11,7 @@
 /* What this thread believes to be blocked as well, for as long as its real mask is `hidden_in`. */
 static THREAD_LOCAL unsigned long hidden_signals, hidden_in;
 
-void mask_calls_start(void)
+void mask_start(void)
 {
 	if (signals_needed()) {
 		hidden_in = kernel_signal_mask(SIG_UNBLOCK, signals_needed());

@@ -6,7 +6,7 @@
 
 #include <signal.h>
 
-void mask_calls_start(void);
+void mask_start(void);
 /* Takes those signals out of a handler's mask, and gives the ones that were there. */
 unsigned long mask_hide(sigset_t *mask);
 void mask_reveal(sigset_t *mask, unsigned long hidden);

@@ -2,8 +2,8 @@
 
 #include "guest/core/thread.h"
 #include "guest/inspect/ending.h"
-#include "shared/system/raw_signal.h"
 #include "guest/signals/watching.h"
+#include "shared/system/raw_signal.h"
 
 #include <stdlib.h>
 
@@ -58,7 +58,7 @@ static void take_default_action(int number, const siginfo_t *info, ucontext_t *c
 	bool is_crash = SIGNAL_BIT(number) & CRASH_SIGNALS;
 
 	if (runtime.session && runtime_owns_process()) {
-		if (!is_crash && own_thread && own_thread->is_moving) {
+		if (!is_crash && own_thread && own_thread->is_in_system_realloc) {
 			postponed_signal = number;
 			return;
 		}

@@ -7,13 +7,13 @@
 #include <string.h>
 
 /* One instruction that runs with the pages open, and with other signals held back. */
-struct step {
+struct single_step {
 	uintptr_t target; /* 0 while there is no step */
 	struct call_site site;
 	uint64_t signal_mask;
 };
 
-static THREAD_LOCAL struct step step;
+static THREAD_LOCAL struct single_step step;
 
 /* Without the trap, a system call that writes into the block would fail. */
 static bool trap_system_calls(struct range pages)
@@ -53,8 +53,8 @@ static uint64_t swap_signal_mask(ucontext_t *context, uint64_t mask)
 
 static void begin_step(const void *target, ucontext_t *context)
 {
-	step = (struct step){ (uintptr_t)target, cpu_interrupted(context),
-		              swap_signal_mask(context, ~CRASH_SIGNALS) };
+	step = (struct single_step){ (uintptr_t)target, cpu_interrupted(context),
+		                     swap_signal_mask(context, ~CRASH_SIGNALS) };
 	step.site.pc++;
 	cpu_set_stepping(context, true);
 	watch_open();
@@ -62,7 +62,7 @@ static void begin_step(const void *target, ucontext_t *context)
 
 static void end_step(ucontext_t *context)
 {
-	struct step ended = step;
+	struct single_step ended = step;
 
 	step.target = 0;
 	cpu_set_stepping(context, false);

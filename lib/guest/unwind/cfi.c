@@ -175,14 +175,14 @@ static bool read_common(struct cursor in, struct common *common)
 	return !in.failed && !data.failed && !id && !letter && return_column == REGISTER_PC;
 }
 
-static void set_place(struct machine *machine, uint64_t number, enum cfi_place place,
-                      uint64_t offset)
+static void set_location(struct machine *machine, uint64_t number, enum cfi_location location,
+                         uint64_t offset)
 {
 	if (number >= REGISTER_COUNT)
 		return;
 	machine->state.offsets[number] = (int16_t)offset;
-	machine->state.places[number] =
-		(int16_t)offset == (int64_t)offset ? place : PLACE_UNSUPPORTED;
+	machine->state.locations[number] =
+		(int16_t)offset == (int64_t)offset ? location : LOCATION_UNSUPPORTED;
 }
 
 static void set_cfa(struct cfi_state *state, uint64_t number, uint64_t offset)
@@ -216,31 +216,31 @@ static void run_register_instruction(struct machine *machine, struct cursor *in,
 	case DW_CFA_offset_extended:
 	case DW_CFA_offset_extended_sf:
 		offset = take_leb128(in, opcode == DW_CFA_offset_extended_sf);
-		set_place(machine, number, PLACE_AT_CFA, offset * factor);
+		set_location(machine, number, LOCATION_AT_CFA, offset * factor);
 		break;
 	case DW_CFA_restore_extended:
 		if (number < REGISTER_COUNT)
-			set_place(machine, number, machine->initial.places[number],
-			          (uint64_t)machine->initial.offsets[number]);
+			set_location(machine, number, machine->initial.locations[number],
+			             (uint64_t)machine->initial.offsets[number]);
 		break;
 	case DW_CFA_undefined:
-		set_place(machine, number, PLACE_UNDEFINED, 0);
+		set_location(machine, number, LOCATION_UNDEFINED, 0);
 		break;
 	case DW_CFA_same_value:
-		set_place(machine, number, PLACE_UNCHANGED, 0);
+		set_location(machine, number, LOCATION_UNCHANGED, 0);
 		break;
 	case DW_CFA_register:
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
 		take_unsigned(in);
-		set_place(machine, number, PLACE_UNSUPPORTED, 0);
+		set_location(machine, number, LOCATION_UNSUPPORTED, 0);
 		break;
 	case DW_CFA_expression:
 	case DW_CFA_val_expression:
 		if (is_fp_expression(in, false, &offset) && opcode == DW_CFA_expression)
-			set_place(machine, number, PLACE_AT_FP, offset);
+			set_location(machine, number, LOCATION_AT_FP, offset);
 		else
-			set_place(machine, number, PLACE_UNSUPPORTED, 0);
+			set_location(machine, number, LOCATION_UNSUPPORTED, 0);
 		break;
 	case DW_CFA_def_cfa:
 		set_cfa(&machine->state, number, take_unsigned(in));

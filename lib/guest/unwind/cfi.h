@@ -9,12 +9,12 @@ struct cfi_tables {
 	const uint8_t *start, *end;
 };
 
-enum cfi_place {
-	PLACE_UNCHANGED,
-	PLACE_UNDEFINED,
-	PLACE_AT_CFA, /* saved at the CFA plus `offset` */
-	PLACE_AT_FP,  /* saved at the frame pointer plus `offset` */
-	PLACE_UNSUPPORTED
+enum cfi_location {
+	LOCATION_UNCHANGED,
+	LOCATION_UNDEFINED,
+	LOCATION_AT_CFA, /* saved at the CFA plus `offset` */
+	LOCATION_AT_FP,  /* saved at the frame pointer plus `offset` */
+	LOCATION_UNSUPPORTED
 };
 
 /* The CFA is the caller's stack pointer. */
@@ -22,7 +22,7 @@ struct cfi_state {
 	int32_t cfa_offset;
 	uint8_t cfa_register; /* REGISTER_COUNT if unsupported */
 	bool cfa_is_loaded;   /* it is stored at that sum, as in a realigned frame */
-	uint8_t places[REGISTER_COUNT];
+	uint8_t locations[REGISTER_COUNT];
 	int16_t offsets[REGISTER_COUNT];
 };
 

@@ -10,7 +10,7 @@ void memo_clear(struct memo *memo)
 	memo->check_count = 0;
 }
 
-void memo_add(struct memo *memo, struct memo_entry *place, struct memo_entry entry,
+void memo_add(struct memo *memo, struct memo_entry *memo_slot, struct memo_entry entry,
               const struct check *checks, size_t count)
 {
 	size_t padded = ROUND_UP(count, MEMO_STRIDE);
@@ -26,5 +26,5 @@ void memo_add(struct memo *memo, struct memo_entry *place, struct memo_entry ent
 	entry.strides = (uint8_t)(padded / MEMO_STRIDE);
 	for (size_t i = 1; i <= padded; i++)
 		memo->checks[memo->check_count++] = checks[count - MIN(i, count)];
-	*place = entry;
+	*memo_slot = entry;
 }

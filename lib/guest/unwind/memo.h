@@ -50,13 +50,13 @@ static ALWAYS_INLINE const struct check *first_failing(const struct check *check
 
 /* The stack's ID. If that is 0, `*place` is where it belongs. */
 static ALWAYS_INLINE uint32_t memo_find(struct memo *memo, struct call_site site,
-                                        struct memo_entry **place)
+                                        struct memo_entry **memo_slot)
 {
 	uint64_t key = site.pc ^ site.sp << 16;
 
 	for (int tries = 0; tries < MEMO_TRIES; tries++) {
 		key *= 0x9E3779B97F4A7C15U;
-		struct memo_entry *entry = *place = &memo->entries[key >> (64 - MEMO_BITS)];
+		struct memo_entry *entry = *memo_slot = &memo->entries[key >> (64 - MEMO_BITS)];
 
 		if (unlikely(entry->pc != site.pc || entry->sp != site.sp))
 			return 0;
@@ -75,6 +75,6 @@ static ALWAYS_INLINE uint32_t memo_find(struct memo *memo, struct call_site site
 }
 
 /* `checks` run from the outermost frame inwards. */
-void memo_add(struct memo *memo, struct memo_entry *place, struct memo_entry entry,
+void memo_add(struct memo *memo, struct memo_entry *memo_slot, struct memo_entry entry,
               const struct check *checks, size_t count);
 void memo_clear(struct memo *memo);

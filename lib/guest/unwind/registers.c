@@ -48,12 +48,13 @@ static bool step(const struct cfi_row *row, uintptr_t registers[REGISTER_COUNT],
 	if (state->cfa_is_loaded && !load(&cfa, cfa, readable))
 		return false;
 	for (int number = 0; number < REGISTER_COUNT; number++) {
-		enum cfi_place place = state->places[number];
+		enum cfi_location location = state->locations[number];
 		uintptr_t slot =
-			(place == PLACE_AT_FP ? fp : cfa) + (uintptr_t)state->offsets[number];
+			(location == LOCATION_AT_FP ? fp : cfa) + (uintptr_t)state->offsets[number];
 
-		if (place != PLACE_UNCHANGED && ((place != PLACE_AT_CFA && place != PLACE_AT_FP) ||
-		                                 !load(&registers[number], slot, readable)))
+		if (location != LOCATION_UNCHANGED &&
+		    ((location != LOCATION_AT_CFA && location != LOCATION_AT_FP) ||
+		     !load(&registers[number], slot, readable)))
 			return false;
 	}
 	registers[REGISTER_SP] = cfa;
@@ -73,7 +74,7 @@ bool unwind_to_outermost(struct call_site *site)
 			                    current[REGISTER_FP] };
 		if (!rules_find_row(site->pc - 1, &row))
 			return false;
-		if (row.state.places[REGISTER_PC] == PLACE_UNDEFINED)
+		if (row.state.locations[REGISTER_PC] == LOCATION_UNDEFINED)
 			return true;
 		if (!step(&row, current, &readable))
 			return false;

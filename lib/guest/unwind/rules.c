@@ -71,30 +71,30 @@ bool rules_find_row(uintptr_t address, struct cfi_row *row)
 	return cfi_find(&tables, address, row);
 }
 
-static struct rule reduce(uintptr_t pc)
+static struct frame_rule reduce(uintptr_t pc)
 {
 	struct cfi_row row;
 
 	if (!rules_find_row(pc - 1, &row))
-		return (struct rule){ .kind = RULE_LAST };
+		return (struct frame_rule){ .kind = RULE_LAST };
 	if (row.is_signal_frame)
-		return (struct rule){ .kind = RULE_SIGNAL };
+		return (struct frame_rule){ .kind = RULE_SIGNAL };
 	const struct cfi_state *state = &row.state;
-	enum cfi_place fp_place = state->places[REGISTER_FP];
-	struct rule rule = { .kind = RULE_LAST, .cfa_offset = state->cfa_offset };
+	enum cfi_location fp_location = state->locations[REGISTER_FP];
+	struct frame_rule rule = { .kind = RULE_LAST, .cfa_offset = state->cfa_offset };
 
-	if (state->places[REGISTER_PC] != PLACE_AT_CFA ||
+	if (state->locations[REGISTER_PC] != LOCATION_AT_CFA ||
 	    state->offsets[REGISTER_PC] != RETURN_SLOT)
 		return rule;
 	if (state->cfa_is_loaded) {
-		if (state->cfa_register == REGISTER_FP && fp_place == PLACE_AT_FP &&
+		if (state->cfa_register == REGISTER_FP && fp_location == LOCATION_AT_FP &&
 		    !state->offsets[REGISTER_FP])
 			rule.kind = RULE_REALIGNED;
 		return rule;
 	}
-	if (fp_place == PLACE_AT_CFA && state->offsets[REGISTER_FP] < 0)
+	if (fp_location == LOCATION_AT_CFA && state->offsets[REGISTER_FP] < 0)
 		rule.fp_offset = state->offsets[REGISTER_FP];
-	else if (fp_place != PLACE_UNCHANGED)
+	else if (fp_location != LOCATION_UNCHANGED)
 		return rule;
 	if (state->cfa_register == REGISTER_SP || state->cfa_register == REGISTER_FP)
 		rule.kind = state->cfa_register == REGISTER_SP ? RULE_SP : RULE_FP;
@@ -110,7 +110,8 @@ static struct rule_entry *probe(struct rule_table *table, uintptr_t pc)
 	return &table->entries[at & table->mask];
 }
 
-static const struct rule *insert(struct rule_table *table, uintptr_t pc, struct rule rule)
+static const struct frame_rule *insert(struct rule_table *table, uintptr_t pc,
+                                       struct frame_rule rule)
 {
 	struct rule_entry *entry = probe(table, pc);
 
@@ -144,9 +145,9 @@ bool rules_start(void)
 	return ready;
 }
 
-static const struct rule *add_rule(uintptr_t pc, struct rule rule)
+static const struct frame_rule *add_rule(uintptr_t pc, struct frame_rule rule)
 {
-	static const struct rule without_memory = { .kind = RULE_LAST };
+	static const struct frame_rule without_memory = { .kind = RULE_LAST };
 	struct rule_entry *entry = probe(rule_table, pc);
 
 	if (entry->pc)
@@ -174,12 +175,12 @@ uint32_t unwind_add_label(const void *label)
 	return (uint32_t)frames.count;
 }
 
-const struct rule *rule_learn(uintptr_t pc)
+const struct frame_rule *rule_learn(uintptr_t pc)
 {
-	struct rule rule = reduce(pc);
+	struct frame_rule rule = reduce(pc);
 
 	slow_lock();
-	const struct rule *learned = add_rule(pc, rule);
+	const struct frame_rule *learned = add_rule(pc, rule);
 
 	slow_unlock();
 	return learned;

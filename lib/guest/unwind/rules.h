@@ -15,7 +15,7 @@ enum rule_kind {
 	RULE_LAST
 };
 
-struct rule {
+struct frame_rule {
 	int32_t cfa_offset;
 	uint32_t frame;
 	int16_t fp_offset; /* where the caller's fp is saved, from the CFA; 0 if it is unchanged */
@@ -24,7 +24,7 @@ struct rule {
 
 struct rule_entry {
 	_Atomic uintptr_t pc; /* written last */
-	struct rule rule;
+	struct frame_rule rule;
 };
 
 /* Readers take no lock. A table that has been outgrown stays mapped for them. */
@@ -38,7 +38,7 @@ extern _Atomic(struct rule_table *) rule_table;
 extern _Atomic uint32_t rule_generation;
 extern struct unwind_listener unwind_listener;
 
-const struct rule *rule_learn(uintptr_t pc);
+const struct frame_rule *rule_learn(uintptr_t pc);
 bool rules_start(void);
 void rules_repeat(void);
 bool rules_find_row(uintptr_t address, struct cfi_row *row);
@@ -48,7 +48,7 @@ static ALWAYS_INLINE size_t rule_home(uintptr_t pc)
 	return pc ^ pc >> 13;
 }
 
-static ALWAYS_INLINE const struct rule *rule_for(const struct rule_table *table, uintptr_t pc)
+static ALWAYS_INLINE const struct frame_rule *rule_for(const struct rule_table *table, uintptr_t pc)
 {
 	for (size_t at = rule_home(pc);; at++) {
 		const struct rule_entry *entry = &table->entries[at & table->mask];

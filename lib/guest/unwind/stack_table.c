@@ -7,26 +7,26 @@
 enum {
 	FIRST_TABLE_SIZE = 256,
 	ID_RANGE = 256,
-	SHELF_SIZE = 1 << 16,
-	MAX_SHELVES = 1 << 12
+	CHUNK_SIZE = 1 << 16,
+	MAX_CHUNKS = 1 << 12
 };
 
-static struct unwind_stack *shelves[MAX_SHELVES];
+static struct unwind_stack *chunks[MAX_CHUNKS];
 static uint32_t ids_taken;
 
 const struct unwind_stack *unwind_stack_at(uint32_t id)
 {
-	return &shelves[id / SHELF_SIZE][id % SHELF_SIZE];
+	return &chunks[id / CHUNK_SIZE][id % CHUNK_SIZE];
 }
 
 static bool take_id_range(struct stack_table *table)
 {
 	slow_lock();
-	uint32_t shelf = ids_taken / SHELF_SIZE;
+	uint32_t chunk = ids_taken / CHUNK_SIZE;
 
-	if (shelf < MAX_SHELVES && !shelves[shelf])
-		shelves[shelf] = pages_keep(SHELF_SIZE * sizeof **shelves);
-	bool taken = shelf < MAX_SHELVES && shelves[shelf];
+	if (chunk < MAX_CHUNKS && !chunks[chunk])
+		chunks[chunk] = pages_keep(CHUNK_SIZE * sizeof **chunks);
+	bool taken = chunk < MAX_CHUNKS && chunks[chunk];
 
 	if (taken) {
 		table->next_id = ids_taken ? ids_taken : 1;
@@ -70,7 +70,7 @@ struct stack_entry *stack_table_add(struct stack_table *table, uint64_t hash,
 	uint32_t id = table->next_id++;
 	struct stack_entry *entry = stack_table_probe(table, hash);
 
-	shelves[id / SHELF_SIZE][id % SHELF_SIZE] = stack;
+	chunks[id / CHUNK_SIZE][id % CHUNK_SIZE] = stack;
 	unwind_listener.stack(id, &stack);
 	*entry = (struct stack_entry){ hash, { .stack = id } };
 	table->used++;

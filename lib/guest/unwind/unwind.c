@@ -13,14 +13,14 @@
 enum {
 	MAX_CHECKS_PER_FRAME = 3,
 	/* Room on both sides of the limit keeps a deep recursion's full walks far apart. */
-	MAX_STEPS = UNWIND_MAX_DEPTH * 5 / 4,
+	MAX_WALKED = UNWIND_MAX_DEPTH * 5 / 4,
 	MAX_LEVELS = UNWIND_MAX_DEPTH * 3 / 2,
 	/* A stack goes into the memo each time it has been walked this often. */
 	WALKS_PER_MEMO = 32
 };
 
 /* A frame that has just been walked, and where its caller's registers were found. */
-struct step {
+struct walked_frame {
 	struct call_site site;
 	const uintptr_t *pc_slot, *fp_slot, *sp_slot; /* NULL where nothing was read */
 	uint32_t frame;
@@ -44,7 +44,7 @@ struct unwinder {
 	bool is_partial; /* the levels do not reach the outermost frame */
 	struct level levels[MAX_LEVELS + 1];
 	struct check checks[MAX_CHECKS_PER_FRAME * MAX_LEVELS];
-	struct step steps[MAX_STEPS];
+	struct walked_frame walked_frames[MAX_WALKED];
 };
 
 void unwind_start(const struct unwind_listener *listener)
@@ -81,51 +81,51 @@ static ALWAYS_INLINE size_t failing_checks(const struct check *checks, size_t co
 	return count;
 }
 
-static NOINLINE bool step_over_rare(struct unwinder *unwinder, const struct rule *rule,
-                                    struct step *step)
+static NOINLINE bool step_over_rare(struct unwinder *unwinder, const struct frame_rule *rule,
+                                    struct walked_frame *walked)
 {
 	if (rule->kind == RULE_SIGNAL) {
-		cpu_signal_slots((const ucontext_t *)step->site.sp, &step->pc_slot, &step->sp_slot,
-		                 &step->fp_slot);
-		return is_readable(&unwinder->readable, (uintptr_t)step->pc_slot);
+		cpu_signal_slots((const ucontext_t *)walked->site.sp, &walked->pc_slot,
+		                 &walked->sp_slot, &walked->fp_slot);
+		return is_readable(&unwinder->readable, (uintptr_t)walked->pc_slot);
 	}
-	step->fp_slot = (const uintptr_t *)step->site.fp;
-	step->sp_slot = (const uintptr_t *)(step->site.fp + (uintptr_t)rule->cfa_offset);
+	walked->fp_slot = (const uintptr_t *)walked->site.fp;
+	walked->sp_slot = (const uintptr_t *)(walked->site.fp + (uintptr_t)rule->cfa_offset);
 	if (rule->kind == RULE_LAST ||
-	    !is_readable(&unwinder->readable, (uintptr_t)step->fp_slot) ||
-	    !is_readable(&unwinder->readable, (uintptr_t)step->sp_slot))
+	    !is_readable(&unwinder->readable, (uintptr_t)walked->fp_slot) ||
+	    !is_readable(&unwinder->readable, (uintptr_t)walked->sp_slot))
 		return false;
-	step->pc_slot = (const uintptr_t *)(*step->sp_slot + (uintptr_t)RETURN_SLOT);
-	return is_readable(&unwinder->readable, (uintptr_t)step->pc_slot);
+	walked->pc_slot = (const uintptr_t *)(*walked->sp_slot + (uintptr_t)RETURN_SLOT);
+	return is_readable(&unwinder->readable, (uintptr_t)walked->pc_slot);
 }
 
 /* Fills the step, and moves the site to its caller. False at the outermost frame. */
-static ALWAYS_INLINE bool step_over(struct unwinder *unwinder, const struct rule *rule,
-                                    struct step *step, struct call_site *site)
+static ALWAYS_INLINE bool step_over(struct unwinder *unwinder, const struct frame_rule *rule,
+                                    struct walked_frame *walked, struct call_site *site)
 {
-	step->site.pc = site->pc;
-	step->site.sp = site->sp;
-	step->site.fp = site->fp;
-	step->frame = rule->frame;
-	step->uses_fp = rule->kind == RULE_FP || rule->kind == RULE_REALIGNED;
+	walked->site.pc = site->pc;
+	walked->site.sp = site->sp;
+	walked->site.fp = site->fp;
+	walked->frame = rule->frame;
+	walked->uses_fp = rule->kind == RULE_FP || rule->kind == RULE_REALIGNED;
 	if (unlikely(rule->kind > RULE_FP)) {
-		if (!step_over_rare(unwinder, rule, step))
+		if (!step_over_rare(unwinder, rule, walked))
 			return false;
-		*site = (struct call_site){ *step->pc_slot + (rule->kind == RULE_SIGNAL),
-			                    *step->sp_slot, *step->fp_slot };
+		*site = (struct call_site){ *walked->pc_slot + (rule->kind == RULE_SIGNAL),
+			                    *walked->sp_slot, *walked->fp_slot };
 		return site->pc >= PAGE_BYTES;
 	}
 	uintptr_t cfa = (rule->kind == RULE_FP ? site->fp : site->sp) + (uintptr_t)rule->cfa_offset;
 	const uintptr_t *fp_slot = (const uintptr_t *)(cfa + (uintptr_t)rule->fp_offset);
 
-	step->pc_slot = (const uintptr_t *)(cfa + (uintptr_t)RETURN_SLOT);
-	step->fp_slot = rule->fp_offset ? fp_slot : NULL;
-	step->sp_slot = NULL;
+	walked->pc_slot = (const uintptr_t *)(cfa + (uintptr_t)RETURN_SLOT);
+	walked->fp_slot = rule->fp_offset ? fp_slot : NULL;
+	walked->sp_slot = NULL;
 	if (unlikely(cfa <= site->sp || (uintptr_t)fp_slot < site->sp - RED_ZONE ||
-	             !is_readable(&unwinder->readable, (uintptr_t)step->pc_slot)))
+	             !is_readable(&unwinder->readable, (uintptr_t)walked->pc_slot)))
 		return false;
-	site->fp = *(rule->fp_offset ? fp_slot : &step->site.fp);
-	site->pc = *step->pc_slot;
+	site->fp = *(rule->fp_offset ? fp_slot : &walked->site.fp);
+	site->pc = *walked->pc_slot;
 	site->sp = cfa;
 	return site->pc >= PAGE_BYTES;
 }
@@ -138,19 +138,20 @@ static ALWAYS_INLINE struct level *descend(struct unwinder *unwinder, size_t dep
 	uint64_t hash = level->hash;
 	bool needs_fp = level->needs_fp;
 
-	for (const struct step *step = unwinder->steps + count; step-- > unwinder->steps; level++) {
+	for (const struct walked_frame *walked = unwinder->walked_frames + count;
+	     walked-- > unwinder->walked_frames; level++) {
 		if (likely(level != unwinder->levels)) {
-			*check = (struct check){ step->fp_slot, level->fp };
-			check += needs_fp & (step->fp_slot != NULL);
-			*check++ = (struct check){ step->pc_slot, *step->pc_slot };
-			if (unlikely(step->sp_slot))
-				*check++ = (struct check){ step->sp_slot, level->sp };
+			*check = (struct check){ walked->fp_slot, level->fp };
+			check += needs_fp & (walked->fp_slot != NULL);
+			*check++ = (struct check){ walked->pc_slot, *walked->pc_slot };
+			if (unlikely(walked->sp_slot))
+				*check++ = (struct check){ walked->sp_slot, level->sp };
 		}
-		needs_fp = step->uses_fp | (needs_fp & !step->fp_slot);
-		hash = stack_hash(hash, step->frame);
-		level[1] = (struct level){ step->site.sp, step->site.pc,
-			                   step->site.fp, hash,
-			                   step->frame,   (uint16_t)(check - unwinder->checks),
+		needs_fp = walked->uses_fp | (needs_fp & !walked->fp_slot);
+		hash = stack_hash(hash, walked->frame);
+		level[1] = (struct level){ walked->site.sp, walked->site.pc,
+			                   walked->site.fp, hash,
+			                   walked->frame,   (uint16_t)(check - unwinder->checks),
 			                   needs_fp };
 	}
 	unwinder->depth = (uint32_t)(depth + count);
@@ -202,7 +203,7 @@ static NOINLINE struct unwound identify_cut(struct unwinder *unwinder, const str
 }
 
 static ALWAYS_INLINE struct unwound identify(struct unwinder *unwinder, const struct level *level,
-                                             struct memo_entry *place)
+                                             struct memo_entry *memo_slot)
 {
 	if (unlikely(unwinder->depth > UNWIND_MAX_DEPTH))
 		return identify_cut(unwinder, level);
@@ -215,13 +216,14 @@ static ALWAYS_INLINE struct unwound identify(struct unwinder *unwinder, const st
 			                         entry->known.stack, .needs_fp = level->needs_fp };
 
 		entry->known.seen = WALKS_PER_MEMO;
-		memo_add(&unwinder->memo, place, memo_entry, unwinder->checks, level->check_count);
+		memo_add(&unwinder->memo, memo_slot, memo_entry, unwinder->checks,
+		         level->check_count);
 	}
 	return entry->known;
 }
 
 struct unwound unwind_by_walking(struct unwinder *unwinder, uintptr_t pc, uintptr_t sp,
-                                 uintptr_t fp, struct memo_entry *place)
+                                 uintptr_t fp, struct memo_entry *memo_slot)
 {
 	const struct rule_table *rules = atomic_load_explicit(&rule_table, memory_order_acquire);
 	struct call_site site = { pc, sp, fp };
@@ -241,14 +243,16 @@ struct unwound unwind_by_walking(struct unwinder *unwinder, uintptr_t pc, uintpt
 
 			if (likely(!failing && depth + count <= MAX_LEVELS &&
 			           (!unwinder->is_partial || depth + count > UNWIND_MAX_DEPTH)))
-				return identify(unwinder, descend(unwinder, depth, count), place);
+				return identify(unwinder, descend(unwinder, depth, count),
+				                memo_slot);
 			while (old > unwinder->levels && old->check_count >= failing)
 				old--;
 		}
-	} while (step_over(unwinder, rule_for(rules, site.pc), &unwinder->steps[count++], &site) &&
-	         count < MAX_STEPS);
-	unwinder->is_partial = count == MAX_STEPS;
-	return identify(unwinder, descend(unwinder, 0, count), place);
+	} while (step_over(unwinder, rule_for(rules, site.pc), &unwinder->walked_frames[count++],
+	                   &site) &&
+	         count < MAX_WALKED);
+	unwinder->is_partial = count == MAX_WALKED;
+	return identify(unwinder, descend(unwinder, 0, count), memo_slot);
 }
 
 uint32_t unwind_push(struct unwinder *unwinder, uint32_t label_frame, uint32_t stack)

@@ -10,15 +10,15 @@ enum {
 	FULL_SHARES = 8,
 	EMPTY_BYTES_KEPT = 128 << 20,
 	SLOTS_PER_BIG_SPAN = 4,
-	PARCEL_ENTRIES = 124,
-	PARCEL_BYTES = 32 << 10 /* of blocks, so that little memory waits in an outbox */
+	BATCH_ENTRIES = 124,
+	BATCH_BYTES = 32 << 10 /* of blocks, so that little memory waits in an outbox */
 };
 
-struct parcel {
-	struct parcel *next;
+struct remote_batch {
+	struct remote_batch *next;
 	struct heap_cache *sender, *owner;
 	uint32_t count, bytes;
-	uint64_t entries[PARCEL_ENTRIES];
+	uint64_t entries[BATCH_ENTRIES];
 };
 
 static uint64_t quarantine_share(uint32_t cache_count)
@@ -51,9 +51,9 @@ struct heap_cache *heap_cache_create(void)
 
 static size_t slot_size_of(unsigned size_class)
 {
-	if (size_class < PLAIN_CLASSES)
+	if (size_class < SMALL_CLASSES)
 		return 16 * (size_t)size_class;
-	unsigned step = size_class - PLAIN_CLASSES;
+	unsigned step = size_class - SMALL_CLASSES;
 
 	return (size_t)(9 + step % 8) << (7 + step / 8);
 }
@@ -84,7 +84,7 @@ static void retire(struct heap_cache *cache, struct span *span)
 	damage_check_span(span, MOMENT_REUSE, 0);
 }
 
-void cache_shed(struct heap_cache *cache, size_t bytes)
+void cache_trim(struct heap_cache *cache, size_t bytes)
 {
 	size_t goal = cache->empty_bytes - MIN(bytes, cache->empty_bytes);
 
@@ -101,7 +101,7 @@ void cache_shed(struct heap_cache *cache, size_t bytes)
 
 void cache_span_gained_room(struct heap_cache *cache, struct span *span)
 {
-	if (span == cache->supplies[span->size_class].span)
+	if (span == cache->ready[span->size_class].span)
 		return;
 	if (span->free_count < span->slot_count) {
 		if (!span->list && span->free_count >= worth_revisiting(span))
@@ -110,63 +110,64 @@ void cache_span_gained_room(struct heap_cache *cache, struct span *span)
 	}
 	move_to(cache, span, &cache->empty[span->size_class]);
 	if (cache->empty_bytes > EMPTY_BYTES_KEPT / heap_settings.cache_count + LARGEST_SLOT)
-		cache_shed(cache, span_size(span));
+		cache_trim(cache, span_size(span));
 }
 
-static void push(_Atomic(struct parcel *) *stack, struct parcel *parcel)
+static void push(_Atomic(struct remote_batch *) *stack, struct remote_batch *batch)
 {
-	parcel->next = *stack;
-	while (!atomic_compare_exchange_weak(stack, &parcel->next, parcel))
+	batch->next = *stack;
+	while (!atomic_compare_exchange_weak(stack, &batch->next, batch))
 		;
 }
 
-static struct parcel *new_parcel(struct heap_cache *cache, struct heap_cache *owner)
+static struct remote_batch *new_batch(struct heap_cache *cache, struct heap_cache *owner)
 {
-	struct parcel *parcel = cache->spare_parcels;
+	struct remote_batch *batch = cache->spare_batches;
 
-	if (!parcel)
-		parcel = atomic_exchange(&cache->returned_parcels, NULL);
-	if (!parcel && !(parcel = pages_keep(sizeof *parcel)))
+	if (!batch)
+		batch = atomic_exchange(&cache->returned_batches, NULL);
+	if (!batch && !(batch = pages_keep(sizeof *batch)))
 		return NULL;
-	cache->spare_parcels = parcel->next;
-	parcel->sender = cache;
-	parcel->owner = owner;
-	parcel->count = parcel->bytes = 0;
-	return parcel;
+	cache->spare_batches = batch->next;
+	batch->sender = cache;
+	batch->owner = owner;
+	batch->count = batch->bytes = 0;
+	return batch;
 }
 
-void cache_send_home(struct heap_cache *cache, uint64_t entry)
+void cache_free_remote(struct heap_cache *cache, uint64_t entry)
 {
 	const struct span *span = entry_span(entry);
-	struct parcel *parcel = cache->outboxes[span->outbox];
+	struct remote_batch *batch = cache->outboxes[span->outbox];
 
-	if (parcel && parcel->owner != span->owner) {
-		push(&parcel->owner->inbox, parcel);
-		parcel = NULL;
+	if (batch && batch->owner != span->owner) {
+		push(&batch->owner->inbox, batch);
+		batch = NULL;
 	}
-	if (!parcel)
-		parcel = new_parcel(cache, span->owner);
-	cache->outboxes[span->outbox] = parcel;
+	if (!batch)
+		batch = new_batch(cache, span->owner);
+	cache->outboxes[span->outbox] = batch;
 	/* Without memory the slot is never used again, which harms nobody. */
-	if (!parcel)
+	if (!batch)
 		return;
-	parcel->entries[parcel->count++] = entry;
-	parcel->bytes += (uint32_t)span->slot_size;
-	if (parcel->count == PARCEL_ENTRIES || parcel->bytes >= PARCEL_BYTES) {
+	batch->entries[batch->count++] = entry;
+	batch->bytes += (uint32_t)span->slot_size;
+	if (batch->count == BATCH_ENTRIES || batch->bytes >= BATCH_BYTES) {
 		cache->outboxes[span->outbox] = NULL;
-		push(&parcel->owner->inbox, parcel);
+		push(&batch->owner->inbox, batch);
 	}
 }
 
 static void open_inbox(struct heap_cache *cache)
 {
-	struct parcel *next;
+	struct remote_batch *next;
 
-	for (struct parcel *parcel = atomic_exchange(&cache->inbox, NULL); parcel; parcel = next) {
-		next = parcel->next;
-		for (uint32_t i = 0; i < parcel->count; i++)
-			cache_release(cache, parcel->entries[i]);
-		push(&parcel->sender->returned_parcels, parcel);
+	for (struct remote_batch *batch = atomic_exchange(&cache->inbox, NULL); batch;
+	     batch = next) {
+		next = batch->next;
+		for (uint32_t i = 0; i < batch->count; i++)
+			cache_release(cache, batch->entries[i]);
+		push(&batch->sender->returned_batches, batch);
 	}
 }
 
@@ -192,7 +193,7 @@ static struct span *new_span(struct heap_cache *cache, unsigned size_class)
 	struct span *span = shared ? borrow_empty(cache, size) : NULL;
 
 	if (!span) {
-		cache_shed(cache, size);
+		cache_trim(cache, size);
 		span = span_create(size, shared);
 	}
 	if (!span)
@@ -204,7 +205,7 @@ static struct span *new_span(struct heap_cache *cache, unsigned size_class)
 	span->owner = cache;
 	span->outbox = cache->outbox_index;
 	span->size_class = (uint8_t)size_class;
-	span->is_plain = size_class < PLAIN_CLASSES;
+	span->is_small = size_class < SMALL_CLASSES;
 	slow_unlock();
 	/* One big block must not flush all the others out of the quarantine. */
 	span->weight = (uint32_t)MIN(slot_size, heap_settings.quarantine_bytes / 4 + MIN_SLOT);
@@ -226,35 +227,35 @@ static struct span *next_span(struct heap_cache *cache, unsigned size_class)
 	return span;
 }
 
-static bool take_word(struct supply *supply)
+static bool take_word(struct ready_slots *ready)
 {
-	struct span *span = supply->span;
+	struct span *span = ready->span;
 
 	while (span && span->next_word * 64 < span->slot_count) {
 		uint32_t word = span->next_word++;
 
 		if (span->free_bits[word]) {
-			supply->bits = span->free_bits[word];
-			supply->first_slot = word * 64 + 1;
+			ready->bits = span->free_bits[word];
+			ready->first_slot = word * 64 + 1;
 			span->free_bits[word] = 0;
-			span->free_count -= (uint32_t)__builtin_popcountll(supply->bits);
+			span->free_count -= (uint32_t)__builtin_popcountll(ready->bits);
 			return true;
 		}
 	}
 	return false;
 }
 
-bool cache_resupply(struct heap_cache *cache, unsigned size_class)
+bool cache_refill(struct heap_cache *cache, unsigned size_class)
 {
-	struct supply *supply = &cache->supplies[size_class];
-	struct span *spent = supply->span;
+	struct ready_slots *ready = &cache->ready[size_class];
+	struct span *spent = ready->span;
 
-	if (take_word(supply))
+	if (take_word(ready))
 		return true;
-	cache->has_news = true;
-	supply->span = NULL;
+	cache->took_shared_memory = true;
+	ready->span = NULL;
 	if (spent)
 		cache_span_gained_room(cache, spent);
-	supply->span = next_span(cache, size_class);
-	return take_word(supply);
+	ready->span = next_span(cache, size_class);
+	return take_word(ready);
 }

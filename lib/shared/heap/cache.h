@@ -4,22 +4,22 @@
 #include "shared/heap/span.h"
 
 enum {
-	LARGEST_PLAIN = 1024, /* up to here the classes are 16 bytes apart; then 8 per doubling */
+	LARGEST_SMALL = 1024, /* up to here the classes are 16 bytes apart; then 8 per doubling */
 	LARGEST_SHARED = 128 << 10, /* a bigger slot has a span to itself */
 	LARGEST_SLOT = 4 << 20,
-	PLAIN_CLASSES = LARGEST_PLAIN / 16 + 1,
-	SIZE_CLASSES = PLAIN_CLASSES + 12 * 8,
+	SMALL_CLASSES = LARGEST_SMALL / 16 + 1,
+	SIZE_CLASSES = SMALL_CLASSES + 12 * 8,
 	OUTBOXES = 64
 };
 
 /* Free slots are taken 64 at a time, and given out in address order. */
-struct supply {
+struct ready_slots {
 	uint64_t bits;
 	struct span *span;
 	uint32_t first_slot;
 };
 
-struct parcel;
+struct remote_batch;
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps cores apart */
 struct heap_cache {
@@ -27,25 +27,25 @@ struct heap_cache {
 	 * Of the one in which others gather this cache's slots. They read it, so it stands alone.
 	 */
 	uint8_t outbox_index;
-	_Alignas(CACHE_LINE) struct supply supplies[SIZE_CLASSES];
+	_Alignas(CACHE_LINE) struct ready_slots ready[SIZE_CLASSES];
 	_Atomic uint64_t last_request;
-	bool has_news;        /* it may have taken memory that another thread released */
-	uint64_t *quarantine; /* a ring of slot entries */
+	bool took_shared_memory; /* it may have taken memory that another thread released */
+	uint64_t *quarantine;    /* a ring of slot entries */
 	uint64_t quarantine_mask, oldest, newest;
 	uint64_t quarantine_bytes;
 	struct span_list usable[SIZE_CLASSES]; /* spans with enough free slots to come back to */
 	struct span_list empty[SIZE_CLASSES];
 	size_t empty_bytes;
 	/* Other threads' slots go back to them by the parcel, and each parcel to its sender. */
-	struct parcel *outboxes[OUTBOXES];
+	struct remote_batch *outboxes[OUTBOXES];
 
-	struct parcel *spare_parcels;
+	struct remote_batch *spare_batches;
 	/* By outbox: a cache's last request when we last looked. */
-	struct horizon {
+	struct last_seen {
 		const struct heap_cache *cache;
 		uint64_t request;
-	} horizons[OUTBOXES];
-	_Alignas(CACHE_LINE) _Atomic(struct parcel *) inbox, returned_parcels;
+	} last_seen[OUTBOXES];
+	_Alignas(CACHE_LINE) _Atomic(struct remote_batch *) inbox, returned_batches;
 };
 
 struct heap_settings {
@@ -60,19 +60,19 @@ extern struct heap_settings heap_settings;
 /* For a slot of at least `bytes`, which is at most LARGEST_SLOT. */
 static ALWAYS_INLINE unsigned class_of(size_t bytes)
 {
-	if (likely(bytes <= LARGEST_PLAIN))
+	if (likely(bytes <= LARGEST_SMALL))
 		return (unsigned)(MAX(bytes, (size_t)MIN_SLOT) + 15) / 16;
 	unsigned top_bit = 63 - (unsigned)__builtin_clzll(bytes - 1);
 
-	return PLAIN_CLASSES + (top_bit - 10) * 8 + (unsigned)((bytes - 1) >> (top_bit - 3) & 7);
+	return SMALL_CLASSES + (top_bit - 10) * 8 + (unsigned)((bytes - 1) >> (top_bit - 3) & 7);
 }
 
 /* Fills the class's supply. False without memory. */
-bool cache_resupply(struct heap_cache *cache, unsigned size_class);
+bool cache_refill(struct heap_cache *cache, unsigned size_class);
 /* Unmaps empty spans, about `bytes` of them, before other memory is mapped. */
-void cache_shed(struct heap_cache *cache, size_t bytes);
+void cache_trim(struct heap_cache *cache, size_t bytes);
 void cache_span_gained_room(struct heap_cache *cache, struct span *span);
-void cache_send_home(struct heap_cache *cache, uint64_t entry);
+void cache_free_remote(struct heap_cache *cache, uint64_t entry);
 
 /* A slot in one word. */
 static ALWAYS_INLINE uint64_t slot_entry(const struct span *span, uint32_t slot)
@@ -99,7 +99,7 @@ static ALWAYS_INLINE void cache_release(struct heap_cache *cache, uint64_t entry
 	uint32_t slot = (uint16_t)entry;
 
 	if (unlikely(span->owner != cache)) {
-		cache_send_home(cache, entry);
+		cache_free_remote(cache, entry);
 		return;
 	}
 	span->free_bits[(slot - 1) / 64] |= (uint64_t)1 << (slot - 1) % 64;

@@ -6,7 +6,7 @@
 
 heap_error_handler *heap_report;
 
-struct place {
+struct slot_ref {
 	struct span *span; /* NULL for none */
 	uint32_t slot;
 };
@@ -17,14 +17,14 @@ struct changes {
 };
 
 /* A block's front guard, and what is known behind it: the rear guard, or all if it is freed. */
-struct survey {
-	struct place place;
+struct damage {
+	struct slot_ref ref;
 	struct extent extent;
 	bool is_live;
 	struct changes front, behind;
 };
 
-char *first_unlike(char *start, char *end, uint8_t value)
+char *first_byte_not(char *start, char *end, uint8_t value)
 {
 	/* A short memcmp reads under a mask, which is slow beside a page guard. */
 	if (end - start > CACHE_LINE && (uint8_t)*start == value &&
@@ -39,7 +39,7 @@ char *first_unlike(char *start, char *end, uint8_t value)
 
 static struct changes changes_in(char *start, char *end, uint8_t value)
 {
-	struct changes changes = { first_unlike(start, end, value), NULL };
+	struct changes changes = { first_byte_not(start, end, value), NULL };
 
 	if (changes.first)
 		for (changes.last = end - 1;
@@ -48,62 +48,63 @@ static struct changes changes_in(char *start, char *end, uint8_t value)
 	return changes;
 }
 
-static struct header *header_at(struct place place)
+static struct header *header_at(struct slot_ref ref)
 {
-	return &place.span->headers[place.slot];
+	return &ref.span->headers[ref.slot];
 }
 
-static struct survey survey_of(struct place place)
+static struct damage damage_of(struct slot_ref ref)
 {
-	struct survey survey = { .place = place };
-	struct sighting seen = place.span ? sight(header_at(place)) : (struct sighting){ 0 };
+	struct damage damage = { .ref = ref };
+	struct header_version seen =
+		ref.span ? header_version(header_at(ref)) : (struct header_version){ 0 };
 	enum block_state state = seen.state;
-	bool sealed = state == STATE_FREED && place.span->kind != SPAN_SLOTS;
+	bool is_protected = state == STATE_FREED && ref.span->kind != SPAN_SLOTS;
 
-	if ((state != STATE_LIVE && state != STATE_FREED) || sealed)
-		return survey;
-	struct extent extent = extent_of(place.span, place.slot);
+	if ((state != STATE_LIVE && state != STATE_FREED) || is_protected)
+		return damage;
+	struct extent extent = extent_of(ref.span, ref.slot);
 
-	survey.extent = extent;
-	survey.is_live = state == STATE_LIVE;
-	survey.front = changes_in(extent.front, extent.start, GUARD_BYTE);
-	survey.behind = survey.is_live ? changes_in(extent.end, extent.rear_end, GUARD_BYTE)
+	damage.extent = extent;
+	damage.is_live = state == STATE_LIVE;
+	damage.front = changes_in(extent.front, extent.start, GUARD_BYTE);
+	damage.behind = damage.is_live ? changes_in(extent.end, extent.rear_end, GUARD_BYTE)
 	                               : changes_in(extent.start, extent.rear_end, FREED_BYTE);
 	/* Another thread may have freed, reused or resized the block meanwhile. */
-	if (!still_holds(header_at(place), seen) || seen.excuses == EXCUSE_ALL)
-		return (struct survey){ .place = place };
-	return survey;
+	if (!header_is_unchanged(header_at(ref), seen) || seen.reported_parts == ALL_PARTS)
+		return (struct damage){ .ref = ref };
+	return damage;
 }
 
 /* The nearest slot in that direction that has ever held a block, here or in the adjoining span. */
-static struct place neighbour(struct place place, int direction)
+static struct slot_ref neighbour(struct slot_ref ref, int direction)
 {
-	struct span *span = place.span;
-	uint32_t slot = place.slot;
+	struct span *span = ref.span;
+	uint32_t slot = ref.slot;
 
 	for (int spans = 0; spans < 2 && span && span->kind == SPAN_SLOTS; spans++) {
 		for (slot += (uint32_t)direction; slot && slot <= span->slot_count;
 		     slot += (uint32_t)direction)
 			if (state_of(&span->headers[slot]) != STATE_UNUSED)
-				return (struct place){ span, slot };
+				return (struct slot_ref){ span, slot };
 		span = span_of(direction > 0 ? span->end : span->start - 1);
 		slot = span && direction < 0 ? span->slot_count + 1 : 0;
 	}
-	return (struct place){ 0 };
+	return (struct slot_ref){ 0 };
 }
 
 /* Whether one run of damage leaves the lower block and enters the upper. */
-static bool joined(const struct survey *lower, const struct survey *upper)
+static bool joined(const struct damage *lower, const struct damage *upper)
 {
 	return lower->behind.last && lower->behind.last + GUARD_SIZE >= lower->extent.rear_end &&
 	       upper->front.first;
 }
 
 /* Whether the damage begins just where an overflow of the block would. */
-static bool looks_overrun(const struct survey *survey)
+static bool looks_overrun(const struct damage *damage)
 {
-	return survey->is_live && survey->behind.first &&
-	       survey->behind.first < survey->extent.end + GUARD_SIZE;
+	return damage->is_live && damage->behind.first &&
+	       damage->behind.first < damage->extent.end + GUARD_SIZE;
 }
 
 struct heap_error error_about(const struct span *span, uint32_t slot, enum error_kind kind,
@@ -123,111 +124,112 @@ struct heap_error error_about(const struct span *span, uint32_t slot, enum error
 		                    .region = REGION_HEAP };
 }
 
-struct occasion {
-	struct place place; /* the block that was being checked */
+struct check_context {
+	struct slot_ref ref; /* the block that was being checked */
 	enum error_moment moment;
 	uint32_t stack;
 	enum heap_call call;
 };
 
-static void blame(const struct survey *culprit, enum error_kind kind, struct changes changes,
-                  const struct occasion *occasion)
+static void blame(const struct damage *culprit, enum error_kind kind, struct changes changes,
+                  const struct check_context *check)
 {
-	struct header *header = header_at(culprit->place);
-	uint8_t excuse = kind == ERROR_OVERFLOW ? EXCUSE_REAR : EXCUSE_FRONT;
+	struct header *header = header_at(culprit->ref);
+	uint8_t part = kind == ERROR_OVERFLOW ? PART_REAR : PART_FRONT;
 
 	if (!culprit->is_live) {
 		kind = ERROR_WRITE_AFTER_FREE;
-		excuse = EXCUSE_FILL;
+		part = PART_FILL;
 	}
-	if (header->excuses & excuse)
+	if (header->reported_parts & part)
 		return;
-	header->excuses |= excuse;
-	bool bystander = occasion->moment == MOMENT_FREE && header != header_at(occasion->place);
+	header->reported_parts |= part;
+	bool is_neighbour = check->moment == MOMENT_FREE && header != header_at(check->ref);
 	struct heap_error error =
-		error_about(culprit->place.span, culprit->place.slot, kind,
-	                    bystander ? MOMENT_REUSE : occasion->moment, occasion->stack);
+		error_about(culprit->ref.span, culprit->ref.slot, kind,
+	                    is_neighbour ? MOMENT_REUSE : check->moment, check->stack);
 
 	error.offset = changes.first - culprit->extent.start;
 	error.length = (uint64_t)(changes.last - changes.first) + 1;
-	error.released_by = error.moment == MOMENT_FREE ? occasion->call : CALL_FREE;
+	error.released_by = error.moment == MOMENT_FREE ? check->call : CALL_FREE;
 	memcpy(error.bytes, changes.first, MIN(error.length, sizeof error.bytes));
 	heap_report(&error);
 }
 
-static void excuse(const struct survey *victim, uint8_t part)
+static void mark_reported(const struct damage *victim, uint8_t part)
 {
-	header_at(victim->place)->excuses |= victim->is_live ? part : EXCUSE_FILL;
+	header_at(victim->ref)->reported_parts |= victim->is_live ? part : PART_FILL;
 }
 
 /*
  * Follows the damage at the edge between two blocks to both its ends, and blames one block:
  * the lowest if it begins at that block's end, else the highest, for reaching down.
  */
-static void blame_run(struct survey lowest, struct survey highest, const struct occasion *occasion)
+static void blame_run(struct damage lowest, struct damage highest,
+                      const struct check_context *check)
 {
-	for (struct survey below;
-	     below = survey_of(neighbour(lowest.place, -1)),
+	for (struct damage below;
+	     below = damage_of(neighbour(lowest.ref, -1)),
 	     joined(&below, &lowest) && (lowest.is_live || lowest.behind.first);
 	     lowest = below)
-		excuse(&lowest, EXCUSE_FRONT | EXCUSE_REAR);
-	for (struct survey above;
-	     above = survey_of(neighbour(highest.place, 1)), joined(&highest, &above);
+		mark_reported(&lowest, PART_FRONT | PART_REAR);
+	for (struct damage above;
+	     above = damage_of(neighbour(highest.ref, 1)), joined(&highest, &above);
 	     highest = above)
-		excuse(&highest, EXCUSE_FRONT | EXCUSE_REAR);
+		mark_reported(&highest, PART_FRONT | PART_REAR);
 	struct changes run = { lowest.behind.first, highest.front.last };
 
 	if (highest.is_live && !looks_overrun(&lowest) && !highest.behind.first) {
-		blame(&highest, ERROR_UNDERFLOW, run, occasion);
-		excuse(&lowest, EXCUSE_REAR);
+		blame(&highest, ERROR_UNDERFLOW, run, check);
+		mark_reported(&lowest, PART_REAR);
 		return;
 	}
 	if (highest.behind.first && (!highest.is_live || looks_overrun(&highest)))
 		run.last = highest.behind.last;
-	blame(&lowest, ERROR_OVERFLOW, run, occasion);
-	excuse(&highest, EXCUSE_FRONT | (run.last == highest.behind.last ? EXCUSE_REAR : 0));
+	blame(&lowest, ERROR_OVERFLOW, run, check);
+	mark_reported(&highest, PART_FRONT | (run.last == highest.behind.last ? PART_REAR : 0));
 }
 
-static bool is_excused(const struct survey *survey, uint8_t part)
+static bool is_reported(const struct damage *damage, uint8_t part)
 {
-	return header_at(survey->place)->excuses & (survey->is_live ? part : EXCUSE_FILL);
+	return header_at(damage->ref)->reported_parts & (damage->is_live ? part : PART_FILL);
 }
 
-static void explain_front(const struct survey *survey, const struct occasion *occasion)
+static void explain_front(const struct damage *damage, const struct check_context *check)
 {
-	struct survey below = survey_of(neighbour(survey->place, -1));
-	struct changes changes = survey->front;
+	struct damage below = damage_of(neighbour(damage->ref, -1));
+	struct changes changes = damage->front;
 
-	if (joined(&below, survey)) {
-		blame_run(below, *survey, occasion);
+	if (joined(&below, damage)) {
+		blame_run(below, *damage, check);
 		return;
 	}
-	if (!survey->is_live && survey->behind.last)
-		changes.last = survey->behind.last;
-	blame(survey, ERROR_UNDERFLOW, changes, occasion);
+	if (!damage->is_live && damage->behind.last)
+		changes.last = damage->behind.last;
+	blame(damage, ERROR_UNDERFLOW, changes, check);
 }
 
-static void explain_behind(const struct survey *survey, const struct occasion *occasion)
+static void explain_behind(const struct damage *damage, const struct check_context *check)
 {
-	struct survey above = survey_of(neighbour(survey->place, 1));
+	struct damage above = damage_of(neighbour(damage->ref, 1));
 
-	if (joined(survey, &above))
-		blame_run(*survey, above, occasion);
+	if (joined(damage, &above))
+		blame_run(*damage, above, check);
 	else
-		blame(survey, ERROR_OVERFLOW, survey->behind, occasion);
+		blame(damage, ERROR_OVERFLOW, damage->behind, check);
 }
 
 bool damage_check(struct span *span, uint32_t slot, enum error_moment moment, uint32_t stack,
                   enum heap_call call)
 {
-	struct occasion occasion = { { span, slot }, moment, stack, call };
-	struct survey survey = survey_of(occasion.place);
+	struct check_context check = { { span, slot }, moment, stack, call };
+	struct damage damage = damage_of(check.ref);
 
-	if (survey.front.first && !is_excused(&survey, EXCUSE_FRONT))
-		explain_front(&survey, &occasion);
-	if (survey.behind.first && !is_excused(&survey, EXCUSE_REAR))
-		explain_behind(&survey, &occasion);
-	return survey.front.first || survey.behind.first;
+	if (damage.front.first && !is_reported(&damage, PART_FRONT))
+		explain_front(&damage, &check);
+	if (damage.behind.first && !is_reported(&damage, PART_REAR))
+		explain_behind(&damage, &check);
+	return damage.front.first || damage.behind.first;
 }
 
 size_t damage_check_span(struct span *span, enum error_moment moment, uint32_t stack)
@@ -241,11 +243,11 @@ size_t damage_check_span(struct span *span, enum error_moment moment, uint32_t s
 		/* Slots come into use in order. */
 		if (state == STATE_UNUSED)
 			break;
-		if (!span->is_plain || header->is.alignment_log2 ||
+		if (!span->is_small || header->is.alignment_log2 ||
 		    !(state == STATE_LIVE
-		              ? plain_guards_hold(slot_start(span, slot), span->slot_size,
-		                                  header->slack)
-		              : plain_fill_holds(slot_start(span, slot), span->slot_size)))
+		              ? small_guards_are_intact(slot_start(span, slot), span->slot_size,
+		                                        header->slack)
+		              : small_fill_is_intact(slot_start(span, slot), span->slot_size)))
 			damaged += damage_check(span, slot, moment, stack, CALL_FREE);
 	}
 	return damaged;

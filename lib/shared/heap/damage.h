@@ -19,4 +19,4 @@ bool damage_check(struct span *span, uint32_t slot, enum error_moment moment, ui
 size_t damage_check_span(struct span *span, enum error_moment moment, uint32_t stack);
 
 /* The first byte in the range that is not `value`, or NULL. */
-char *first_unlike(char *start, char *end, uint8_t value);
+char *first_byte_not(char *start, char *end, uint8_t value);

@@ -7,7 +7,7 @@
 #include "shared/heap/cache.h"
 #include "shared/heap/small_fill.h"
 
-struct heap_place {
+struct slot_ref {
 	struct span *span; /* or NULL */
 	struct header *header;
 	uint32_t slot;
@@ -19,9 +19,9 @@ static ALWAYS_INLINE uint8_t fill_for(const struct heap_request *request)
 }
 
 /* Writes the header and makes it the newest in its span's list. The list always reads forwards. */
-static ALWAYS_INLINE void enlist(struct header *headers, uint32_t slot,
-                                 const struct heap_request *request, size_t slack,
-                                 unsigned alignment_log2)
+static ALWAYS_INLINE void write_header(struct header *headers, uint32_t slot,
+                                       const struct heap_request *request, size_t slack,
+                                       unsigned alignment_log2)
 {
 	struct header *header = &headers[slot];
 
@@ -32,36 +32,36 @@ static ALWAYS_INLINE void enlist(struct header *headers, uint32_t slot,
 	set_state(header, STATE_CHANGING);
 	uint16_t older = headers[0].next;
 
-	header->is = (struct identity){ request->request, request->call, request->type,
-		                        alignment_log2, 0 };
+	header->is = (struct block_identity){ request->request, request->call, request->type,
+		                              alignment_log2, 0 };
 	header->stack = request->stack;
 	header->free_stack = 0;
 	header->next = older;
 	header->previous = 0;
 	header->slack = (uint16_t)slack;
-	header->excuses = 0;
+	header->reported_parts = 0;
 	headers[older].previous = (uint16_t)slot;
 	atomic_signal_fence(memory_order_seq_cst);
 	headers[0].next = (uint16_t)slot;
 }
 
-static ALWAYS_INLINE uint32_t take_slot(struct supply *supply)
+static ALWAYS_INLINE uint32_t take_slot(struct ready_slots *ready)
 {
-	uint32_t slot = supply->first_slot + (uint32_t)__builtin_ctzll(supply->bits);
+	uint32_t slot = ready->first_slot + (uint32_t)__builtin_ctzll(ready->bits);
 
-	supply->bits &= supply->bits - 1;
+	ready->bits &= ready->bits - 1;
 	return slot;
 }
 
 /* A slot comes out of quarantine cold, or from another core; fetch it a call ahead. */
-static ALWAYS_INLINE void prefetch_next_slot(const struct supply *supply, size_t slot_size)
+static ALWAYS_INLINE void prefetch_next_slot(const struct ready_slots *ready, size_t slot_size)
 {
 	uint32_t slot =
-		supply->first_slot + (uint32_t)__builtin_ctzll(supply->bits | (uint64_t)1 << 63);
-	const char *start = supply->span->first + (slot - 1) * slot_size;
+		ready->first_slot + (uint32_t)__builtin_ctzll(ready->bits | (uint64_t)1 << 63);
+	const char *start = ready->span->first + (slot - 1) * slot_size;
 
-	cpu_prefetch_for_write(&supply->span->headers[slot].state);
-	cpu_prefetch_for_write(&supply->span->headers[slot]);
+	cpu_prefetch_for_write(&ready->span->headers[slot].state);
+	cpu_prefetch_for_write(&ready->span->headers[slot]);
 	cpu_prefetch_for_write(start - GUARD_SIZE);
 	cpu_prefetch_for_write(start + slot_size / 4);
 	cpu_prefetch_for_write(start + slot_size / 2);
@@ -69,41 +69,41 @@ static ALWAYS_INLINE void prefetch_next_slot(const struct supply *supply, size_t
 	cpu_prefetch_for_write(start + slot_size - GUARD_SIZE);
 }
 
-static ALWAYS_INLINE void *heap_allocate_quickly(struct heap_cache *cache,
-                                                 const struct heap_request *request)
+static ALWAYS_INLINE void *heap_allocate_fast(struct heap_cache *cache,
+                                              const struct heap_request *request)
 {
-	if (unlikely(request->size > LARGEST_PLAIN - 2 * GUARD_SIZE ||
+	if (unlikely(request->size > LARGEST_SMALL - 2 * GUARD_SIZE ||
 	             request->alignment_log2 > MIN_ALIGNMENT_LOG2 || request->guard != GUARD_BYTES))
 		return NULL;
 	unsigned size_class = class_of(request->size + 2 * (size_t)GUARD_SIZE);
-	struct supply *supply = &cache->supplies[size_class];
+	struct ready_slots *ready = &cache->ready[size_class];
 
-	if (unlikely(!supply->bits))
+	if (unlikely(!ready->bits))
 		return NULL;
-	uint32_t slot = supply->first_slot + (uint32_t)__builtin_ctzll(supply->bits);
+	uint32_t slot = ready->first_slot + (uint32_t)__builtin_ctzll(ready->bits);
 	size_t slot_size = 16 * (size_t)size_class;
-	char *start = supply->span->first + (slot - 1) * slot_size;
-	struct header *headers = supply->span->headers;
+	char *start = ready->span->first + (slot - 1) * slot_size;
+	struct header *headers = ready->span->headers;
 
 	if (state_of(&headers[slot]) != STATE_UNUSED &&
-	    unlikely(!plain_fill_holds(start, slot_size)))
+	    unlikely(!small_fill_is_intact(start, slot_size)))
 		return NULL;
-	take_slot(supply);
-	prefetch_next_slot(supply, slot_size);
+	take_slot(ready);
+	prefetch_next_slot(ready, slot_size);
 	atomic_store_explicit(&cache->last_request, request->request, memory_order_release);
-	enlist(headers, slot, request, slot_size - request->size, 0);
-	plain_fill_new(start, slot_size, slot_size - request->size, fill_for(request));
+	write_header(headers, slot, request, slot_size - request->size, 0);
+	small_fill_new(start, slot_size, slot_size - request->size, fill_for(request));
 	set_state(&headers[slot], STATE_LIVE);
 	return start;
 }
 
 /* Call it before other work, which then hides the wait for the block's memory. */
-static ALWAYS_INLINE struct heap_place heap_expect_free(const void *pointer)
+static ALWAYS_INLINE struct slot_ref heap_prefetch_free(const void *pointer)
 {
 	struct span *span = span_of(pointer);
 
-	if (unlikely(!span || !span->is_plain))
-		return (struct heap_place){ 0 };
+	if (unlikely(!span || !span->is_small))
+		return (struct slot_ref){ 0 };
 	uint32_t slot = slot_of(span, pointer);
 	struct header *header = &span->headers[slot];
 
@@ -114,7 +114,7 @@ static ALWAYS_INLINE struct heap_place heap_expect_free(const void *pointer)
 	cpu_prefetch_for_write((const char *)pointer + span->slot_size - 2 * (size_t)GUARD_SIZE);
 	bool is_slot = slot <= span->slot_count && slot_start(span, slot) == pointer;
 
-	return (struct heap_place){ likely(is_slot) ? span : NULL, header, slot };
+	return (struct slot_ref){ likely(is_slot) ? span : NULL, header, slot };
 }
 
 /* Of two threads that free one block at once, only one may go on. */
@@ -128,35 +128,35 @@ static ALWAYS_INLINE bool claim(struct header *header)
 	return true;
 }
 
-static ALWAYS_INLINE bool heap_begin_free_quickly(struct heap_place place, void *pointer,
-                                                  enum heap_call call, uint32_t stack,
-                                                  struct heap_block *block)
+static ALWAYS_INLINE bool heap_begin_free_fast(struct slot_ref ref, void *pointer,
+                                               enum heap_call call, uint32_t stack,
+                                               struct heap_block *block)
 {
-	struct header *header = place.header;
+	struct header *header = ref.header;
 
-	if (unlikely(!place.span || state_of(header) != STATE_LIVE || header->is.alignment_log2 ||
+	if (unlikely(!ref.span || state_of(header) != STATE_LIVE || header->is.alignment_log2 ||
 	             call_family(header->is.call) != call_family(call) ||
-	             !plain_guards_hold(pointer, place.span->slot_size, header->slack) ||
+	             !small_guards_are_intact(pointer, ref.span->slot_size, header->slack) ||
 	             !claim(header)))
 		return false;
 	header->free_stack = stack;
-	describe_block(place.span, header, pointer, block);
+	describe_block(ref.span, header, pointer, block);
 	return true;
 }
 
-static ALWAYS_INLINE void hold_back(struct heap_cache *cache, struct heap_place place)
+static ALWAYS_INLINE void enter_quarantine(struct heap_cache *cache, struct slot_ref ref)
 {
-	place.header->excuses = 0;
-	set_state(place.header, STATE_FREED);
-	cache_quarantine(cache, place.span, place.slot);
+	ref.header->reported_parts = 0;
+	set_state(ref.header, STATE_FREED);
+	cache_quarantine(cache, ref.span, ref.slot);
 }
 
-/* Only after heap_begin_free_quickly(). */
-static ALWAYS_INLINE void heap_finish_free_quickly(struct heap_cache *cache,
-                                                   struct heap_place place, void *pointer)
+/* Only after heap_begin_free_fast(). */
+static ALWAYS_INLINE void heap_finish_free_fast(struct heap_cache *cache, struct slot_ref ref,
+                                                void *pointer)
 {
-	plain_fill_freed(pointer, place.span->slot_size);
-	hold_back(cache, place);
+	small_fill_freed(pointer, ref.span->slot_size);
+	enter_quarantine(cache, ref);
 }
 
 /*
@@ -164,25 +164,25 @@ static ALWAYS_INLINE void heap_finish_free_quickly(struct heap_cache *cache,
  * Each gives false if the call just made cannot have depended on anything that another thread did
  * after the last of them gave true. That thread's call counts as done once it makes its next.
  */
-static ALWAYS_INLINE bool heap_allocation_heard_news(struct heap_cache *cache)
+static ALWAYS_INLINE bool heap_allocation_crossed_threads(struct heap_cache *cache)
 {
-	bool has_news = cache->has_news;
+	bool took_shared_memory = cache->took_shared_memory;
 
-	cache->has_news = false;
-	return has_news;
+	cache->took_shared_memory = false;
+	return took_shared_memory;
 }
 
-static ALWAYS_INLINE bool heap_free_heard_news(struct heap_cache *cache,
-                                               const struct heap_block *block)
+static ALWAYS_INLINE bool heap_free_crossed_threads(struct heap_cache *cache,
+                                                    const struct heap_block *block)
 {
 	const struct heap_cache *other = block->cache;
 
 	if (other == cache || !other)
 		return !other;
-	struct horizon *horizon = &cache->horizons[other->outbox_index];
+	struct last_seen *last_seen = &cache->last_seen[other->outbox_index];
 
-	if (horizon->cache == other && block->request < horizon->request)
+	if (last_seen->cache == other && block->request < last_seen->request)
 		return false;
-	*horizon = (struct horizon){ other, other->last_request };
+	*last_seen = (struct last_seen){ other, other->last_request };
 	return true;
 }

@@ -67,8 +67,8 @@ static void *place_block(struct span *span, uint32_t slot, const struct heap_req
 		if (state_of(&span->headers[slot]) != STATE_UNUSED)
 			set_state(&span->headers[slot], STATE_CHANGING);
 	}
-	enlist(span->headers, slot, request, slack_for(span, request->size),
-	       realigned ? request->alignment_log2 : 0);
+	write_header(span->headers, slot, request, slack_for(span, request->size),
+	             realigned ? request->alignment_log2 : 0);
 	struct extent extent = extent_of(span, slot);
 
 	memset(extent.start, fill_for(request), bytes_to_fill(span, request));
@@ -83,7 +83,7 @@ static void *try_any_block(struct heap_cache *cache, const struct heap_request *
 	                         ? ((size_t)1 << request->alignment_log2) - 16
 	                         : 0;
 	size_t bytes = request->size + padding + 2 * (size_t)GUARD_SIZE;
-	struct span *span = request->guard == GUARD_BYTES ? NULL : lone_guarded_span(request);
+	struct span *span = request->guard == GUARD_BYTES ? NULL : page_guards_create_span(request);
 
 	if (span) {
 		void *guarded = place_block(span, 1, request);
@@ -96,34 +96,34 @@ static void *try_any_block(struct heap_cache *cache, const struct heap_request *
 	if (padding > UINT16_MAX / 2)
 		bytes = MAX(bytes, (size_t)LARGEST_SHARED + 1);
 	if (bytes > LARGEST_SLOT) {
-		cache_shed(cache, bytes);
+		cache_trim(cache, bytes);
 		span = huge_span(request);
 		return span ? place_block(span, 1, request) : NULL;
 	}
 	unsigned size_class = class_of(bytes);
-	struct supply *supply = &cache->supplies[size_class];
+	struct ready_slots *ready = &cache->ready[size_class];
 
-	if (!supply->bits && !cache_resupply(cache, size_class))
+	if (!ready->bits && !cache_refill(cache, size_class))
 		return NULL;
-	void *block = heap_allocate_quickly(cache, request);
+	void *block = heap_allocate_fast(cache, request);
 
-	return block ? block : place_block(supply->span, take_slot(supply), request);
+	return block ? block : place_block(ready->span, take_slot(ready), request);
 }
 
 void *heap_allocate(struct heap_cache *cache, const struct heap_request *request)
 {
-	void *block = heap_allocate_quickly(cache, request);
+	void *block = heap_allocate_fast(cache, request);
 
 	if (block)
 		return block;
 	if (request->size > MAX_BLOCK_SIZE || request->alignment_log2 >= ADDRESS_BITS - 1)
 		return NULL;
-	cache->has_news = true;
+	cache->took_shared_memory = true;
 	block = try_any_block(cache, request);
 	if (block)
 		return block;
-	lone_unmap_sealed();
-	cache_shed(cache, SIZE_MAX);
+	page_guards_unmap_freed();
+	cache_trim(cache, SIZE_MAX);
 	return try_any_block(cache, request);
 }
 
@@ -187,10 +187,10 @@ static void *block_behind_cookie(char *pointer, enum heap_call call)
 
 bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct heap_block *block)
 {
-	struct heap_place place = heap_expect_free(pointer);
+	struct slot_ref ref = heap_prefetch_free(pointer);
 	char *start = pointer;
 
-	if (heap_begin_free_quickly(place, pointer, call, stack, block))
+	if (heap_begin_free_fast(ref, pointer, call, stack, block))
 		return true;
 	if (!heap_find_live(pointer, block))
 		start = block_behind_cookie(pointer, call);
@@ -224,17 +224,17 @@ void heap_finish_free(struct heap_cache *cache, void *pointer)
 	struct span *span = span_of(pointer);
 
 	if (unlikely(span->kind != SPAN_SLOTS)) {
-		lone_seal(span);
+		page_guards_protect_freed(span);
 		return;
 	}
 	uint32_t slot = slot_of(span, pointer);
 	struct header *header = &span->headers[slot];
 
-	if (span->is_plain && !header->is.alignment_log2)
-		plain_fill_freed(pointer, span->slot_size);
+	if (span->is_small && !header->is.alignment_log2)
+		small_fill_freed(pointer, span->slot_size);
 	else
 		fill_any_freed(span, slot);
-	hold_back(cache, (struct heap_place){ span, header, slot });
+	enter_quarantine(cache, (struct slot_ref){ span, header, slot });
 }
 
 bool heap_keep_freed(void *pointer)
@@ -245,7 +245,7 @@ bool heap_keep_freed(void *pointer)
 	if (span->kind != SPAN_SLOTS)
 		return false;
 	fill_any_freed(span, slot);
-	span->headers[slot].excuses = 0;
+	span->headers[slot].reported_parts = 0;
 	set_state(&span->headers[slot], STATE_FREED);
 	return true;
 }
@@ -272,7 +272,7 @@ bool heap_resize_in_place(const struct heap_block *block, const struct heap_requ
 
 	damage_check(span, slot, MOMENT_FREE, request->stack, CALL_REALLOC);
 	/* No check may meet the guards half moved, and no scan may miss the block. */
-	header->excuses = EXCUSE_ALL;
+	header->reported_parts = ALL_PARTS;
 	atomic_signal_fence(memory_order_seq_cst);
 	header->is.request = request->request;
 	header->stack = request->stack;
@@ -284,6 +284,6 @@ bool heap_resize_in_place(const struct heap_block *block, const struct heap_requ
 		memset(extent.start + block->size, heap_settings.fill, request->size - block->size);
 	write_guards(extent);
 	atomic_signal_fence(memory_order_seq_cst);
-	header->excuses = 0;
+	header->reported_parts = 0;
 	return true;
 }

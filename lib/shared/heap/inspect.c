@@ -13,7 +13,7 @@ bool heap_first_span(struct range range, struct range *span)
 
 	*span = found ? (struct range){ (uintptr_t)found->start, (uintptr_t)found->end }
 	              : (struct range){ range.end, range.end };
-	range_take_if_lower(span, lone_reserve(), range);
+	range_take_if_lower(span, page_guards_reserve(), range);
 	return span->start < range.end;
 }
 
@@ -94,13 +94,13 @@ void heap_walk_running(void (*visit)(const struct heap_block *block, void *conte
 {
 	for (struct span *span = next_span(NULL); span; span = next_span(span)) {
 		for (uint32_t slot = 1; slot <= span->slot_count; slot++) {
-			struct sighting seen = sight(&span->headers[slot]);
+			struct header_version seen = header_version(&span->headers[slot]);
 
 			if (seen.state != STATE_LIVE)
 				continue;
 			struct heap_block block = block_at(span, slot, extent_of(span, slot).start);
 
-			if (still_holds(&span->headers[slot], seen))
+			if (header_is_unchanged(&span->headers[slot], seen))
 				visit(&block, context);
 		}
 	}

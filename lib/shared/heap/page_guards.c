@@ -20,13 +20,14 @@ enum {
 	/* Each costs two of the process's 65,530 mappings, and most must be left to the program. */
 	MAX_SPLIT_SPANS = 8192,
 	/* Short of mappings, the quarantine gives up its spans down to this. */
-	MIN_SEALED_BYTES = 16 << 20,
-	MAX_SEALED_BYTES = 512 << 20
+	MIN_FREED_BYTES = 16 << 20,
+	MAX_FREED_BYTES = 512 << 20
 };
 
-static struct span_list sealed = TAILQ_HEAD_INITIALIZER(sealed);
-static size_t sealed_bytes;
-static struct span_list close_guarded = TAILQ_HEAD_INITIALIZER(close_guarded); /* oldest first */
+static struct span_list freed_spans = TAILQ_HEAD_INITIALIZER(freed_spans);
+static size_t freed_bytes;
+static struct span_list adjacent_guards =
+	TAILQ_HEAD_INITIALIZER(adjacent_guards);               /* oldest first */
 static struct span_list spare = TAILQ_HEAD_INITIALIZER(spare); /* single units, all guarded */
 static char *batch, *batch_end;
 static size_t batch_units = FIRST_BATCH_UNITS;
@@ -67,10 +68,10 @@ static void discard(struct span *span)
 
 static void release_oldest(void)
 {
-	struct span *span = TAILQ_FIRST(&sealed);
+	struct span *span = TAILQ_FIRST(&freed_spans);
 
-	TAILQ_REMOVE(&sealed, span, link);
-	sealed_bytes -= span_size(span);
+	TAILQ_REMOVE(&freed_spans, span, link);
+	freed_bytes -= span_size(span);
 	if (span->mapping == span->start && !span->opened)
 		TAILQ_INSERT_TAIL(&spare, span, link);
 	else
@@ -96,7 +97,7 @@ static bool map_batch(void)
 	return true;
 }
 
-struct range lone_reserve(void)
+struct range page_guards_reserve(void)
 {
 	return (struct range){ (uintptr_t)batch, (uintptr_t)batch_end };
 }
@@ -104,8 +105,7 @@ struct range lone_reserve(void)
 /* A span of that size, all of it inaccessible. */
 static struct span *closed_span(size_t size)
 {
-	if (split_spans >= MAX_SPLIT_SPANS && TAILQ_EMPTY(&spare) &&
-	    sealed_bytes > MIN_SEALED_BYTES)
+	if (split_spans >= MAX_SPLIT_SPANS && TAILQ_EMPTY(&spare) && freed_bytes > MIN_FREED_BYTES)
 		release_oldest();
 	struct span *span = size <= UNIT_BYTES ? TAILQ_FIRST(&spare) : NULL;
 
@@ -134,10 +134,10 @@ static struct span *closed_span(size_t size)
 	return span;
 }
 
-static void leave_close_guarded(struct span *span)
+static void leave_adjacent_guards(struct span *span)
 {
 	if (span->list)
-		TAILQ_REMOVE(&close_guarded, span, link);
+		TAILQ_REMOVE(&adjacent_guards, span, link);
 	span->list = NULL;
 }
 
@@ -147,8 +147,8 @@ static void give_back_mappings(void)
 	struct span *span;
 
 	out_of_mappings = true;
-	while ((span = TAILQ_FIRST(&close_guarded))) {
-		leave_close_guarded(span);
+	while ((span = TAILQ_FIRST(&adjacent_guards))) {
+		leave_adjacent_guards(span);
 		span->opened = true;
 		if (span->by_mprotect)
 			open_pages(span, span->start, span->end);
@@ -179,14 +179,14 @@ static struct span *guarded_span(const struct heap_request *request)
 	            before ? open_size : aligned_size, 1);
 	span->untouched = true;
 	if (request->guard == GUARD_PAGE) {
-		span->list = &close_guarded;
-		TAILQ_INSERT_TAIL(&close_guarded, span, link);
+		span->list = &adjacent_guards;
+		TAILQ_INSERT_TAIL(&adjacent_guards, span, link);
 	}
 	guarded_count++;
 	return span;
 }
 
-struct span *lone_guarded_span(const struct heap_request *request)
+struct span *page_guards_create_span(const struct heap_request *request)
 {
 	slow_lock();
 	struct span *span = out_of_mappings ? NULL : guarded_span(request);
@@ -210,14 +210,14 @@ void heap_move_guards_away(uint64_t request)
 {
 	struct span *span;
 
-	if (TAILQ_EMPTY(&close_guarded))
+	if (TAILQ_EMPTY(&adjacent_guards))
 		return;
 	slow_lock();
-	while ((span = TAILQ_FIRST(&close_guarded)) && state_of(&span->headers[1]) == STATE_LIVE &&
-	       span->headers[1].is.request < request) {
+	while ((span = TAILQ_FIRST(&adjacent_guards)) &&
+	       state_of(&span->headers[1]) == STATE_LIVE && span->headers[1].is.request < request) {
 		char *page = span->first + span->slot_size;
 
-		leave_close_guarded(span);
+		leave_adjacent_guards(span);
 		if (!span->opened && open_pages(span, page, page + PAGE_BYTES))
 			make_present(span, page);
 		span->opened = true;
@@ -230,7 +230,7 @@ uint64_t heap_page_guarded(void)
 	return guarded_count;
 }
 
-void lone_seal(struct span *span)
+void page_guards_protect_freed(struct span *span)
 {
 	struct extent extent = extent_of(span, 1);
 	char *start = (char *)ROUND_DOWN((uintptr_t)extent.front, PAGE_BYTES);
@@ -241,7 +241,7 @@ void lone_seal(struct span *span)
 	slow_lock();
 	bool was_watched = watch_end(span);
 
-	leave_close_guarded(span);
+	leave_adjacent_guards(span);
 	if (span->kind == SPAN_HUGE)
 		huge_save_pages(span);
 	if (out_of_mappings && span->by_mprotect)
@@ -249,23 +249,23 @@ void lone_seal(struct span *span)
 	else
 		close_pages(start, end, &by_mprotect);
 	span->opened |= span->kind == SPAN_GUARDED && by_mprotect != span->by_mprotect;
-	span->headers[1].excuses = 0;
+	span->headers[1].reported_parts = 0;
 	set_state(&span->headers[1], STATE_FREED);
-	while (sealed_bytes >= MAX_SEALED_BYTES)
+	while (freed_bytes >= MAX_FREED_BYTES)
 		release_oldest();
 	/* The watched block's memory is never used again, however late the stray access comes. */
 	if (!was_watched) {
-		TAILQ_INSERT_TAIL(&sealed, span, link);
-		sealed_bytes += span_size(span);
+		TAILQ_INSERT_TAIL(&freed_spans, span, link);
+		freed_bytes += span_size(span);
 	}
 	slow_unlock();
 }
 
-void lone_unmap_sealed(void)
+void page_guards_unmap_freed(void)
 {
 	slow_lock();
 	huge_drop_pages();
-	while (!TAILQ_EMPTY(&sealed))
+	while (!TAILQ_EMPTY(&freed_spans))
 		release_oldest();
 	slow_unlock();
 }
@@ -278,7 +278,7 @@ static bool open_after_fault(struct span *span, char *page, bool is_write, bool 
 	kernel_call(SYS_madvise, page, PAGE_BYTES, ADVICE_GUARD_REMOVE);
 	if (kernel_call(SYS_mprotect, page, PAGE_BYTES, PROT_READ | PROT_WRITE) < 0)
 		return false;
-	if (holds_freed_bytes && !first_unlike(page, end, 0))
+	if (holds_freed_bytes && !first_byte_not(page, end, 0))
 		memset(page, FREED_BYTE, PAGE_BYTES);
 	if (!is_write)
 		kernel_call(SYS_mprotect, page, PAGE_BYTES, PROT_READ);
@@ -300,7 +300,7 @@ static struct heap_error stray_access(const struct span *span, const char *addre
 	}
 	struct heap_error error = error_about(span, 1, kind, MOMENT_ACCESS, stack);
 	char *first = is_write && kind == ERROR_OVERFLOW
-	                      ? first_unlike(extent.end, extent.rear_end, GUARD_BYTE)
+	                      ? first_byte_not(extent.end, extent.rear_end, GUARD_BYTE)
 	                      : NULL;
 
 	error.is_read = !is_write;
@@ -308,13 +308,13 @@ static struct heap_error stray_access(const struct span *span, const char *addre
 	return error;
 }
 
-static uint8_t excuse_for(const struct heap_error *error)
+static uint8_t part_of_error(const struct heap_error *error)
 {
 	if (error->is_read)
-		return EXCUSE_READ;
+		return PART_READ;
 	if (error->kind == ERROR_WRITE_AFTER_FREE)
-		return EXCUSE_FILL;
-	return error->kind == ERROR_OVERFLOW ? EXCUSE_REAR : EXCUSE_FRONT;
+		return PART_FILL;
+	return error->kind == ERROR_OVERFLOW ? PART_REAR : PART_FRONT;
 }
 
 bool heap_reaches_page_guard(const void *buffer, size_t size)
@@ -351,11 +351,11 @@ bool heap_fault(const void *address, bool is_write, uint32_t stack)
 	/* A long overrun goes on into the next span, whose block is then only a victim. */
 	if ((page == last_opened + PAGE_BYTES || page + PAGE_BYTES == last_opened) &&
 	    span_of(last_opened) != span)
-		header->excuses = EXCUSE_ALL;
-	bool is_new = !(header->excuses & excuse_for(&error));
+		header->reported_parts = ALL_PARTS;
+	bool is_new = !(header->reported_parts & part_of_error(&error));
 	bool opened = open_after_fault(span, page, is_write, own_page);
 
-	header->excuses |= excuse_for(&error);
+	header->reported_parts |= part_of_error(&error);
 	last_opened = page;
 	slow_unlock();
 	if (is_new)

@@ -9,10 +9,10 @@
 #include "shared/heap/span.h"
 
 /* A span whose slot 1 fits the request, or NULL. */
-struct span *lone_guarded_span(const struct heap_request *request);
+struct span *page_guards_create_span(const struct heap_request *request);
 
-void lone_seal(struct span *span);
+void page_guards_protect_freed(struct span *span);
 /* Empties the quarantine, when address space has run out. */
-void lone_unmap_sealed(void);
+void page_guards_unmap_freed(void);
 /* Guarded pages that are in no span yet. Call with the slow lock held. */
-struct range lone_reserve(void);
+struct range page_guards_reserve(void);

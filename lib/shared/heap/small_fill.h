@@ -29,7 +29,7 @@ static ALWAYS_INLINE vector splat(uint8_t byte)
 	return (vector){ REPEATED(byte), REPEATED(byte) };
 }
 
-static ALWAYS_INLINE bool front_and_bits_hold(const char *start, vector wrong_bits)
+static ALWAYS_INLINE bool front_is_intact_and_none(const char *start, vector wrong_bits)
 {
 	uint32_t front;
 
@@ -46,35 +46,35 @@ static ALWAYS_INLINE const char *guard_mask(size_t slack)
 	return (const char *)masks + slack;
 }
 
-static ALWAYS_INLINE bool plain_guards_hold(const char *start, size_t slot_size, size_t slack)
+static ALWAYS_INLINE bool small_guards_are_intact(const char *start, size_t slot_size, size_t slack)
 {
 	const char *tail = start + slot_size - TAIL_BYTES;
 	const char *mask = guard_mask(slack);
 	size_t last = TAIL_BYTES - LAST_VECTOR;
 
-	return front_and_bits_hold(
+	return front_is_intact_and_none(
 		start,
 		((*vector_at(tail) ^ splat(GUARD_BYTE)) & *vector_at(mask)) |
 			((*vector_at(tail + last) ^ splat(GUARD_BYTE)) & *vector_at(mask + last)));
 }
 
-static ALWAYS_INLINE bool plain_fill_holds(const char *start, size_t slot_size)
+static ALWAYS_INLINE bool small_fill_is_intact(const char *start, size_t slot_size)
 {
 	const char *last = start + slot_size - LAST_VECTOR;
 	vector wrong = *vector_at(last) ^ splat(FREED_BYTE);
 
 	if (slot_size > LOOPED_BYTES)
-		return front_and_bits_hold(start, wrong) &&
+		return front_is_intact_and_none(start, wrong) &&
 		       memcmp(start, start + sizeof(vector), slot_size - LAST_VECTOR) == 0;
 	wrong |= *vector_at(start + slot_size - TAIL_BYTES) ^ splat(FREED_BYTE);
 	for (const char *at = start; at < start + slot_size - TAIL_BYTES; at += 2 * sizeof(vector))
 		wrong |= (*vector_at(at) ^ splat(FREED_BYTE)) |
 		         (*vector_at(at + sizeof(vector)) ^ splat(FREED_BYTE));
-	return front_and_bits_hold(start, wrong);
+	return front_is_intact_and_none(start, wrong);
 }
 
 /* Fills up to the slot's last 32 bytes, and writes the front guard. */
-static ALWAYS_INLINE char *plain_fill_to_tail(char *start, size_t slot_size, uint8_t byte)
+static ALWAYS_INLINE char *small_fill_to_tail(char *start, size_t slot_size, uint8_t byte)
 {
 	char *tail = start + slot_size - TAIL_BYTES;
 	vector fill = splat(byte);
@@ -92,9 +92,9 @@ static ALWAYS_INLINE char *plain_fill_to_tail(char *start, size_t slot_size, uin
 	return tail;
 }
 
-static ALWAYS_INLINE void plain_fill_new(char *start, size_t slot_size, size_t slack, uint8_t byte)
+static ALWAYS_INLINE void small_fill_new(char *start, size_t slot_size, size_t slack, uint8_t byte)
 {
-	char *tail = plain_fill_to_tail(start, slot_size, byte);
+	char *tail = small_fill_to_tail(start, slot_size, byte);
 	const char *mask = guard_mask(slack);
 	vector to_guard = splat(byte ^ GUARD_BYTE);
 	size_t last = TAIL_BYTES - LAST_VECTOR;
@@ -103,9 +103,9 @@ static ALWAYS_INLINE void plain_fill_new(char *start, size_t slot_size, size_t s
 	*vector_at(tail + last) = splat(byte) ^ (to_guard & *vector_at(mask + last));
 }
 
-static ALWAYS_INLINE void plain_fill_freed(char *start, size_t slot_size)
+static ALWAYS_INLINE void small_fill_freed(char *start, size_t slot_size)
 {
-	char *tail = plain_fill_to_tail(start, slot_size, FREED_BYTE);
+	char *tail = small_fill_to_tail(start, slot_size, FREED_BYTE);
 
 	*vector_at(tail) = splat(FREED_BYTE);
 	*vector_at(start + slot_size - LAST_VECTOR) = splat(FREED_BYTE);

@@ -39,15 +39,15 @@ enum block_state {
 };
 
 /* Damage that has been reported already, or that was a neighbour's doing. */
-enum excuse {
-	EXCUSE_FRONT = 1,
-	EXCUSE_REAR = 2,
-	EXCUSE_FILL = 4,
-	EXCUSE_READ = 8,
-	EXCUSE_ALL = 15
+enum damage_part {
+	PART_FRONT = 1,
+	PART_REAR = 2,
+	PART_FILL = 4,
+	PART_READ = 8,
+	ALL_PARTS = 15
 };
 
-struct identity {
+struct block_identity {
 	uint64_t request : 48;
 	uint64_t call : 4;
 	uint64_t type : 3;
@@ -56,12 +56,12 @@ struct identity {
 };
 
 struct header {
-	struct identity is; /* written in one store */
+	struct block_identity is; /* written in one store */
 	uint32_t stack, free_stack;
 	uint16_t next, previous; /* older and newer in the span's list; 0 is the list's head */
 	uint16_t slack;          /* the block's size is the span's `size_base` less this */
 	_Atomic uint8_t state;
-	uint8_t excuses;
+	uint8_t reported_parts;
 };
 
 static_assert(sizeof(struct header) == 24, "every block pays for it");
@@ -85,7 +85,7 @@ struct span {
 	uint32_t slot_count;
 	uint32_t weight; /* of one block in the quarantine */
 	uint8_t kind, size_class, outbox;
-	bool is_plain; /* small slots that a block nearly fills */
+	bool is_small; /* small slots that a block nearly fills */
 
 	/* The owner's, or under the slow lock if there is none. */
 	_Alignas(CACHE_LINE) uint32_t free_count;
@@ -143,24 +143,25 @@ static ALWAYS_INLINE void set_state(struct header *header, enum block_state stat
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
-/* What was read between sight() and a true still_holds() was all of one block, in one state. */
-struct sighting {
+/* What was read between sight() and a true header_is_unchanged() was all of one block, in one
+ * state. */
+struct header_version {
 	uint64_t request;
 	enum block_state state;
-	uint8_t excuses;
+	uint8_t reported_parts;
 };
 
-static inline struct sighting sight(const struct header *header)
+static inline struct header_version header_version(const struct header *header)
 {
-	struct sighting seen = { .request = header->is.request };
+	struct header_version seen = { .request = header->is.request };
 
 	atomic_thread_fence(memory_order_acquire);
-	seen.excuses = header->excuses;
+	seen.reported_parts = header->reported_parts;
 	seen.state = state_of(header);
 	return seen;
 }
 
-static inline bool still_holds(const struct header *header, struct sighting seen)
+static inline bool header_is_unchanged(const struct header *header, struct header_version seen)
 {
 	atomic_thread_fence(memory_order_acquire);
 	if (state_of(header) != seen.state)
@@ -191,7 +192,7 @@ static inline struct extent extent_of(const struct span *span, uint32_t slot)
 static ALWAYS_INLINE void describe_block(const struct span *span, const struct header *header,
                                          const char *start, struct heap_block *block)
 {
-	struct identity is = header->is;
+	struct block_identity is = header->is;
 
 	block->request = is.request;
 	block->address = (uintptr_t)start;

@@ -77,15 +77,15 @@ static bool has_changed(char *start, char *end, uint8_t side, struct range range
 {
 	const struct span *span = watched;
 
-	return span && !(span->headers[1].excuses & side) &&
-	       first_unlike((char *)MAX((uintptr_t)start, range.start),
-	                    (char *)MIN((uintptr_t)end, range.end), GUARD_BYTE);
+	return span && !(span->headers[1].reported_parts & side) &&
+	       first_byte_not((char *)MAX((uintptr_t)start, range.start),
+	                      (char *)MIN((uintptr_t)end, range.end), GUARD_BYTE);
 }
 
 bool watch_is_damaged(struct range range)
 {
-	return has_changed(extent.front, extent.start, EXCUSE_FRONT, range) ||
-	       has_changed(extent.end, extent.rear_end, EXCUSE_REAR, range);
+	return has_changed(extent.front, extent.start, PART_FRONT, range) ||
+	       has_changed(extent.end, extent.rear_end, PART_REAR, range);
 }
 
 void watch_blame(uint32_t stack)

@@ -221,7 +221,7 @@ long _CrtSetBreakAlloc(long request)
 _CRT_ALLOC_HOOK _CrtSetAllocHook(_CRT_ALLOC_HOOK hook)
 {
 	crt_start();
-	api_set_face_hook(hook ? ask_hook : NULL);
+	api_set_crt_hook(hook ? ask_hook : NULL);
 	return atomic_exchange(&alloc_hook, hook);
 }
 

@@ -34,7 +34,7 @@ static struct chain chain; /* under the slow lock */
 
 void crt_reject(const char *function, const char *problem)
 {
-	tell("%s: %s", function, problem);
+	print_line("%s: %s", function, problem);
 	errno = EINVAL;
 }
 
@@ -212,7 +212,7 @@ int _CrtDbgReportW(int type, const wchar_t *file, int line, const wchar_t *modul
 
 void _CrtDbgBreak(void)
 {
-	if (!breaking_is_awaited())
+	if (!breakpoint_is_handled())
 		abort();
 	signals_raise(SIGTRAP);
 }
