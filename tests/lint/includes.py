@@ -17,7 +17,7 @@ FOLDERS = {
     "shared": [f"lib/shared/{name}" for name in "base system heap session".split()],
     "guest": [
         f"lib/guest/{name}"
-        for name in "loader unwind scan core access signals inspect hooks api".split()
+        for name in "loader unwind scan core access inspect signals hooks api".split()
     ],
     "host": [
         f"lib/host/{name}"

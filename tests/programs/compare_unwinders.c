@@ -2,7 +2,7 @@
  * Preloaded, with heaptrace's unwinder linked in: holds its stack against libgcc's at every malloc.
  * It ends the program at the first difference, and else prints how many stacks agreed.
  */
-#include "guest/unwind/walk.h"
+#include "guest/unwind/unwind.h"
 #include "shared/system/kernel.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* What the two faces of the library share. */
+/* What heaptrace's own API and Microsoft's names for it (crt/) share. */
 #pragma once
 
 #undef NDEBUG
@@ -40,10 +40,10 @@ static inline size_t api_product(size_t count, size_t size)
 	return __builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size;
 }
 
-/* A second hook, for the CRT's face. It runs outside the runtime. False refuses. */
+/* A second hook, for crt/. It runs outside the runtime. False refuses. */
 typedef bool api_crt_hook(enum heaptrace_operation operation, const struct heaptrace_block *block);
 void api_set_crt_hook(api_crt_hook *hook);
-/* The observer's functions, for a face that does more around them. */
+/* The observer's functions, for crt/ to add to. */
 bool api_on_request(struct thread *thread, struct heap_request *request);
 bool api_on_free(struct thread *thread, uint32_t *stack, void *pointer, enum heap_call call);
 

@@ -5,6 +5,7 @@
 #include "guest/core/checks.h"
 #include "guest/core/pools.h"
 #include "guest/core/print.h"
+#include "guest/core/settings.h"
 #include "guest/core/source_lines.h"
 #include "guest/inspect/leaks.h"
 #include "shared/system/slow_lock.h"
@@ -98,7 +99,7 @@ int heaptrace_check_every(uint64_t calls)
 {
 	if (!api_is_ready())
 		return -1;
-	runtime.options.check_every = calls;
+	settings.options.check_every = calls;
 	if (calls)
 		policy_see_every_call();
 	return 0;
@@ -108,7 +109,7 @@ int heaptrace_break_at(uint64_t request)
 {
 	if (!api_is_ready())
 		return -1;
-	runtime.options.break_at = request;
+	settings.options.break_at = request;
 	policy_reconsider();
 	return 0;
 }

@@ -3,7 +3,10 @@
 
 #include "guest/core/observer.h"
 #include "guest/core/print.h"
+#include "guest/core/settings.h"
 #include "guest/core/source_lines.h"
+#include "guest/hooks/start.h"
+#include "guest/loader/linking.h"
 #include "shared/system/slow_lock.h"
 
 enum {
@@ -31,7 +34,7 @@ int api_fail(int error)
 static bool heap_is_ours(void)
 {
 	runtime_start();
-	return runtime.is_active && runtime.is_debug && !runtime.has_own_malloc;
+	return settings.is_active && settings.is_debug && !linking.has_own_malloc;
 }
 
 bool api_is_ready(void)
@@ -61,13 +64,13 @@ struct thread *api_enter(void)
 
 static void start_observing(void)
 {
-	if (observer.request)
+	static const struct observer functions = { .request = api_on_request, .free = api_on_free };
+
+	if (observer->request)
 		return;
 	slow_lock();
-	if (!observer.request) {
-		observer.free = api_on_free;
-		observer.request = api_on_request;
-	}
+	if (!observer->request)
+		observer_install(&functions);
 	slow_unlock();
 }
 
@@ -136,7 +139,7 @@ bool api_on_free(struct thread *thread, uint32_t *stack, void *pointer, enum hea
 	take_origin(thread, stack);
 	if (!has_hooks() || !api_header_at(pointer, &header))
 		return false;
-	/* Finding the place takes a lock, and the CRT's hook is not told of it. */
+	/* Finding the line takes a lock, and the CRT's hook is not told of it. */
 	if (!program_hook)
 		header.stack = 0;
 	struct heaptrace_block block = api_describe(&header);

@@ -1,10 +1,11 @@
 #include "guest/api/library_blocks.h"
 
 #include "guest/api/linked/archive.h"
-#include "guest/core/process.h"
 #include "guest/loader/dynamic.h"
+#include "guest/loader/linking.h"
 #include "guest/loader/next.h"
 #include "guest/unwind/rules.h"
+#include "guest/unwind/stack_table.h"
 #include "shared/system/slow_lock.h"
 
 #include <string.h>
@@ -69,11 +70,8 @@ static void add_static_libraries(struct library_blocks *library)
 
 static void add_descriptor(struct library_blocks *library)
 {
-	const uint32_t *size = next_libc_datum("_thread_db_sizeof_pthread");
-
-	if (size)
-		add_data(library,
-		         (struct range){ cpu_thread_pointer(), cpu_thread_pointer() + *size });
+	add_data(library, (struct range){ cpu_thread_pointer(),
+	                                  cpu_thread_pointer() + next_thread_layout().size });
 }
 
 /* 0 if the stack does not begin in a module's code. */
@@ -87,17 +85,12 @@ static uintptr_t top_of(uint32_t stack)
 	return unwind_module_at(frame->module)->bias + frame->address;
 }
 
-static bool lies_in(uintptr_t address, struct range range)
-{
-	return address >= range.start && address < range.end;
-}
-
 static bool is_from_library(const struct library_blocks *library, const struct heap_block *block)
 {
 	uintptr_t caller = top_of(block->stack);
 
 	for (size_t i = 0; i < library->code.count; i++)
-		if (lies_in(caller, library->code.items[i]))
+		if (range_holds(library->code.items[i], caller))
 			return true;
 	return false;
 }
@@ -150,7 +143,7 @@ bool library_blocks_may_include(const struct heap_block *block)
 	const struct link_map *caller = dynamic_module_of((const void *)top_of(block->stack));
 
 	slow_unlock();
-	return caller && (!runtime.loader.end || is_system_library(caller->l_name));
+	return caller && (!linking.loader.end || is_system_library(caller->l_name));
 }
 
 bool library_blocks_find(struct library_blocks *library)
@@ -179,8 +172,9 @@ void library_blocks_free(struct library_blocks *library)
 }
 
 /*
- * A thread's TLS hangs on its own descriptor, and in a static program no loader allocates it. There
- * the exception tables hang on the start-up code's data, which lies before the program's.
+ * Blocks that no data of the libraries leads to. A thread's TLS is reached from its own descriptor,
+ * and in a static program pthread_create allocates it, not the loader. There the exception tables
+ * are reached from the start-up code's data, which lies before the program's.
  */
 static bool is_library_block_by_origin(const struct library_blocks *library,
                                        const struct heap_block *block)
@@ -188,9 +182,9 @@ static bool is_library_block_by_origin(const struct library_blocks *library,
 	uint32_t stack = block->stack;
 	struct cfi_row row;
 
-	if (lies_in(top_of(stack), runtime.loader))
+	if (range_holds(linking.loader, top_of(stack)))
 		return true;
-	if (runtime.loader.end || !is_from_library(library, block))
+	if (linking.loader.end || !is_from_library(library, block))
 		return false;
 	for (int depth = 0; stack && depth < FRAMES_SEARCHED; depth++) {
 		if (rules_find_row(top_of(stack), &row) &&
@@ -204,6 +198,7 @@ static bool is_library_block_by_origin(const struct library_blocks *library,
 
 void library_blocks_classify(const struct library_blocks *library, struct heap_block *block)
 {
+	invariant(slow_lock_is_held());
 	if (is_listed(library, block->request) || is_library_block_by_origin(library, block))
 		block->type = BLOCK_CRT;
 }

@@ -1,13 +1,21 @@
-/* Describes the process, its modules and its stacks to the recorder. */
+/* Describes the process and its modules to the recorder. */
 #pragma once
 
-#include "guest/core/thread.h"
+#include "guest/core/log.h"
 
-extern const struct unwind_listener announce_listener;
+#include <link.h>
 
-/* Opens the thread's log as the first of `runtime.process`. `forked_from` is 0 after exec. */
-void announce_process(struct thread *thread, uint32_t forked_from, bool fork_was_announced);
+/* Where a process comes from. All zeroes after exec. */
+struct parentage {
+	uint32_t forked_from;    /* the parent's number in the session */
+	bool fork_was_announced; /* the parent has logged the fork, so the recorder knows its state
+	                          */
+	uint64_t inherited_requests;
+};
+
+/* Opens `log` as the first of the process with that number. */
+void announce_process(struct log *log, uint32_t number, struct parentage parentage);
+/* `number` is the unwinder's, or 0. */
+void announce_module(struct log *log, uint32_t number, const struct link_map *map);
 /* All that are loaded, also those that no stack has named. */
-void announce_modules(struct thread *thread);
-/* For memory that the loader frees: if it is a link map, the module is being unloaded. */
-void announce_loader_free(struct thread *thread, const void *memory);
+void announce_modules(struct log *log);

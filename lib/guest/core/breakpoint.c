@@ -1,9 +1,9 @@
 #include "guest/core/breakpoint.h"
 
 #include "guest/core/print.h"
-#include "guest/core/process.h"
+#include "guest/core/recording.h"
 #include "guest/scan/proc.h"
-#include "guest/signals/signals.h"
+#include "shared/system/kernel.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -38,7 +38,10 @@ void breakpoint_at_request(const struct heap_request *request)
 		           request->request, call_name(request->call), request->size);
 		print_stack("called at", request->stack);
 	}
-	/* A recording is worth more whole. Alone, a core file is the next best to a debugger. */
-	if (is_handled || !runtime.session)
-		signals_raise(SIGTRAP);
+	/*
+	 * An unhandled SIGTRAP would cut a recording short. Without one, its core file is the next
+	 * best thing to a debugger.
+	 */
+	if (is_handled || !recording.session)
+		kernel_raise(SIGTRAP);
 }

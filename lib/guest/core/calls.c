@@ -3,7 +3,8 @@
 #include "guest/core/checks.h"
 #include "guest/core/errors.h"
 #include "guest/core/observer.h"
-#include "guest/signals/signals.h"
+#include "guest/core/settings.h"
+#include "guest/core/stack_log.h"
 
 void *call_allocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, size_t size,
                        unsigned alignment_log2, enum heap_call call)
@@ -45,14 +46,14 @@ void call_free_slow(struct thread *thread, struct call_site site, void *pointer,
                     enum heap_call call)
 {
 	if (is_in_loader(site))
-		announce_loader_free(thread, pointer);
-	if (!runtime.is_debug) {
+		stack_log_loader_frees(thread, pointer);
+	if (!settings.is_debug) {
 		free_in_release_mode(thread, pointer, call);
 	} else if (!call_free_if_foreign(pointer)) {
 		uint32_t stack = thread_stack(thread, site).stack;
 
 		checks_count_call(stack);
-		if (!observer.free || !observer.free(thread, &stack, pointer, call))
+		if (!observer->free || !observer->free(thread, &stack, pointer, call))
 			free_in_debug_mode(thread, stack, pointer, call);
 	}
 }
@@ -92,7 +93,7 @@ static void *reallocate_in_release_mode(struct thread *thread, void *pointer,
 	size_t kept = next_allocator.knows_sizes ? next_allocator.usable_size(pointer) : SIZE_MAX;
 
 	thread->is_in_system_realloc = true;
-	if (runtime.is_threaded)
+	if (log_is_threaded())
 		log_write(thread->log, address_entry(LOG_RESIZING, pointer, CALL_REALLOC));
 	atomic_signal_fence(memory_order_seq_cst);
 	char *block = next_allocator.realloc(pointer, request->size);
@@ -108,6 +109,14 @@ static void *reallocate_in_release_mode(struct thread *thread, void *pointer,
 	return block;
 }
 
+static void raise_postponed_signal(struct thread *thread)
+{
+	int number = thread->postponed_signal;
+
+	thread->postponed_signal = 0;
+	kernel_raise(number);
+}
+
 void *call_reallocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, size_t size)
 {
 	struct call_site site = { pc, sp, fp };
@@ -118,7 +127,7 @@ void *call_reallocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer
 		call_free(site, pointer, CALL_REALLOC);
 		return NULL;
 	}
-	struct thread *thread = runtime.is_debug && is_foreign(pointer) ? NULL : enter_heap_call();
+	struct thread *thread = settings.is_debug && is_foreign(pointer) ? NULL : enter_heap_call();
 
 	if (unlikely(!thread))
 		return heap_owns(pointer) ? NULL : next_allocator.realloc(pointer, size);
@@ -131,8 +140,8 @@ void *call_reallocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer
 
 	thread->resizing = NULL;
 	if (likely(allowed))
-		block = runtime.is_debug ? reallocate_in_debug_mode(thread, pointer, &request)
-		                         : reallocate_in_release_mode(thread, pointer, &request);
+		block = settings.is_debug ? reallocate_in_debug_mode(thread, pointer, &request)
+		                          : reallocate_in_release_mode(thread, pointer, &request);
 	if (likely(block)) {
 		thread->next_request++;
 	} else {
@@ -140,6 +149,7 @@ void *call_reallocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer
 		errno = ENOMEM;
 	}
 	thread_leave(thread);
-	signals_deliver_postponed();
+	if (unlikely(thread->postponed_signal))
+		raise_postponed_signal(thread);
 	return block;
 }

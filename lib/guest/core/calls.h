@@ -1,8 +1,9 @@
-/* The three things that every entry point comes down to. `site` is the program's call. */
+/* Allocate, reallocate and free, which every hook comes down to. `site` is the program's call. */
 #pragma once
 
-#include "guest/core/announce.h"
 #include "guest/core/policy.h"
+#include "guest/core/settings.h"
+#include "guest/loader/linking.h"
 #include "guest/loader/next.h"
 #include "shared/heap/fast_path.h"
 
@@ -40,7 +41,7 @@ static ALWAYS_INLINE void call_free(struct call_site site, void *pointer, enum h
 	call_free_at(site.pc, site.sp, site.fp, pointer, call);
 }
 
-/* The same, inside the runtime, and past the observer. */
+/* A free, from inside the runtime, that the observer and the option check-every get to see. */
 void call_free_slow(struct thread *thread, struct call_site site, void *pointer,
                     enum heap_call call);
 /* A free in debug mode that may be of another allocator's block. True if it was. */
@@ -53,13 +54,16 @@ static ALWAYS_INLINE bool is_called_from(struct call_site site, const struct ran
 
 static ALWAYS_INLINE bool is_in_loader(struct call_site site)
 {
-	return is_called_from(site, &runtime.loader);
+	return is_called_from(site, &linking.loader);
 }
 
-/* Another allocator's calls to itself are its own business; glibc's makes none. */
+/*
+ * NULL if the call is to be passed on. In release mode another allocator may call malloc from
+ * inside its own functions, and those calls are not logged. glibc's never does.
+ */
 static ALWAYS_INLINE struct thread *enter_heap_call(void)
 {
-	if (unlikely(!idle_thread) && own_thread && !runtime.is_debug && !next_allocator.is_glibc)
+	if (unlikely(!idle_thread) && own_thread && !settings.is_debug && !next_allocator.is_glibc)
 		return NULL;
 	return thread_enter();
 }
@@ -128,7 +132,7 @@ static ALWAYS_INLINE void *allocate_for(struct thread *thread, const struct heap
 {
 	void *block;
 
-	if (runtime.is_debug) {
+	if (settings.is_debug) {
 		block = heap_allocate_fast(thread->cache, request);
 		return likely(block) ? block : heap_allocate(thread->cache, COPY_OF(request));
 	}
@@ -155,7 +159,7 @@ static ALWAYS_INLINE void *allocate_inline(struct call_site site, size_t size,
 		thread->next_request++;
 		log_write_after(thread->log, allocation_entry(&request, block),
 		                log_is_threaded() &&
-		                        (!runtime.is_debug ||
+		                        (!settings.is_debug ||
 		                         heap_allocation_crossed_threads(thread->cache)));
 	} else {
 		policy_note_failure(thread, COPY_OF(&request), !allowed);
@@ -170,17 +174,17 @@ void free_in_debug_mode(struct thread *thread, uint32_t stack, void *pointer, en
 static ALWAYS_INLINE void free_fast(struct thread *thread, struct call_site site, void *pointer,
                                     enum heap_call call)
 {
-	struct slot_ref place = heap_prefetch_free(pointer);
+	struct slot_ref slot = heap_prefetch_free(pointer);
 	uint32_t stack = thread_stack(thread, site).stack;
 	struct heap_block block;
 
-	if (unlikely(!heap_begin_free_fast(place, pointer, call, stack, &block))) {
+	if (unlikely(!heap_begin_free_fast(slot, pointer, call, stack, &block))) {
 		free_in_debug_mode(thread, stack, pointer, call);
 		return;
 	}
 	log_write_after(thread->log, free_entry(&block, call),
 	                log_is_threaded() && heap_free_crossed_threads(thread->cache, &block));
-	heap_finish_free_fast(thread->cache, place, pointer);
+	heap_finish_free_fast(thread->cache, slot, pointer);
 }
 
 static ALWAYS_INLINE void free_in_release_mode(struct thread *thread, void *pointer,
@@ -202,9 +206,9 @@ static ALWAYS_INLINE void free_inline(struct call_site site, void *pointer, enum
 			next_allocator.free(pointer);
 		return;
 	}
-	if (unlikely(is_called_from(site, &runtime.special_frees))) {
+	if (unlikely(is_called_from(site, &policy_slow_free_callers))) {
 		call_free_slow(thread, site, pointer, call);
-	} else if (!runtime.is_debug) {
+	} else if (!settings.is_debug) {
 		free_in_release_mode(thread, pointer, call);
 	} else if (likely(next_allocator.is_glibc) || !call_free_if_foreign(pointer)) {
 		free_fast(thread, site, pointer, call);

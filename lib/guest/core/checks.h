@@ -1,12 +1,14 @@
 /* Checks of the whole heap while the other threads run. Call inside the runtime. */
 #pragma once
 
-#include "guest/core/process.h"
+#include "shared/base/vocabulary.h"
+
+#include <stdbool.h>
+#include <stddef.h>
 
 struct check_result {
 	size_t damaged;            /* blocks */
-	bool has_unhandled_damage; /* there is new damage, which the program has not taken on itself
-	                            */
+	bool has_unhandled_damage; /* new damage, which no hook of the program's has handled */
 };
 
 struct check_result checks_run(enum error_moment moment, uint32_t stack, bool may_abort);

@@ -2,17 +2,21 @@
 
 #include "guest/core/observer.h"
 #include "guest/core/print.h"
+#include "guest/core/recording.h"
+#include "guest/core/settings.h"
 #include "guest/loader/dynamic.h"
+#include "shared/system/glibc.h"
 
 #include <stdlib.h>
 
 enum {
-	/* The program waits for so many errors to be shown, and then no longer. */
+	/*
+	 * The program waits until the recorder has printed each of its first errors, so that they
+	 * appear in order with its own output. After this many it no longer waits.
+	 */
 	AWAITED_ERRORS = 100,
 	USUAL_STACK_BYTES = 8 << 20
 };
-
-extern void *__libc_stack_end;
 
 static _Atomic uint64_t error_count;
 static bool is_aborting, abort_is_postponed;
@@ -22,7 +26,7 @@ static enum pointer_region region_of(const void *pointer)
 {
 	uintptr_t address = (uintptr_t)pointer;
 	uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-	uintptr_t main_top = (uintptr_t)__libc_stack_end;
+	uintptr_t main_top = glibc_main_stack_top();
 	/* Other threads have their descriptor on top of their stack. */
 	uintptr_t top = main_top - here < USUAL_STACK_BYTES ? main_top : cpu_thread_pointer();
 
@@ -50,11 +54,11 @@ bool errors_deliver(const struct heap_error *error, bool may_abort)
 	if (++error_count <= AWAITED_ERRORS)
 		log_sync(log);
 	/* While the process ends its other threads are stopped, and none of its code may run. */
-	if (observer.error && !abort_is_postponed && observer.error(&placed))
+	if (observer->error && !abort_is_postponed && observer->error(&placed))
 		return false;
-	if (!runtime.session)
+	if (!recording.session)
 		print_error(&placed);
-	if (!may_abort || !runtime.options.abort_on_error || placed.kind == ERROR_CRASH)
+	if (!may_abort || !settings.options.abort_on_error || placed.kind == ERROR_CRASH)
 		return true;
 	is_aborting = true;
 	if (!abort_is_postponed)

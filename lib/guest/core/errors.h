@@ -8,7 +8,7 @@
 
 /* The heap's handler. Call it inside the runtime. */
 void errors_report(const struct heap_error *error);
-/* The same. False if the program has taken the error on itself. */
+/* Logs or prints the error now, and may abort. False if a hook of the program's has handled it. */
 bool errors_deliver(const struct heap_error *error, bool may_abort);
 
 struct error_list {
@@ -20,7 +20,7 @@ void errors_collect(struct error_list *list);
 
 /* Whether the process is aborting because of an error, which is then no crash. */
 bool errors_are_aborting(void);
-/* While the process ends, it notes the wish to abort and lets the caller go on. */
+/* From now on an error that should abort is only noted, so that a check or a scan can finish. */
 void errors_postpone_abort(void);
 /* Ends that, in a process that goes on. True if the caller should now abort. */
 bool errors_allow_abort(void);

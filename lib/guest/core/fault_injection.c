@@ -1,5 +1,7 @@
 #include "guest/core/fault_injection.h"
 
+#include "guest/core/process.h"
+#include "guest/core/settings.h"
 #include "guest/core/thread.h"
 #include "guest/loader/dynamic.h"
 #include "shared/session/stack_key.h"
@@ -7,7 +9,7 @@
 
 static uint64_t key_of(uint32_t stack)
 {
-	const struct link_map *ours = dynamic_module_of(&runtime);
+	const struct link_map *ours = dynamic_own_module();
 	uint64_t key = 0;
 
 	for (; stack; stack = unwind_stack_at(stack)->caller) {
@@ -23,11 +25,11 @@ bool fault_injection_matches(uint32_t stack)
 {
 	static _Atomic int failed_in_process;
 
-	if (failed_in_process == runtime.pid)
+	if (failed_in_process == process.pid)
 		return false;
 	slow_lock();
-	bool matches = key_of(stack) == runtime.options.fail_stack;
+	bool matches = key_of(stack) == settings.options.fail_stack;
 
 	slow_unlock();
-	return matches && atomic_exchange(&failed_in_process, runtime.pid) != runtime.pid;
+	return matches && atomic_exchange(&failed_in_process, process.pid) != process.pid;
 }

@@ -1,6 +1,6 @@
 #include "guest/core/fork.h"
 
-#include "guest/core/announce.h"
+#include "guest/core/recording.h"
 #include "guest/core/thread.h"
 #include "shared/system/slow_lock.h"
 
@@ -17,14 +17,17 @@ static void log_in_parent(enum message_kind kind)
 		log_message(forking_thread->log, kind, &child_process, sizeof child_process, NULL);
 }
 
-/* Registered first, so this runs last before the fork, and the other two first after it. */
+/*
+ * These handlers are registered first, so this one runs last before the fork, and the other two run
+ * first after it. glibc does not tell them whether the fork failed, but errno does.
+ */
 static void before_fork(void)
 {
 	struct thread *thread = thread_enter();
 
 	slow_lock();
 	forking_thread = thread;
-	child_process = runtime.session ? ++runtime.session->last_process : 0;
+	child_process = recording_new_process();
 	log_in_parent(MESSAGE_FORK);
 	slow_lock_begin_fork();
 	errno_before = errno;
@@ -50,34 +53,12 @@ static void after_fork_in_parent(void)
 	finish_fork();
 }
 
-static void become_child(uint32_t process, bool was_announced)
-{
-	uint32_t parent = runtime.process;
-	struct thread *current = thread_keep_only_current();
-
-	runtime.process = process;
-	runtime.inherited_page_guards = heap_page_guarded();
-	announce_process(current, parent, was_announced);
-	for (struct thread *outer = own_thread; outer != current; outer = outer->nested) {
-		log_open(outer->log, false);
-		thread_announce(outer);
-	}
-}
-
 static void after_fork_in_child(void)
 {
 	slow_lock_after_fork();
 	if (forking_thread)
-		become_child(child_process, true);
+		thread_become_child(child_process, true);
 	finish_fork();
-}
-
-void fork_adopt_child(void)
-{
-	slow_lock();
-	become_child(runtime.session ? ++runtime.session->last_process : 0, false);
-	unwind_repeat();
-	slow_unlock();
 }
 
 void fork_start(void)

@@ -1,6 +1,7 @@
 #include "guest/core/log.h"
 
-#include "guest/core/fork.h"
+#include "guest/core/recording.h"
+#include "shared/system/glibc.h"
 #include "shared/system/slow_lock.h"
 
 #include <string.h>
@@ -16,7 +17,20 @@ enum {
 	WAIT_MICROSECONDS = 100000
 };
 
+_Atomic bool log_has_threads;
+
 static struct ring *first_ring;
+static void (*on_wiped)(void);
+
+void log_start(void (*reopen)(void))
+{
+	on_wiped = reopen;
+}
+
+void log_set_threaded(bool is_threaded)
+{
+	log_has_threads = is_threaded && recording.session;
+}
 
 struct log *log_create(void)
 {
@@ -51,9 +65,7 @@ static void drop_entries(struct log *log)
 
 static bool recorder_listens(void)
 {
-	const _Atomic int *lock = (const _Atomic int *)&runtime.session->recorder.__data.__lock;
-
-	return !runtime.session->closed && !(*lock & FUTEX_OWNER_DIED);
+	return !recording.session->closed && !glibc_mutex_owner_died(&recording.session->recorder);
 }
 
 static struct ring *claim_ring(struct session *session)
@@ -73,7 +85,7 @@ static struct ring *claim_ring(struct session *session)
 		     !atomic_compare_exchange_weak(&session->rings_in_use, &used, index + 1);)
 			;
 		if (atomic_compare_exchange_strong(&session->ring_owners[index], &owner,
-		                                   runtime.process)) {
+		                                   recording.process)) {
 			kernel_call(SYS_madvise, ring, sizeof *ring, MADV_DONTFORK);
 			return ring;
 		}
@@ -90,8 +102,8 @@ void log_mark_loss(void)
 
 void log_open(struct log *log, bool is_first)
 {
-	bool wanted = runtime.session && (is_first || first_ring) && recorder_listens();
-	struct ring *ring = wanted ? claim_ring(runtime.session) : NULL;
+	bool wanted = recording.session && (is_first || first_ring) && recorder_listens();
+	struct ring *ring = wanted ? claim_ring(recording.session) : NULL;
 
 	if (is_first)
 		first_ring = ring;
@@ -101,7 +113,7 @@ void log_open(struct log *log, bool is_first)
 	}
 	drop_entries(log);
 	if (wanted && is_first)
-		runtime.session->unlogged_processes++;
+		recording.session->unlogged_processes++;
 	else if (wanted)
 		log_mark_loss();
 }
@@ -117,7 +129,7 @@ static bool wait_for_recorder(struct log *log, uint32_t count)
 		if (log->head - tail <= count)
 			return true;
 		ring->writer_waits = true;
-		session_ring_doorbell(runtime.session);
+		session_ring_doorbell(recording.session);
 		kernel_wait(&ring->tail, tail, WAIT_MICROSECONDS);
 	}
 	drop_entries(log);
@@ -129,9 +141,9 @@ void log_make_room(struct log *log, uint32_t count)
 	uint32_t room = MAX(count, (uint32_t)ENTRIES_PER_LOOK);
 
 	if (!log->entries)
-		fork_adopt_child();
+		on_wiped();
 	if (log->ring && log->head - log->ring->tail >= DOORBELL_ENTRIES)
-		session_ring_doorbell(runtime.session);
+		session_ring_doorbell(recording.session);
 	if (wait_for_recorder(log, RING_ENTRIES - room))
 		log->room = room;
 }
@@ -164,7 +176,7 @@ void log_message(struct log *log, enum message_kind kind, const void *fields, si
 		return;
 	/* Always stamped: messages also order one process against another. */
 	log_put(log, log_entry(LOG_TAG(LOG_MESSAGE, 0, 0), 0, size + length, 0, kind),
-	        session_stamp(runtime.session));
+	        session_stamp(recording.session));
 	copy_in(log, 0, fields, size);
 	copy_in(log, size, text, length);
 	log->head += count;

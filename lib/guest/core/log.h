@@ -1,7 +1,10 @@
 /* The writing end of one ring. With no recorder to read them, entries are dropped. */
 #pragma once
 
-#include "guest/core/process.h"
+#include "guest/core/recording.h"
+#include "shared/base/compiler.h"
+#include "shared/system/kernel.h"
+#include "shared/system/pages.h"
 
 enum {
 	LOG_LOOKAHEAD = 32,
@@ -9,7 +12,7 @@ enum {
 	LOG_ENTRIES_PER_STAMP = 128
 };
 
-/* A fork wipes this in the child, so that even one that libc never saw is noticed here. */
+/* The kernel zeroes this in a child of fork, so that even a fork that libc never saw is noticed. */
 struct log {
 	struct log_entry *entries;
 	_Atomic uint32_t *published;
@@ -20,9 +23,18 @@ struct log {
 	uint64_t stamp; /* the last one taken for an allocation or a free */
 };
 
+/* More than one log is in use, so entries need stamps. */
+extern _Atomic bool log_has_threads;
+
+/*
+ * `reopen` is called for a log that a fork has wiped in the middle of a heap call, which happens
+ * when a signal handler forks without libc. It must open the calling thread's logs again.
+ */
+void log_start(void (*reopen)(void));
+void log_set_threaded(bool is_threaded);
 /* NULL without memory. */
 struct log *log_create(void);
-/* Claims a ring for the process `runtime.process`. The first also carries its losses. */
+/* Claims a ring for the process `recording.process`. The first also carries its losses. */
 void log_open(struct log *log, bool is_first);
 void log_make_room(struct log *log, uint32_t count);
 
@@ -35,12 +47,12 @@ static ALWAYS_INLINE void log_reserve(struct log *log, uint32_t count)
 
 static ALWAYS_INLINE bool log_is_threaded(void)
 {
-	return atomic_load_explicit(&runtime.is_threaded, memory_order_relaxed);
+	return atomic_load_explicit(&log_has_threads, memory_order_relaxed);
 }
 
 static ALWAYS_INLINE uint64_t log_stamp(void)
 {
-	return log_is_threaded() ? session_stamp(runtime.session) : 0;
+	return log_is_threaded() ? session_stamp(recording.session) : 0;
 }
 
 static ALWAYS_INLINE void log_put(struct log *log, struct log_entry entry, uint64_t stamp)
@@ -68,8 +80,8 @@ static ALWAYS_INLINE void log_write(struct log *log, struct log_entry entry)
 }
 
 /*
- * For an entry that may depend on another thread only if `crossed_threads`. Reusing the last stamp
- * spares the clock, and lets the recorder take long runs from one ring.
+ * For an entry that needs a new stamp only if `crossed_threads`. Reusing the last stamp spares the
+ * clock, and lets the recorder take long runs from one ring.
  */
 static ALWAYS_INLINE void log_write_after(struct log *log, struct log_entry entry,
                                           bool crossed_threads)

@@ -13,10 +13,14 @@ struct observer {
 	void (*failure)(const struct heap_request *request);
 	/* May change the stack. True if nothing is left to do. */
 	bool (*free)(struct thread *thread, uint32_t *stack, void *pointer, enum heap_call call);
-	/* True if the program has been told in its own way, and goes on. */
+	/* True if the program's own report hook has handled the error, and the program goes on. */
 	bool (*error)(const struct heap_error *error);
 	/* After the program's exit handlers and destructors. */
 	void (*exit)(void);
 };
 
-extern struct observer observer;
+/* The one that is installed. At first all its functions are NULL. */
+extern const struct observer *_Atomic observer;
+
+/* Call with the slow lock held. `functions` must last for ever. */
+void observer_install(const struct observer *functions);

@@ -4,12 +4,14 @@
 #include "guest/core/checks.h"
 #include "guest/core/fault_injection.h"
 #include "guest/core/observer.h"
+#include "guest/core/settings.h"
+#include "guest/loader/linking.h"
 
 #include <sys/param.h>
 #include <sys/resource.h>
 
 enum {
-	REQUEST_RANGE = 1024,
+
 	GUARDED_FIRST = 2048,
 	GUARDED_FOR_STACKS = 1024,
 	/* A guarded block's pages are always fresh, so a big one counts as several. */
@@ -23,9 +25,9 @@ enum {
 
 THREAD_LOCAL unsigned policy_leak_checks_off;
 
-struct observer observer;
+struct range policy_slow_free_callers;
 
-static _Atomic uint64_t requests_taken, last_checkpoint, changes;
+static _Atomic uint64_t last_checkpoint, changes;
 static _Atomic bool sees_every_call;
 static _Atomic int64_t first_budget, stack_budget;
 
@@ -38,15 +40,17 @@ void policy_reconsider(void)
 void policy_see_every_call(void)
 {
 	sees_every_call = true;
-	runtime.special_frees = (struct range){ 0, UINTPTR_MAX };
+	policy_slow_free_callers = (struct range){ 0, UINTPTR_MAX };
 	policy_reconsider();
 }
 
 uint64_t policy_checkpoint(const struct thread *thread)
 {
-	uint64_t line = requests_taken;
+	uint64_t line = thread_requests_taken();
 
-	/* Whoever has the newest range keeps it, so that a lone thread's numbers have no gap. */
+	/*
+	 * The thread with the newest range keeps it, so that a single thread's numbers have no gap.
+	 */
 	if (thread->requests_end == line + 1)
 		line = thread->next_request - 1;
 	for (uint64_t last = last_checkpoint;
@@ -60,9 +64,10 @@ void policy_start(void)
 {
 	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
 
-	if (runtime.is_debug && runtime.options.check_every)
+	policy_slow_free_callers = linking.loader;
+	if (settings.is_debug && settings.options.check_every)
 		policy_see_every_call();
-	if (!runtime.is_debug || runtime.options.guard != GUARD_AUTO)
+	if (!settings.is_debug || settings.options.guard != GUARD_AUTO)
 		return;
 	kernel_call(SYS_getrlimit, RLIMIT_AS, &limit);
 	int64_t affordable = (int64_t)(limit.rlim_cur / ADDRESS_SPACE_PER_GUARD);
@@ -80,12 +85,12 @@ static bool spend(_Atomic int64_t *budget, uint64_t size)
 
 static enum guard_style choose_guard(uint64_t request, uint64_t size, uint32_t stack_seen)
 {
-	if (!runtime.is_debug)
+	if (!settings.is_debug)
 		return GUARD_BYTES;
-	if (request == runtime.options.watch)
+	if (request == settings.options.watch)
 		return GUARD_WATCH;
-	if (runtime.options.guard != GUARD_AUTO)
-		return runtime.options.guard;
+	if (settings.options.guard != GUARD_AUTO)
+		return settings.options.guard;
 	return spend(&first_budget, size) ||
 	                       (stack_seen <= GUARDED_PER_STACK && spend(&stack_budget, size))
 	               ? GUARD_PAGE
@@ -94,12 +99,12 @@ static enum guard_style choose_guard(uint64_t request, uint64_t size, uint32_t s
 
 static uint64_t next_slow_request(const struct thread *thread)
 {
-	const struct heap_options *options = &runtime.options;
+	const struct heap_options *options = &settings.options;
 	const uint64_t named[] = { options->break_at, options->fail_at, options->watch };
 	uint64_t next = thread->requests_end;
 
 	if (first_budget > 0 || sees_every_call ||
-	    (runtime.is_debug && options->guard != GUARD_AUTO && options->guard != GUARD_BYTES))
+	    (settings.is_debug && options->guard != GUARD_AUTO && options->guard != GUARD_BYTES))
 		return 0;
 	for (size_t i = 0; i < COUNT_OF(named); i++)
 		if (named[i] >= thread->next_request)
@@ -111,9 +116,9 @@ static uint64_t next_number(struct thread *thread)
 {
 	if (thread->next_request == thread->requests_end ||
 	    thread->next_request <= last_checkpoint) {
-		thread->next_request = atomic_fetch_add(&requests_taken, REQUEST_RANGE) + 1;
-		thread->requests_end = thread->next_request + REQUEST_RANGE;
-		if (runtime.options.guard == GUARD_AUTO &&
+		thread_take_requests(thread);
+
+		if (settings.options.guard == GUARD_AUTO &&
 		    thread->next_request > ADJACENT_GUARD_AGE)
 			heap_move_guards_away(thread->next_request - ADJACENT_GUARD_AGE);
 	}
@@ -126,7 +131,7 @@ bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t
 
 	checks_count_call(request->stack);
 	request->request = next_number(thread);
-	bool allowed = !observer.request || observer.request(thread, request);
+	bool allowed = !observer->request || observer->request(thread, request);
 
 	/* The program's hook may have allocated. */
 	request->request = next_number(thread);
@@ -135,10 +140,10 @@ bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t
 	atomic_thread_fence(memory_order_seq_cst);
 	if (changes != changes_seen)
 		thread->next_slow_request = 0;
-	if (request->request == runtime.options.break_at)
+	if (request->request == settings.options.break_at)
 		breakpoint_at_request(request);
-	return allowed && request->request != runtime.options.fail_at &&
-	       !(runtime.options.fail_stack && stack_seen <= GUARDED_PER_STACK &&
+	return allowed && request->request != settings.options.fail_at &&
+	       !(settings.options.fail_stack && stack_seen <= GUARDED_PER_STACK &&
 	         fault_injection_matches(request->stack));
 }
 
@@ -147,14 +152,9 @@ void policy_note_failure(struct thread *thread, const struct heap_request *reque
 	struct failed_message failed = { request->size, on_purpose ? request->request : 0,
 		                         request->stack };
 
-	if (observer.failure)
-		observer.failure(request);
+	if (observer->failure)
+		observer->failure(request);
 	/* It keeps its number, so that the requests before and after are those of any other run. */
 	thread->next_request += on_purpose;
 	log_message(thread->log, MESSAGE_FAILED, &failed, sizeof failed, NULL);
-}
-
-uint64_t policy_requests_taken(void)
-{
-	return requests_taken;
 }

@@ -63,6 +63,7 @@ static struct piece *find_or_add(const void *pool, uintptr_t address)
 {
 	struct piece *piece = find(pool, address);
 
+	invariant(slow_lock_is_held());
 	if (piece)
 		return piece;
 	struct piece *head = address ? find_or_add(pool, 0) : NULL;
@@ -170,6 +171,7 @@ void pools_clear(struct thread *thread, const void *pool, uint32_t stack)
 
 void pools_walk(void (*visit)(const struct heap_block *block, void *context), void *context)
 {
+	invariant(slow_lock_is_held());
 	for (size_t i = 0; i < bucket_count; i++)
 		for (struct piece *piece = buckets[i]; piece; piece = piece->next_in_bucket)
 			if (is_live(piece))

@@ -1,5 +1,6 @@
 #include "guest/core/print.h"
 
+#include "guest/core/process.h"
 #include "guest/core/source_lines.h"
 #include "shared/base/describe.h"
 #include "shared/system/slow_lock.h"
@@ -32,7 +33,7 @@ static void write_line(char line[LINE_BYTES])
 
 static const char *program_name(void)
 {
-	return runtime.arguments[0] ? runtime.arguments[0] : "";
+	return process.arguments[0] ? process.arguments[0] : "";
 }
 
 void print_line(const char *format, ...)

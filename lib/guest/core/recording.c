@@ -2,6 +2,8 @@
 
 #include "guest/core/process.h"
 #include "guest/scan/proc.h"
+#include "shared/base/compiler.h"
+#include "shared/system/kernel.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,6 +16,8 @@
 enum {
 	ANSWER_MILLISECONDS = 10000
 };
+
+struct recording recording;
 
 static long receive_descriptor(long socket)
 {
@@ -81,7 +85,7 @@ static long map_segment(unsigned id)
 	return address;
 }
 
-struct session *attach_session(const char *value)
+static struct session *attach_session(const char *value)
 {
 	unsigned fields[3];
 
@@ -107,4 +111,35 @@ struct session *attach_session(const char *value)
 		return NULL;
 	}
 	return session;
+}
+
+bool recording_join(char *const environment[])
+{
+	const char *value = environment_find(environment, SESSION_VARIABLE);
+
+	recording.session = value ? attach_session(value) : NULL;
+	if (recording.session)
+		memcpy(recording.session_value, value, strlen(value) + 1);
+	return recording.session;
+}
+
+uint32_t recording_new_process(void)
+{
+	return recording.session ? ++recording.session->last_process : 0;
+}
+
+void recording_become(uint32_t number)
+{
+	uint64_t namespace = own_pid_namespace();
+
+	process_take_pid();
+	recording.process = number;
+	/* Without /proc, go by the pid: a new namespace begins with process 1, and its children
+	 * inherit this. */
+	if (namespace && recording.session)
+		recording.pid_is_foreign = namespace != recording.session->pid_namespace;
+	else
+		recording.pid_is_foreign |= process.pid == 1;
+	if (namespace)
+		recording.pid_namespace = namespace;
 }

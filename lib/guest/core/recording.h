@@ -1,8 +1,21 @@
+/* This process's part in the recorder's session. */
 #pragma once
 
 #include "shared/session/session.h"
 
-/*
- * Maps the session that SESSION_VARIABLE's value names, and keeps no descriptor. NULL if it cannot.
- */
-struct session *attach_session(const char *value);
+struct recording {
+	struct session *session; /* NULL if the process is not being recorded */
+	uint32_t process;        /* its number in the session */
+	bool pid_is_foreign;     /* it is in another pid namespace than the recorder */
+	uint64_t pid_namespace;
+	char session_value[SESSION_VALUE_SIZE]; /* of SESSION_VARIABLE, to pass on at exec */
+};
+
+extern struct recording recording;
+
+/* Maps the session that the environment names, and keeps no descriptor. False if it cannot. */
+bool recording_join(char *const environment[]);
+/* A number for a new process, or 0 without a session. */
+uint32_t recording_new_process(void);
+/* Makes the calling process the one with that number. */
+void recording_become(uint32_t number);

@@ -64,5 +64,6 @@ const struct source_line *source_lines_top_of(uint32_t stack)
 	const struct unwind_frame *top =
 		stack ? unwind_frame_at(unwind_stack_at(stack)->frame) : NULL;
 
+	invariant(slow_lock_is_held());
 	return top && top->module == UNWIND_LABEL ? (const struct source_line *)top->address : NULL;
 }

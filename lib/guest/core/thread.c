@@ -1,14 +1,19 @@
 #include "guest/core/thread.h"
 
-#include "guest/core/fork.h"
+#include "guest/core/announce.h"
+#include "guest/core/process.h"
+#include "guest/core/recording.h"
+#include "guest/core/settings.h"
+#include "shared/system/glibc.h"
 #include "shared/system/slow_lock.h"
 
 #include <errno.h>
 
 enum {
-	/* How many sets a new thread tries for one whose thread has ended. */
+	/* How many contexts a new thread looks at, in search of one whose thread has ended. */
 	RECLAIM_TRIES = 8,
-	CLOCK_KIND_BITS = 3,
+	REQUEST_RANGE = 1024,
+
 	SIGNAL_STACK_BYTES = 128 << 10
 };
 
@@ -16,22 +21,14 @@ THREAD_LOCAL struct thread *idle_thread;
 THREAD_LOCAL struct thread *own_thread;
 
 static struct thread *threads, *next_to_try;
-
-/* In a child of vfork this is the parent thread's, whose memory it borrows; gettid is not. */
-static int own_tid(void)
-{
-	clockid_t clock = 0;
-
-	pthread_getcpuclockid(pthread_self(), &clock);
-	return ~(clock >> CLOCK_KIND_BITS);
-}
+static _Atomic uint64_t requests_taken;
 
 /* So that a stack overflow can be reported, and a small stack is never asked to hold a signal. */
 static void offer_signal_stack(struct thread *thread)
 {
 	stack_t stack = { 0 };
 
-	if (!runtime.session || kernel_call(SYS_sigaltstack, 0, &stack) < 0 ||
+	if (!recording.session || kernel_call(SYS_sigaltstack, 0, &stack) < 0 ||
 	    !(stack.ss_flags & SS_DISABLE))
 		return;
 	if (!thread->signal_stack)
@@ -51,7 +48,7 @@ static struct thread *create(void)
 
 	if (!thread || (!thread->log && !(thread->log = log_create())) ||
 	    (!thread->unwinder && !(thread->unwinder = unwinder_create())) ||
-	    (runtime.is_debug && !(thread->cache = heap_cache_create())))
+	    (settings.is_debug && !(thread->cache = heap_cache_create())))
 		return NULL;
 	unfinished = NULL;
 	return thread;
@@ -62,13 +59,16 @@ static struct thread *create_with_log(void)
 	struct thread *thread = create();
 
 	if (thread) {
-		runtime.is_threaded = runtime.session != NULL;
+		log_set_threaded(true);
 		log_open(thread->log, false);
 	}
 	return thread;
 }
 
-/* Asking the kernel needs no thread-exit hook, after which libc would still call free. */
+/*
+ * Finds a context whose thread has ended, by asking the kernel. A hook at thread exit would not do:
+ * libc still calls free after the last of them.
+ */
 static struct thread *reclaim(int tid)
 {
 	struct thread *first_tried = NULL;
@@ -81,7 +81,7 @@ static struct thread *reclaim(int tid)
 		first_tried = first_tried ? first_tried : thread;
 		next_to_try = thread->next;
 		if (thread->tid == tid ||
-		    kernel_call(SYS_tgkill, runtime.pid, thread->tid, 0) == -ESRCH)
+		    kernel_call(SYS_tgkill, process.pid, thread->tid, 0) == -ESRCH)
 			return thread;
 	}
 	return NULL;
@@ -94,16 +94,17 @@ static void enlist(struct thread *thread)
 	threads = thread;
 }
 
-void thread_announce(struct thread *thread)
+/* Tells the recorder whose entries follow. */
+static void thread_announce(struct thread *thread)
 {
 	/* After a bare fork, libc still believes in the parent's. */
-	thread->tid = kernel_call(SYS_gettid) == runtime.pid ? runtime.pid : own_tid();
+	thread->tid = kernel_call(SYS_gettid) == process.pid ? process.pid : glibc_thread_id();
 	log_message(thread->log, MESSAGE_THREAD, &thread->tid, sizeof thread->tid, NULL);
 }
 
 static struct thread *take_own(void)
 {
-	struct thread *thread = reclaim(own_tid());
+	struct thread *thread = reclaim(glibc_thread_id());
 
 	if (!thread && (thread = create_with_log()))
 		enlist(thread);
@@ -111,10 +112,10 @@ static struct thread *take_own(void)
 		return NULL;
 	own_thread = thread;
 	thread->is_in_system_realloc = false;
-	for (struct thread *set = thread; set; set = set->nested) {
-		set->in_use = false;
-		unwinder_reset(set->unwinder);
-		thread_announce(set);
+	for (struct thread *context = thread; context; context = context->nested) {
+		context->in_use = false;
+		unwinder_reset(context->unwinder);
+		thread_announce(context);
 	}
 	offer_signal_stack(thread);
 	return thread;
@@ -131,13 +132,72 @@ static struct thread *take_nested(void)
 	return outer->nested;
 }
 
+static void begin_process(struct thread *thread, uint32_t number, struct parentage parentage)
+{
+	announce_process(thread->log, number, parentage);
+	thread_announce(thread);
+	if (!parentage.fork_was_announced)
+		announce_modules(thread->log);
+	if (thread->log->ring)
+		session_ring_doorbell(recording.session);
+}
+
+/* Only the forking thread lives on in a child. Returns the context that it is using. */
+static struct thread *keep_only_current(void)
+{
+	struct thread *current = thread_current();
+
+	threads = next_to_try = NULL;
+	enlist(own_thread);
+	/* The child's own requests come after all that it inherits. */
+	for (struct thread *context = own_thread; context; context = context->nested)
+		context->next_request = context->next_slow_request = context->requests_end = 0;
+	current->nested = NULL;
+	log_set_threaded(current != own_thread);
+	return current;
+}
+
+void thread_become_child(uint32_t number, bool was_announced)
+{
+	struct thread *current = keep_only_current();
+
+	invariant(slow_lock_is_held());
+	heap_restart_page_guard_count();
+	begin_process(current, number,
+	              (struct parentage){ recording.process, was_announced, requests_taken });
+	for (struct thread *outer = own_thread; outer != current; outer = outer->nested) {
+		log_open(outer->log, false);
+		thread_announce(outer);
+	}
+}
+
+/* For a child whose fork ran no handlers: _Fork, or the bare system call. */
+static void adopt_unannounced_child(void)
+{
+	slow_lock();
+	thread_become_child(recording_new_process(), false);
+	unwind_repeat();
+	slow_unlock();
+}
+
+bool thread_start(void)
+{
+	own_thread = create();
+	if (!own_thread)
+		return false;
+	log_start(adopt_unannounced_child);
+	enlist(own_thread);
+	offer_signal_stack(own_thread);
+	settings.is_active = true;
+	begin_process(own_thread, recording_new_process(), (struct parentage){ 0 });
+	thread_leave(own_thread);
+	return true;
+}
+
 struct thread *thread_enter_slow(void)
 {
-	if (!runtime.is_started) {
-		runtime_start();
-		return thread_enter();
-	}
-	if (!runtime.is_active)
+
+	if (!settings.is_active)
 		return NULL;
 	if (!threads->log->entries)
 		slow_lock_after_fork();
@@ -145,7 +205,7 @@ struct thread *thread_enter_slow(void)
 	if (!own_thread && !threads->log->entries)
 		idle_thread = own_thread = threads;
 	if (own_thread && !own_thread->log->entries)
-		fork_adopt_child();
+		adopt_unannounced_child();
 	struct thread *thread = idle_thread;
 
 	idle_thread = NULL;
@@ -161,6 +221,7 @@ struct thread *thread_current(void)
 {
 	struct thread *thread = own_thread;
 
+	invariant(thread);
 	while (thread->nested && thread->nested->in_use)
 		thread = thread->nested;
 	return thread;
@@ -170,31 +231,18 @@ void thread_force_slow_paths(void)
 {
 	slow_lock();
 	for (struct thread *thread = threads; thread; thread = thread->next)
-		for (struct thread *set = thread; set; set = set->nested)
-			set->next_slow_request = 0;
+		for (struct thread *context = thread; context; context = context->nested)
+			context->next_slow_request = 0;
 	slow_unlock();
 }
 
-struct thread *thread_begin_first(void)
+void thread_take_requests(struct thread *thread)
 {
-	own_thread = create();
-	if (own_thread) {
-		enlist(own_thread);
-		offer_signal_stack(own_thread);
-	}
-	return own_thread;
+	thread->next_request = atomic_fetch_add(&requests_taken, REQUEST_RANGE) + 1;
+	thread->requests_end = thread->next_request + REQUEST_RANGE;
 }
 
-struct thread *thread_keep_only_current(void)
+uint64_t thread_requests_taken(void)
 {
-	struct thread *current = thread_current();
-
-	threads = next_to_try = NULL;
-	enlist(own_thread);
-	/* The child's own requests come after all that it inherits. */
-	for (struct thread *set = own_thread; set; set = set->nested)
-		set->next_request = set->next_slow_request = set->requests_end = 0;
-	current->nested = NULL;
-	runtime.is_threaded = runtime.session && current != own_thread;
-	return current;
+	return requests_taken;
 }

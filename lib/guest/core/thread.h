@@ -1,11 +1,13 @@
 /*
- * What a thread needs to allocate: a log, an unwinder and a share of the heap. A signal handler
- * that interrupts the runtime gets another set, and a set whose thread has ended goes to a new one.
+ * A thread's context is what it needs to allocate: a log, an unwinder and a cache of the heap. A
+ * thread is "inside the runtime" from thread_enter() to thread_leave(). A signal handler that
+ * interrupts it there gets a nested context. The context of an ended thread goes to a new one.
  */
 #pragma once
 
 #include "guest/core/log.h"
-#include "guest/unwind/walk.h"
+#include "guest/unwind/unwind.h"
+#include "shared/base/invariant.h"
 #include "shared/heap/heap.h"
 
 struct thread {
@@ -18,15 +20,16 @@ struct thread {
 
 	int tid;
 	void *resizing;            /* the block that the request at hand is to replace */
-	bool in_use;               /* tracked for nested sets only */
+	bool in_use;               /* tracked for nested contexts only */
 	bool is_in_system_realloc; /* inside the system's realloc, where no scan can see the block
 	                            */
 	struct thread *nested;     /* for a handler that interrupts this one */
 	struct thread *next;       /* in the process's list */
 	void *signal_stack;
+	int postponed_signal; /* a fatal one that came during the system's realloc */
 };
 
-/* The calling thread's own set while it is outside the runtime; else NULL. */
+/* The calling thread's context while it is outside the runtime; else NULL. */
 extern THREAD_LOCAL struct thread *idle_thread;
 extern THREAD_LOCAL struct thread *own_thread;
 
@@ -46,6 +49,7 @@ static ALWAYS_INLINE struct thread *thread_enter(void)
 
 static ALWAYS_INLINE void thread_leave(struct thread *thread)
 {
+	invariant(!idle_thread);
 	atomic_signal_fence(memory_order_seq_cst);
 	if (likely(thread == own_thread))
 		idle_thread = thread;
@@ -53,7 +57,7 @@ static ALWAYS_INLINE void thread_leave(struct thread *thread)
 		thread->in_use = false;
 }
 
-/* The set that the calling thread entered last. */
+/* The context that the calling thread entered last. */
 struct thread *thread_current(void);
 
 static ALWAYS_INLINE struct unwound thread_stack(struct thread *thread, struct call_site site)
@@ -64,9 +68,13 @@ static ALWAYS_INLINE struct unwound thread_stack(struct thread *thread, struct c
 /* Sends every thread's next request to policy_decide(). */
 void thread_force_slow_paths(void);
 
-/* Gives the process's first thread its set, and enters it. The log is not yet open. */
-struct thread *thread_begin_first(void);
-/* In a new child: forgets all sets but the current one, which it returns. */
-struct thread *thread_keep_only_current(void);
-/* Tells the recorder whose entries follow. */
-void thread_announce(struct thread *thread);
+/* Gives the context a new range of request numbers. Ranges spare threads a shared counter. */
+void thread_take_requests(struct thread *thread);
+/* No request so far has a higher number. */
+uint64_t thread_requests_taken(void);
+
+/* Gives the first thread its context, announces the process and makes the runtime active. False
+ * without memory. */
+bool thread_start(void);
+/* In a new child of fork, with the slow lock held: begins the process with that number. */
+void thread_become_child(uint32_t number, bool was_announced);

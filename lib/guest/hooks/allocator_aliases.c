@@ -2,6 +2,8 @@
 
 #include "guest/core/calls.h"
 #include "guest/loader/dynamic.h"
+#include "guest/loader/linking.h"
+#include "shared/system/glibc.h"
 
 #include <malloc.h>
 #include <stdio.h>
@@ -14,7 +16,6 @@ enum {
 };
 
 static void *(*next_mallocx)(size_t, int);
-static char gap[256];
 
 static void *allocate_with_flags(struct call_site site, size_t size, int flags)
 {
@@ -110,7 +111,7 @@ static void *replacement(const char *name)
 	const char *standard = standard_names[at - COUNT_OF(adapters)];
 	void *own = dynamic_find_own(standard);
 
-	return own ? own : dynamic_find(next_libc(), standard);
+	return own ? own : dynamic_find(glibc_object().map, standard);
 }
 
 static bool handles_blocks(const char *name)
@@ -132,7 +133,7 @@ static void *note_if_unfollowed(const char *name)
 	if ((strncmp(name, "mi_", 3) == 0 || strncmp(name, "tc_", 3) == 0) &&
 	    handles_blocks(name) && index_of(name) == COUNT_OF(names) &&
 	    dynamic_find(next_allocator.module, name))
-		snprintf(gap, sizeof gap,
+		snprintf(next_allocator.coverage_gap, sizeof next_allocator.coverage_gap,
 		         "The program uses %s, which heaptrace does not follow, so its heap was "
 		         "not checked; build it with plain malloc.",
 		         name);
@@ -149,22 +150,15 @@ static void rebind_users(dynamic_resolver *resolve)
 void allocator_aliases_start(void)
 {
 	if (next_allocator.is_glibc) {
-		if (runtime.has_own_malloc)
+		if (linking.has_own_malloc)
 			dynamic_rebind(dynamic_first_module(), replacement);
 		return;
 	}
 	rebind_users(note_if_unfollowed);
-	if (*gap) {
-		runtime.is_debug = false;
+	if (*next_allocator.coverage_gap)
 		return;
-	}
 	next_mallocx = allocators_own("mallocx");
 	dynamic_rebind(next_allocator.module, allocators_own);
 	rebind_users(replacement);
 	dynamic_redirect(next_allocator.module, names, COUNT_OF(names), replacement);
-}
-
-const char *allocator_calls_gap(void)
-{
-	return gap;
 }

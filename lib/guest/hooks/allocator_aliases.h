@@ -4,7 +4,6 @@
  */
 #pragma once
 
-/* Before the heap starts. If the program uses one that is not followed, it ends debug mode. */
+/* Before the heap starts. If the program uses one that is not followed, it sets
+ * `next_allocator.coverage_gap`. */
 void allocator_aliases_start(void);
-/* Says which one that was; else "". */
-const char *allocator_calls_gap(void);

@@ -1,19 +1,14 @@
 /* dlopen, which looks at its caller to find the search path, and so must not see us. */
-#include "guest/hooks/dlopen.h"
 
+#include "guest/core/settings.h"
 #include "guest/core/thread.h"
 #include "guest/hooks/operators.h"
+#include "guest/hooks/start.h"
+#include "guest/loader/originals.h"
 #include "shared/session/program.h"
 
 #include <dlfcn.h>
 #include <string.h>
-
-static void *(*next_dlopen)(const char *, int);
-
-void loading_start(void)
-{
-	FIND_NEXT(next_dlopen, "dlopen");
-}
 
 /* A library that was unpacked for the purpose is often deleted as soon as it is loaded. */
 static void announce_loading(const char *name)
@@ -36,11 +31,11 @@ static void announce_loading(const char *name)
 __attribute__((used)) static void *prepare_dlopen(const char *path, int flags)
 {
 	runtime_start();
-	if (runtime.is_active && flags & RTLD_DEEPBIND)
+	if (settings.is_active && flags & RTLD_DEEPBIND)
 		operators_redirect_library();
 	if (path && strchr(path, '/') && strncmp(path, "/usr/", strlen("/usr/")) != 0)
 		announce_loading(path);
-	return next_dlopen;
+	return ORIGINAL(dlopen);
 }
 
 CPU_FORWARDING_STUB(dlopen, prepare_dlopen);

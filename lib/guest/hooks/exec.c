@@ -2,14 +2,17 @@
  * Follows the program into the images that it starts, whatever environment it gives them, and
  * tells the recorder to expect each. All of it must be safe in a child of vfork.
  */
-#include "guest/hooks/exec.h"
 
+#include "guest/core/process.h"
+#include "guest/core/recording.h"
+#include "guest/core/settings.h"
 #include "guest/core/thread.h"
+#include "guest/hooks/start.h"
+#include "guest/loader/originals.h"
 #include "guest/scan/proc.h"
 #include "shared/session/program.h"
 
 #include <alloca.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -23,30 +26,14 @@ typedef int spawner(pid_t *pid, const char *path, const posix_spawn_file_actions
                     const posix_spawnattr_t *attributes, char *const arguments[],
                     char *const environment[]);
 
-static int (*next_execve)(const char *, char *const[], char *const[]);
-static int (*next_execvpe)(const char *, char *const[], char *const[]);
-static spawner *next_posix_spawn, *next_posix_spawnp;
-static int (*next_system)(const char *);
-static FILE *(*next_popen)(const char *, const char *);
-
-void exec_calls_start(void)
-{
-	FIND_NEXT(next_execve, "execve");
-	FIND_NEXT(next_execvpe, "execvpe");
-	FIND_NEXT(next_posix_spawn, "posix_spawn");
-	FIND_NEXT(next_posix_spawnp, "posix_spawnp");
-	FIND_NEXT(next_system, "system");
-	FIND_NEXT(next_popen, "popen");
-}
-
 /* Where the loader would complain about the runtime, it is left out. */
 static struct preload preload_for(const char *path)
 {
-	const char *library = runtime.session->runtime_path;
+	const char *library = recording.session->runtime_path;
 	bool loadable = kernel_call(SYS_faccessat, AT_FDCWD, library, R_OK) == 0 &&
 	                !program_is_for_another_machine(path);
 
-	return (struct preload){ library, loadable ? runtime.session_value : NULL };
+	return (struct preload){ library, loadable ? recording.session_value : NULL };
 }
 
 /* A macro, because the room must outlive it and no memory may be mapped after vfork. */
@@ -59,8 +46,8 @@ static struct preload preload_for(const char *path)
 	})
 
 /*
- * Ends outside the runtime: after an exec in a child of vfork, the parent carries on with this
- * thread's memory as it was left.
+ * Leaves the runtime before the exec. After an exec in a child of vfork, the parent carries on with
+ * this thread's memory as the child left it.
  */
 static void announce_launch(enum message_kind kind, struct launch_message launch, const char *path)
 {
@@ -70,7 +57,7 @@ static void announce_launch(enum message_kind kind, struct launch_message launch
 		return;
 	log_message(thread->log, kind, &launch, sizeof launch, path);
 	/* Our own file may be deleted next, and the recorder has yet to open it. */
-	if (kind == MESSAGE_LAUNCH && (int)launch.pid == runtime.pid)
+	if (kind == MESSAGE_LAUNCH && (int)launch.pid == process.pid)
 		log_sync(thread->log);
 	thread_leave(thread);
 }
@@ -78,7 +65,7 @@ static void announce_launch(enum message_kind kind, struct launch_message launch
 static bool is_recorded(void)
 {
 	runtime_start();
-	return runtime.is_active && runtime.session;
+	return settings.is_active && recording.session;
 }
 
 struct exec {
@@ -95,9 +82,9 @@ struct exec {
 static int exec_as_asked(const struct exec *exec, char *const environment[])
 {
 	if (exec->how == BY_PATH)
-		return next_execve(exec->name, exec->arguments, environment);
+		return ORIGINAL(execve)(exec->name, exec->arguments, environment);
 	if (exec->how == BY_SEARCH)
-		return next_execvpe(exec->name, exec->arguments, environment);
+		return ORIGINAL(execvpe)(exec->name, exec->arguments, environment);
 	errno = (int)-kernel_call(SYS_execveat, exec->fd, exec->name, exec->arguments, environment,
 	                          exec->flags);
 	return -1;
@@ -125,7 +112,7 @@ static int follow_exec(const struct exec *exec, char *const environment[])
 
 	if (!is_recorded() || !exec->name)
 		return exec_as_asked(exec, environment);
-	struct launch_message launch = { session_stamp(runtime.session),
+	struct launch_message launch = { session_stamp(recording.session),
 		                         (uint32_t)kernel_call(SYS_getpid) };
 
 	locate(exec, path);
@@ -202,7 +189,7 @@ DEFINE_LIST_EXEC(execl, BY_PATH, false)
 DEFINE_LIST_EXEC(execle, BY_PATH, true)
 DEFINE_LIST_EXEC(execlp, BY_SEARCH, false)
 
-static int follow_spawn(spawner *const *spawn, pid_t *pid, const char *name,
+static int follow_spawn(bool searches, pid_t *pid, const char *name,
                         const posix_spawn_file_actions_t *actions,
                         const posix_spawnattr_t *attributes, char *const arguments[],
                         char *const environment[])
@@ -210,13 +197,16 @@ static int follow_spawn(spawner *const *spawn, pid_t *pid, const char *name,
 	char path[PATH_MAX];
 	pid_t child;
 
-	if (!is_recorded())
-		return (*spawn)(pid, name, actions, attributes, arguments, environment);
-	uint64_t stamp = session_stamp(runtime.session);
+	bool recorded = is_recorded();
+	spawner *spawn = searches ? ORIGINAL(posix_spawnp) : ORIGINAL(posix_spawn);
 
-	program_locate(name, spawn == &next_posix_spawnp, path);
-	int error = (*spawn)(&child, name, actions, attributes, arguments,
-	                     FOLLOWING(environment, path));
+	if (!recorded)
+		return spawn(pid, name, actions, attributes, arguments, environment);
+	uint64_t stamp = session_stamp(recording.session);
+
+	program_locate(name, searches, path);
+	int error =
+		spawn(&child, name, actions, attributes, arguments, FOLLOWING(environment, path));
 
 	if (error)
 		return error;
@@ -230,16 +220,14 @@ EXPORTED int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_ac
                          const posix_spawnattr_t *attributes, char *const arguments[],
                          char *const environment[])
 {
-	return follow_spawn(&next_posix_spawn, pid, path, actions, attributes, arguments,
-	                    environment);
+	return follow_spawn(false, pid, path, actions, attributes, arguments, environment);
 }
 
 EXPORTED int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions,
                           const posix_spawnattr_t *attributes, char *const arguments[],
                           char *const environment[])
 {
-	return follow_spawn(&next_posix_spawnp, pid, name, actions, attributes, arguments,
-	                    environment);
+	return follow_spawn(true, pid, name, actions, attributes, arguments, environment);
 }
 
 /* These two start the shell inside libc, with `environ`, which is swapped only if it must be. */
@@ -251,9 +239,9 @@ static void run_shell(const char *command, const char *mode, int *status, FILE *
 	if (following != own)
 		environ = following;
 	if (status)
-		*status = next_system(command);
+		*status = ORIGINAL(system)(command);
 	else
-		*stream = next_popen(command, mode);
+		*stream = ORIGINAL(popen)(command, mode);
 	if (following != own && environ == following)
 		environ = own;
 }
@@ -279,10 +267,10 @@ static uint32_t youngest_child(void)
 	return pid;
 }
 
-/* The program may end before the shell has said a word. */
+/* The shell is announced, since the program may end before the shell has joined the session. */
 EXPORTED FILE *popen(const char *command, const char *mode)
 {
-	struct launch_message launch = { is_recorded() ? session_stamp(runtime.session) : 0, 0 };
+	struct launch_message launch = { is_recorded() ? session_stamp(recording.session) : 0, 0 };
 	FILE *stream;
 
 	run_shell(command, mode, NULL, &stream);

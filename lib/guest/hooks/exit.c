@@ -1,18 +1,16 @@
 /* The endings that run no exit handler. */
-#include "guest/hooks/exit.h"
 
-#include "guest/core/process.h"
+#include "guest/core/settings.h"
+#include "guest/hooks/start.h"
 #include "guest/inspect/ending.h"
+#include "guest/loader/originals.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <paths.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-static int (*next_clone)(int (*)(void *), void *, int, void *, ...);
 
 /* An exported name's address may be a stub in the executable, and would match no frame. */
 static _Noreturn void exit_at_once(int status)
@@ -22,13 +20,6 @@ static _Noreturn void exit_at_once(int status)
 
 EXPORTED void _exit(int status) __attribute__((alias("exit_at_once")));
 EXPORTED void _Exit(int status) __attribute__((alias("exit_at_once")));
-
-/* glibc calls these as it does the handlers of __cxa_atexit, with the status. */
-static void after_quick_handlers(void *argument, int status)
-{
-	(void)argument;
-	ending_by_exit((uintptr_t)quick_exit, status);
-}
 
 /* libc's own would end the parent behind our back. */
 EXPORTED int daemon(int keep_directory, int keep_streams)
@@ -77,14 +68,8 @@ EXPORTED int clone(int (*function)(void *), void *stack, int flags, void *argume
 	pid_t *child_tid = va_arg(rest, pid_t *);
 
 	va_end(rest);
-	if (function && runtime.is_active && !(flags & (CLONE_VM | CLONE_SETTLS)))
-		return next_clone(run_cloned, stack, flags, &start, parent_tid, tls, child_tid);
-	return next_clone(function, stack, flags, argument, parent_tid, tls, child_tid);
-}
-
-void exit_calls_start(void)
-{
-	FIND_NEXT(next_clone, "clone");
-	if (runtime.session && runtime.is_active)
-		at_quick_exit((void (*)(void))after_quick_handlers);
+	if (function && settings.is_active && !(flags & (CLONE_VM | CLONE_SETTLS)))
+		return ORIGINAL(clone)(run_cloned, stack, flags, &start, parent_tid, tls,
+		                       child_tid);
+	return ORIGINAL(clone)(function, stack, flags, argument, parent_tid, tls, child_tid);
 }

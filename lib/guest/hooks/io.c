@@ -3,12 +3,11 @@
  * EFAULT, and the bug would pass unseen. So for a buffer that reaches a guard, we make the access.
  */
 #undef _FORTIFY_SOURCE
-#include "guest/hooks/io.h"
 
-#include "guest/core/process.h"
+#include "guest/hooks/start.h"
+#include "guest/loader/originals.h"
 #include "shared/heap/heap.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -17,21 +16,6 @@
 
 #undef fread_unlocked
 #undef fwrite_unlocked
-
-/* clang-format off */
-#define IO_CALLS(X) \
-	X(read) X(pread) X(recv) X(recvfrom) X(fread) X(fread_unlocked) X(write) X(pwrite) \
-	X(send) X(sendto) X(fwrite) X(fwrite_unlocked)
-/* clang-format on */
-#define DECLARE_NEXT(name) static __typeof__(name) *next_##name;
-#define LOOK_UP(name) FIND_NEXT(next_##name, #name);
-
-IO_CALLS(DECLARE_NEXT)
-
-void io_calls_start(void)
-{
-	IO_CALLS(LOOK_UP)
-}
 
 /* Room for input that may not fit its buffer; NULL if it is sure to. */
 static void *landing_for(const void *buffer, size_t size)
@@ -70,83 +54,84 @@ static void touch_output(const void *buffer, size_t size)
 
 EXPORTED ssize_t read(int fd, void *buffer, size_t size)
 {
-	RECEIVE(next_read, fd, buffer, size);
+	RECEIVE(ORIGINAL(read), fd, buffer, size);
 }
 
 EXPORTED ssize_t pread(int fd, void *buffer, size_t size, off_t offset)
 {
-	RECEIVE(next_pread, fd, buffer, size, offset);
+	RECEIVE(ORIGINAL(pread), fd, buffer, size, offset);
 }
 
 EXPORTED ssize_t recv(int fd, void *buffer, size_t size, int flags)
 {
-	RECEIVE(next_recv, fd, buffer, size, flags);
+	RECEIVE(ORIGINAL(recv), fd, buffer, size, flags);
 }
 
 EXPORTED ssize_t recvfrom(int fd, void *buffer, size_t size, int flags, __SOCKADDR_ARG sender,
                           socklen_t *sender_size)
 {
-	RECEIVE(next_recvfrom, fd, buffer, size, flags, sender, sender_size);
+	RECEIVE(ORIGINAL(recvfrom), fd, buffer, size, flags, sender, sender_size);
 }
 
 /* stdio hands a big buffer straight to the kernel. */
-static size_t read_items(__typeof__(fread) *const *next, void *buffer, size_t item_size,
-                         size_t count, FILE *stream)
+static size_t read_items(void *const *original, void *buffer, size_t item_size, size_t count,
+                         FILE *stream)
 {
 	size_t size = item_size * count;
 	void *landing = landing_for(buffer, size);
+	__typeof__(fread) *next = *original;
 
 	if (!landing)
-		return (*next)(buffer, item_size, count, stream);
-	return (size_t)deliver(buffer, landing, size, (ssize_t)(*next)(landing, 1, size, stream)) /
+		return next(buffer, item_size, count, stream);
+	return (size_t)deliver(buffer, landing, size, (ssize_t)next(landing, 1, size, stream)) /
 	       item_size;
 }
 
 EXPORTED size_t fread(void *buffer, size_t item_size, size_t count, FILE *stream)
 {
-	return read_items(&next_fread, buffer, item_size, count, stream);
+	return read_items(&originals.fread, buffer, item_size, count, stream);
 }
 
 EXPORTED size_t fread_unlocked(void *buffer, size_t item_size, size_t count, FILE *stream)
 {
-	return read_items(&next_fread_unlocked, buffer, item_size, count, stream);
+	return read_items(&originals.fread_unlocked, buffer, item_size, count, stream);
 }
 
 EXPORTED ssize_t write(int fd, const void *buffer, size_t size)
 {
 	touch_output(buffer, size);
-	return next_write(fd, buffer, size);
+	return ORIGINAL(write)(fd, buffer, size);
 }
 
 EXPORTED ssize_t pwrite(int fd, const void *buffer, size_t size, off_t offset)
 {
 	touch_output(buffer, size);
-	return next_pwrite(fd, buffer, size, offset);
+	return ORIGINAL(pwrite)(fd, buffer, size, offset);
 }
 
 EXPORTED ssize_t send(int fd, const void *buffer, size_t size, int flags)
 {
 	touch_output(buffer, size);
-	return next_send(fd, buffer, size, flags);
+	return ORIGINAL(send)(fd, buffer, size, flags);
 }
 
 EXPORTED ssize_t sendto(int fd, const void *buffer, size_t size, int flags,
                         __CONST_SOCKADDR_ARG receiver, socklen_t receiver_size)
 {
 	touch_output(buffer, size);
-	return next_sendto(fd, buffer, size, flags, receiver, receiver_size);
+	return ORIGINAL(sendto)(fd, buffer, size, flags, receiver, receiver_size);
 }
 
 EXPORTED size_t fwrite(const void *buffer, size_t item_size, size_t count, FILE *stream)
 {
 	touch_output(buffer, item_size * count);
-	return next_fwrite(buffer, item_size, count, stream);
+	return ORIGINAL(fwrite)(buffer, item_size, count, stream);
 }
 
 EXPORTED size_t fwrite_unlocked(const void *buffer, size_t item_size, size_t count, FILE *stream)
 {
 	touch_output(buffer, item_size * count);
-	return next_fwrite_unlocked(buffer, item_size, count, stream);
+	return ORIGINAL(fwrite_unlocked)(buffer, item_size, count, stream);
 }
 
 /* Their names in a program compiled with _FILE_OFFSET_BITS=64. */

@@ -1,7 +1,9 @@
 /* The C entry points, with glibc's treatment of odd arguments. */
 #include "guest/core/calls.h"
+#include "guest/core/settings.h"
+#include "guest/hooks/start.h"
+#include "shared/system/glibc.h"
 
-#include <gnu/libc-version.h>
 #include <malloc.h>
 #include <stdlib.h>
 
@@ -11,12 +13,12 @@ EXPORTED void free_aligned_sized(void *pointer, size_t alignment, size_t size);
 
 EXPORTED void *malloc(size_t size)
 {
-	return allocate_inline(CALL_SITE(), size, 0, CALL_MALLOC);
+	return allocate_inline(HOOK_CALL_SITE(), size, 0, CALL_MALLOC);
 }
 
 EXPORTED void free(void *pointer)
 {
-	free_inline(CALL_SITE(), pointer, CALL_FREE);
+	free_inline(HOOK_CALL_SITE(), pointer, CALL_FREE);
 }
 
 EXPORTED void *calloc(size_t count, size_t size)
@@ -25,12 +27,12 @@ EXPORTED void *calloc(size_t count, size_t size)
 
 	if (__builtin_mul_overflow(count, size, &total))
 		total = SIZE_MAX;
-	return allocate_inline(CALL_SITE(), total, 0, CALL_CALLOC);
+	return allocate_inline(HOOK_CALL_SITE(), total, 0, CALL_CALLOC);
 }
 
 EXPORTED void *realloc(void *pointer, size_t size)
 {
-	return call_reallocate(CALL_SITE(), pointer, size);
+	return call_reallocate(HOOK_CALL_SITE(), pointer, size);
 }
 
 static bool is_power_of_two(size_t value)
@@ -52,24 +54,24 @@ static void *allocate_aligned(struct call_site site, size_t alignment, size_t si
 
 EXPORTED void *memalign(size_t alignment, size_t size)
 {
-	return allocate_aligned(CALL_SITE(), alignment, size, CALL_MEMALIGN);
+	return allocate_aligned(HOOK_CALL_SITE(), alignment, size, CALL_MEMALIGN);
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t size)
 {
 	/* Older versions round the alignment up, as memalign does. */
-	if (!is_power_of_two(alignment) && strverscmp(gnu_get_libc_version(), "2.38") >= 0) {
+	if (!is_power_of_two(alignment) && glibc_is_at_least("2.38")) {
 		errno = EINVAL;
 		return NULL;
 	}
-	return allocate_aligned(CALL_SITE(), alignment, size, CALL_ALIGNED_ALLOC);
+	return allocate_aligned(HOOK_CALL_SITE(), alignment, size, CALL_ALIGNED_ALLOC);
 }
 
 EXPORTED int posix_memalign(void **result, size_t alignment, size_t size)
 {
 	if (!is_power_of_two(alignment) || alignment < sizeof(void *))
 		return EINVAL;
-	void *block = allocate_aligned(CALL_SITE(), alignment, size, CALL_POSIX_MEMALIGN);
+	void *block = allocate_aligned(HOOK_CALL_SITE(), alignment, size, CALL_POSIX_MEMALIGN);
 
 	if (!block)
 		return ENOMEM;
@@ -79,14 +81,14 @@ EXPORTED int posix_memalign(void **result, size_t alignment, size_t size)
 
 EXPORTED void *valloc(size_t size)
 {
-	return allocate_aligned(CALL_SITE(), PAGE_BYTES, size, CALL_VALLOC);
+	return allocate_aligned(HOOK_CALL_SITE(), PAGE_BYTES, size, CALL_VALLOC);
 }
 
 EXPORTED void *pvalloc(size_t size)
 {
 	size_t rounded = ROUND_UP(size, PAGE_BYTES);
 
-	return allocate_aligned(CALL_SITE(), PAGE_BYTES, rounded < size ? SIZE_MAX : rounded,
+	return allocate_aligned(HOOK_CALL_SITE(), PAGE_BYTES, rounded < size ? SIZE_MAX : rounded,
 	                        CALL_PVALLOC);
 }
 
@@ -97,27 +99,26 @@ EXPORTED size_t malloc_usable_size(void *pointer)
 
 	if (heap_owns(pointer))
 		return heap_find_live(pointer, &block) ? block.size : 0;
-	if (!runtime.uses_spare_bytes)
-		runtime.uses_spare_bytes = true;
-	return pointer && !(runtime.is_debug && next_allocator.is_glibc)
-	               ? next_allocator.usable_size(pointer)
+
+	return pointer && !(settings.is_debug && next_allocator.is_glibc)
+	               ? next_usable_size(pointer)
 	               : 0;
 }
 
 void cfree(void *pointer)
 {
-	call_free(CALL_SITE(), pointer, CALL_FREE);
+	call_free(HOOK_CALL_SITE(), pointer, CALL_FREE);
 }
 
 void free_sized(void *pointer, size_t size)
 {
 	(void)size;
-	call_free(CALL_SITE(), pointer, CALL_FREE);
+	call_free(HOOK_CALL_SITE(), pointer, CALL_FREE);
 }
 
 void free_aligned_sized(void *pointer, size_t alignment, size_t size)
 {
 	(void)alignment;
 	(void)size;
-	call_free(CALL_SITE(), pointer, CALL_FREE);
+	call_free(HOOK_CALL_SITE(), pointer, CALL_FREE);
 }

@@ -1,6 +1,8 @@
 #include "guest/hooks/operators.h"
 
 #include "guest/core/calls.h"
+#include "guest/core/settings.h"
+#include "guest/hooks/start.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/linking.h"
 #include "shared/system/slow_lock.h"
@@ -52,20 +54,19 @@ static void *library_operators[OPERATOR_COUNT];
 
 /* They are the program's replacements instead, each for the forms that the standard sends to it. */
 static bool forwards_directly;
-
-static const struct link_map *own_module(void)
-{
-	return dynamic_module_of((const void *)own_module);
-}
+/* The program replaces some form of new or delete. */
+static bool has_own_operators;
+/* Known to be false, and the runtime has started: the common case needs only this one test. */
+static bool operators_are_ours;
 
 static const struct link_map *library(void)
 {
-	return dynamic_definer(own_module()->l_next, GET_NEW_HANDLER);
+	return dynamic_definer(dynamic_own_module()->l_next, GET_NEW_HANDLER);
 }
 
 static bool is_redirected(const struct link_map *map)
 {
-	return dynamic_find(map, names[0]) == dynamic_find(own_module(), names[0]);
+	return dynamic_find(map, names[0]) == dynamic_find(dynamic_own_module(), names[0]);
 }
 
 static void *library_operator(enum operator_index index)
@@ -78,35 +79,58 @@ static void *library_operator(enum operator_index index)
 
 static bool adopt_replacements(void);
 
-void operators_start(void)
+static void find_replacements(void)
 {
 	if (archive_find && adopt_replacements())
 		return;
-	for (const struct link_map *map = dynamic_first_module(); map != own_module();
+	for (const struct link_map *map = dynamic_first_module(); map != dynamic_own_module();
 	     map = map->l_next)
 		for (int i = 0; i < OPERATOR_COUNT; i++)
-			runtime.has_own_operators |= dynamic_find(map, names[i]) != NULL;
+			has_own_operators |= dynamic_find(map, names[i]) != NULL;
 	/*
 	 * A library that the program links may replace them too. Allocators do so only for speed.
 	 */
-	for (const struct link_map *map = own_module()->l_next; map && map != library();
+	for (const struct link_map *map = dynamic_own_module()->l_next; map && map != library();
 	     map = map->l_next)
 		if (!dynamic_find(map, "malloc") && dynamic_find(map, names[0]))
-			runtime.has_own_operators = true;
-	runtime.has_own_operators |= runtime.has_own_malloc;
-	for (int i = 0; runtime.has_own_operators && i < OPERATOR_COUNT; i++) {
-		const struct link_map *map = linking_next_definer(own_module()->l_next, names[i]);
+			has_own_operators = true;
+	has_own_operators |= linking.has_own_malloc;
+	for (int i = 0; has_own_operators && i < OPERATOR_COUNT; i++) {
+		const struct link_map *map =
+			linking_next_definer(dynamic_own_module()->l_next, names[i]);
 
 		/* An allocator's would not forward, and would be handed our blocks. */
-		if (map && map == next_allocator.module && !runtime.has_own_malloc)
+		if (map && map == next_allocator.module && !linking.has_own_malloc)
 			map = dynamic_definer(map->l_next, names[i]);
 		library_operators[i] = dynamic_find(map, names[i]);
 	}
 }
 
+/* A constructor, so that the modules are looked at before a thread can load or unload one. */
+__attribute__((constructor)) static void start_operators(void)
+{
+	static bool is_started;
+
+	if (is_started)
+		return;
+	is_started = true;
+	runtime_start();
+	if (settings.is_active)
+		find_replacements();
+	operators_are_ours = !has_own_operators;
+}
+
+static ALWAYS_INLINE bool are_replaced(void)
+{
+	if (likely(operators_are_ours))
+		return false;
+	start_operators();
+	return has_own_operators;
+}
+
 void operators_redirect_library(void)
 {
-	const struct link_map *map = runtime.has_own_operators ? NULL : library();
+	const struct link_map *map = has_own_operators ? NULL : library();
 
 	slow_lock();
 	if (map && !is_redirected(map)) {
@@ -192,10 +216,10 @@ static COLD void *new_as_malloc(struct call_site site, enum operator_index index
 static ALWAYS_INLINE void *new_at(struct call_site site, enum operator_index index,
                                   enum heap_call call, size_t size, size_t align, const void *tag)
 {
-	if (unlikely(runtime.has_own_operators) && library_operators[index])
-		return call_new(library_operators[index], size, align, tag);
-	if (unlikely(runtime.has_own_operators))
-		return new_as_malloc(site, index, size, align, tag);
+	if (are_replaced())
+		return library_operators[index]
+		               ? call_new(library_operators[index], size, align, tag)
+		               : new_as_malloc(site, index, size, align, tag);
 	void *block = index == 0 ? allocate_inline(site, size, 0, call)
 	                         : call_allocate(site, size, log2_of(align), call);
 
@@ -206,12 +230,13 @@ static ALWAYS_INLINE void delete_at(struct call_site site, enum operator_index i
                                     enum heap_call call, void *pointer, uintptr_t second,
                                     uintptr_t third)
 {
+	bool replaced = are_replaced();
 	void (*usual)(void *, uintptr_t, uintptr_t) = library_operators[index];
 
 	bool has_size_and_alignment =
 		index == INDEX_ZdlPvmSt11align_val_t || index == INDEX_ZdaPvmSt11align_val_t;
 
-	if (likely(!runtime.has_own_operators))
+	if (!replaced)
 		call_free(site, pointer, call);
 	else if (usual)
 		usual(pointer, has_size_and_alignment && forwards_directly ? third : second, third);
@@ -238,7 +263,7 @@ DELETE_OPERATORS(DEFINE_DELETE)
 
 void *operators_new(struct call_site site, size_t size, bool is_array)
 {
-	if (runtime.has_own_operators || !runtime.is_active)
+	if (are_replaced() || !settings.is_active)
 		return is_array ? _Znam(size) : _Znwm(size);
 	return is_array ? new_at(site, INDEX_Znam, CALL_NEW_ARRAY, size, 0, NULL)
 	                : new_at(site, INDEX_Znwm, CALL_NEW, size, 0, NULL);
@@ -285,6 +310,6 @@ static bool adopt_replacements(void)
 		library_operators[i] = linked[target] == own[target] ? NULL : linked[target];
 		forwards_directly |= library_operators[i] != NULL;
 	}
-	runtime.has_own_operators = forwards_directly;
+	has_own_operators = forwards_directly;
 	return forwards_directly;
 }

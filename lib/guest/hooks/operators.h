@@ -5,8 +5,6 @@
 
 #include <stddef.h>
 
-/* Finds out whether the program replaces any of them. */
-void operators_start(void);
 /* Sends those who would find the C++ library's operators by other ways to ours. */
 void operators_redirect_library(void);
 /* Plain new or new[], whoever defines it, as if called from `site`. It may throw. */

@@ -3,6 +3,8 @@
 #include "guest/core/process.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/next.h"
+#include "shared/session/environment.h"
+#include "shared/system/glibc.h"
 
 #include <alloca.h>
 #include <fcntl.h>
@@ -23,7 +25,10 @@ static const char *own_file(void)
 	return named.st_ino == own.st_ino && named.st_dev == own.st_dev ? name : OWN_FILE;
 }
 
-/* Linked statically, one exports only what it intercepts. Nothing else takes both of these. */
+/*
+ * A sanitizer that is linked statically exports only what it intercepts. Nothing else defines both
+ * of these names.
+ */
 static bool has_sanitizer(void)
 {
 	return dynamic_find(dynamic_definer(dynamic_first_module(), "__tls_get_addr"), "malloc");
@@ -31,12 +36,12 @@ static bool has_sanitizer(void)
 
 static void *find_in_libc(const char *name)
 {
-	return dynamic_find(next_libc(), name);
+	return dynamic_find(glibc_object().map, name);
 }
 
 void sanitizers_restart_without_runtime(char **environment)
 {
-	const struct link_map *ours = dynamic_module_of(&runtime);
+	const struct link_map *ours = dynamic_own_module();
 
 	/* Started as "ld.so PROGRAM", it no longer has the loader's arguments. */
 	if (!has_sanitizer() || !ours->l_prev || !*ours->l_name || !getauxval(AT_BASE))
@@ -47,6 +52,6 @@ void sanitizers_restart_without_runtime(char **environment)
 	size_t room = environment_room(environment, &without);
 
 	if (room && environment_find(environment, SESSION_VARIABLE))
-		kernel_call(SYS_execve, own_file(), runtime.arguments,
+		kernel_call(SYS_execve, own_file(), process.arguments,
 		            environment_with(environment, &without, alloca(room)));
 }

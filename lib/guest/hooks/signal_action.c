@@ -1,29 +1,14 @@
 /* The ways in which a program sets and reads its signal actions. */
-#include "guest/hooks/signal_action.h"
 
-#include "guest/core/process.h"
 #include "guest/core/thread.h"
+#include "guest/hooks/start.h"
+#include "guest/loader/originals.h"
 #include "guest/signals/mask.h"
 #include "guest/signals/signals.h"
 
-#include <dlfcn.h>
-
 typedef sighandler_t handler_setter(int number, sighandler_t handler);
 
-static int (*next_sigaction)(int, const struct sigaction *, struct sigaction *);
-static int (*next_sigaltstack)(const stack_t *, stack_t *);
-static handler_setter *next_signal, *next_sysv_signal, *next_sigset;
 static unsigned long hidden_from_masks[NSIG];
-
-void signal_calls_start(void)
-{
-	FIND_NEXT(next_sigaction, "sigaction");
-	FIND_NEXT(next_signal, "signal");
-	FIND_NEXT(next_sysv_signal, "sysv_signal");
-	FIND_NEXT(next_sigset, "sigset");
-	FIND_NEXT(next_sigaltstack, "sigaltstack");
-	signals_start(next_sigaction);
-}
 
 EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *earlier)
 {
@@ -31,7 +16,7 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
 	struct sigaction passed = action ? *action : (struct sigaction){ 0 };
 	unsigned long hidden = mask_hide(&passed.sa_mask);
 
-	if (next_sigaction(number, action ? &passed : NULL, earlier) != 0)
+	if (ORIGINAL(sigaction)(number, action ? &passed : NULL, earlier) != 0)
 		return -1;
 	if (earlier) {
 		signals_unmask(number, earlier);
@@ -44,10 +29,10 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
 	return 0;
 }
 
-static sighandler_t set_handler(handler_setter *const *setter, int number, sighandler_t handler)
+static sighandler_t set_handler(void *const *setter, int number, sighandler_t handler)
 {
 	runtime_start();
-	struct sigaction earlier = { .sa_handler = (*setter)(number, handler) };
+	struct sigaction earlier = { .sa_handler = ((handler_setter *)*setter)(number, handler) };
 
 	if (earlier.sa_handler != SIG_ERR)
 		hidden_from_masks[number] = 0;
@@ -58,29 +43,29 @@ static sighandler_t set_handler(handler_setter *const *setter, int number, sigha
 
 EXPORTED sighandler_t signal(int number, sighandler_t handler)
 {
-	return set_handler(&next_signal, number, handler);
+	return set_handler(&originals.signal, number, handler);
 }
 
 EXPORTED sighandler_t sysv_signal(int number, sighandler_t handler)
 {
-	return set_handler(&next_sysv_signal, number, handler);
+	return set_handler(&originals.sysv_signal, number, handler);
 }
 
 /* What signal() means in a program compiled as strict ISO C. */
 EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler)
 {
-	return set_handler(&next_sysv_signal, number, handler);
+	return set_handler(&originals.sysv_signal, number, handler);
 }
 
 EXPORTED sighandler_t sigset(int number, sighandler_t handler)
 {
-	return set_handler(&next_sigset, number, handler);
+	return set_handler(&originals.sigset, number, handler);
 }
 
 EXPORTED int sigaltstack(const stack_t *stack, stack_t *earlier)
 {
 	runtime_start();
-	int result = next_sigaltstack(stack, earlier);
+	int result = ORIGINAL(sigaltstack)(stack, earlier);
 
 	if (result == 0 && earlier && own_thread && earlier->ss_sp == own_thread->signal_stack)
 		*earlier = (stack_t){ .ss_flags = SS_DISABLE };

@@ -3,7 +3,10 @@
 
 #include "shared/system/pages.h"
 
-void mapping_calls_start(void);
+/* The code at `caller` has mapped that memory; NULL if it is being unmapped. */
+void allocator_memory_note_mapping(const void *start, size_t size, const void *caller);
+void allocator_memory_note_break(uintptr_t before, uintptr_t after, const void *caller);
+
 /* The lowest such mapping that overlaps `range`. Call with the slow lock held. */
 bool allocator_memory_first(struct range range, struct range *found);
 /* What the program itself took by moving the break, in address order. Likewise under the lock. */

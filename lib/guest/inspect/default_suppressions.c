@@ -1,37 +1,11 @@
 #include "guest/inspect/default_suppressions.h"
 
-#include "guest/core/calls.h"
+#include "guest/core/thread.h"
 #include "guest/loader/dynamic.h"
 
+#include <string.h>
+
 #define DEFAULT_SUPPRESSIONS "__lsan_default_suppressions"
-
-EXPORTED void __lsan_ignore_object(const void *pointer);
-EXPORTED void __lsan_disable(void);
-EXPORTED void __lsan_enable(void);
-
-void __lsan_ignore_object(const void *pointer)
-{
-	struct thread *thread = thread_enter();
-	struct heap_block block;
-
-	if (!thread)
-		return;
-	if (!runtime.is_debug)
-		log_write(thread->log, address_entry(LOG_ROOT, pointer, 0));
-	else if (heap_find(pointer, &block))
-		heap_set_type((const void *)block.address, BLOCK_IGNORE);
-	thread_leave(thread);
-}
-
-void __lsan_disable(void)
-{
-	policy_leak_checks_off++;
-}
-
-void __lsan_enable(void)
-{
-	policy_leak_checks_off -= policy_leak_checks_off > 0;
-}
 
 /* Looked up while there is one thread: later, another may be unloading a module. */
 static void *exported_suppressions;

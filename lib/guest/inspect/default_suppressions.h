@@ -1,4 +1,4 @@
-/* LeakSanitizer's interface, for programs that already speak it. */
+/* The rules that a program carries for LeakSanitizer. */
 #pragma once
 
 void default_suppressions_start(void);

@@ -3,18 +3,19 @@
 #include "guest/core/announce.h"
 #include "guest/core/errors.h"
 #include "guest/core/observer.h"
+#include "guest/core/process.h"
+#include "guest/core/recording.h"
+#include "guest/core/settings.h"
 #include "guest/inspect/default_suppressions.h"
 #include "guest/inspect/leaks.h"
 #include "guest/inspect/standalone.h"
-#include "guest/signals/signals.h"
+#include "shared/system/glibc.h"
 #include "shared/system/raw_signal.h"
 #include "shared/system/slow_lock.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-void _IO_list_lock(void);
 
 enum {
 	EXITS_AT_ONCE = 4,
@@ -33,9 +34,8 @@ static void report_crash(struct thread *thread, const struct ending *ending)
 	const siginfo_t *info = ending->crash;
 	struct call_site site = ending->crash_site;
 
-	/* A call through a bad pointer faults before the callee has a frame. */
-	if (info->si_signo == SIGSEGV && (uintptr_t)info->si_addr == site.pc && site.sp % 16 == 8)
-		site = (struct call_site){ *(const uintptr_t *)site.sp, site.sp + 8, site.fp };
+	if (info->si_signo == SIGSEGV && (uintptr_t)info->si_addr == site.pc)
+		site = cpu_site_of_bad_jump(site);
 	else
 		site.pc++;
 	struct heap_error error = { .kind = ERROR_CRASH,
@@ -59,14 +59,14 @@ static void finish(void *argument)
 		report_crash(thread, ending);
 	bool stopped = leaks_stop_world(&world, &ending->position);
 
-	announce_modules(thread);
-	if (runtime.is_debug)
+	announce_modules(thread->log);
+	if (settings.is_debug)
 		leaks_check_guards(ending->crash ? MOMENT_CRASH : MOMENT_EXIT);
 	if (!ending->crash)
 		leaks_scan(thread, stopped ? &world : NULL, 0);
 	if (errors_are_aborting() && !ending->end.by_signal)
 		ending->end = (struct end_message){ .status = SIGABRT, .by_signal = true };
-	ending->end.page_guarded = heap_page_guarded() - runtime.inherited_page_guards;
+	ending->end.page_guarded = heap_page_guarded();
 	log_message(thread->log, MESSAGE_END, &ending->end, sizeof ending->end, NULL);
 	log_sync(thread->log);
 }
@@ -105,14 +105,14 @@ static _Noreturn void die_by_abort(void)
 	raw_signal_take(SIGABRT, NULL, 0, 0);
 	kernel_signal_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGABRT));
 	for (;;)
-		signals_raise(SIGABRT);
+		kernel_raise(SIGABRT);
 }
 
 void ending_by_exit(uintptr_t function, int status)
 {
 	struct ending ending = { .end.status = status & 0xFF };
 
-	if (runtime.session && runtime_owns_process()) {
+	if (recording.session && process_is_current()) {
 		leaks_position_at(function, &ending.position);
 		default_suppressions_log();
 		end_process(&ending);
@@ -123,26 +123,38 @@ void ending_by_exit(uintptr_t function, int status)
 		kernel_call(SYS_exit_group, status);
 }
 
-/* When several threads call exit, each takes the next handler, and one that finds none ends all. */
+/*
+ * When several threads call exit, each takes the next exit handler, and one that finds none left
+ * ends the process at once. So this handler is registered several times, and registers itself
+ * again.
+ */
 static void end_recording(int status, void *argument)
 {
 	on_exit(end_recording, argument);
-	/* Else a stream that another thread closes next would lose the buffer that is taken from
-	 * it. */
-	if (runtime_owns_process())
-		_IO_list_lock();
+	/*
+	 * Without this lock, a stream that another thread closes meanwhile would lose its buffer.
+	 */
+	if (process_is_current())
+		glibc_lock_streams();
 	/* All that exit has left to do. It must come first: a stopped thread may hold a stream. */
 	fcloseall();
 	ending_by_exit((uintptr_t)exit, status);
+}
+
+/* glibc calls these as it does the handlers of __cxa_atexit, with the status. */
+static void after_quick_handlers(void *argument, int status)
+{
+	(void)argument;
+	ending_by_exit((uintptr_t)quick_exit, status);
 }
 
 static void at_exit(int status, void *argument)
 {
 	(void)status;
 	(void)argument;
-	if (observer.exit)
-		observer.exit();
-	if (!runtime.session)
+	if (observer->exit)
+		observer->exit();
+	if (!recording.session)
 		standalone_exit();
 }
 
@@ -150,7 +162,9 @@ static void at_exit(int status, void *argument)
 void ending_start(void)
 {
 	default_suppressions_start();
-	for (int i = 0; runtime.session && i < EXITS_AT_ONCE; i++)
+	for (int i = 0; recording.session && i < EXITS_AT_ONCE; i++)
 		on_exit(end_recording, NULL);
 	on_exit(at_exit, NULL);
+	if (recording.session)
+		at_quick_exit((void (*)(void))after_quick_handlers);
 }

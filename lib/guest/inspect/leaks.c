@@ -2,17 +2,21 @@
 
 #include "guest/core/policy.h"
 #include "guest/core/pools.h"
-#include "guest/hooks/allocator_aliases.h"
+#include "guest/core/process.h"
+#include "guest/core/recording.h"
+#include "guest/core/settings.h"
 #include "guest/inspect/system_blocks.h"
 #include "guest/loader/dynamic.h"
+#include "guest/loader/linking.h"
 #include "guest/loader/next.h"
 #include "guest/scan/faults.h"
+#include "guest/scan/scan.h"
+#include "guest/unwind/registers.h"
+#include "shared/system/glibc.h"
 
 enum {
 	START_FRAME_BYTES = 64
 };
-
-extern void *__libc_stack_end;
 
 void leaks_position_at(uintptr_t function, struct thread_position *position)
 {
@@ -40,9 +44,9 @@ static bool is_on_first_stack(struct call_site site)
 {
 	bool is_outermost = unwind_to_outermost(&site);
 
-	return (uintptr_t)__libc_stack_end - site.sp <= START_FRAME_BYTES ||
+	return glibc_main_stack_top() - site.sp <= START_FRAME_BYTES ||
 	       (is_outermost && !site.fp &&
-	        dynamic_module_of((const void *)site.pc) == next_libc());
+	        dynamic_module_of((const void *)site.pc) == glibc_object().map);
 }
 
 bool leaks_stop_world(struct stopped_threads *world, const struct thread_position *own)
@@ -55,14 +59,6 @@ bool leaks_stop_world(struct stopped_threads *world, const struct thread_positio
 		thread->may_be_in_coroutine = thread->site.pc && !is_on_first_stack(thread->site);
 	}
 	return true;
-}
-
-/* glibc describes its thread descriptor to debuggers: each field's bits, count and offset. */
-static size_t descriptor_offset(const char *description)
-{
-	const uint32_t *field = next_libc_datum(description);
-
-	return field ? field[2] : 0;
 }
 
 struct guard_check {
@@ -184,15 +180,12 @@ static bool scan_with_pieces(struct leak_scan scan)
 static struct leak_scan scan_of(const struct stopped_threads *world,
                                 const struct mapping_list *mappings)
 {
-	return (struct leak_scan){ .world = world,
-		                   .mappings = mappings,
-		                   .main_descriptor = runtime.main_descriptor,
-		                   .sealed_root = dynamic_sealed_libc_data(),
-		                   .main_stack_top = (uintptr_t)__libc_stack_end,
-		                   .thread_state_offset =
-		                           descriptor_offset("_thread_db_pthread_cancelhandling"),
-		                   .thread_priority_offset = descriptor_offset(
-					   "_thread_db_pthread_schedparam_sched_priority") };
+	return (struct leak_scan){ .roots = { .world = world,
+		                              .mappings = mappings,
+		                              .main_descriptor = process.main_descriptor,
+		                              .main_stack_top = glibc_main_stack_top(),
+		                              .thread_layout = next_thread_layout(),
+		                              .sealed_root = dynamic_sealed_libc_data() } };
 }
 
 bool leaks_find(const struct stopped_threads *world, void (*lost)(uint64_t request, bool indirect))
@@ -212,10 +205,11 @@ bool leaks_find(const struct stopped_threads *world, void (*lost)(uint64_t reque
 static const char *scan_blocks(struct log *log, struct leak_scan scan, uint32_t snapshot)
 {
 	struct system_blocks system_blocks = { 0 };
-	bool scanned = runtime.is_debug || system_blocks_fetch(&system_blocks, log, scan.mappings);
+	bool scanned =
+		settings.is_debug || system_blocks_fetch(&system_blocks, log, scan.roots.mappings);
 
-	scan.log_memory = mappings_find(scan.mappings, (uintptr_t)runtime.session);
-	scan.blocks = runtime.is_debug ? &debug_blocks : &system_blocks.set;
+	scan.roots.log_memory = mappings_find(scan.roots.mappings, (uintptr_t)recording.session);
+	scan.blocks = settings.is_debug ? &debug_blocks : &system_blocks.set;
 	if (scanned) {
 		log_message(log, MESSAGE_SCAN_BEGIN, &snapshot, sizeof snapshot, NULL);
 		scanned = scan_with_pieces(scan);
@@ -238,11 +232,11 @@ const char *leaks_scan(struct thread *thread, const struct stopped_threads *worl
 	scan.link = log_link;
 	if (!thread->log->ring)
 		return NULL;
-	if (runtime.has_own_malloc && !policy_requests_taken())
+	if (linking.has_own_malloc && !thread_requests_taken())
 		gap = "The program has its own malloc, so its heap was not seen; build it with the "
 		      "system's malloc, or with its allocator as a shared library.";
-	else if (*allocator_calls_gap())
-		gap = allocator_calls_gap();
+	else if (*next_allocator.coverage_gap)
+		gap = next_allocator.coverage_gap;
 	else if (own_thread->is_in_system_realloc)
 		gap = "The process ended from a signal handler that had interrupted realloc, so it "
 		      "was not scanned for leaks; record it in debug mode.";

@@ -1,4 +1,4 @@
-/* Looks the whole heap over. Call all of these inside the runtime, with the slow lock held. */
+/* Checks the guards and scans for leaks. Call these inside the runtime, with the slow lock held. */
 #pragma once
 
 #include "guest/core/thread.h"

@@ -2,17 +2,22 @@
 
 #include "guest/core/announce.h"
 #include "guest/core/errors.h"
+#include "guest/core/process.h"
+#include "guest/core/recording.h"
+#include "guest/core/settings.h"
 #include "guest/inspect/default_suppressions.h"
 #include "guest/inspect/leaks.h"
 #include "shared/system/slow_lock.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/single_threaded.h>
 
 enum {
 	SNAPSHOT_STACK_BYTES = 128 << 10,
-	/* Inside the runtime it takes a second log, after which every entry needs a stamp. */
+	/*
+	 * A snapshot inside the runtime needs a second log, and from then on every entry needs a
+	 * stamp. So it is put off this many times.
+	 */
 	TRIES_OUTSIDE_RUNTIME = 16
 };
 
@@ -23,15 +28,15 @@ struct snapshot {
 
 static uint32_t last_taken;
 
-/* What the report needs to know of a process, and would else learn only at its end. */
+/* Logs what the report needs to know of a process, and would otherwise learn only at its end. */
 static void describe_process(struct thread *thread)
 {
 	static uint32_t described;
 
-	announce_modules(thread);
-	if (described != runtime.process)
+	announce_modules(thread->log);
+	if (described != recording.process)
 		default_suppressions_log_inside(thread);
-	described = runtime.process;
+	described = recording.process;
 }
 
 static void check_and_scan(struct thread *thread, const struct stopped_threads *world,
@@ -39,7 +44,7 @@ static void check_and_scan(struct thread *thread, const struct stopped_threads *
 {
 	log_message(thread->log, MESSAGE_SNAPSHOT_BEGIN, &number, sizeof number, NULL);
 	describe_process(thread);
-	if (runtime.is_debug && world)
+	if (settings.is_debug && world)
 		leaks_check_guards(MOMENT_CHECK);
 	const char *gap = leaks_scan(thread, world, number);
 
@@ -77,10 +82,10 @@ static bool is_good_moment(void)
 /* Where it cannot be done now, nothing is said, and the recorder asks again. */
 static void on_request(const ucontext_t *context)
 {
-	struct snapshot snapshot = { runtime.session->wanted_snapshot, context };
+	struct snapshot snapshot = { recording.session->wanted_snapshot, context };
 	int saved_errno = errno;
 
-	if (!snapshot.number || !runtime_owns_process() || !is_good_moment() || !slow_try_lock())
+	if (!snapshot.number || !process_is_current() || !is_good_moment() || !slow_try_lock())
 		return;
 	char *stack = snapshot.number == last_taken ? NULL : pages_map(SNAPSHOT_STACK_BYTES);
 
@@ -99,14 +104,4 @@ static void on_request(const ucontext_t *context)
 void snapshot_start(void)
 {
 	stop_world_listen(on_request);
-}
-
-void snapshot_keep_listening(void)
-{
-	static bool has_threads;
-
-	if (has_threads || __libc_single_threaded || !runtime.session)
-		return;
-	has_threads = true;
-	snapshot_start();
 }

@@ -2,5 +2,3 @@
 #pragma once
 
 void snapshot_start(void);
-/* glibc takes the signal as the first thread is created. Call this soon after. */
-void snapshot_keep_listening(void);

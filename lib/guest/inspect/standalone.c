@@ -2,6 +2,7 @@
 
 #include "guest/core/checks.h"
 #include "guest/core/print.h"
+#include "guest/core/settings.h"
 #include "guest/inspect/census.h"
 #include "guest/inspect/leaks.h"
 
@@ -17,7 +18,7 @@ enum {
 	USAGE_STATUS = 2
 };
 
-static void set_option(const char *text, size_t length)
+static void set_option(struct heap_options *options, const char *text, size_t length)
 {
 	char name[LONGEST_OPTION] = "";
 	const char *expected = "a shorter option";
@@ -27,7 +28,7 @@ static void set_option(const char *text, size_t length)
 
 		if (*value)
 			*value++ = '\0';
-		expected = heap_option_set(&runtime.options, name + strspn(name, "-"), value);
+		expected = heap_option_set(options, name + strspn(name, "-"), value);
 	}
 	if (!expected)
 		return;
@@ -35,18 +36,20 @@ static void set_option(const char *text, size_t length)
 	kernel_call(SYS_exit_group, USAGE_STATUS);
 }
 
-void standalone_read_options(char *const environment[])
+struct heap_options standalone_read_options(char *const environment[])
 {
 	const char *text = environment_find(environment, OPTIONS_VARIABLE);
 
-	runtime.options = (struct heap_options)HEAP_OPTIONS_DEFAULT;
-	runtime.options.abort_on_error = true;
+	struct heap_options options = HEAP_OPTIONS_DEFAULT;
+
+	options.abort_on_error = true;
 	while (text && *(text += strspn(text, SEPARATORS))) {
 		size_t length = strcspn(text, SEPARATORS);
 
-		set_option(text, length);
+		set_option(&options, text, length);
 		text += length;
 	}
+	return options;
 }
 
 static void list_leaks(void)
@@ -70,10 +73,10 @@ void standalone_exit(void)
 		return;
 	bool is_damaged = checks_run(MOMENT_EXIT, 0, false).has_unhandled_damage;
 
-	if (runtime.options.list_leaks)
+	if (settings.options.list_leaks)
 		list_leaks();
 	thread_leave(thread);
-	if (is_damaged && runtime.options.abort_on_error) {
+	if (is_damaged && settings.options.abort_on_error) {
 		/* What exit would have done; unlike fflush, it waits for no stream's lock. */
 		fcloseall();
 		abort();

@@ -4,24 +4,14 @@
 #include "guest/loader/dynamic.h"
 #include "guest/loader/next.h"
 #include "guest/scan/faults.h"
+#include "shared/system/glibc.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-enum {
-	/* Each arena but glibc's first lies at a multiple of this, and begins with its size. */
-	GLIBC_ARENA_BYTES = 64 << 20,
-	GLIBC_CHUNK_HEADER = 16
-};
-
-struct glibc_arena_header {
-	uintptr_t arena, previous;
-	size_t size, mapped_size;
-};
-
 static size_t size_in_use(const struct live_block *block)
 {
-	return runtime.uses_spare_bytes && next_allocator.knows_sizes
+	return next_allocator.spare_bytes_are_used && next_allocator.knows_sizes
 	               ? MAX(next_allocator.usable_size((void *)block->address), block->size)
 	               : block->size;
 }
@@ -59,15 +49,11 @@ static void find_glibc_arenas(struct range range, void *context)
 
 	for (uintptr_t at = ROUND_UP(range.start, GLIBC_ARENA_BYTES); at < range.end;
 	     at += GLIBC_ARENA_BYTES) {
-		const struct glibc_arena_header *header = (const struct glibc_arena_header *)at;
+		size_t size = glibc_arena_size(at);
 
-		if (header->arena % GLIBC_ARENA_BYTES < PAGE_BYTES && header->arena > PAGE_BYTES &&
-		    header->size && header->size <= header->mapped_size &&
-		    header->mapped_size <= GLIBC_ARENA_BYTES &&
-		    header->mapped_size % PAGE_BYTES == 0)
-			search->failed |=
-				!page_array_push(&search->blocks->arenas,
-			                         (struct range){ at, at + header->mapped_size });
+		if (size)
+			search->failed |= !page_array_push(&search->blocks->arenas,
+			                                   (struct range){ at, at + size });
 	}
 }
 
@@ -120,17 +106,12 @@ static bool find_arenas(struct system_blocks *blocks, const struct mapping_list 
 	return !search.failed && add_allocator_data(blocks);
 }
 
-/*
- * glibc's lists point to chunk headers, and a header's first word lies in the last bytes of the
- * block before it. Such a pointer into that block is not the program's. Another allocator may be
- * a thin layer over glibc's.
- */
+/* Such a pointer is not the program's. Another allocator may be a thin layer over glibc's. */
 static bool is_glibc_link(const struct scan_block *block, uintptr_t address, uintptr_t source)
 {
-	if (address % GLIBC_CHUNK_HEADER || address == block->start ||
-	    block->start + block->size - address > sizeof(size_t))
-		return false;
-	return dynamic_module_of((const void *)source) == next_libc();
+	return glibc_may_be_chunk_link((struct range){ block->start, block->start + block->size },
+	                               address) &&
+	       dynamic_module_of((const void *)source) == glibc_object().map;
 }
 
 static bool find(const struct block_set *set, const uintptr_t *pointer, struct scan_block *block)

@@ -6,6 +6,7 @@
 
 #include "guest/core/log.h"
 #include "guest/scan/block_list.h"
+#include "guest/scan/proc.h"
 
 /* Starts zeroed. */
 struct system_blocks {

@@ -1,22 +1,27 @@
 #include "guest/loader/dynamic.h"
 
-#include "guest/core/process.h"
+#include "shared/base/compiler.h"
+#include "shared/system/glibc.h"
 
-#include <dlfcn.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
 
 const struct link_map *dynamic_module_of(const void *address)
 {
-	struct dl_find_object found;
+	struct loaded_object found;
 
-	return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+	return glibc_find_object(address, &found) ? found.map : NULL;
+}
+
+const struct link_map *dynamic_own_module(void)
+{
+	return dynamic_module_of((const void *)dynamic_own_module);
 }
 
 const struct link_map *dynamic_first_module(void)
 {
-	const struct link_map *map = dynamic_module_of((const void *)dynamic_first_module);
+	const struct link_map *map = dynamic_own_module();
 
 	while (map->l_prev)
 		map = map->l_prev;
@@ -25,16 +30,16 @@ const struct link_map *dynamic_first_module(void)
 
 const ElfW(Phdr) * dynamic_segments(const struct link_map *map, size_t *count)
 {
-	struct dl_find_object found;
+	struct loaded_object found;
 
 	*count = 0;
 	if (!map->l_prev) {
 		*count = getauxval(AT_PHNUM);
 		return (const ElfW(Phdr) *)getauxval(AT_PHDR);
 	}
-	if (_dl_find_object(map->l_ld, &found) != 0)
+	if (!glibc_find_object(map->l_ld, &found))
 		return NULL;
-	const ElfW(Ehdr) *header = found.dlfo_map_start;
+	const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)found.range.start;
 
 	if (*(const uint32_t *)header->e_ident != *(const uint32_t *)ELFMAG ||
 	    header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) > PAGE_BYTES)
@@ -167,7 +172,7 @@ void *dynamic_find(const struct link_map *map, const char *name)
 
 void *dynamic_find_own(const char *name)
 {
-	return dynamic_find(dynamic_module_of((const void *)dynamic_find_own), name);
+	return dynamic_find(dynamic_own_module(), name);
 }
 
 const struct link_map *dynamic_definer(const struct link_map *map, const char *name)

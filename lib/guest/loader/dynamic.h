@@ -11,6 +11,8 @@
 #include <stddef.h>
 
 const struct link_map *dynamic_first_module(void);
+/* The one that holds this copy of the runtime. */
+const struct link_map *dynamic_own_module(void);
 /* NULL if the address lies in no module. */
 const struct link_map *dynamic_module_of(const void *address);
 /* None if the module's ELF header is not mapped. */

@@ -1,6 +1,9 @@
 #include "guest/loader/linking.h"
 
 #include "guest/loader/dynamic.h"
+#include "shared/system/glibc.h"
+
+struct linking linking;
 
 static bool is_library(const struct link_map *map)
 {
@@ -11,13 +14,20 @@ static bool is_library(const struct link_map *map)
  * The copy whose malloc the program calls is the one. The preload has all of libheaptrace.so's
  * names and so replaces it, but it cannot come before an executable that holds libheaptrace.a.
  */
-struct linking linking_survey(void)
+void linking_survey(void)
 {
 	const struct link_map *first = dynamic_first_module();
-	const struct link_map *ours = dynamic_module_of((const void *)is_library);
+	const struct link_map *ours = dynamic_own_module();
 	const struct link_map *definer = dynamic_definer(first, "malloc");
 	const struct link_map *allocator = definer ? definer : ours;
-	struct linking linking = { .has_own_malloc = allocator != ours, .next = ours->l_next };
+	const struct link_map *loader = dynamic_definer(first, GLIBC_LOADER_SYMBOL);
+	struct loaded_object found = { 0 };
+
+	if (loader)
+		glibc_find_object(loader->l_ld, &found);
+	linking = (struct linking){ .has_own_malloc = allocator != ours,
+		                    .next = ours->l_next,
+		                    .loader = found.range };
 
 	for (const struct link_map *map = first; map; map = map->l_next)
 		linking.has_library |= is_library(map);
@@ -27,7 +37,6 @@ struct linking linking_survey(void)
 		linking.next = allocator;
 	else
 		linking.is_chosen = dynamic_definer(first, RUNTIME_MARK) == ours;
-	return linking;
 }
 
 const struct link_map *linking_next_definer(const struct link_map *map, const char *name)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shared/base/compiler.h"
+#include "shared/system/pages.h"
 
 #include <link.h>
 #include <stdbool.h>
@@ -22,9 +23,13 @@ struct linking {
 	bool has_own_malloc; /* the program's calls go to another module */
 	/* The search for the allocator to pass calls on to starts here. */
 	const struct link_map *next;
+	struct range loader; /* the memory of ld.so; empty in a static program */
 };
 
-struct linking linking_survey(void);
+extern struct linking linking;
+
+/* Fills that in, before anything else of the runtime runs. */
+void linking_survey(void);
 /* As dynamic_definer(), but passes over idle copies of the runtime. */
 const struct link_map *linking_next_definer(const struct link_map *map, const char *name);
 

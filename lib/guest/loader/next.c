@@ -3,23 +3,23 @@
 #include "guest/loader/dynamic.h"
 #include "guest/loader/linking.h"
 #include "shared/base/compiler.h"
+#include "shared/system/glibc.h"
 
 #include <errno.h>
-#include <gnu/libc-version.h>
 #include <sys/param.h>
 
 struct next_allocator next_allocator;
 
-const struct link_map *next_libc(void)
+static const void *find_in_libc(const char *name)
 {
-	return dynamic_module_of(gnu_get_libc_version());
-}
-
-const uint32_t *next_libc_datum(const char *name)
-{
-	const uint32_t *datum = dynamic_find(next_libc(), name);
+	const void *datum = dynamic_find(glibc_object().map, name);
 
 	return !datum && archive_find ? archive_find(name) : datum;
+}
+
+struct glibc_thread_layout next_thread_layout(void)
+{
+	return glibc_thread_layout(find_in_libc);
 }
 
 /* A static program has no other allocator. */
@@ -31,7 +31,7 @@ static void *refuse(void)
 static void *find_next(const struct link_map *map, const char *name)
 {
 	map = linking_next_definer(map, name);
-	void *function = dynamic_find(map ? map : next_libc(), name);
+	void *function = dynamic_find(map ? map : glibc_object().map, name);
 
 	return function ? function : (void *)refuse;
 }
@@ -47,7 +47,7 @@ void next_start(const struct link_map *map)
 		.usable_size = find_next(map, "malloc_usable_size"),
 	};
 	next_allocator.module = dynamic_module_of((const void *)next_allocator.malloc);
-	next_allocator.is_glibc = next_allocator.module == next_libc();
+	next_allocator.is_glibc = next_allocator.module == glibc_object().map;
 	next_allocator.knows_sizes = dynamic_module_of((const void *)next_allocator.usable_size) ==
 	                             next_allocator.module;
 }
@@ -59,7 +59,7 @@ void next_redirect_libc(void)
 		"posix_memalign", "aligned_alloc", "valloc", "pvalloc", "malloc_usable_size",
 	};
 
-	dynamic_redirect(next_libc(), names, COUNT_OF(names), dynamic_find_own);
+	dynamic_redirect(glibc_object().map, names, COUNT_OF(names), dynamic_find_own);
 }
 
 void *next_allocate_aligned(size_t size, unsigned alignment_log2)
@@ -71,4 +71,12 @@ void *next_allocate_aligned(size_t size, unsigned alignment_log2)
 	if (error)
 		errno = ENOMEM;
 	return block;
+}
+
+size_t next_usable_size(void *pointer)
+{
+	/* Tested first, so that threads do not fight over the cache line. */
+	if (!next_allocator.spare_bytes_are_used)
+		next_allocator.spare_bytes_are_used = true;
+	return next_allocator.usable_size(pointer);
 }

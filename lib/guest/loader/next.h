@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shared/base/vocabulary.h"
+#include "shared/system/glibc.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,6 +18,10 @@ struct next_allocator {
 	size_t (*usable_size)(void *pointer);
 	bool knows_sizes; /* else usable_size is glibc's, which may not know these blocks */
 	bool is_glibc;
+	bool spare_bytes_are_used; /* the program has asked how much more than its request a block
+	                              holds */
+	/* Says which call of this allocator the program uses that we cannot follow; else "". */
+	char coverage_gap[256];
 	const struct link_map *module;
 };
 
@@ -24,10 +29,13 @@ extern struct next_allocator next_allocator;
 
 /* Looks in `map` and the modules after it. */
 void next_start(const struct link_map *map);
-const struct link_map *next_libc(void);
-/* One of the values that glibc keeps for debuggers, or NULL. */
-const uint32_t *next_libc_datum(const char *name);
+
 /* Sends those who would find libc's allocator by other ways to ours. */
 void next_redirect_libc(void);
 /* NULL with errno set, on failure. */
 void *next_allocate_aligned(size_t size, unsigned alignment_log2);
+
+struct glibc_thread_layout next_thread_layout(void);
+
+/* malloc_usable_size, on the program's behalf. */
+size_t next_usable_size(void *pointer);

@@ -1,6 +1,7 @@
 #include "guest/scan/block_list.h"
 
 #include "shared/base/compiler.h"
+#include "shared/system/cpu.h"
 
 #include <string.h>
 

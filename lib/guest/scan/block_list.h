@@ -1,7 +1,7 @@
 /* A set of blocks kept as a sorted list, for allocators that cannot be asked. */
 #pragma once
 
-#include "guest/scan/scan.h"
+#include "guest/scan/block_set.h"
 
 struct listed_block {
 	uintptr_t start;

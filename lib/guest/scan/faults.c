@@ -2,6 +2,7 @@
 
 #include "shared/base/compiler.h"
 #include "shared/system/raw_signal.h"
+#include "shared/system/slow_lock.h"
 
 static const int fault_signals[] = { SIGSEGV, SIGBUS };
 static struct raw_action earlier_actions[COUNT_OF(fault_signals)];
@@ -23,6 +24,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 
 void faults_begin(void)
 {
+	invariant(slow_lock_is_held());
 	for (size_t i = 0; i < COUNT_OF(fault_signals); i++)
 		earlier_actions[i] = raw_signal_take(fault_signals[i], on_fault, SA_NODEFER, 0);
 	earlier_mask = kernel_signal_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS));

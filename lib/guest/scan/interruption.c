@@ -8,13 +8,15 @@
 #include <sys/socket.h>
 
 #define RESUMING_MARK ((uintptr_t)0x6874726573756d65)
-#define STACK_DISARMS_ITSELF (1U << 31) /* SS_AUTODISARM, which glibc does not define */
 
 /* The end of the buffer that finish_transfer() works on, and whether a later signal cut in. */
 static THREAD_LOCAL uintptr_t transfer_end;
 static THREAD_LOCAL volatile bool transfer_was_cut;
 
-/* A handler of the program's that runs at that point has the mark in its registers too. */
+/*
+ * Whether the signal met wait_out_deadline() at its marked call. The mark alone is not enough: a
+ * handler of the program's that runs at that point starts with it in its registers too.
+ */
 static bool is_resuming(const struct system_call *call)
 {
 	return call->arguments[4] == RESUMING_MARK && call->arguments[0] == SIG_SETMASK &&
@@ -38,7 +40,7 @@ struct interruption interruption_of(const siginfo_t *info, ucontext_t *context)
 
 static uint64_t program_mask(const struct interruption *interruption)
 {
-	return interruption->context->uc_sigmask.__val[0];
+	return SIGSET_BITS(&interruption->context->uc_sigmask);
 }
 
 static bool has_handler(int number, unsigned long unless_flags)
@@ -83,7 +85,7 @@ static _Noreturn void wait_out_deadline(const struct interruption *interruption)
 	const ucontext_t *context = interruption->context;
 	uint64_t mask = program_mask(interruption);
 
-	if ((unsigned)context->uc_stack.ss_flags & STACK_DISARMS_ITSELF)
+	if ((unsigned)context->uc_stack.ss_flags & KERNEL_SS_AUTODISARM)
 		kernel_call(SYS_sigaltstack, &context->uc_stack);
 	/* The spare arguments let a second stop signal, which would arrive here, take over. */
 	kernel_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask, RESUMING_MARK,
@@ -149,7 +151,8 @@ static void undo_short_count(const struct interruption *interruption)
 }
 
 /*
- * A thread that only stands before a call, as in a loop, can look as if it had been stepped back.
+ * Whether the kernel has stepped the thread back to repeat a call. One that is merely about to make
+ * the same call again, in a loop, has the same registers.
  */
 static bool was_waiting(const struct interruption *interruption)
 {

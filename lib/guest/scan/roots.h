@@ -1,8 +1,21 @@
 /* The memory that the program can read without going through a block. */
 #pragma once
 
-#include "guest/scan/scan.h"
+#include "guest/scan/block_set.h"
+#include "guest/scan/proc.h"
+#include "guest/scan/stop_world.h"
+#include "shared/system/glibc.h"
 
-/* Visits writable memory and registers, less the heap, dead stack frames and heaptrace's own. */
-void roots_visit(const struct leak_scan *scan, void (*visit)(struct range range, void *context),
-                 void *context);
+struct root_sources {
+	const struct stopped_threads *world;
+	const struct mapping_list *mappings;
+	const struct mapping *log_memory; /* no mapping of the same file is a root; may be NULL */
+	uintptr_t main_descriptor;        /* the first thread's thread pointer */
+	uintptr_t main_stack_top;         /* above this lie the arguments and the environment */
+	struct glibc_thread_layout thread_layout;
+	struct range sealed_root; /* read-only by now, yet it holds pointers to blocks */
+};
+
+/* Visits writable memory and registers, less the blocks, dead stack frames and heaptrace's own. */
+void roots_visit(const struct root_sources *sources, const struct block_set *blocks,
+                 void (*visit)(struct range range, void *context), void *context);

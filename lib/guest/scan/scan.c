@@ -2,15 +2,20 @@
 
 #include "guest/scan/epoll_roots.h"
 #include "guest/scan/faults.h"
-#include "guest/scan/roots.h"
 #include "shared/base/compiler.h"
+#include "shared/system/slow_lock.h"
+
+#include <assert.h>
 
 enum mark {
 	UNMARKED,
 	REACHABLE,
 	LOST_DIRECTLY,
-	LOST_INDIRECTLY
+	LOST_INDIRECTLY,
+	MARK_COUNT
 };
+
+static_assert(MARK_COUNT <= 1 << 3, "a block set keeps three bits for each block");
 
 struct marker {
 	const struct leak_scan *scan;
@@ -18,7 +23,7 @@ struct marker {
 	PAGE_ARRAY(struct range) unread, unread_pieces;
 	bool reads_piece;
 	scan_visitor *visit;
-	struct scan_block leader; /* the lost block whose holdings are being followed */
+	struct scan_block leader; /* the directly lost block whose pointers are being followed */
 	uint64_t last_linked;
 	size_t unmarked;
 	bool failed;
@@ -150,8 +155,11 @@ static void note_block(const struct scan_block *block, void *context)
 		mark_and_queue(marker, block, REACHABLE);
 }
 
-/* An earlier leader that this one holds becomes indirect too; in a ring the leader stays direct. */
-static void hold(struct marker *marker, const struct scan_block *target)
+/*
+ * A lost block that the leader points to is lost indirectly, even if it was a leader itself before.
+ * In a ring, the leader stays direct.
+ */
+static void mark_indirect(struct marker *marker, const struct scan_block *target)
 {
 	if (target->mark == UNMARKED)
 		mark_and_queue(marker, target, LOST_INDIRECTLY);
@@ -159,9 +167,9 @@ static void hold(struct marker *marker, const struct scan_block *target)
 		set_mark(marker, target, LOST_INDIRECTLY);
 }
 
-static void read_held(struct range range, void *marker)
+static void read_lost(struct range range, void *marker)
 {
-	each_pointer(marker, range, hold);
+	each_pointer(marker, range, mark_indirect);
 }
 
 static void lead_if_unmarked(const struct scan_block *block, void *context)
@@ -172,7 +180,7 @@ static void lead_if_unmarked(const struct scan_block *block, void *context)
 		return;
 	marker->leader = *block;
 	mark_and_queue(marker, block, LOST_DIRECTLY);
-	read_queued(marker, read_held);
+	read_queued(marker, read_lost);
 }
 
 static bool is_lost(const struct scan_block *block)
@@ -225,10 +233,11 @@ bool scan_run(const struct leak_scan *scan)
 {
 	struct marker marker = { .scan = scan, .bounds = { UINTPTR_MAX, 0 } };
 
+	invariant(slow_lock_is_held());
 	faults_begin();
 	each_block(&marker, note_block);
 	if (marker.unmarked)
-		roots_visit(scan, read_root, &marker);
+		roots_visit(&scan->roots, scan->blocks, read_root, &marker);
 	read_queued(&marker, read_reachable);
 	if (marker.unmarked)
 		epoll_roots_visit(read_root, &marker);

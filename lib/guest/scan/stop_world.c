@@ -4,11 +4,10 @@
 #include "guest/scan/proc.h"
 #include "shared/base/compiler.h"
 #include "shared/system/raw_signal.h"
+#include "shared/system/slow_lock.h"
 #include "shared/system/stop_signal.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <gnu/libc-version.h>
 #include <string.h>
 
 enum {
@@ -16,7 +15,10 @@ enum {
 	/* A thread that sleeps with the signal blocked for this long is not going to answer. */
 	ROUNDS_FOR_BLOCKED = 40,
 	ROUNDS_FOR_ALL = 10000,
-	/* A thread that keeps refusing in its sleep waits for a lock that a stopped one holds. */
+	/*
+	 * A sleeping thread that keeps declining to stop is waiting for a lock that a stopped
+	 * thread holds.
+	 */
 	MAX_SLEEPING_REFUSALS = 20,
 	STOP_ATTEMPTS = 20,
 	SYSCALL_TEXT_SIZE = 256
@@ -61,13 +63,12 @@ static bool waits_in_libc(const struct system_call *call, uintptr_t pc)
 		                      SYS_rt_sigsuspend,
 		                      SYS_rt_sigtimedwait,
 		                      SYS_kill };
-	struct dl_find_object libc;
+
 	bool waits_there = false;
 
 	for (size_t i = 0; i < COUNT_OF(waits); i++)
 		waits_there |= call->number == waits[i];
-	return waits_there && _dl_find_object((void *)gnu_get_libc_version(), &libc) == 0 &&
-	       pc >= (uintptr_t)libc.dlfo_map_start && pc < (uintptr_t)libc.dlfo_map_end;
+	return waits_there && range_holds(glibc_object().range, pc);
 }
 
 struct thread_position position_at_signal(const ucontext_t *context)
@@ -85,7 +86,10 @@ struct thread_position position_at_signal(const ucontext_t *context)
 
 	position.site.pc++;
 	cpu_saved_words(context, position.registers);
-	/* memmove holds the ends of its source in them; across a system call they are stale. */
+	/*
+	 * Vector registers are roots, since memmove may hold the only copy of a pointer in them. In
+	 * a system call they hold only stale values.
+	 */
 	if (cpu_interrupted_call(context, &call) == CALL_NONE)
 		position.vectors =
 			(struct range){ cpu_vectors_start(context), cpu_vectors_end(context) };
@@ -149,6 +153,16 @@ static void take_signal(void)
 void stop_world_listen(void (*handler)(const ucontext_t *context))
 {
 	on_request = handler;
+	take_signal();
+}
+
+void stop_world_keep_listening(void)
+{
+	static bool had_threads;
+
+	if (had_threads || !on_request || !glibc_has_had_threads())
+		return;
+	had_threads = true;
 	take_signal();
 }
 
@@ -280,6 +294,7 @@ static bool stop_all(struct stopped_threads *world, const struct thread_position
 {
 	size_t known;
 
+	invariant(slow_lock_is_held());
 	*world = (struct stopped_threads){ 0 };
 	may_stop_here = may_stop;
 	answers = NULL;

@@ -42,3 +42,6 @@ enum stop_outcome try_stop_world(struct stopped_threads *world, const struct thr
                                  bool (*may_stop)(void));
 /* The handler of STOP_TO_SNAPSHOT. It runs with all signals blocked. */
 void stop_world_listen(void (*handler)(const ucontext_t *context));
+
+/* glibc takes the signal back as the first thread is created. Call this soon after. */
+void stop_world_keep_listening(void);

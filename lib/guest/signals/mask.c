@@ -1,12 +1,9 @@
 #include "guest/signals/mask.h"
 
-#include "guest/core/process.h"
 #include "guest/signals/signals.h"
+#include "shared/system/glibc.h"
 
 #include <errno.h>
-
-/* glibc lets no program block these two. */
-#define LIBC_SIGNALS (SIGNAL_BIT(__SIGRTMIN) | SIGNAL_BIT(__SIGRTMIN + 1))
 
 /* What this thread believes to be blocked as well, for as long as its real mask is `hidden_in`. */
 static THREAD_LOCAL unsigned long hidden_signals, hidden_in;
@@ -22,18 +19,21 @@ void mask_start(void)
 
 unsigned long mask_hide(sigset_t *mask)
 {
-	unsigned long hidden = mask->__val[0] & signals_needed();
+	unsigned long hidden = SIGSET_BITS(mask) & signals_needed();
 
-	mask->__val[0] &= ~hidden;
+	SIGSET_BITS(mask) &= ~hidden;
 	return hidden;
 }
 
 void mask_reveal(sigset_t *mask, unsigned long hidden)
 {
-	mask->__val[0] |= hidden;
+	SIGSET_BITS(mask) |= hidden;
 }
 
-/* A new thread and a handler get their masks from the kernel, behind our back. */
+/*
+ * Which signals the program believes to be blocked beyond the real mask. The kernel sets the mask
+ * of a new thread and of a handler without a call that we see, and then this is a guess.
+ */
 static unsigned long hidden_behind(unsigned long real)
 {
 	if (real == hidden_in)
@@ -43,10 +43,10 @@ static unsigned long hidden_behind(unsigned long real)
 }
 
 /* Straight to the kernel: a static program has no other definition to pass the call to. */
-static int set_mask(int how, const sigset_t *mask, sigset_t *earlier)
+int mask_set(int how, const sigset_t *mask, sigset_t *earlier)
 {
-	runtime_start();
-	unsigned long named = mask ? mask->__val[0] & ~LIBC_SIGNALS : 0;
+
+	unsigned long named = mask ? SIGSET_BITS(mask) & ~GLIBC_SIGNALS : 0;
 	unsigned long kept_open = how == SIG_UNBLOCK ? 0 : signals_needed();
 	unsigned long passed = named & ~kept_open;
 	unsigned long before = 0;
@@ -58,7 +58,7 @@ static int set_mask(int how, const sigset_t *mask, sigset_t *earlier)
 	unsigned long believed = before | hidden_behind(before);
 
 	if (earlier)
-		earlier->__val[0] = believed;
+		SIGSET_BITS(earlier) = believed;
 	if (!mask)
 		return 0;
 	if (how == SIG_SETMASK)
@@ -68,18 +68,4 @@ static int set_mask(int how, const sigset_t *mask, sigset_t *earlier)
 	hidden_signals = believed & signals_needed();
 	hidden_in = believed & ~(hidden_signals | SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP));
 	return 0;
-}
-
-EXPORTED int sigprocmask(int how, const sigset_t *mask, sigset_t *earlier)
-{
-	int error = set_mask(how, mask, earlier);
-
-	if (error)
-		errno = error;
-	return error ? -1 : 0;
-}
-
-EXPORTED int pthread_sigmask(int how, const sigset_t *mask, sigset_t *earlier)
-{
-	return set_mask(how, mask, earlier);
 }

@@ -1,8 +1,13 @@
 #include "guest/signals/signals.h"
 
+#include "guest/core/process.h"
+#include "guest/core/recording.h"
+#include "guest/core/settings.h"
 #include "guest/core/thread.h"
 #include "guest/inspect/ending.h"
+#include "guest/loader/originals.h"
 #include "guest/signals/watching.h"
+#include "guest/unwind/registers.h"
 #include "shared/system/raw_signal.h"
 
 #include <stdlib.h>
@@ -16,15 +21,7 @@ enum {
 	STANDARD_SIGNALS = 32
 };
 
-THREAD_LOCAL int postponed_signal;
-
-static int (*set_action)(int, const struct sigaction *, struct sigaction *);
 static struct sigaction program_actions[STANDARD_SIGNALS];
-
-void signals_raise(int number)
-{
-	kernel_call(SYS_tgkill, kernel_call(SYS_getpid), kernel_call(SYS_gettid), number);
-}
 
 /* The signal arrives again as the handler returns, so a core file shows the program's own state. */
 static void die_on_return(int number, ucontext_t *context)
@@ -33,7 +30,7 @@ static void die_on_return(int number, ucontext_t *context)
 	raw_signal_take(number, NULL, 0, 0);
 	sigfillset(&context->uc_sigmask);
 	sigdelset(&context->uc_sigmask, number);
-	signals_raise(number);
+	kernel_raise(number);
 }
 
 static bool is_stray_access(const siginfo_t *info, const ucontext_t *context)
@@ -57,9 +54,9 @@ static void take_default_action(int number, const siginfo_t *info, ucontext_t *c
 {
 	bool is_crash = SIGNAL_BIT(number) & CRASH_SIGNALS;
 
-	if (runtime.session && runtime_owns_process()) {
+	if (recording.session && process_is_current()) {
 		if (!is_crash && own_thread && own_thread->is_in_system_realloc) {
-			postponed_signal = number;
+			own_thread->postponed_signal = number;
 			return;
 		}
 		ending_by_signal(info, context, is_crash);
@@ -97,29 +94,29 @@ static void on_signal(int number, siginfo_t *info, void *context)
 static bool is_watched(int number)
 {
 	/* The first process of a namespace is immune to default actions, and must stay so. */
-	uint64_t watched = CRASH_SIGNALS | (runtime.pid == 1 ? 0 : ENDING_SIGNALS);
+	uint64_t watched = CRASH_SIGNALS | (process.pid == 1 ? 0 : ENDING_SIGNALS);
 
-	/* Alone, the library wants only the signals of page guards that were asked for. */
-	if (!runtime.session)
+	/* Without a recorder, the library needs only the signals of page guards. */
+	if (!recording.session)
 		watched = signals_needed();
 	return number > 0 && number < STANDARD_SIGNALS && watched & SIGNAL_BIT(number);
 }
 
 uint64_t signals_needed(void)
 {
-	if (!runtime.is_debug)
+	if (!settings.is_debug)
 		return 0;
-	if (runtime.options.watch)
+	if (settings.options.watch)
 		return WATCHING_SIGNALS;
-	return runtime.options.guard == GUARD_BYTES ? 0 : SIGNAL_BIT(SIGSEGV);
+	return settings.options.guard == GUARD_BYTES ? 0 : SIGNAL_BIT(SIGSEGV);
 }
 
 void signals_adopt(int number)
 {
 	struct sigaction action;
 
-	if (!is_watched(number) || !runtime_owns_process() ||
-	    set_action(number, NULL, &action) != 0 || action.sa_handler == SIG_IGN ||
+	if (!is_watched(number) || !process_is_current() ||
+	    ORIGINAL(sigaction)(number, NULL, &action) != 0 || action.sa_handler == SIG_IGN ||
 	    action.sa_sigaction == on_signal)
 		return;
 	bool is_default = action.sa_handler == SIG_DFL;
@@ -134,7 +131,7 @@ void signals_adopt(int number)
 	}
 	action.sa_flags = (action.sa_flags & ~(int)SA_RESETHAND) | SA_SIGINFO;
 	action.sa_sigaction = on_signal;
-	set_action(number, &action, NULL);
+	ORIGINAL(sigaction)(number, &action, NULL);
 }
 
 void signals_unmask(int number, struct sigaction *action)
@@ -143,9 +140,9 @@ void signals_unmask(int number, struct sigaction *action)
 		*action = program_actions[number];
 }
 
-void signals_start(int (*real_sigaction)(int, const struct sigaction *, struct sigaction *))
+void signals_start(void)
 {
-	set_action = real_sigaction;
+
 	for (int number = 1; number < STANDARD_SIGNALS; number++)
 		signals_adopt(number);
 }

@@ -1,10 +1,9 @@
 #include "guest/signals/syscall_trap.h"
 
 #include "shared/base/compiler.h"
+#include "shared/system/glibc.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <gnu/libc-version.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <string.h>
@@ -16,7 +15,7 @@ enum {
 	TRAP_MARK = 0x4854,
 	IF_WITHIN_LENGTH = 11,
 	/* Where an argument leads to further buffers, the call is always trapped. */
-	INDIRECT = SYSCALL_ARGUMENTS
+	INDIRECT = SYSTEM_CALL_ARGUMENTS
 };
 
 /* The arguments through which the kernel writes. */
@@ -153,12 +152,10 @@ static long load_filter(const struct sock_fprog *filter)
 bool syscall_trap_install(struct range range)
 {
 	static struct sock_filter code[(COUNT_OF(outputs) + 1) * (IF_WITHIN_LENGTH + 2)];
-	struct dl_find_object found;
 
-	if (_dl_find_object((void *)gnu_get_libc_version(), &found) != 0)
-		return false;
-	struct range libc = { (uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end };
-	struct sock_fprog filter = { (uint16_t)(write_filter(code, libc, range) - code), code };
+	struct sock_fprog filter = {
+		(uint16_t)(write_filter(code, glibc_object().range, range) - code), code
+	};
 	long result = load_filter(&filter);
 
 	if (result == -EACCES && kernel_call(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1) == 0)
@@ -186,7 +183,7 @@ static bool message_reaches(const struct msghdr *message, bool (*holds)(const vo
 	        parts_reach(message->msg_iov, message->msg_iovlen, holds));
 }
 
-bool syscall_trap_may_write(long number, const long arguments[SYSCALL_ARGUMENTS],
+bool syscall_trap_may_write(long number, const long arguments[SYSTEM_CALL_ARGUMENTS],
                             bool (*holds)(const void *address))
 {
 	const struct mmsghdr *messages = (const struct mmsghdr *)arguments[1];

@@ -11,5 +11,5 @@
 bool syscall_trap_install(struct range range);
 bool syscall_trap_raised(const siginfo_t *info);
 /* Whether a trapped call has a buffer that `holds`. The filter cannot look into an iovec. */
-bool syscall_trap_may_write(long number, const long arguments[SYSCALL_ARGUMENTS],
+bool syscall_trap_may_write(long number, const long arguments[SYSTEM_CALL_ARGUMENTS],
                             bool (*holds)(const void *address));

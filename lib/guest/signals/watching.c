@@ -28,7 +28,7 @@ static bool trap_system_calls(struct range pages)
 
 void watching_start(void)
 {
-	watch_permitted = trap_system_calls;
+	watch_start(trap_system_calls);
 }
 
 static void blame_if_damaged(struct range range, struct call_site site)
@@ -77,7 +77,7 @@ static void end_step(ucontext_t *context)
 static void repeat_system_call(long number, ucontext_t *context)
 {
 	static const struct range anywhere = { 0, UINTPTR_MAX };
-	long words[SYSCALL_ARGUMENTS];
+	long words[SYSTEM_CALL_ARGUMENTS];
 
 	cpu_syscall_arguments(context, words);
 	bool writes_block = syscall_trap_may_write(number, words, watch_holds);

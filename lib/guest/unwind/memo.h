@@ -1,11 +1,13 @@
 /*
- * Proofs of the stacks that come again and again, so that they need no walk at all. They are found
- * by call site; where a proof fails, the word that it did not expect leads to the next one to try.
+ * A cache of the stacks that come again and again, so that they need no walk at all. Each entry has
+ * a proof: the stack slots that a walk would read, and their values. Entries are found by call
+ * site; where a proof fails, the word that it did not expect is hashed in to find the next one to
+ * try.
  */
 #pragma once
 
-#include "guest/unwind/unwind.h"
 #include "shared/base/compiler.h"
+#include "shared/system/cpu.h"
 
 enum {
 	MEMO_BITS = 10,
@@ -48,7 +50,7 @@ static ALWAYS_INLINE const struct check *first_failing(const struct check *check
 	return NULL;
 }
 
-/* The stack's ID. If that is 0, `*place` is where it belongs. */
+/* The stack's ID. If that is 0, `*memo_slot` is where it belongs. */
 static ALWAYS_INLINE uint32_t memo_find(struct memo *memo, struct call_site site,
                                         struct memo_entry **memo_slot)
 {

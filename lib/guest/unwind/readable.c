@@ -6,21 +6,14 @@
 
 enum {
 	/* A bigger gap is taken for a move to another stack. */
-	LARGEST_BRIDGED_GAP = 16 * PAGE_BYTES,
-	NO_SUCH_OPERATION = -1
+	LARGEST_BRIDGED_GAP = 16 * PAGE_BYTES
 };
-
-/* The kernel reads the new mask before it looks at the operation. */
-static bool page_is_readable(uintptr_t page)
-{
-	return page && kernel_call(SYS_rt_sigprocmask, NO_SUCH_OPERATION, page, 0, 8) == -EINVAL;
-}
 
 static bool bridges(uintptr_t start, uintptr_t end)
 {
 	if (end - start > LARGEST_BRIDGED_GAP)
 		return false;
-	while (start < end && page_is_readable(start))
+	while (start < end && kernel_page_is_readable(start))
 		start += PAGE_BYTES;
 	return start == end;
 }
@@ -29,7 +22,7 @@ bool readable_extend(struct range *known, uintptr_t address)
 {
 	uintptr_t page = ROUND_DOWN(address, PAGE_BYTES);
 
-	if (address % 8 || !page_is_readable(page))
+	if (address % 8 || !kernel_page_is_readable(page))
 		return false;
 	if (page >= known->end && bridges(known->end, page))
 		known->end = page + PAGE_BYTES;

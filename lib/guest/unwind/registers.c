@@ -1,4 +1,5 @@
-/* The slow walk, which recovers every callee-saved register. */
+#include "guest/unwind/registers.h"
+
 #include "guest/unwind/readable.h"
 #include "guest/unwind/rules.h"
 

@@ -1,10 +1,8 @@
 #include "guest/unwind/rules.h"
 
+#include "shared/system/glibc.h"
 #include "shared/system/pages.h"
 #include "shared/system/slow_lock.h"
-
-#include <dlfcn.h>
-#include <link.h>
 
 enum {
 	FIRST_TABLE_SIZE = 256,
@@ -13,62 +11,21 @@ enum {
 
 _Atomic(struct rule_table *) rule_table;
 _Atomic uint32_t rule_generation;
-struct unwind_listener unwind_listener;
-
-static PAGE_ARRAY(struct unwind_module) modules;
-static PAGE_ARRAY(struct unwind_frame) frames;
-
-const struct unwind_frame *unwind_frame_at(uint32_t id)
-{
-	return &frames.items[id - 1];
-}
-
-const struct unwind_module *unwind_module_at(uint32_t id)
-{
-	return &modules.items[id - 1];
-}
-
-static uint32_t module_id(const struct link_map *map)
-{
-	size_t id = modules.count;
-
-	while (id && modules.items[id - 1].map != map)
-		id--;
-	return (uint32_t)id;
-}
-
-uint32_t unwind_module_of(const void *address)
-{
-	struct dl_find_object found;
-
-	if (_dl_find_object((void *)address, &found) != 0)
-		return 0;
-	struct unwind_module module = { found.dlfo_link_map, (uintptr_t)found.dlfo_map_start,
-		                        (uintptr_t)found.dlfo_map_end,
-		                        found.dlfo_link_map->l_addr };
-	uint32_t id = module_id(module.map);
-
-	if (id || !page_array_push(&modules, module))
-		return id;
-	unwind_listener.module((uint32_t)modules.count, &module);
-	return (uint32_t)modules.count;
-}
 
 bool rules_find_row(uintptr_t address, struct cfi_row *row)
 {
-	struct dl_find_object found;
+	struct loaded_object found;
 
-	if (_dl_find_object((void *)address, &found) != 0 || !found.dlfo_eh_frame)
+	if (!glibc_find_object((const void *)address, &found) || !found.unwind_index)
 		return false;
-	struct cfi_tables tables = { found.dlfo_eh_frame, found.dlfo_map_start,
-		                     found.dlfo_map_end };
+	const uint8_t *index = found.unwind_index;
 
 	/* Of a program with gaps between its segments, the loader gives only the one asked for. */
-	if ((tables.index < tables.start || tables.index >= tables.end) &&
-	    _dl_find_object(found.dlfo_eh_frame, &found) == 0)
-		tables = (struct cfi_tables){ tables.index, found.dlfo_map_start,
-			                      found.dlfo_map_end };
-	return cfi_find(&tables, address, row);
+	if (!range_holds(found.range, (uintptr_t)index))
+		glibc_find_object(index, &found);
+	return cfi_find(&(struct cfi_tables){ index, (const uint8_t *)found.range.start,
+	                                      (const uint8_t *)found.range.end },
+	                address, row);
 }
 
 static struct frame_rule reduce(uintptr_t pc)
@@ -150,29 +107,16 @@ static const struct frame_rule *add_rule(uintptr_t pc, struct frame_rule rule)
 	static const struct frame_rule without_memory = { .kind = RULE_LAST };
 	struct rule_entry *entry = probe(rule_table, pc);
 
+	invariant(slow_lock_is_held());
 	if (entry->pc)
 		return &entry->rule;
-	struct unwind_frame frame = { pc - 1, unwind_module_of((const void *)(pc - 1)) };
 
-	if (frame.module)
-		frame.address -= unwind_module_at(frame.module)->bias;
 	if ((rule_table->used > rule_table->mask / 3 &&
 	     !replace_table(4 * (rule_table->mask + 1))) ||
-	    !page_array_push(&frames, frame))
+	    !(rule.frame = frames_add(pc)))
 		return &without_memory;
-	rule.frame = (uint32_t)frames.count;
-	unwind_listener.frame(rule.frame, &frame);
+
 	return insert(rule_table, pc, rule);
-}
-
-uint32_t unwind_add_label(const void *label)
-{
-	struct unwind_frame frame = { (uintptr_t)label, UNWIND_LABEL };
-
-	if (!page_array_push(&frames, frame))
-		return 0;
-	unwind_listener.frame((uint32_t)frames.count, &frame);
-	return (uint32_t)frames.count;
 }
 
 const struct frame_rule *rule_learn(uintptr_t pc)
@@ -189,27 +133,14 @@ const struct frame_rule *rule_learn(uintptr_t pc)
 bool unwind_loader_frees(const void *memory)
 {
 	slow_lock();
-	uint32_t id = module_id(memory);
+	const struct unwind_module *module = frames_unload(memory);
 	struct rule_table *table = rule_table;
 
-	if (id) {
-		struct unwind_module *module = &modules.items[id - 1];
-
-		for (size_t i = 0; i <= table->mask; i++)
-			if (table->entries[i].pc > module->start &&
-			    table->entries[i].pc <= module->end)
-				table->entries[i].pc = FORGOTTEN;
-		module->map = NULL;
+	for (size_t i = 0; module && i <= table->mask; i++)
+		if (table->entries[i].pc > module->start && table->entries[i].pc <= module->end)
+			table->entries[i].pc = FORGOTTEN;
+	if (module)
 		rule_generation++;
-	}
 	slow_unlock();
-	return id;
-}
-
-void rules_repeat(void)
-{
-	for (uint32_t id = 1; id <= modules.count; id++)
-		unwind_listener.module(id, unwind_module_at(id));
-	for (uint32_t id = 1; id <= frames.count; id++)
-		unwind_listener.frame(id, unwind_frame_at(id));
+	return module;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "guest/unwind/cfi.h"
-#include "guest/unwind/unwind.h"
+#include "guest/unwind/frames.h"
 #include "shared/base/compiler.h"
 
 #include <stdatomic.h>
@@ -36,11 +36,10 @@ struct rule_table {
 extern _Atomic(struct rule_table *) rule_table;
 /* Counts unloaded modules: what was learned before may no longer hold. */
 extern _Atomic uint32_t rule_generation;
-extern struct unwind_listener unwind_listener;
 
 const struct frame_rule *rule_learn(uintptr_t pc);
 bool rules_start(void);
-void rules_repeat(void);
+
 bool rules_find_row(uintptr_t address, struct cfi_row *row);
 
 static ALWAYS_INLINE size_t rule_home(uintptr_t pc)
@@ -60,3 +59,6 @@ static ALWAYS_INLINE const struct frame_rule *rule_for(const struct rule_table *
 			return rule_learn(pc);
 	}
 }
+
+/* The loader is freeing `memory`: if that is a module's link map, the module is gone: true. */
+bool unwind_loader_frees(const void *memory);

@@ -1,6 +1,5 @@
 #include "guest/unwind/stack_table.h"
 
-#include "guest/unwind/rules.h"
 #include "shared/system/pages.h"
 #include "shared/system/slow_lock.h"
 
@@ -80,7 +79,7 @@ struct stack_entry *stack_table_add(struct stack_table *table, uint64_t hash,
 void unwind_repeat(void)
 {
 	slow_lock();
-	rules_repeat();
+	frames_repeat();
 	for (uint32_t id = 1; id < ids_taken; id++)
 		if (unwind_stack_at(id)->frame)
 			unwind_listener.stack(id, unwind_stack_at(id));

@@ -5,8 +5,15 @@
  */
 #pragma once
 
-#include "guest/unwind/unwind.h"
+#include "guest/unwind/frames.h"
 #include "shared/base/compiler.h"
+
+#include <stddef.h>
+
+struct unwound {
+	uint32_t stack; /* 0 without memory */
+	uint32_t seen;  /* how often this unwinder has given it; exact below UNWIND_SEEN_OFTEN */
+};
 
 struct stack_entry {
 	uint64_t hash;
@@ -42,3 +49,7 @@ bool stack_table_init(struct stack_table *table);
 /* Announces a new stack. NULL without memory. */
 struct stack_entry *stack_table_add(struct stack_table *table, uint64_t hash,
                                     struct unwind_stack stack);
+
+const struct unwind_stack *unwind_stack_at(uint32_t id);
+/* Announces every module, frame and stack again, for a listener that has lost track. */
+void unwind_repeat(void);

@@ -3,10 +3,9 @@
  * walk read, and their values. Once a frame coincides with one of the last stack, checking the
  * rest of the proof replaces the rest of the walk: independent loads, and no look-ups.
  */
+#include "guest/unwind/unwind.h"
+
 #include "guest/unwind/readable.h"
-#include "guest/unwind/rules.h"
-#include "guest/unwind/stack_table.h"
-#include "guest/unwind/walk.h"
 
 #include <string.h>
 
@@ -47,11 +46,6 @@ struct unwinder {
 	struct walked_frame walked_frames[MAX_WALKED];
 };
 
-void unwind_start(const struct unwind_listener *listener)
-{
-	unwind_listener = *listener;
-}
-
 struct unwinder *unwinder_create(void)
 {
 	struct unwinder *unwinder = pages_keep(sizeof *unwinder);
@@ -71,8 +65,8 @@ void unwinder_reset(struct unwinder *unwinder)
 }
 
 /*
- * How many checks are left when the first fails, or 0. Innermost first, so that no slot is read
- * that a walk would not read.
+ * How many checks are left when the first one fails, or 0 if all pass. Innermost first, so that no
+ * stack slot is read that a walk would not read.
  */
 static ALWAYS_INLINE size_t failing_checks(const struct check *checks, size_t count)
 {
@@ -130,7 +124,9 @@ static ALWAYS_INLINE bool step_over(struct unwinder *unwinder, const struct fram
 	return site->pc >= PAGE_BYTES;
 }
 
-/* Makes the steps, outermost first, the levels below `depth`. */
+/*
+ * Appends the walked frames, outermost first, to the levels up to `depth`, and extends the proof.
+ */
 static ALWAYS_INLINE struct level *descend(struct unwinder *unwinder, size_t depth, size_t count)
 {
 	struct level *level = &unwinder->levels[depth];

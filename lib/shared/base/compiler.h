@@ -12,3 +12,6 @@
 #define ROUND_UP(value, power_of_two) ROUND_DOWN((value) + (power_of_two)-1, power_of_two)
 /* -1, 0 or 1, for qsort. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Visible to the program. All else in the runtime is hidden. */
+#define EXPORTED __attribute__((visibility("default")))

@@ -21,6 +21,8 @@ struct remote_batch {
 	uint64_t entries[BATCH_ENTRIES];
 };
 
+struct heap_settings heap_settings;
+
 static uint64_t quarantine_share(uint32_t cache_count)
 {
 	return heap_settings.quarantine_bytes * FULL_SHARES /
@@ -80,6 +82,7 @@ static void move_to(struct heap_cache *cache, struct span *span, struct span_lis
 /* Takes an empty span out of use. */
 static void retire(struct heap_cache *cache, struct span *span)
 {
+	invariant(span->free_count == span->slot_count);
 	move_to(cache, span, NULL);
 	damage_check_span(span, MOMENT_REUSE, 0);
 }
@@ -147,7 +150,7 @@ void cache_free_remote(struct heap_cache *cache, uint64_t entry)
 	if (!batch)
 		batch = new_batch(cache, span->owner);
 	cache->outboxes[span->outbox] = batch;
-	/* Without memory the slot is never used again, which harms nobody. */
+	/* Without memory for a batch the slot is never used again, which is safe. */
 	if (!batch)
 		return;
 	batch->entries[batch->count++] = entry;

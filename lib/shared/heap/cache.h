@@ -12,6 +12,8 @@ enum {
 	OUTBOXES = 64
 };
 
+static_assert(SIZE_CLASSES <= UINT8_MAX && OUTBOXES <= UINT8_MAX, "a span holds each in a byte");
+
 /* Free slots are taken 64 at a time, and given out in address order. */
 struct ready_slots {
 	uint64_t bits;
@@ -24,7 +26,8 @@ struct remote_batch;
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps cores apart */
 struct heap_cache {
 	/*
-	 * Of the one in which others gather this cache's slots. They read it, so it stands alone.
+	 * Which of their outboxes other caches use for this one's slots. They read it at every
+	 * remote free, so it has a cache line to itself.
 	 */
 	uint8_t outbox_index;
 	_Alignas(CACHE_LINE) struct ready_slots ready[SIZE_CLASSES];
@@ -36,11 +39,14 @@ struct heap_cache {
 	struct span_list usable[SIZE_CLASSES]; /* spans with enough free slots to come back to */
 	struct span_list empty[SIZE_CLASSES];
 	size_t empty_bytes;
-	/* Other threads' slots go back to them by the parcel, and each parcel to its sender. */
+	/*
+	 * A slot that belongs to another thread's cache is gathered in an outbox. A full batch is
+	 * pushed on the owner's inbox, and the empty batch is returned to its sender.
+	 */
 	struct remote_batch *outboxes[OUTBOXES];
 
 	struct remote_batch *spare_batches;
-	/* By outbox: a cache's last request when we last looked. */
+	/* By outbox: that cache's last request, when we last freed a newer block of it. */
 	struct last_seen {
 		const struct heap_cache *cache;
 		uint64_t request;
@@ -57,6 +63,9 @@ struct heap_settings {
 
 extern struct heap_settings heap_settings;
 
+/* NULL without memory. A cache is never destroyed: hand it on to a later thread. */
+struct heap_cache *heap_cache_create(void);
+
 /* For a slot of at least `bytes`, which is at most LARGEST_SLOT. */
 static ALWAYS_INLINE unsigned class_of(size_t bytes)
 {
@@ -67,14 +76,14 @@ static ALWAYS_INLINE unsigned class_of(size_t bytes)
 	return SMALL_CLASSES + (top_bit - 10) * 8 + (unsigned)((bytes - 1) >> (top_bit - 3) & 7);
 }
 
-/* Fills the class's supply. False without memory. */
+/* Takes the next free slots of that size class into `ready`. False without memory. */
 bool cache_refill(struct heap_cache *cache, unsigned size_class);
 /* Unmaps empty spans, about `bytes` of them, before other memory is mapped. */
 void cache_trim(struct heap_cache *cache, size_t bytes);
 void cache_span_gained_room(struct heap_cache *cache, struct span *span);
 void cache_free_remote(struct heap_cache *cache, uint64_t entry);
 
-/* A slot in one word. */
+/* Packs a span and a slot into one word, for the quarantine and for batches. */
 static ALWAYS_INLINE uint64_t slot_entry(const struct span *span, uint32_t slot)
 {
 	return (uintptr_t)span << 16 | slot;
@@ -86,7 +95,8 @@ static ALWAYS_INLINE struct span *entry_span(uint64_t entry)
 }
 
 /*
- * Coming back for fewer slots would scatter neighbouring objects; waiting for more wastes memory.
+ * How many slots of a span must be free before it is used again. Fewer would scatter objects that
+ * are allocated together; more would waste memory.
  */
 static ALWAYS_INLINE uint32_t worth_revisiting(const struct span *span)
 {
@@ -102,6 +112,8 @@ static ALWAYS_INLINE void cache_release(struct heap_cache *cache, uint64_t entry
 		cache_free_remote(cache, entry);
 		return;
 	}
+	invariant(state_of(&span->headers[slot]) == STATE_FREED);
+	invariant(!(span->free_bits[(slot - 1) / 64] >> (slot - 1) % 64 & 1));
 	span->free_bits[(slot - 1) / 64] |= (uint64_t)1 << (slot - 1) % 64;
 	span->free_count++;
 	if (unlikely(span->free_count == worth_revisiting(span) ||
@@ -109,13 +121,14 @@ static ALWAYS_INLINE void cache_release(struct heap_cache *cache, uint64_t entry
 		cache_span_gained_room(cache, span);
 }
 
-/* Holds the slot back for a while, and releases the oldest ones. */
+/* Puts the slot in quarantine, and releases the oldest ones there for reuse. */
 static ALWAYS_INLINE void cache_quarantine(struct heap_cache *cache, struct span *span,
                                            uint32_t slot)
 {
 	uint64_t share =
 		atomic_load_explicit(&heap_settings.quarantine_share, memory_order_relaxed);
 
+	invariant(cache->newest - cache->oldest <= cache->quarantine_mask);
 	cache->quarantine[cache->newest++ & cache->quarantine_mask] = slot_entry(span, slot);
 	cache->quarantine_bytes += span->weight;
 	while (cache->quarantine_bytes > share) {

@@ -4,19 +4,27 @@
 
 #include <string.h>
 
-heap_error_handler *heap_report;
+static heap_error_handler *error_handler;
 
-struct slot_ref {
-	struct span *span; /* NULL for none */
-	uint32_t slot;
-};
+void damage_set_handler(heap_error_handler *handler)
+{
+	error_handler = handler;
+}
+
+void heap_report(const struct heap_error *error)
+{
+	error_handler(error);
+}
 
 /* The first and last changed byte in a part of a block. NULL if there is none. */
 struct changes {
 	char *first, *last;
 };
 
-/* A block's front guard, and what is known behind it: the rear guard, or all if it is freed. */
+/*
+ * What has changed in a block's front guard, and behind that: in its rear guard or, if it is freed,
+ * in all of its bytes.
+ */
 struct damage {
 	struct slot_ref ref;
 	struct extent extent;
@@ -48,16 +56,11 @@ static struct changes changes_in(char *start, char *end, uint8_t value)
 	return changes;
 }
 
-static struct header *header_at(struct slot_ref ref)
-{
-	return &ref.span->headers[ref.slot];
-}
-
 static struct damage damage_of(struct slot_ref ref)
 {
 	struct damage damage = { .ref = ref };
 	struct header_version seen =
-		ref.span ? header_version(header_at(ref)) : (struct header_version){ 0 };
+		ref.span ? header_version(ref.header) : (struct header_version){ 0 };
 	enum block_state state = seen.state;
 	bool is_protected = state == STATE_FREED && ref.span->kind != SPAN_SLOTS;
 
@@ -71,7 +74,7 @@ static struct damage damage_of(struct slot_ref ref)
 	damage.behind = damage.is_live ? changes_in(extent.end, extent.rear_end, GUARD_BYTE)
 	                               : changes_in(extent.start, extent.rear_end, FREED_BYTE);
 	/* Another thread may have freed, reused or resized the block meanwhile. */
-	if (!header_is_unchanged(header_at(ref), seen) || seen.reported_parts == ALL_PARTS)
+	if (!header_is_unchanged(ref.header, seen) || seen.reported_parts == ALL_PARTS)
 		return (struct damage){ .ref = ref };
 	return damage;
 }
@@ -86,7 +89,7 @@ static struct slot_ref neighbour(struct slot_ref ref, int direction)
 		for (slot += (uint32_t)direction; slot && slot <= span->slot_count;
 		     slot += (uint32_t)direction)
 			if (state_of(&span->headers[slot]) != STATE_UNUSED)
-				return (struct slot_ref){ span, slot };
+				return (struct slot_ref){ span, &span->headers[slot], slot };
 		span = span_of(direction > 0 ? span->end : span->start - 1);
 		slot = span && direction < 0 ? span->slot_count + 1 : 0;
 	}
@@ -134,7 +137,7 @@ struct check_context {
 static void blame(const struct damage *culprit, enum error_kind kind, struct changes changes,
                   const struct check_context *check)
 {
-	struct header *header = header_at(culprit->ref);
+	struct header *header = culprit->ref.header;
 	uint8_t part = kind == ERROR_OVERFLOW ? PART_REAR : PART_FRONT;
 
 	if (!culprit->is_live) {
@@ -144,7 +147,7 @@ static void blame(const struct damage *culprit, enum error_kind kind, struct cha
 	if (header->reported_parts & part)
 		return;
 	header->reported_parts |= part;
-	bool is_neighbour = check->moment == MOMENT_FREE && header != header_at(check->ref);
+	bool is_neighbour = check->moment == MOMENT_FREE && header != check->ref.header;
 	struct heap_error error =
 		error_about(culprit->ref.span, culprit->ref.slot, kind,
 	                    is_neighbour ? MOMENT_REUSE : check->moment, check->stack);
@@ -158,12 +161,12 @@ static void blame(const struct damage *culprit, enum error_kind kind, struct cha
 
 static void mark_reported(const struct damage *victim, uint8_t part)
 {
-	header_at(victim->ref)->reported_parts |= victim->is_live ? part : PART_FILL;
+	victim->ref.header->reported_parts |= victim->is_live ? part : PART_FILL;
 }
 
 /*
- * Follows the damage at the edge between two blocks to both its ends, and blames one block:
- * the lowest if it begins at that block's end, else the highest, for reaching down.
+ * One run of damage can cross several blocks. Follows it to both ends, and blames one block: the
+ * lowest for an overflow, if the run begins just past its end; else the highest, for an underflow.
  */
 static void blame_run(struct damage lowest, struct damage highest,
                       const struct check_context *check)
@@ -192,7 +195,7 @@ static void blame_run(struct damage lowest, struct damage highest,
 
 static bool is_reported(const struct damage *damage, uint8_t part)
 {
-	return header_at(damage->ref)->reported_parts & (damage->is_live ? part : PART_FILL);
+	return damage->ref.header->reported_parts & (damage->is_live ? part : PART_FILL);
 }
 
 static void explain_front(const struct damage *damage, const struct check_context *check)
@@ -222,7 +225,7 @@ static void explain_behind(const struct damage *damage, const struct check_conte
 bool damage_check(struct span *span, uint32_t slot, enum error_moment moment, uint32_t stack,
                   enum heap_call call)
 {
-	struct check_context check = { { span, slot }, moment, stack, call };
+	struct check_context check = { { span, &span->headers[slot], slot }, moment, stack, call };
 	struct damage damage = damage_of(check.ref);
 
 	if (damage.front.first && !is_reported(&damage, PART_FRONT))

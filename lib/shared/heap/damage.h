@@ -3,7 +3,9 @@
 
 #include "shared/heap/span.h"
 
-extern heap_error_handler *heap_report;
+void damage_set_handler(heap_error_handler *handler);
+/* Passes any heap error to that handler. */
+void heap_report(const struct heap_error *error);
 
 /* An error about this block, without the particulars. */
 struct heap_error error_about(const struct span *span, uint32_t slot, enum error_kind kind,

@@ -7,25 +7,25 @@
 #include "shared/heap/cache.h"
 #include "shared/heap/small_fill.h"
 
-struct slot_ref {
-	struct span *span; /* or NULL */
-	struct header *header;
-	uint32_t slot;
-};
-
 static ALWAYS_INLINE uint8_t fill_for(const struct heap_request *request)
 {
 	return request->call == CALL_CALLOC ? 0 : heap_settings.fill;
 }
 
-/* Writes the header and makes it the newest in its span's list. The list always reads forwards. */
+/*
+ * Writes the header and makes it the newest in its span's list. At every step the list can be
+ * walked forwards, since a leak scan may stop the thread here.
+ */
 static ALWAYS_INLINE void write_header(struct header *headers, uint32_t slot,
                                        const struct heap_request *request, size_t slack,
                                        unsigned alignment_log2)
 {
 	struct header *header = &headers[slot];
 
+	invariant(state_of(header) != STATE_LIVE);
 	if (state_of(header) != STATE_UNUSED) {
+		invariant(headers[header->previous].next == slot);
+		invariant(!header->next || headers[header->next].previous == slot);
 		headers[header->previous].next = header->next;
 		headers[header->next].previous = header->previous;
 	}
@@ -49,6 +49,7 @@ static ALWAYS_INLINE uint32_t take_slot(struct ready_slots *ready)
 {
 	uint32_t slot = ready->first_slot + (uint32_t)__builtin_ctzll(ready->bits);
 
+	invariant(ready->bits);
 	ready->bits &= ready->bits - 1;
 	return slot;
 }
@@ -146,6 +147,7 @@ static ALWAYS_INLINE bool heap_begin_free_fast(struct slot_ref ref, void *pointe
 
 static ALWAYS_INLINE void enter_quarantine(struct heap_cache *cache, struct slot_ref ref)
 {
+	invariant(state_of(ref.header) == STATE_CHANGING);
 	ref.header->reported_parts = 0;
 	set_state(ref.header, STATE_FREED);
 	cache_quarantine(cache, ref.span, ref.slot);
@@ -160,9 +162,10 @@ static ALWAYS_INLINE void heap_finish_free_fast(struct heap_cache *cache, struct
 }
 
 /*
- * For a caller that orders the calls of all threads by time, and wants to read the clock seldom.
- * Each gives false if the call just made cannot have depended on anything that another thread did
- * after the last of them gave true. That thread's call counts as done once it makes its next.
+ * The log orders the calls of all threads by time stamps, and reading the clock is slow. A call
+ * needs a new stamp only if it may depend on another thread's call that came after this thread's
+ * last stamp. These two say whether the call just made is such a one. An allocation is, if the
+ * cache has taken memory that another thread may have released.
  */
 static ALWAYS_INLINE bool heap_allocation_crossed_threads(struct heap_cache *cache)
 {
@@ -172,6 +175,7 @@ static ALWAYS_INLINE bool heap_allocation_crossed_threads(struct heap_cache *cac
 	return took_shared_memory;
 }
 
+/* A free is, if the block is from a thread that has not been seen to get past allocating it. */
 static ALWAYS_INLINE bool heap_free_crossed_threads(struct heap_cache *cache,
                                                     const struct heap_block *block)
 {

@@ -1,4 +1,5 @@
-/* Allocating and freeing any block. */
+#include "shared/heap/heap.h"
+
 #include "shared/heap/damage.h"
 #include "shared/heap/fast_path.h"
 #include "shared/heap/huge.h"
@@ -15,15 +16,13 @@ enum {
 
 #define MAX_BLOCK_SIZE ((uint64_t)1 << (ADDRESS_BITS - 1))
 
-struct heap_settings heap_settings;
-
 static _Atomic uint64_t big_bytes;
 
 void heap_start(const struct heap_options *options, heap_error_handler *handler)
 {
 	heap_settings.quarantine_bytes = MIN(options->quarantine_bytes, (uint64_t)MAX_QUARANTINE);
 	heap_settings.fill = options->fill;
-	heap_report = handler;
+	damage_set_handler(handler);
 }
 
 static void write_guards(struct extent extent)

@@ -28,6 +28,7 @@ static void map_again(char *start, size_t size)
 
 void huge_drop_pages(void)
 {
+	invariant(slow_lock_is_held());
 	if (saved)
 		span_destroy(saved);
 	saved = NULL;
@@ -35,6 +36,7 @@ void huge_drop_pages(void)
 
 void huge_save_pages(const struct span *freed)
 {
+	invariant(slow_lock_is_held());
 	huge_drop_pages();
 	if (span_size(freed) > LARGEST_SAVED || !(saved = span_create(span_size(freed), false)))
 		return;

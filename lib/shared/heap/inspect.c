@@ -1,4 +1,5 @@
-/* Questions about the blocks that are there. */
+#include "shared/heap/inspect.h"
+
 #include "shared/heap/damage.h"
 #include "shared/heap/page_guards.h"
 
@@ -80,6 +81,7 @@ void heap_walk(void (*visit)(const struct heap_block *block, void *context), voi
 		const struct header *headers = span->headers;
 
 		for (uint32_t slot = headers[0].next; slot; slot = headers[slot].next) {
+			invariant(slot <= span->slot_count);
 			if (state_of(&headers[slot]) != STATE_LIVE)
 				continue;
 			struct heap_block block = block_at(span, slot, extent_of(span, slot).start);

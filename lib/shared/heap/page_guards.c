@@ -10,9 +10,7 @@
 #include <string.h>
 
 enum {
-	/* Linux 6.13 guards pages without splitting their mapping. */
-	ADVICE_GUARD_INSTALL = 102,
-	ADVICE_GUARD_REMOVE = 103,
+
 	GUARD_BEFORE = 4 * PAGE_BYTES,
 	GUARD_AFTER = 8 * PAGE_BYTES,
 	FIRST_BATCH_UNITS = 8,
@@ -41,7 +39,7 @@ static char *last_opened;
 static bool close_pages(char *start, char *end, bool *by_mprotect)
 {
 	if (!*by_mprotect &&
-	    kernel_call(SYS_madvise, start, end - start, ADVICE_GUARD_INSTALL) == 0)
+	    kernel_call(SYS_madvise, start, end - start, KERNEL_GUARD_INSTALL) == 0)
 		return true;
 	*by_mprotect = true;
 	kernel_call(SYS_madvise, start, end - start, MADV_DONTNEED);
@@ -52,7 +50,7 @@ static bool open_pages(const struct span *span, char *start, char *end)
 {
 	if (span->by_mprotect)
 		return kernel_call(SYS_mprotect, start, end - start, PROT_READ | PROT_WRITE) == 0;
-	return kernel_call(SYS_madvise, start, end - start, ADVICE_GUARD_REMOVE) == 0;
+	return kernel_call(SYS_madvise, start, end - start, KERNEL_GUARD_REMOVE) == 0;
 }
 
 static bool splits_mapping(const struct span *span)
@@ -70,6 +68,7 @@ static void release_oldest(void)
 {
 	struct span *span = TAILQ_FIRST(&freed_spans);
 
+	invariant(slow_lock_is_held());
 	TAILQ_REMOVE(&freed_spans, span, link);
 	freed_bytes -= span_size(span);
 	if (span->mapping == span->start && !span->opened)
@@ -99,12 +98,14 @@ static bool map_batch(void)
 
 struct range page_guards_reserve(void)
 {
+	invariant(slow_lock_is_held());
 	return (struct range){ (uintptr_t)batch, (uintptr_t)batch_end };
 }
 
 /* A span of that size, all of it inaccessible. */
 static struct span *closed_span(size_t size)
 {
+	invariant(slow_lock_is_held());
 	if (split_spans >= MAX_SPLIT_SPANS && TAILQ_EMPTY(&spare) && freed_bytes > MIN_FREED_BYTES)
 		release_oldest();
 	struct span *span = size <= UNIT_BYTES ? TAILQ_FIRST(&spare) : NULL;
@@ -225,6 +226,11 @@ void heap_move_guards_away(uint64_t request)
 	slow_unlock();
 }
 
+void heap_restart_page_guard_count(void)
+{
+	guarded_count = 0;
+}
+
 uint64_t heap_page_guarded(void)
 {
 	return guarded_count;
@@ -275,7 +281,7 @@ static bool open_after_fault(struct span *span, char *page, bool is_write, bool 
 {
 	char *end = page + PAGE_BYTES;
 
-	kernel_call(SYS_madvise, page, PAGE_BYTES, ADVICE_GUARD_REMOVE);
+	kernel_call(SYS_madvise, page, PAGE_BYTES, KERNEL_GUARD_REMOVE);
 	if (kernel_call(SYS_mprotect, page, PAGE_BYTES, PROT_READ | PROT_WRITE) < 0)
 		return false;
 	if (holds_freed_bytes && !first_byte_not(page, end, 0))
@@ -348,7 +354,7 @@ bool heap_fault(const void *address, bool is_write, uint32_t stack)
 	struct heap_error error = stray_access(span, address, is_write, stack);
 
 	slow_lock();
-	/* A long overrun goes on into the next span, whose block is then only a victim. */
+	/* A long overrun goes on into the next span, whose block is then not to blame. */
 	if ((page == last_opened + PAGE_BYTES || page + PAGE_BYTES == last_opened) &&
 	    span_of(last_opened) != span)
 		header->reported_parts = ALL_PARTS;

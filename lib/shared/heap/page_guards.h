@@ -16,3 +16,24 @@ void page_guards_protect_freed(struct span *span);
 void page_guards_unmap_freed(void);
 /* Guarded pages that are in no span yet. Call with the slow lock held. */
 struct range page_guards_reserve(void);
+
+/*
+ * For a SIGSEGV handler: if `address` lies in a page guard, reports the access, opens the page so
+ * that the instruction can run again, and returns true.
+ */
+bool heap_fault(const void *address, bool is_write, uint32_t stack);
+
+/*
+ * Moves the page guard of each live GUARD_PAGE block from before that request one page away,
+ * leaving guard bytes. libc's masked vector loads are a hundred times slower near an inaccessible
+ * page.
+ */
+void heap_move_guards_away(uint64_t request);
+/* Whether a buffer begins in or beside a block with page guards, and takes in one of them. */
+bool heap_reaches_page_guard(const void *buffer, size_t size);
+
+/* How many blocks have had a page guard. */
+uint64_t heap_page_guarded(void);
+
+/* For a child of fork, which counts its own. */
+void heap_restart_page_guard_count(void);

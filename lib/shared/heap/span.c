@@ -72,6 +72,7 @@ static struct span *new_descriptor(bool many_slots)
 {
 	struct span *span = TAILQ_FIRST(&unused_spans[many_slots]);
 
+	invariant(slow_lock_is_held());
 	if (span)
 		TAILQ_REMOVE(&unused_spans[many_slots], span, link);
 	else
@@ -103,6 +104,7 @@ void span_destroy(struct span *span)
 
 static struct span *publish(struct span *span, char *start, size_t size)
 {
+	invariant(slow_lock_is_held());
 	if (start) {
 		span->start = start;
 		span->end = start + size;

@@ -8,8 +8,10 @@
 #pragma once
 
 #include "shared/base/compiler.h"
-#include "shared/heap/heap.h"
+#include "shared/base/invariant.h"
+#include "shared/heap/block.h"
 #include "shared/system/cpu.h"
+#include "shared/system/pages.h"
 
 #include <assert.h>
 #include <stdatomic.h>
@@ -30,7 +32,10 @@ enum {
 	FREED_BYTE = 0xDD
 };
 
-/* A block is checked only when LIVE or FREED, so a thread may be stopped at any instruction. */
+/*
+ * Checks look only at LIVE and FREED blocks. A block is CHANGING while its guards or fill are being
+ * written, so its thread may be stopped at any instruction.
+ */
 enum block_state {
 	STATE_UNUSED,
 	STATE_LIVE,
@@ -38,7 +43,9 @@ enum block_state {
 	STATE_FREED
 };
 
-/* Damage that has been reported already, or that was a neighbour's doing. */
+/*
+ * A block's parts, as bits. Damage to each is reported once, and not at all if a neighbour did it.
+ */
 enum damage_part {
 	PART_FRONT = 1,
 	PART_REAR = 2,
@@ -65,6 +72,9 @@ struct header {
 };
 
 static_assert(sizeof(struct header) == 24, "every block pays for it");
+static_assert(CALL_COUNT <= 1 << 4, "a header holds the call in four bits");
+static_assert(BLOCK_TYPE_COUNT <= 1 << 3, "a header holds the type in three bits");
+static_assert(MAX_SLOTS <= UINT16_MAX, "links and quarantine entries hold a slot in 16 bits");
 
 enum span_kind {
 	SPAN_SLOTS,
@@ -106,6 +116,13 @@ struct span {
 
 extern struct span **span_map[(size_t)1 << (ADDRESS_BITS - LEAF_SHIFT)];
 
+/* One slot of one span. */
+struct slot_ref {
+	struct span *span; /* NULL for none */
+	struct header *header;
+	uint32_t slot;
+};
+
 static ALWAYS_INLINE struct span *span_of(const void *pointer)
 {
 	uintptr_t address = (uintptr_t)pointer;
@@ -143,8 +160,10 @@ static ALWAYS_INLINE void set_state(struct header *header, enum block_state stat
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
-/* What was read between sight() and a true header_is_unchanged() was all of one block, in one
- * state. */
+/*
+ * Reads a header that another thread may change, as with a seqlock: if header_is_unchanged() is
+ * true, all that was read since header_version() belongs to one block in one state.
+ */
 struct header_version {
 	uint64_t request;
 	enum block_state state;

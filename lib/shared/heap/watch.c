@@ -4,7 +4,7 @@
 #include "shared/system/kernel.h"
 #include "shared/system/slow_lock.h"
 
-bool (*watch_permitted)(struct range pages);
+static bool (*watch_permitted)(struct range pages);
 
 static struct span *_Atomic watched;
 static struct extent extent;
@@ -22,6 +22,11 @@ static void protect_guards(int protection)
 {
 	protect_pages(extent.front, extent.start, protection);
 	protect_pages(extent.end, extent.rear_end, protection);
+}
+
+void watch_start(bool (*permit)(struct range pages))
+{
+	watch_permitted = permit;
 }
 
 void watch_begin(struct span *span)

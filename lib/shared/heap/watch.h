@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "shared/heap/heap.h"
+#include "shared/heap/block.h"
+#include "shared/system/pages.h"
 
 struct span;
 
-/* Asked first, with all of the block's pages. While NULL, or if it says no, nothing is watched. */
-extern bool (*watch_permitted)(struct range pages);
-
+/* `permit` is asked before a block is watched, with all of its pages. Until then, none is. */
+void watch_start(bool (*permit)(struct range pages));
 /* For a guarded span whose block has just been placed. */
 void watch_begin(struct span *span);
 /* As a block is freed. True if it was the watched one. */

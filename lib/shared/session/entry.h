@@ -1,6 +1,8 @@
 /* What a process tells the recorder. Numbers of modules, frames and stacks are the unwinder's. */
 #pragma once
 
+#include "shared/base/vocabulary.h"
+
 #include <assert.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -14,7 +16,8 @@ enum log_kind {
 	LOG_LINK,     /* request: from; size: to */
 	LOG_RESIZING, /* address: realloc may free it before the pair of entries is logged */
 	LOG_ROOT,     /* address: the program wants this block never reported */
-	LOG_MESSAGE   /* stack: enum message_kind; size: the bytes that follow, in whole entries */
+	LOG_MESSAGE,  /* stack: enum message_kind; size: the bytes that follow, in whole entries */
+	LOG_KIND_COUNT
 };
 
 /*
@@ -29,6 +32,8 @@ struct log_entry {
 };
 
 static_assert(sizeof(struct log_entry) == 32, "two to a cache line");
+static_assert(CALL_COUNT <= 1 << 4, "an entry holds the call in four bits");
+static_assert(LOG_KIND_COUNT <= 1 << 4, "an entry holds its kind in four bits");
 
 #define LOG_VALUE(word) ((word) & (((uint64_t)1 << 48) - 1))
 #define LOG_TAG(kind, call, alignment_log2)                                                        \
@@ -87,7 +92,7 @@ enum message_kind {
 	MESSAGE_READ_PROC,     /* read_message, and the name of a task's file; replies with bytes */
 	MESSAGE_SCAN_BEGIN,    /* uint32_t: the snapshot */
 	MESSAGE_SCAN_END,      /* likewise */
-	MESSAGE_SNAPSHOT_BEGIN, /* likewise: the process has heard the request */
+	MESSAGE_SNAPSHOT_BEGIN, /* likewise: the process has got the request */
 	MESSAGE_SNAPSHOT_END,   /* likewise, and a text if there is no scan */
 	MESSAGE_END             /* end_message */
 };

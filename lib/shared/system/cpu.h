@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 
 enum {
@@ -16,7 +17,8 @@ enum {
 	ADDRESS_BITS = 47,
 	CACHE_LINE = 64,
 	RED_ZONE = 128, /* below the stack pointer, yet in use */
-	CPU_ELF_MACHINE = EM_X86_64
+	CPU_ELF_MACHINE = EM_X86_64,
+	CPU_MAP_LOW = MAP_32BIT /* for mmap: within 2 GiB of a program at a fixed address */
 };
 
 /* DWARF's numbers. */
@@ -191,6 +193,17 @@ static inline void cpu_forget_scratch(uintptr_t words[SAVED_WORDS])
 			words[i] = 0;
 }
 
+/*
+ * A call through a bad pointer faults before the callee has a frame. If the stack pointer shows
+ * that a call has just been made, gives that call; else the site as it is, for the unwinder.
+ */
+static inline struct call_site cpu_site_of_bad_jump(struct call_site site)
+{
+	if (site.sp % 16 == 8)
+		return (struct call_site){ *(const uintptr_t *)site.sp, site.sp + 8, site.fp };
+	return (struct call_site){ site.pc + 1, site.sp, site.fp };
+}
+
 static inline bool cpu_fault_was_write(const ucontext_t *context)
 {
 	return context->uc_mcontext.gregs[REG_ERR] & 2;
@@ -206,8 +219,7 @@ static inline bool cpu_relocation_stores_address(const Elf64_Rela *relocation)
 }
 
 enum {
-	WIDEST_STORE = 64,
-	SYSCALL_ARGUMENTS = 6
+	WIDEST_STORE = 64
 };
 
 /* While set, SIGTRAP follows each instruction of the interrupted code. */
@@ -220,11 +232,12 @@ static inline void cpu_set_stepping(ucontext_t *context, bool is_stepping)
 }
 
 /* These two are for a system call that a filter has turned into SIGSYS. */
-static inline void cpu_syscall_arguments(const ucontext_t *context, long words[SYSCALL_ARGUMENTS])
+static inline void cpu_syscall_arguments(const ucontext_t *context,
+                                         long words[SYSTEM_CALL_ARGUMENTS])
 {
 	static const uint8_t registers[] = { REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9 };
 
-	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
+	for (int i = 0; i < SYSTEM_CALL_ARGUMENTS; i++)
 		words[i] = context->uc_mcontext.gregs[registers[i]];
 }
 
@@ -279,14 +292,6 @@ static inline uintptr_t cpu_thread_pointer(void)
 
 	__asm__("mov %%fs:0, %0" : "=r"(pointer));
 	return pointer;
-}
-
-/* glibc's thread descriptor points to itself twice, and holds the process's pointer guard. */
-static inline bool cpu_is_thread_descriptor(const uintptr_t *words)
-{
-	const uintptr_t *own = (const uintptr_t *)cpu_thread_pointer();
-
-	return words[0] == (uintptr_t)words && words[2] == (uintptr_t)words && words[6] == own[6];
 }
 
 static inline void cpu_call_on_stack(void *top, void (*function)(void *), void *argument)

@@ -1,8 +1,9 @@
-/* System calls for code inside the user's process, which must not disturb errno. */
+/* All that is known of the kernel. Its calls are made directly, and never disturb errno. */
 #pragma once
 
 #include "shared/system/cpu.h"
 
+#include <errno.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -23,6 +24,19 @@
 #define CRASH_SIGNALS                                                                              \
 	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |      \
 	 SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
+
+/* Values of the kernel's that glibc's headers may lack. */
+#define KERNEL_SS_AUTODISARM (1U << 31)
+enum {
+	KERNEL_SA_RESTORER = 0x04000000,
+	/* For madvise. From Linux 6.13 on, these guard pages without splitting their mapping. */
+	KERNEL_GUARD_INSTALL = 102,
+	KERNEL_GUARD_REMOVE = 103
+};
+
+/* Bits of an entry of /proc/PID/pagemap. A guarded page also counts as swapped. */
+#define PAGEMAP_PRESENT_OR_SWAPPED ((uint64_t)3 << 62)
+#define PAGEMAP_GUARD ((uint64_t)1 << 58)
 
 /* Zeroed memory, or NULL. */
 static inline void *kernel_map(size_t size, int protection)
@@ -61,4 +75,24 @@ static inline uint64_t kernel_nanoseconds(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* Sends the signal to the calling thread. Unlike raise(), it is right in a child of vfork. */
+static inline void kernel_raise(int number)
+{
+	kernel_call(SYS_tgkill, kernel_call(SYS_getpid), kernel_call(SYS_gettid), number);
+}
+
+/* rt_sigprocmask reads the new mask before it looks at the operation, so a bad one is a probe. */
+static inline bool kernel_page_is_readable(uintptr_t page)
+{
+	const int no_such_operation = -1;
+
+	return page && kernel_call(SYS_rt_sigprocmask, no_such_operation, page, 0, 8) == -EINVAL;
+}
+
+/* The thread that a per-thread CPU clock measures. */
+static inline int kernel_thread_of_clock(clockid_t clock)
+{
+	return ~(clock >> 3);
 }

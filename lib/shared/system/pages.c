@@ -37,6 +37,7 @@ bool pages_next(uintptr_t address, struct range *found)
 {
 	size_t count = count_above(address);
 
+	invariant(slow_lock_is_held());
 	if (count)
 		*found = mappings[count - 1];
 	return count;
@@ -47,6 +48,7 @@ static void *map_fenced(size_t size)
 	size_t total = size + 2 * (size_t)PAGE_BYTES;
 	char *fence = mapping_count < MAX_MAPPINGS ? kernel_map(total, PROT_NONE) : NULL;
 
+	invariant(slow_lock_is_held());
 	if (!fence)
 		return NULL;
 	char *memory = fence + PAGE_BYTES;
@@ -106,6 +108,7 @@ static uintptr_t carve(size_t size)
 	size_t alignment = size >= PAGE_BYTES ? PAGE_BYTES : CACHE_LINE;
 	uintptr_t start = ROUND_UP(arena->start, alignment);
 
+	invariant(slow_lock_is_held());
 	if (start + size > arena->end) {
 		size_t arena_size = size + MAX(kept_bytes / 8, (size_t)SMALLEST_ARENA);
 

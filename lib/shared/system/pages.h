@@ -12,6 +12,11 @@ struct range {
 	uintptr_t start, end;
 };
 
+static inline bool range_holds(struct range range, uintptr_t address)
+{
+	return address - range.start < range.end - range.start;
+}
+
 /* For finding the lowest of several parts that overlap `within`. */
 static inline void range_take_if_lower(struct range *lowest, struct range part, struct range within)
 {

@@ -1,16 +1,12 @@
 #include "shared/system/raw_signal.h"
 
-enum {
-	FLAG_RESTORER = 0x04000000
-};
-
 void raw_signal_return(void);
 CPU_SIGNAL_RETURN(raw_signal_return);
 
 struct raw_action raw_signal_take(int number, void (*handler)(int, siginfo_t *, void *), int flags,
                                   uint64_t mask)
 {
-	struct raw_action action = { handler, (unsigned)(flags | SA_SIGINFO | FLAG_RESTORER),
+	struct raw_action action = { handler, (unsigned)(flags | SA_SIGINFO | KERNEL_SA_RESTORER),
 		                     raw_signal_return, mask };
 	struct raw_action earlier = { 0 };
 

@@ -20,13 +20,13 @@ static THREAD_LOCAL unsigned depth;
 
 static time_t milliseconds_now(void)
 {
-	struct timespec now = { 0 };
-
-	kernel_call(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return (time_t)(kernel_nanoseconds() / 1000000);
 }
 
-/* fork goes on to take locks of libc's, and this thread may hold one. */
+/*
+ * A thread in fork holds this lock and then takes libc's locks, one of which this thread may hold.
+ * If the fork has made no progress by its deadline, this thread borrows the lock from it.
+ */
 static bool take_from_stuck_fork(void)
 {
 	time_t deadline = fork_deadline;
@@ -93,6 +93,7 @@ void slow_lock_after_fork(void)
 
 void slow_unlock(void)
 {
+	invariant(depth && state != UNLOCKED);
 	if (--depth)
 		return;
 	uint64_t mask = holder_mask;
@@ -100,4 +101,9 @@ void slow_unlock(void)
 	if (atomic_exchange(&state, UNLOCKED) == CONTENDED)
 		kernel_wake(&state);
 	kernel_signal_mask(SIG_SETMASK, mask);
+}
+
+bool slow_lock_is_held(void)
+{
+	return depth;
 }

@@ -4,14 +4,19 @@
  */
 #pragma once
 
+#include "shared/base/invariant.h"
+
 #include <stdbool.h>
 
 void slow_lock(void);
 /* For a handler that has all signals blocked. False if anyone holds it, this thread included. */
 bool slow_try_lock(void);
 void slow_unlock(void);
-/* The holder calls these around a fork. If that is stuck, the lock is lent to others meanwhile. */
+/* The holder calls these around a fork. If the fork is stuck, other threads may borrow the lock. */
 void slow_lock_begin_fork(void);
 void slow_lock_end_fork(void);
-/* In any new child, in place of the last: another thread that held the lock is gone. */
+/* In any new child, in place of slow_lock_end_fork(): a thread that held the lock is gone. */
 void slow_lock_after_fork(void);
+
+/* By the calling thread. For invariant(). */
+bool slow_lock_is_held(void);

@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "shared/system/kernel.h"
+#include "shared/system/glibc.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
 	/* glibc's own, for setuid: it lets no program block it. */
-	STOP_SIGNAL = __SIGRTMIN + 1,
+	STOP_SIGNAL = GLIBC_SETXID_SIGNAL,
 	/* si_errno is one of these, plus the call's number, plus 1. */
 	STOP_TO_WAIT = 0x48570000,
 	STOP_TO_SNAPSHOT = 0x48530000,

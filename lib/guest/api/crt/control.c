@@ -3,6 +3,7 @@
 
 #include "guest/core/errors.h"
 #include "guest/core/observer.h"
+#include "guest/core/settings.h"
 #include "shared/base/describe.h"
 #include "shared/system/slow_lock.h"
 
@@ -29,11 +30,11 @@ static void apply_variables(void)
 
 	if (interval != applied_interval) {
 		applied_interval = interval;
-		runtime.options.check_every = interval;
+		settings.options.check_every = interval;
 	}
 	if (_crtBreakAlloc != applied_break) {
 		applied_break = _crtBreakAlloc;
-		runtime.options.break_at = (uint64_t)MAX(_crtBreakAlloc, 0);
+		settings.options.break_at = (uint64_t)MAX(_crtBreakAlloc, 0);
 	}
 }
 
@@ -176,18 +177,21 @@ static void count_block(const struct heap_block *block, void *context)
 
 bool crt_start(void)
 {
-	if (observer.error)
+	static const struct observer functions = { on_request, on_failure, on_free, on_error,
+		                                   on_program_exit };
+
+	if (observer->error)
 		return true;
 	if (!api_is_ready())
 		return false;
 	slow_lock();
-	if (!observer.error) {
-		if (runtime.options.fill == ((struct heap_options)HEAP_OPTIONS_DEFAULT).fill)
-			runtime.options.fill = CRT_FILL;
-		heap_start(&runtime.options, errors_report);
+	if (!observer->error) {
+		if (settings.options.fill == ((struct heap_options)HEAP_OPTIONS_DEFAULT).fill)
+			settings.options.fill = CRT_FILL;
+		heap_start(&settings.options, errors_report);
 		heap_walk_running(count_block, NULL);
-		observer = (struct observer){ on_request, on_failure, on_free, on_error,
-			                      on_program_exit };
+		observer_install(&functions);
+
 		policy_see_every_call();
 	}
 	slow_unlock();

@@ -1,4 +1,4 @@
-/* What the parts of the CRT's face share. */
+/* What the files behind crtdbg.h share. */
 #pragma once
 
 #include "guest/api/api.h"

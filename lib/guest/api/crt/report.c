@@ -3,7 +3,7 @@
 
 #include "guest/core/breakpoint.h"
 #include "guest/core/print.h"
-#include "guest/signals/signals.h"
+#include "shared/system/kernel.h"
 #include "shared/system/slow_lock.h"
 
 #include <stdarg.h>
@@ -214,5 +214,5 @@ void _CrtDbgBreak(void)
 {
 	if (!breakpoint_is_handled())
 		abort();
-	signals_raise(SIGTRAP);
+	kernel_raise(SIGTRAP);
 }

@@ -2,7 +2,7 @@
 #include "guest/api/linked/archive.h"
 
 #include "guest/api/linked/image.h"
-#include "guest/core/process.h"
+#include "guest/hooks/start.h"
 #include "guest/loader/linking.h"
 #include "shared/session/program.h"
 

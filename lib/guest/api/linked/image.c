@@ -83,7 +83,7 @@ static struct range build_index(struct range tables)
 	size_t size = sizeof(struct frame_index) +
 	              (tables.end - tables.start) / SMALLEST_ENTRY * sizeof(struct indexed_entry);
 	long base = kernel_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
-	                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1);
+	                        MAP_PRIVATE | MAP_ANONYMOUS | CPU_MAP_LOW, -1);
 	struct frame_index *index = (struct frame_index *)base;
 
 	if (base < 0)

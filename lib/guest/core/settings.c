@@ -1,0 +1,3 @@
+#include "guest/core/settings.h"
+
+struct settings settings;

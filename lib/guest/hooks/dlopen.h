@@ -1,3 +1,0 @@
-#pragma once
-
-void loading_start(void);

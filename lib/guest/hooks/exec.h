@@ -1,3 +1,0 @@
-#pragma once
-
-void exec_calls_start(void);

@@ -1,3 +1,0 @@
-#pragma once
-
-void exit_calls_start(void);

@@ -1,3 +1,0 @@
-#pragma once
-
-void io_calls_start(void);

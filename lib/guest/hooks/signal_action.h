@@ -1,3 +1,0 @@
-#pragma once
-
-void signal_calls_start(void);

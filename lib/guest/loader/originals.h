@@ -1,0 +1,25 @@
+/* The definitions that our hooks hide: libc's, or those of a later preloaded library. */
+#pragma once
+
+/* clang-format off */
+#define HOOKED_FUNCTIONS(X) \
+	X(brk) X(clone) X(dlopen) X(execve) X(execvpe) X(fread) \
+	X(fread_unlocked) X(fwrite) X(fwrite_unlocked) X(mmap) X(munmap) X(popen) \
+	X(posix_spawn) X(posix_spawnp) X(prctl) X(pread) X(pwrite) X(read) \
+	X(recv) X(recvfrom) X(sbrk) X(send) X(sendto) X(sigaction) \
+	X(sigaltstack) X(signal) X(sigset) X(system) X(sysv_signal) X(write)
+/* clang-format on */
+
+#define ORIGINAL_FIELD(name) void *name;
+
+struct originals {
+	HOOKED_FUNCTIONS(ORIGINAL_FIELD)
+};
+
+extern struct originals originals;
+
+/* One of them, with its type. */
+#define ORIGINAL(name) ((__typeof__(name) *)originals.name)
+
+/* All are looked up at the start: dlsym is not safe in a signal handler or after vfork. */
+void originals_find(void);

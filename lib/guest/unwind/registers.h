@@ -1,0 +1,12 @@
+/* The slow walk, which recovers every callee-saved register. */
+#pragma once
+
+#include "shared/system/cpu.h"
+
+/*
+ * Rewinds `registers`, from cpu_capture(), to the caller of the running function `function`: its
+ * stack pointer and callee-saved registers. False, with nothing changed, if that is not found.
+ */
+bool unwind_to_caller_of(uintptr_t function, uintptr_t registers[REGISTER_COUNT]);
+/* Moves the site up as far as it can. True if that frame says of itself that it has no caller. */
+bool unwind_to_outermost(struct call_site *site);
