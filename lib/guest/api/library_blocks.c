@@ -6,6 +6,7 @@
 #include "guest/loader/next.h"
 #include "guest/unwind/rules.h"
 #include "guest/unwind/stack_table.h"
+#include "shared/base/system_path.h"
 #include "shared/system/slow_lock.h"
 
 #include <string.h>
@@ -26,21 +27,11 @@ static void add_data(struct library_blocks *library, struct range range)
 	library->failed |= !page_array_push(&library->unread, range);
 }
 
-static bool is_system_library(const char *path)
-{
-	static const char *const prefixes[] = { "libc.so",   "ld-linux", "libstdc++.so", "libc++",
-		                                "libgcc_s.", "libnss_",  "libresolv.so" };
-
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (strncmp(basename(path), prefixes[i], strlen(prefixes[i])) == 0)
-			return true;
-	return false;
-}
-
 static int add_module(struct dl_phdr_info *module, size_t size, void *library)
 {
 	(void)size;
-	for (size_t i = 0; i < module->dlpi_phnum && is_system_library(module->dlpi_name); i++) {
+	for (size_t i = 0; i < module->dlpi_phnum && path_is_language_runtime(module->dlpi_name);
+	     i++) {
 		const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
 		uintptr_t start = module->dlpi_addr + segment->p_vaddr;
 		uintptr_t tls = (uintptr_t)module->dlpi_tls_data;
@@ -143,7 +134,7 @@ bool library_blocks_may_include(const struct heap_block *block)
 	const struct link_map *caller = dynamic_module_of((const void *)top_of(block->stack));
 
 	slow_unlock();
-	return caller && (!linking.loader.end || is_system_library(caller->l_name));
+	return caller && (!linking.loader.end || path_is_language_runtime(caller->l_name));
 }
 
 bool library_blocks_find(struct library_blocks *library)

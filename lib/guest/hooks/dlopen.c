@@ -5,6 +5,7 @@
 #include "guest/hooks/operators.h"
 #include "guest/hooks/start.h"
 #include "guest/loader/originals.h"
+#include "shared/base/system_path.h"
 #include "shared/session/program.h"
 
 #include <dlfcn.h>
@@ -33,7 +34,7 @@ __attribute__((used)) static void *prepare_dlopen(const char *path, int flags)
 	runtime_start();
 	if (settings.is_active && flags & RTLD_DEEPBIND)
 		operators_redirect_library();
-	if (path && strchr(path, '/') && strncmp(path, "/usr/", strlen("/usr/")) != 0)
+	if (path && strchr(path, '/') && !path_is_system(path))
 		announce_loading(path);
 	return ORIGINAL(dlopen);
 }
