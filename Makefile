@@ -190,7 +190,7 @@ tests_in_folder = $(foreach test,$(TESTS),$(if $(findstring /$(1)/,$(test:$(BUIL
 $(addprefix run-,$(call test_names,$(TESTS))): run-%: $$(call test_named,$$*) all
 	$(call step,TEST,$*) SOURCE_DIR='$(CURDIR)' BUILD_DIR='$(abspath $(BUILD))' $< $(if $(ONLY),'$(ONLY)')
 
-run-unit run-commands run-runtime: run-%: \
+run-unit run-commands run-runtime run-situations: run-%: \
 	$$(addprefix run-,$$(call test_names,$$(call tests_in_folder,$$*)))
 
 # SKIP='NAME...' leaves those files out.

@@ -11,7 +11,7 @@ static int handled;
 #ifdef REPLACES_NEW
 void *operator new(std::size_t size)
 {
-	void *block = malloc(size);
+	void *block = malloc(size); /* WRAPPER */
 
 	return block ? block : throw std::bad_alloc();
 }
@@ -73,7 +73,7 @@ int main()
 			throw std::bad_alloc();
 	});
 	fail_all();
-	memset(new char[40], 'n', 40);
+	memset(new char[40], 'n', 40); /* SITE */
 	scrub();
 	return 0;
 }

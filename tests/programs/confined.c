@@ -29,7 +29,7 @@ static void leak_beside_thread(void)
 
 	CHECK(pthread_create(&thread, NULL, hold, NULL) == 0);
 	sem_wait(&ready);
-	leak();
+	leak(); /* SITE */
 }
 
 static void changes_root(void)
@@ -101,7 +101,7 @@ static void exhausts_memory(void)
 		next = *chain;
 		free(chain);
 	}
-	leak();
+	leak(); /* SITE */
 }
 
 SITUATIONS(SITUATION(leak_beside_thread), SITUATION(changes_root), SITUATION(drops_privileges),

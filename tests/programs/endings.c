@@ -11,26 +11,31 @@ static void by_exit(void)
 {
 	void *volatile held = malloc(8);
 
-	leak();
+	leak(); /* SITE */
 	exit(held ? 3 : 0);
 }
 
 static void by_capital_exit(void)
 {
-	leak();
+	leak(); /* SITE */
 	printf("never flushed");
 	_Exit(4);
 }
 
+static void leak_at_exit(void)
+{
+	leak(); /* SITE */
+}
+
 static void by_quick_exit(void)
 {
-	at_quick_exit(leak);
+	at_quick_exit(leak_at_exit);
 	quick_exit(5);
 }
 
 static void in_exit_handler(void)
 {
-	atexit(leak);
+	atexit(leak_at_exit);
 }
 
 __attribute__((destructor)) static void release_late(void)
@@ -46,7 +51,7 @@ static void freed_by_destructor(void)
 
 static void by_signal(void)
 {
-	leak();
+	leak(); /* SITE */
 	kill(getpid(), atoi(arguments[2]));
 	pause();
 }
@@ -60,7 +65,7 @@ static void by_signal_while_waiting(void)
 	sigprocmask(SIG_SETMASK, &mask, NULL);
 	raise(SIGTERM);
 	sigemptyset(&mask);
-	drop_block(40);
+	drop_block(40); /* SITE */
 	sigsuspend(&mask);
 }
 
@@ -73,48 +78,48 @@ static void raise_again(int number)
 static void by_signal_raised_again(void)
 {
 	signal(SIGTERM, raise_again);
-	leak();
+	leak(); /* SITE */
 	raise(SIGTERM);
 }
 
 static void by_system_call(void)
 {
-	leak();
+	leak(); /* SITE */
 	syscall(SYS_exit_group, 6);
 }
 
 static void null_write(void)
 {
-	*(volatile int *)kept = 1;
+	*(volatile int *)kept = 1; /* SITE */
 }
 
 static void null_call(void)
 {
-	((void (*)(void))kept)();
+	((void (*)(void))kept)(); /* SITE */
 	scrub();
 }
 
 static void division_by_zero(void)
 {
-	exit(atoi("7") / atoi("0"));
+	exit(atoi("7") / atoi("0")); /* SITE */
 }
 
 static void failed_assertion(void)
 {
-	assert(kept);
+	assert(kept); /* SITE */
 }
 
 static void stack_overflow(void)
-{
-	volatile char frame[256] = { 0 };
+{                                         /* SITE */
+	volatile char frame[256] = { 0 }; /* SITE */
 
-	stack_overflow();
+	stack_overflow(); /* SITE */
 	frame[0]++;
 }
 
 static void crash_after_overflow(void)
 {
-	volatile char *block = malloc(13);
+	volatile char *block = malloc(13); /* SITE */
 
 	block[13] = 0;
 	null_write();

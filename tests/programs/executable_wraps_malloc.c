@@ -8,12 +8,12 @@ static volatile int calls;
 void *malloc(size_t size)
 {
 	calls++;
-	return __libc_malloc(size);
+	return __libc_malloc(size); /* WRAPPER */
 }
 
 int main(void)
 {
 	free(realloc(strdup("counted"), 100));
-	leak();
+	leak(); /* SITE */
 	return calls != 2;
 }

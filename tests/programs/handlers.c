@@ -19,7 +19,7 @@ static void tick_every(long microseconds, void (*handler)(int))
 static void churn_until(int count)
 {
 	while (calls < count)
-		free(malloc(32));
+		free(malloc(32)); /* SITE */
 	tick_every(0, SIG_IGN);
 }
 
@@ -36,7 +36,7 @@ static void allocates_inside_malloc(void)
 	allocate(0);
 	tick_every(200, allocate);
 	churn_until(200);
-	leak();
+	leak(); /* SITE */
 }
 
 static void jump(int number)
@@ -51,7 +51,7 @@ static void jumps_out_of_malloc(void)
 	if (!sigsetjmp(recovery, 1))
 		tick_every(300, jump);
 	churn_until(100);
-	leak();
+	leak(); /* SITE */
 }
 
 static void recovers_from_faults(void)
@@ -62,7 +62,7 @@ static void recovers_from_faults(void)
 	sigsetjmp(recovery, 1);
 	if (calls < 3)
 		*page = 1;
-	leak();
+	leak(); /* SITE */
 }
 
 static void sees_only_its_own_state(void)

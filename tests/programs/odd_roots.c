@@ -15,7 +15,7 @@ static ucontext_t caller, coroutine;
 
 static void leak_and_exit(void)
 {
-	leak();
+	leak(); /* SITE */
 	exit(0);
 }
 
@@ -23,7 +23,7 @@ static void hold_and_yield(void)
 {
 	void *volatile held = malloc(24);
 
-	leak();
+	leak(); /* SITE */
 	swapcontext(&coroutine, &caller);
 	free(held);
 }
@@ -83,6 +83,11 @@ static void exit_on_alternate_stack(void)
 	hold_and_raise();
 }
 
+static void called_by_generated_code(void)
+{
+	leak(); /* SITE */
+}
+
 static void generated_code(void)
 {
 	/* push %rbp; mov $-1, %rbp; call *%rdi; pop %rbp; ret */
@@ -90,7 +95,7 @@ static void generated_code(void)
 	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 	                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	((void (*)(void (*)(void)))memcpy(page, code, sizeof code))(leak);
+	((void (*)(void (*)(void)))memcpy(page, code, sizeof code))(called_by_generated_code);
 }
 
 static void sbrk_arena(void)
@@ -101,7 +106,7 @@ static void sbrk_arena(void)
 	arena[100] = malloc(24);
 	for (int i = 0; i < 10; i++)
 		arena[i] = malloc(100000);
-	leak();
+	leak(); /* SITE */
 }
 
 static void shared_memory_file(void)
@@ -112,7 +117,7 @@ static void shared_memory_file(void)
 	void **arena = mmap(NULL, (size_t)1 << 32, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	arena[1 << 20] = malloc(24);
-	leak();
+	leak(); /* SITE */
 }
 
 static void thread_specific_data(void)
@@ -123,7 +128,7 @@ static void thread_specific_data(void)
 		pthread_key_create(&key, NULL);
 		pthread_setspecific(key, malloc(24));
 	}
-	leak();
+	leak(); /* SITE */
 }
 
 static void spare_bytes(void)
@@ -132,7 +137,7 @@ static void spare_bytes(void)
 
 	table = malloc(32);
 	table[malloc_usable_size(table) / sizeof *table - 1] = malloc(24);
-	leak();
+	leak(); /* SITE */
 }
 
 /* Here the pointer is no root: it lies deep in a freed block whose memory is used again. */
@@ -141,7 +146,7 @@ static void stale_in_reused_block(void)
 	static void *volatile kept;
 	void *volatile *table = malloc(40000);
 
-	table[3000] = malloc(40);
+	table[3000] = malloc(40); /* SITE */
 	free((void *)table);
 	kept = malloc(40000);
 }

@@ -39,7 +39,7 @@ static void plain(void)
 	free(path);
 	kept = calloc(1, 64);
 	*kept = strdup("kept");
-	strdup("thirty-nine letters and a NUL are lost.");
+	strdup("thirty-nine letters and a NUL are lost."); /* SITE */
 }
 
 static void jemalloc(void)
@@ -54,7 +54,7 @@ static void jemalloc(void)
 	kept = mallocx(64, ZEROED);
 	CHECK(!kept[7]);
 	*kept = malloc(24);
-	memset(mallocx(40, 0), 'j', 40);
+	memset(mallocx(40, 0), 'j', 40); /* SITE */
 }
 
 static void mimalloc(void)
@@ -66,7 +66,7 @@ static void mimalloc(void)
 	mi_free(malloc(100));
 	kept = mi_malloc(64);
 	*kept = malloc(24);
-	memset(mi_malloc(40), 'm', 40);
+	memset(mi_malloc(40), 'm', 40); /* SITE */
 }
 
 #ifdef OWN_HEAP
@@ -89,7 +89,7 @@ static void tcmalloc(void)
 	tc_free(malloc(100));
 	kept = tc_malloc(64);
 	*kept = malloc(24);
-	memset(tc_malloc(40), 't', 40);
+	memset(tc_malloc(40), 't', 40); /* SITE */
 }
 
 SITUATIONS(SITUATION(plain), SITUATION(jemalloc), SITUATION(mimalloc), SITUATION(mimalloc_heap),

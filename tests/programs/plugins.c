@@ -9,7 +9,7 @@
 #endif
 void ENTRY(void)
 {
-	memset(malloc(40), 'p', 40);
+	memset(malloc(40), 'p', 40); /* SITE */
 }
 #else
 static void *call(const char *path, int flags, const char *entry)

@@ -31,7 +31,7 @@ static void vfork_child_exits(void)
 	if (child == 0)
 		_exit(0);
 	await_success(child);
-	leak();
+	leak(); /* SITE */
 }
 
 static void by_posix_spawn(void)
@@ -69,7 +69,7 @@ static void by_fexecve(void)
 static void leak_in(pid_t child)
 {
 	if (child == 0) {
-		leak();
+		leak(); /* SITE */
 		_exit(0);
 	}
 	await_success(child);
@@ -87,7 +87,7 @@ static void by_fork_system_call(void)
 
 static int leak_and_return(void *unused)
 {
-	leak();
+	leak(); /* SITE */
 	return 0;
 }
 
@@ -162,13 +162,13 @@ static void fork_waits_for_allocating_thread(void)
 static void by_daemon(void)
 {
 	CHECK(daemon(0, 0) == 0);
-	leak();
+	leak(); /* SITE */
 }
 
 /* Only the parent is to blame. */
 static void leak_then_fork(void)
 {
-	leak();
+	leak(); /* SITE */
 	pid_t child = fork();
 
 	if (child)
@@ -208,14 +208,14 @@ static void meet_then_leak(void)
 	char byte;
 
 	CHECK(write(STDOUT_FILENO, "x", 1) == 1 && read(STDIN_FILENO, &byte, 1) == 1);
-	leak();
+	leak(); /* SITE */
 }
 
 static void child_aborts_past_its_handler(void)
 {
 	signal(SIGABRT, (sighandler_t)getpid);
 	if (fork() == 0)
-		abort();
+		abort(); /* SITE */
 	wait(NULL);
 }
 
@@ -225,10 +225,15 @@ static void straggler(void)
 	char byte;
 
 	if (fork() == 0 && read(STDIN_FILENO, &byte, 1) == 0)
-		leak();
+		leak(); /* SITE */
 }
 
-SITUATIONS(SITUATION(leak), SITUATION(by_vfork), SITUATION(vfork_child_exits),
+static void only_leak(void)
+{
+	leak(); /* SITE */
+}
+
+SITUATIONS({ "leak", only_leak }, SITUATION(by_vfork), SITUATION(vfork_child_exits),
            SITUATION(by_posix_spawn), SITUATION(by_system), SITUATION(by_popen),
            SITUATION(by_popen_never_closed), SITUATION(by_fexecve), SITUATION(by_underscore_fork),
            SITUATION(by_fork_system_call), SITUATION(by_clone), SITUATION(bare_forks_among_threads),

@@ -24,7 +24,7 @@ static pthread_t start(void *(*function)(void *), void *argument, size_t stack_s
 static void *replace(void *block)
 {
 	free(block);
-	return malloc(24);
+	return malloc(24); /* SITE */
 }
 
 static void thousands(void)
@@ -40,7 +40,7 @@ static void thousands(void)
 			free(result);
 		}
 	}
-	leak();
+	leak(); /* SITE */
 }
 
 static void *hold(void *unused)
@@ -60,7 +60,7 @@ static void hundreds_parked(void)
 		start(hold, NULL, PTHREAD_STACK_MIN);
 		sem_wait(&ready);
 	}
-	leak();
+	leak(); /* SITE */
 }
 
 static void *exit_with_little_stack(void *unused)
@@ -73,7 +73,7 @@ static void *exit_with_little_stack(void *unused)
 
 static void tiny_stack_exits(void)
 {
-	leak();
+	leak(); /* SITE */
 	pthread_join(start(exit_with_little_stack, NULL, PTHREAD_STACK_MIN), NULL);
 }
 
@@ -81,7 +81,7 @@ static void *leave_copies(void *unused)
 {
 	void *volatile copies[512];
 
-	copies[0] = per_thread = malloc(40);
+	copies[0] = per_thread = malloc(40); /* SITE */
 	for (int i = 1; i < 512; i++)
 		copies[i] = copies[0];
 	return NULL;
@@ -99,7 +99,7 @@ static void *ignore(void *argument)
 
 static void stale_in_argument(void)
 {
-	pthread_join(start(ignore, malloc(40), 0), NULL);
+	pthread_join(start(ignore, malloc(40), 0), NULL); /* SITE */
 }
 
 static void result_is_dropped(void)
@@ -111,7 +111,7 @@ static void *note_id_and_allocate(void *id)
 {
 	*(pid_t *)id = gettid();
 	sem_post(&ready);
-	return malloc(24);
+	return malloc(24); /* SITE */
 }
 
 static pthread_t finished_thread(void)
@@ -184,7 +184,7 @@ static void several_exit_at_once(void)
 {
 	static pthread_barrier_t barrier;
 
-	leak();
+	leak(); /* SITE */
 	pthread_barrier_init(&barrier, NULL, 8);
 	for (int i = 0; i < 7; i++)
 		start(exit_with_the_others, &barrier, 0);
@@ -202,7 +202,7 @@ static void block_all_signals(void)
 static void *overflow(void *unused)
 {
 	sigset_t set;
-	volatile char *block = malloc(32);
+	volatile char *block = malloc(32); /* SITE */
 
 	pthread_sigmask(SIG_BLOCK, NULL, &set);
 	CHECK(sigismember(&set, SIGSEGV) && sigismember(&set, SIGTERM));
@@ -235,7 +235,7 @@ static void in_sigwait_at_exit(void)
 	block_all_signals();
 	start(wait_for_any_signal, NULL, 0);
 	sem_wait(&ready);
-	leak();
+	leak(); /* SITE */
 }
 
 static void cancelled(void)

@@ -12,6 +12,8 @@
 
 /* Only turns a hang into a failure: no test comes near it. */
 #define HANG_SECONDS "300"
+#define PREAMBLE                                                                                   \
+	"set -eo pipefail; PATH=$BUILD_DIR/bin:$SOURCE_DIR/tests/scripts:$PATH; exec </dev/null; "
 
 static char *scratch;
 static ARRAY(char *) texts;
@@ -28,13 +30,15 @@ int scratch_enter(void **state)
 	(void)state;
 	if (!getenv("SOURCE_DIR") || !getenv("BUILD_DIR"))
 		fail_msg("run this through make, which sets SOURCE_DIR and BUILD_DIR");
+	setenv("PROGRAMS", keep(concat(getenv("SOURCE_DIR"), "/tests/programs", NULL)), 1);
 	scratch = keep(xstrdup("/tmp/heaptrace-test-XXXXXX"));
 	return !mkdtemp(scratch) || chdir(scratch) != 0;
 }
 
 int scratch_leave(void **state)
 {
-	int status = chdir("/") || run("chmod -R u+rwX %s; rm -rf %s", scratch, scratch).status;
+	int status =
+		chdir("/") || run("chmod -R u+rwX %s || true; rm -rf %s", scratch, scratch).status;
 
 	(void)state;
 	for (size_t i = 0; i < texts.count; i++)
@@ -60,7 +64,7 @@ static const char *captured(int fd)
 
 static struct outcome run_line(const char *line)
 {
-	char *script = keep(xasprintf("PATH=\"$BUILD_DIR/bin:$PATH\"; exec </dev/null; %s", line));
+	char *script = keep(concat(PREAMBLE, line, NULL));
 	char *argv[] = { "timeout", "-k5", HANG_SECONDS, "bash", "-c", script, NULL };
 	int out = memfd_create("out", MFD_CLOEXEC);
 	int err = memfd_create("err", MFD_CLOEXEC);
@@ -107,9 +111,9 @@ struct outcome run_expecting(int status, const char *format, ...)
 
 void build_program(const char *source, const char *flags)
 {
-	run_expecting(
-		0, "%s -g -w -fno-builtin -pthread \"$SOURCE_DIR/tests/programs/%s\" %s -o app",
-		strstr(source, ".cpp") ? "g++ -std=c++17" : "gcc -D_GNU_SOURCE", source, flags);
+	run_expecting(0, "%s -g -w -fno-builtin -pthread \"$PROGRAMS/%s\" %s -o app",
+	              strstr(source, ".cpp") ? "g++ -std=c++17" : "gcc -D_GNU_SOURCE", source,
+	              flags);
 }
 
 void write_file(const char *path, const char *text)
@@ -169,6 +173,12 @@ int64_t json_number(struct json_object *root, const char *pointer)
 size_t json_length(struct json_object *root, const char *pointer)
 {
 	return json_object_array_length(typed_at(root, pointer, json_type_array));
+}
+
+struct json_object *json_item(struct json_object *root, const char *pointer, size_t index)
+{
+	assert_true(index < json_length(root, pointer));
+	return json_object_array_get_idx(json_at(root, pointer), index);
 }
 
 void assert_contains(const char *text, const char *part)

@@ -1,6 +1,8 @@
 /*
  * Runs commands as a user would, in a scratch folder, with the built heaptrace first on PATH.
- * $SOURCE_DIR is the checkout and $BUILD_DIR its build folder.
+ * tests/scripts is on PATH too. $SOURCE_DIR is the checkout, $BUILD_DIR its build folder and
+ * $PROGRAMS its tests/programs. The shell is bash with -e and pipefail, so a failure in the middle
+ * of a line is the line's status.
  */
 #pragma once
 
@@ -24,9 +26,14 @@ struct outcome {
 	const char *out, *err;
 };
 
+/* Only for a status that may vary: the caller must look at it. */
 PRINTF_LIKE(1) struct outcome run(const char *format, ...);
 /* Fails the test, showing the output, unless the command exits with `status`. */
 PRINTF_LIKE(2) struct outcome run_expecting(int status, const char *format, ...);
+/* The standard output of a command that must succeed. */
+#define output_of(...) (run_expecting(0, __VA_ARGS__).out)
+/* The JSON that a command prints, which must exit with `status`. */
+#define json_from(status, ...) parse_json(run_expecting(status, __VA_ARGS__).out)
 
 /* Builds tests/programs/SOURCE (C or C++) with -g and `flags`, as ./app. */
 void build_program(const char *source, const char *flags);
@@ -39,6 +46,7 @@ struct json_object *json_at(struct json_object *root, const char *pointer);
 const char *json_text(struct json_object *root, const char *pointer);
 int64_t json_number(struct json_object *root, const char *pointer);
 size_t json_length(struct json_object *root, const char *pointer);
+struct json_object *json_item(struct json_object *root, const char *pointer, size_t index);
 
 void assert_contains(const char *text, const char *part);
 /* For messages on bad input: exactly one line, which holds `part`. */

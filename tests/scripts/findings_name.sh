@@ -1,0 +1,23 @@
+#!/bin/bash
+# findings_name.sh REPORT SOURCE [FUNCTION...]: fails unless the stacks of the report's gated
+# findings hold each function, and each line of the source that is marked SITE.
+set -euo pipefail
+report=$1 source=$2
+shift 2
+wanted=("$@")
+
+# A program of several situations runs only one of them.
+if ! grep -q '^SITUATIONS(' "$source"; then
+	for line in $(grep -n 'SITE [*]/' "$source" | cut -d: -f1); do
+		wanted+=("${source##*/}:$line")
+	done
+fi
+
+frames=$(jq -r '.findings[] | select(.gated) | .stack + .detected_stack | .[] |
+	.function, "\(.file // "" | split("/") | last):\(.line)"' "$report")
+for frame in "${wanted[@]}"; do
+	if ! grep -qxF "$frame" <<<"$frames"; then
+		printf '%s\n' "No stack holds $frame. They hold:" "$frames" >&2
+		exit 1
+	fi
+done
