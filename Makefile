@@ -240,7 +240,7 @@ tidy/%.cpp:
 	@clang-tidy --quiet $*.cpp -- -std=c++17 -fsized-deallocation -Iinclude -w -fno-caret-diagnostics
 
 lint-shell:
-	shellcheck .ci/run $(call sources,*.sh) $(call sources,*.bash)
+	shellcheck --external-sources .ci/run $(call sources,*.sh) $(call sources,*.bash)
 
 lint-python:
 	flake8 --max-line-length=100 $(call sources,*.py)

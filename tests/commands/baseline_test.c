@@ -1,19 +1,10 @@
 /* Fingerprints, baselines and diff, as a program is edited and rebuilt. */
-#include "host/stacks/stack.h"
 #include "support/shell.h"
-
-#include <string.h>
 
 /* Records old_leaks.c as a sed script leaves it, in a folder of its own. Returns its stderr. */
 static const char *record_edit(const char *name, const char *script, const char *compiler)
 {
-	return run_expecting(
-		       0,
-		       "mkdir %s && cd %s && sed '%s' \"$SOURCE_DIR/tests/programs/old_leaks.c\" "
-		       ">app.c && "
-		       "%s -g app.c -o app && heaptrace record -o ../%s.bin ./app && rm app app.c",
-		       name, name, script, compiler, name)
-	        .err;
+	return run_expecting(0, "record_edit.sh %s '%s' %s", name, script, compiler).err;
 }
 
 static void make_baseline(const char *compiler)
@@ -26,10 +17,7 @@ static void make_baseline(const char *compiler)
 static struct json_object *against_baseline(int status, const char *name)
 {
 	run_expecting(status, "heaptrace report --baseline=old.json %s.bin", name);
-	return parse_json(run_expecting(status,
-	                                "heaptrace report --json --baseline=baseline.json %s.bin",
-	                                name)
-	                          .out);
+	return json_from(status, "heaptrace report --json --baseline=baseline.json %s.bin", name);
 }
 
 static void assert_fails_only_on(struct json_object *report, int bytes, const char *novelty)
@@ -49,7 +37,8 @@ static void an_unrelated_edit_passes_and_a_new_leak_fails(void **state)
 	            "\\/\\/ old/",
 	            "gcc");
 	assert_int_equal(json_length(against_baseline(0, "moved"), "/fixed"), 0);
-	run_expecting(0, "heaptrace report --format=baseline moved.bin | cmp - baseline.json");
+	run_expecting(1, "heaptrace report --format=baseline:moved.json moved.bin");
+	run_expecting(0, "cmp moved.json baseline.json");
 	record_edit("caller", "s/load_rows(argc)/load_rows(argc + 0)/", "gcc");
 	against_baseline(0, "caller");
 	record_edit("beside", "s/.. more settings ../last = malloc(7);/", "gcc");
@@ -63,26 +52,32 @@ static void an_unrelated_edit_passes_and_a_new_leak_fails(void **state)
 
 static void every_format_names_the_caller_of_a_wrapper(void **state)
 {
+	static const struct {
+		const char *command;
+		int status;
+		const char *pattern;
+	} outputs[] = {
+		{ "report --format=github", 1, "line=27,.*30 bytes" },
+		{ "report --format=junit", 1, "30 b.*lost, in load_rows" },
+		{ "report --format=sarif", 1, "30 b.*lost, in load_rows" },
+		{ "dump", 0, " 30 .* app.c:27 load_rows" },
+		{ "replay --until=3", 1, "30 bytes at.*:27 in load_rows" },
+	};
+
 	(void)state;
 	record_edit("old", "", "gcc");
-	struct json_object *report =
-		parse_json(run_expecting(1, "heaptrace report --json old.bin").out);
+	struct json_object *report = json_from(1, "heaptrace report --json old.bin");
 
 	assert_int_equal(json_number(report, "/findings/1/bytes"), 30);
 	assert_string_equal(json_text(report, "/findings/1/stack/0/function"), "xmalloc");
 	assert_string_equal(json_text(report, "/findings/1/function"), "load_rows");
 	assert_int_equal(json_number(report, "/findings/1/line"), 27);
-	run_expecting(0, "heaptrace report --format=github old.bin | grep 'line=27,.*30 bytes'");
-	run_expecting(0,
-	              "heaptrace report --format=junit old.bin | grep '30 b.*lost, in load_rows'");
-	run_expecting(0,
-	              "heaptrace report --format=sarif old.bin | grep '30 b.*lost, in load_rows'");
-	run_expecting(0, "heaptrace dump old.bin | grep ' 30 .* app.c:27 load_rows'");
-	run_expecting(0,
-	              "heaptrace replay --until=3 old.bin | grep '30 bytes at.*:27 in load_rows'");
-	assert_non_null(
-		strstr(record_edit("twice", "s/.. more rows ../free(last); free(last);/", "gcc"),
-	               "allocated in load_rows (app.c:27)"));
+	for (size_t i = 0; i < COUNT_OF(outputs); i++) {
+		run_expecting(outputs[i].status, "heaptrace %s old.bin >out", outputs[i].command);
+		run_expecting(0, "grep '%s' out", outputs[i].pattern);
+	}
+	assert_contains(record_edit("twice", "s/.. more rows ../free(last); free(last);/", "gcc"),
+	                "allocated in load_rows (app.c:27)");
 }
 
 static void a_fixed_leak_makes_no_room_for_another(void **state)
@@ -117,37 +112,13 @@ static void cpp_fingerprints_survive_optimisation(void **state)
 	run_expecting(0, "heaptrace check --baseline=plain.json ./app");
 }
 
-static void short_names_drop_what_builds_disagree_on(void **state)
-{
-	static const char *const cases[][2] = {
-		{ "load_row.constprop.0", "load_row" },
-		{ "void List<int, (Mode)1>::push<char>(int) const [clone .cold]", "push" },
-		{ "int push<char>(int)", "push" },
-		{ "(anonymous namespace)::load(char const*, ...)", "load" },
-		{ "main::{lambda(int)#1}::operator()(int) const", "operator" },
-		{ "Table::name[abi:cxx11]() const &", "name" },
-		{ "Table::~Table()", "~Table" },
-	};
-
-	(void)state;
-	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		size_t length;
-		const char *name =
-			frame_short_name(&(struct frame){ .function = cases[i][0] }, &length);
-
-		assert_int_equal(length, strlen(cases[i][1]));
-		assert_memory_equal(name, cases[i][1], length);
-	}
-}
-
 static void diff_shows_findings_and_call_sites(void **state)
 {
 	(void)state;
 	make_baseline("gcc");
 	record_edit("new", "s/last = malloc(10)/last = calloc(7, 1)/; s/i < count/i <= count/",
 	            "gcc");
-	struct json_object *diff =
-		parse_json(run_expecting(1, "heaptrace diff --json old.bin new.bin").out);
+	struct json_object *diff = json_from(1, "heaptrace diff --json old.bin new.bin");
 
 	assert_int_equal(json_number(diff, "/new/0/bytes"), 7);
 	assert_int_equal(json_number(diff, "/grown/0/bytes"), 60);
@@ -186,7 +157,6 @@ int main(void)
 		scratch_test(a_fixed_leak_makes_no_room_for_another),
 		scratch_test(baselines_survive_optimisation),
 		scratch_test(cpp_fingerprints_survive_optimisation),
-		cmocka_unit_test(short_names_drop_what_builds_disagree_on),
 		scratch_test(diff_shows_findings_and_call_sites),
 		scratch_test(baselines_are_read_as_saved_or_refused),
 	};

@@ -1,8 +1,9 @@
+/* `heaptrace check`: record and report in one, for CI. */
 #include "support/shell.h"
 
 static const char *traces_here(void)
 {
-	return run("ls -A | grep -c '[.]bin'").out;
+	return output_of("find . -name '*.bin*' | wc -l");
 }
 
 static void a_pass_is_quiet_and_leaves_nothing(void **state)
@@ -14,7 +15,7 @@ static void a_pass_is_quiet_and_leaves_nothing(void **state)
 	assert_string_equal(outcome.err, "");
 	run_expecting(7, "heaptrace check --fail-on=none sh -c 'exit 7'");
 	assert_one_line(run_expecting(127, "heaptrace check ./missing").err, "missing");
-	assert_string_equal(run("ls -A").out, "");
+	assert_string_equal(output_of("ls -A"), "");
 }
 
 static void a_failure_keeps_and_names_its_trace(void **state)
@@ -25,7 +26,7 @@ static void a_failure_keeps_and_names_its_trace(void **state)
 
 	assert_string_equal(outcome.out, "");
 	assert_contains(outcome.err, "FAIL: 100 bytes leaked in 4 blocks");
-	assert_contains(outcome.err, run("ls *.bin").out);
+	assert_contains(outcome.err, output_of("ls *.bin"));
 	run_expecting(1, "heaptrace report *.bin");
 }
 
@@ -44,9 +45,9 @@ static void many_run_at_once_in_one_folder(void **state)
 	run_expecting(0, "for i in 1 2 3 4 5 6; do heaptrace check --json -o %%p.json ./app & "
 	                 "heaptrace check true & done; wait");
 	assert_string_equal(traces_here(), "6\n");
-	assert_int_equal(json_number(parse_json(run("heaptrace report --json *.json").out),
-	                             "/findings/0/count"),
-	                 6);
+	assert_int_equal(
+		json_number(json_from(1, "heaptrace report --json *.json"), "/findings/0/count"),
+		6);
 }
 
 static void a_named_trace_is_kept(void **state)
@@ -63,7 +64,7 @@ static void a_bad_output_is_refused_before_the_run(void **state)
 	(void)state;
 	assert_one_line(run_expecting(2, "heaptrace check --json -o no/out touch ran").err,
 	                "no/out");
-	assert_string_equal(run("ls -A").out, "");
+	assert_string_equal(output_of("ls -A"), "");
 }
 
 int main(void)

@@ -45,11 +45,9 @@ static void assert_completes(const char *shell, const char *setup)
 	}
 	run_expecting(0, "touch example.bin 'two words.bin' sound application; mkdir sources; "
 	                 "chmod +x application");
-	assert_string_equal(run_expecting(0,
-	                                  "zsh -f \"$SOURCE_DIR\"/tests/programs/press_tab.zsh %s "
-	                                  "'%s' %s | sed 's,[ /]$,,'",
-	                                  shell, setup, texts)
-	                            .out,
+	assert_string_equal(output_of("zsh -f \"$PROGRAMS\"/press_tab.zsh %s "
+	                              "'%s' %s | sed 's,[ /]$,,'",
+	                              shell, setup, texts),
 	                    expected);
 	free(texts);
 	free(expected);
@@ -79,18 +77,12 @@ static void every_command_offers_the_options_of_its_help(void **state)
 {
 	(void)state;
 	const char *commands =
-		run_expecting(0, "heaptrace __complete '' | tail -n +2 | cut -f1 | tee commands")
-			.out;
+		output_of("heaptrace __complete '' | tail -n +2 | cut -f1 | tee commands");
 
 	assert_string_equal(
 		commands,
-		run_expecting(0, "heaptrace --help | sed -n 's/^  \\([a-z]*\\)  *[A-Z].*/\\1/p'")
-			.out);
-	run_expecting(
-		0, "for command in $(cat commands); do diff "
-		   "<(heaptrace __complete $command - | tail -n +2 | cut -f1) "
-		   "<(heaptrace $command --help | sed -En 's/^  (-.,|   ) (--[a-z-]*=?).*/\\2/p') "
-		   "|| exit; done");
+		output_of("heaptrace --help | sed -n 's/^  \\([a-z]*\\)  *[A-Z].*/\\1/p'"));
+	run_expecting(0, "compare_completion_with_help.sh $(cat commands)");
 }
 
 int main(void)

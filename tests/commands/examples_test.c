@@ -9,32 +9,21 @@ static void examples_give_their_reports(void **state)
 	run_expecting(0, "cp \"$SOURCE_DIR\"/traces/* .");
 	for (size_t i = 0; i < COUNT_OF(examples); i++) {
 		assert_string_equal(run_expecting(1, "heaptrace report %s.bin", examples[i]).out,
-		                    run("cat %s.txt", examples[i]).out);
+		                    output_of("cat %s.txt", examples[i]));
 		assert_string_equal(
 			run_expecting(1, "heaptrace report --json %s.bin", examples[i]).out,
-			run("cat %s.json", examples[i]).out);
+			output_of("cat %s.json", examples[i]));
 	}
 }
 
 static void examples_replay(void **state)
 {
-	struct json_object *report = parse_json(
-		run_expecting(1, "heaptrace replay --json \"$SOURCE_DIR/traces/workers.bin\"").out);
+	struct json_object *report =
+		json_from(1, "heaptrace replay --json \"$SOURCE_DIR/traces/workers.bin\"");
 
 	(void)state;
 	assert_string_equal(json_text(report, "/findings/0/kind"), "double-free");
 	assert_true(json_object_get_boolean(json_at(report, "/findings/0/noticed")));
-}
-
-static void a_forked_child_counts_only_its_own_page_guards(void **state)
-{
-	(void)state;
-	run_expecting(0, "g++ -g -w -pthread \"$SOURCE_DIR/traces/workers.cpp\" -o app && "
-	                 "heaptrace record ./app");
-	struct json_object *report = parse_json(run_expecting(1, "heaptrace report --json").out);
-
-	assert_int_equal(json_number(report, "/processes/1/summary/allocations"), 1);
-	assert_int_equal(json_number(report, "/processes/1/summary/page_guarded"), 1);
 }
 
 int main(void)
@@ -42,7 +31,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(examples_give_their_reports),
 		scratch_test(examples_replay),
-		scratch_test(a_forked_child_counts_only_its_own_page_guards),
 	};
 
 	return cmocka_run_group_tests_name("examples", tests, NULL, NULL);

@@ -17,12 +17,8 @@ static void make_hostile_page(void)
 	write_file("a.c",
 	           "#include <stdlib.h>\nvoid leak(void)\n{\n*(char *)malloc(7) = 0; /* " HOSTILE
 	           " \xff */\n}\nint main(void) { leak(); }\n");
-	/* No compiler takes such a name, so it is put into the debug information afterwards. */
-	run_expecting(1,
-	              "cc -S a.c -g -o a.s && sed -i 's|\\.string\t\"leak\"|.string \"%s\"|' a.s "
-	              "&& cc a.s -o app && "
-	              "heaptrace check --format=html:hostile.html ./app '" HOSTILE "'",
-	              "</script><!--<img src=x onerror=alert(1)>\\&lt;{{data}}");
+	run_expecting(0, "build_with_hostile_name.sh '" HOSTILE "'");
+	run_expecting(1, "heaptrace check --format=html:hostile.html ./app '" HOSTILE "'");
 }
 
 static void the_pages_work_in_chromium(void **state)
@@ -37,9 +33,9 @@ static void the_pages_work_in_chromium(void **state)
 	make_page("large", "leaks_from_many_stacks.c", 1);
 	make_hostile_page();
 	run_expecting(0, "heaptrace check --format=html:empty.html true");
+	run_expecting(1, "heaptrace report --json -o demo.json demo.bin");
 	run_expecting(
-		1, "heaptrace report --json -o demo.json demo.bin; heaptrace report --max-peak=1 "
-		   "--format=html:merged.html demo.json shapes.bin");
+		1, "heaptrace report --max-peak=1 --format=html:merged.html demo.json shapes.bin");
 	assert_int_equal(stat("large.html", &large), 0);
 	assert_in_range(large.st_size, 1, 5000000);
 	run_expecting(0,

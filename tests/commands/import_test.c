@@ -1,3 +1,4 @@
+/* `heaptrace import`: each format, however it was saved, cut or damaged. */
 #include "support/shell.h"
 
 #include <stdlib.h>
@@ -22,7 +23,8 @@ static const struct sample {
 
 static struct json_object *report(void)
 {
-	return parse_json(run("heaptrace report --json --fail-on=none").out);
+	/* That of a cut log is incomplete. */
+	return json_from(0, "heaptrace report --json --fail-on=none || test $? = 3");
 }
 
 static struct json_object *assert_counts(struct counts counts)
@@ -82,18 +84,17 @@ static void a_real_heaptrack_file_keeps_its_stacks(void **state)
 {
 	(void)state;
 	build_program("logs_with_mtrace.c", "");
-	run_expecting(0, "heaptrack --help | grep -q record-only && only=--record-only; "
+	run_expecting(0, "only=$(heaptrack --help | grep -om1 -e --record-only || true); "
 	                 "heaptrack $only -o log ./app && heaptrace import log.*");
 	assert_string_equal(
-		run_expecting(0,
-	                      "heaptrace report --json | jq -c '.findings[] | select(.bytes == 24) "
-	                      "| [.line, .stack[0].function, .stack[1].function]'")
-			.out,
+		output_of(
+			"heaptrace report --json --fail-on=none | jq -c '.findings[] | select(.bytes == 24) "
+			"| [.line, .stack[0].function, .stack[1].function]'"),
 		"[10,\"make_row\",\"main\"]\n");
 	assert_int_equal(
 		json_number(report(), "/summary/allocations"),
-		strtol(run("heaptrack_print log.* | sed -n 's/^calls to allocation functions: //p'")
-	                       .out,
+		strtol(output_of(
+			       "heaptrack_print log.* | sed -n 's/^calls to allocation functions: //p'"),
 	               NULL, 10));
 }
 
@@ -194,7 +195,7 @@ static void the_input_is_never_overwritten(void **state)
 	(void)state;
 	write_file("log", "+ 0x10 0x8\n");
 	assert_one_line(run_expecting(2, "heaptrace import log -o ./log").err, "is the input");
-	assert_string_equal(run("cat log").out, "+ 0x10 0x8\n");
+	assert_string_equal(output_of("cat log"), "+ 0x10 0x8\n");
 }
 
 static void quirks_are_counted_and_told(void **state)
@@ -220,8 +221,7 @@ static void reallocs_stay_whole_in_a_long_log(void **state)
 	(void)state;
 	run_expecting(0, "(echo 2 2002; echo a 0 1; seq -f 'r 0 %%g' 1000; echo a 1 1; seq -f 'r 0 "
 	                 "%%g' 1000) | heaptrace import -");
-	assert_string_equal(run_expecting(0, "heaptrace dump --format=jsonl | grep -c resized").out,
-	                    "4000\n");
+	assert_string_equal(output_of("heaptrace dump --format=jsonl | grep -c resized"), "4000\n");
 }
 
 int main(void)

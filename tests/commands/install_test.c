@@ -20,8 +20,7 @@ static void expect_demo_to_work(const char *prefix)
 	              "cc -g -w \"../%s/share/doc/heaptrace/demo.c\" -o demo && "
 	              "./heaptrace record ./demo",
 	              prefix, prefix);
-	struct json_object *report =
-		parse_json(run_expecting(1, "cd elsewhere && ./heaptrace report --json").out);
+	struct json_object *report = json_from(1, "cd elsewhere && ./heaptrace report --json");
 
 	assert_int_equal(json_number(report, "/summary/errors"), 2);
 	assert_int_equal(json_number(report, "/summary/lost_bytes"), sizeof "Ada");
@@ -32,14 +31,19 @@ static void archive_installs_anywhere_and_uninstalls(void **state)
 {
 	(void)state;
 	unpack_archive();
-	assert_contains(run_expecting(0, MAKE "-j2 -C 'a checkout' demo").out, "copy_name");
+	assert_contains(output_of(MAKE "-j2 -C 'a checkout' demo"), "copy_name");
+	assert_string_equal(
+		output_of(MAKE "--no-silent --no-print-directory -C 'a checkout' -W cmd/main.c"),
+		"  CC     cmd/main.c\n  LINK   build/bin/heaptrace\n");
+	assert_contains(output_of(MAKE "--no-silent -C 'a checkout' -W cmd/main.c V=1"),
+	                " -c cmd/main.c");
 	run_expecting(0, MAKE "-C 'a checkout' install PREFIX=\"$PWD/it's  my prefix\" && "
 	                      "rm -r 'a checkout'");
 	expect_demo_to_work("it's  my prefix");
 	run_expecting(0, "test -s \"it's  my prefix/share/man/man1/heaptrace-record.1\"");
 
 	run_expecting(0, MAKE "-C \"$SOURCE_DIR\" uninstall PREFIX=\"$PWD/it's  my prefix\"");
-	assert_string_equal(run("find *prefix ! -type d -o -name '*heaptrace*'").out, "");
+	assert_string_equal(output_of("find *prefix ! -type d -o -name '*heaptrace*'"), "");
 }
 
 static void package_holds_all_that_is_needed(void **state)
@@ -50,24 +54,14 @@ static void package_holds_all_that_is_needed(void **state)
 	unpack_archive();
 	run_expecting(0, MAKE "-j2 -C 'a checkout' deb && mv 'a checkout'/build/*.deb . && "
 	                      "rm -r 'a checkout' && dpkg-deb --extract *.deb root");
-	assert_contains(run_expecting(0, "dpkg-deb --field *.deb Depends").out, "libdw1");
+	assert_contains(output_of("dpkg-deb --field *.deb Depends"), "libdw1");
 	expect_demo_to_work("root/usr");
 }
 
-/* Runs make with stand-ins for the package tools, on a machine that has only `installed`. */
 static const char *packages_installed_by(const char *goals, const char *installed)
 {
-	write_file("dpkg-query",
-	           "#!/bin/sh\ncase \" $HAVE \" in *\" $4 \"*) echo installed; esac\n");
-	write_file("apt-get", "#!/bin/sh\necho \"$@\" >>\"$LOG\"\n");
-	write_file("sudo", "#!/bin/sh\nexec \"$@\"\n");
-	return run_expecting(
-		       0,
-		       "chmod +x dpkg-query apt-get sudo; : >log; "
-		       "HAVE='%s' LOG=$PWD/log PATH=$PWD:$PATH " MAKE
-		       "-j2 -C \"$SOURCE_DIR\" %s >/dev/null && sed -n 's/.*recommends //p' log",
-		       installed, goals)
-	        .out;
+	return output_of("packages_installed_by.sh '%s' " MAKE "-j2 -C \"$SOURCE_DIR\" %s",
+	                 installed, goals);
 }
 
 static void deps_installs_only_what_the_goal_lacks(void **state)

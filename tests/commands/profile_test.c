@@ -1,4 +1,4 @@
-/* The profile, folded stacks, and which lost block holds which. */
+/* Where memory goes: the profile, and folded stacks. */
 #include "support/shell.h"
 
 #include <string.h>
@@ -11,8 +11,7 @@ static void record_patterns(void)
 
 static struct json_object *profile_of(int status, const char *arguments)
 {
-	return parse_json(
-		run_expecting(status, "heaptrace report --json --top=20 %s", arguments).out);
+	return json_from(status, "heaptrace report --json --top=20 %s", arguments);
 }
 
 static void each_question_has_its_site(void **state)
@@ -53,8 +52,8 @@ static void the_text_has_a_profile_only_when_asked(void **state)
 {
 	(void)state;
 	record_patterns();
-	assert_null(strstr(run_expecting(0, "heaptrace report").out, "Who "));
-	const char *text = run_expecting(0, "heaptrace report --top=1").out;
+	assert_null(strstr(output_of("heaptrace report"), "Who "));
+	const char *text = output_of("heaptrace report --top=1");
 
 	assert_contains(text, "Who holds the peak\n");
 	assert_contains(text, "976.6 KiB   95.2%");
@@ -122,18 +121,16 @@ static void folded_stacks_add_up_to_the_summary(void **state)
 	struct json_object *report = profile_of(0, "");
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		assert_contains(run_expecting(0, "heaptrace report --format=folded:f %s && cat f",
-		                              cases[i][0])
-		                        .out,
-		                cases[i][2]);
+		assert_contains(
+			output_of("heaptrace report --format=folded:f %s && cat f", cases[i][0]),
+			cases[i][2]);
 		assert_int_equal(
 			json_number(
-				parse_json(run("awk '{ n += $NF } END { print \"[\" n \"]\" }' f")
-		                                   .out),
+				json_from(0, "awk '{ n += $NF } END { print \"[\" n \"]\" }' f"),
 				"/0"),
 			json_number(report, cases[i][1]));
 	}
-	assert_string_equal(run_expecting(0, "heaptrace report --format=folded --by=live").out, "");
+	assert_string_equal(output_of("heaptrace report --format=folded --by=live"), "");
 }
 
 static void live_stacks_follow_a_window(void **state)
@@ -157,8 +154,7 @@ static void folded_names_cannot_break_the_format(void **state)
 	                  "int main(void) { f(); }\n");
 	run_expecting(0, "cc a.c -o app && objcopy --redefine-sym 'f=a;b\nc 12' app && heaptrace "
 	                 "record ./app");
-	assert_contains(run_expecting(0, "heaptrace report --format=folded").out,
-	                ";main;a:b\\x0ac_12 7\n");
+	assert_contains(output_of("heaptrace report --format=folded"), ";main;a:b\\x0ac_12 7\n");
 }
 
 static void bad_requests_get_one_line(void **state)
@@ -180,32 +176,6 @@ static void bad_requests_get_one_line(void **state)
 		                cases[i][1]);
 }
 
-static void a_tree_and_a_ring_are_shown_from_their_roots(void **state)
-{
-	(void)state;
-	build_program("loses_tree_and_ring.c", "");
-	run_expecting(0, "heaptrace record ./app");
-	const char *text = run_expecting(1, "heaptrace report").out;
-
-	assert_contains(text, "its root holds 6 more lost blocks (96 bytes)\n"
-	                      "      by request: 7 -> 6, 5; 6 -> 4, 3; 5 -> 2, 1\n");
-	assert_contains(text, "its root holds 5 more lost blocks (47 bytes), and a ring of "
-	                      "pointers leads back\n");
-	const char *json = run_expecting(1, "heaptrace report --json").out;
-	struct json_object *report = parse_json(json);
-
-	assert_int_equal(json_number(report, "/findings/0/holds/root"), 7);
-	assert_int_equal(json_number(report, "/findings/0/holds/rings"), 0);
-	assert_int_equal(json_number(report, "/findings/1/holds/rings"), 1);
-	assert_int_equal(json_length(report, "/findings/1/holds/links"), 6);
-	assert_null(json_at(report, "/findings/2/holds"));
-	write_file("report.json", json);
-	assert_string_equal(run_expecting(1, "heaptrace report --json report.json").out, json);
-	assert_contains(
-		run_expecting(1, "heaptrace report --format=folded --by=leaked report.json").out,
-		";main;lose_tree;join 112\n");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -218,7 +188,6 @@ int main(void)
 		scratch_test(live_stacks_follow_a_window),
 		scratch_test(folded_names_cannot_break_the_format),
 		scratch_test(bad_requests_get_one_line),
-		scratch_test(a_tree_and_a_ring_are_shown_from_their_roots),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

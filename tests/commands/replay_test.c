@@ -1,6 +1,5 @@
+/* `heaptrace replay`: the errors that it commits again, and the heap that it shows. */
 #include "support/shell.h"
-
-#include "host/util/memory.h"
 
 #include <stdbool.h>
 
@@ -10,36 +9,6 @@
 #define BLOCK ALLOC("\"size\":40")
 #define FREE_BLOCK FREE("\"request\":1")
 
-/* Request 2 has the size at which test_allocator.c goes wrong. */
-static const char every_call[] = ALLOC("\"size\":100") ALLOC("\"size\":777") ALLOC(
-	"\"size\":64,\"call\":\"calloc\"") "{\"event\":\"realloc\",\"old_request\":3,\"size\":128}"
-					   "\n" ALLOC("\"size\":10,\"call\":\"memalign\","
-                                                      "\"alignment\":256")
-						   ALLOC("\"size\":10,\"call\":\"pvalloc\"") ALLOC(
-							   "\"size\":10,\"call\":\"new\","
-							   "\"alignment\":64") ALLOC("\"size\":10,"
-                                                                                     "\"call\":"
-                                                                                     "\"new[]\"")
-							   ALLOC("\"size\":0,\"call\":\"new("
-                                                                 "nothrow)\"") ALLOC("\"size\":10,"
-                                                                                     "\"call\":"
-                                                                                     "\"pool\"")
-								   FREE("\"request\":4,\"call\":"
-                                                                        "\"realloc\"") FREE("\"requ"
-                                                                                            "est\":"
-                                                                                            "7,"
-                                                                                            "\"call"
-                                                                                            "\":"
-                                                                                            "\"dele"
-                                                                                            "te\"")
-									   FREE("\"request\":8,"
-                                                                                "\"call\":\"delete["
-                                                                                "]\"")
-										   FREE("\"request"
-                                                                                        "\":10,"
-                                                                                        "\"call\":"
-                                                                                        "\"pool\"");
-
 static void import(const char *events)
 {
 	write_file("events", events);
@@ -48,15 +17,7 @@ static void import(const char *events)
 
 static struct json_object *replay(int status, const char *options)
 {
-	return parse_json(run_expecting(status, "heaptrace replay --json %s", options).out);
-}
-
-static void build_allocator(const char *fault)
-{
-	char *flags = concat("-shared -fPIC ", fault, NULL);
-
-	build_program("test_allocator.c", flags);
-	free(flags);
+	return json_from(status, "heaptrace replay --json %s", options);
 }
 
 static bool is_noticed(struct json_object *root)
@@ -149,15 +110,16 @@ static void a_real_program_s_errors_are_caught_again(void **state)
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		run_expecting(0, "heaptrace record --guard=%s ./app", cases[i][0]);
 		run_expecting(1, "heaptrace replay --json >debug.json");
-		assert_string_equal(run("jq -r '[.findings[] | select(.noticed) | .kind] | unique "
-		                        "| join(\" \")' debug.json")
-		                            .out,
-		                    cases[i][1]);
+		assert_string_equal(
+			output_of("jq -r '[.findings[] | select(.noticed) | .kind] | unique'"
+		                  "'| join(\" \")' debug.json"),
+			cases[i][1]);
 		run_expecting(0,
 		              "jq -e 'all(.findings[]; .noticed or .kind == \"leak\")' debug.json");
-		run_expecting(0, "heaptrace replay --json --mode=release | jq -e '.findings | "
-		                 "map({(.kind): .noticed}) | add | "
-		                 ".\"double-free\" and .\"mismatched-free\" == false'");
+		run_expecting(1, "heaptrace replay --json --mode=release >release.json");
+		run_expecting(0,
+		              "jq -e '.findings | map({(.kind): .noticed}) | add |"
+		              ".\"double-free\" and .\"mismatched-free\" == false' release.json");
 	}
 }
 
@@ -166,151 +128,13 @@ static void the_report_is_the_same_but_for_the_replay(void **state)
 	(void)state;
 	run_expecting(0,
 	              "heaptrace import \"$SOURCE_DIR\"/tests/fuzz/seeds/jsonl/every-event.jsonl");
-	run_expecting(0, "diff <(heaptrace report --json | jq .) <(heaptrace replay --json | jq "
-	                 "'del(.replays, .findings[].noticed)')");
+	run_expecting(1, "heaptrace report --json | jq . >reported");
+	run_expecting(
+		1, "heaptrace replay --json | jq 'del(.replays, .findings[].noticed)' >replayed");
+	run_expecting(0, "test -s reported; diff reported replayed");
 	assert_contains(run_expecting(1, "heaptrace replay --mode=debug --allocator=system").out,
 	                "double-free      system: noticed, debug: noticed\n");
 	run_expecting(3, "heaptrace replay --fail-on=none");
-}
-
-static void the_named_allocator_serves_each_call_as_it_was_made(void **state)
-{
-	(void)state;
-	import(every_call);
-	build_allocator("");
-	struct outcome outcome = run_expecting(0, "mv app 'my: lib.so'; heaptrace replay --json "
-	                                          "--fail-on=none '--allocator=my: lib.so'");
-	struct json_object *root = parse_json(outcome.out);
-
-	assert_contains(outcome.err, "served calloc=1 realloc=2 aligned=3 threads=1");
-	assert_contains(json_text(root, "/replays/0/library"), "/my: lib.so");
-	assert_int_equal(json_number(root, "/replays/0/operations"), 13);
-}
-
-static void real_allocators_pass_verification(void **state)
-{
-	static const char *const libraries[] = { "libc.so", "libjemalloc", "libmimalloc",
-		                                 "libtcmalloc" };
-
-	(void)state;
-	import(every_call);
-	struct json_object *root = replay(
-		0, "--fail-on=none --verify --latency --repeat=3 --mode=debug --allocator=system "
-		   "--allocator=libjemalloc.so.2 --allocator=libmimalloc.so.2 "
-		   "--allocator=libtcmalloc_minimal.so.4");
-
-	assert_int_equal(json_length(root, "/replays"), COUNT_OF(libraries) + 1);
-	for (size_t i = 0; i < COUNT_OF(libraries); i++) {
-		struct json_object *row = json_object_array_get_idx(json_at(root, "/replays"), i);
-		double seconds = json_object_get_double(json_at(row, "/seconds"));
-
-		assert_contains(json_text(row, "/library"), libraries[i]);
-		assert_true(json_object_get_boolean(json_at(row, "/verified")));
-		assert_true(json_object_get_double(json_at(row, "/fastest_seconds")) <= seconds);
-		assert_true(json_object_get_double(json_at(row, "/slowest_seconds")) >= seconds);
-		assert_true(json_number(row, "/latency_ns/p50") <=
-		            json_number(row, "/latency_ns/max"));
-	}
-}
-
-static void an_allocator_that_does_not_serve_is_an_error(void **state)
-{
-	static const char *const cases[][2] = {
-		{ "libmissing.so", "No such file" },
-		{ "libz.so.1", "does not define malloc" },
-		{ "./events", "events" },
-		{ "./app", "does not define memalign" },
-	};
-
-	(void)state;
-	import(every_call);
-	build_allocator("-DLACKS_ALIGNED");
-	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct outcome outcome = run_expecting(
-			2,
-			"set -o pipefail; heaptrace replay --allocator=%s 2>&1 | grep -v ^served",
-			cases[i][0]);
-
-		assert_one_line(outcome.out, cases[i][1]);
-	}
-}
-
-static void verification_names_each_fault(void **state)
-{
-	static const struct {
-		const char *fault, *message;
-		int64_t request;
-	} cases[] = {
-		{ "-DMISALIGNS", "not aligned to 16", 2 },
-		{ "-DIGNORES_ALIGNMENT", "not aligned to 256", 5 },
-		{ "-DOVERLAPS", "overlaps the live block of request 1", 2 },
-		{ "-DFORGETS_ZEROES", "byte 63 is not zero", 3 },
-		{ "-DLOSES_CONTENTS", "lost the contents of request 3 at byte 32", 4 },
-		{ "-DSCRIBBLES", "byte 5 of 100 changed", 1 },
-		{ "-DCRASHES", "crash in malloc", 2 },
-		{ "-DRUNS_OUT", "returned NULL", 2 },
-	};
-
-	(void)state;
-	import(every_call);
-	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		build_allocator(cases[i].fault);
-		struct json_object *root =
-			replay(1, "--fail-on=none --verify --allocator=app --allocator=system");
-
-		assert_string_equal(json_text(root, "/verdict"), "fail");
-		assert_contains(json_text(root, "/replays/0/failure/message"), cases[i].message);
-		assert_int_equal(json_number(root, "/replays/0/failure/request"), cases[i].request);
-		assert_null(json_at(root, "/replays/1/failure"));
-	}
-	assert_contains(run_expecting(1, "heaptrace replay --allocator=app").out,
-	                "FAILED at request 2");
-}
-
-/* Each block is freed, or resized and freed, by other threads; over several windows. */
-static void blocks_pass_between_real_threads(void **state)
-{
-	(void)state;
-	run_expecting(
-		0,
-		"awk 'BEGIN { for (i = 1; i <= 90000; i++) { "
-		"printf \"%%d: malloc 0x%%x0 %%d\\n\", i %% 5, i, i %% 200; "
-		"if (i > 3) printf \"%%d: realloc 0x%%x0 0x%%x0 50\\n\", i * 7 %% 4, i - 3, i - 3; "
-		"if (i > 9) printf \"%%d: free 0x%%x0\\n\", i %% 3, i - 9 } }' | heaptrace import "
-		"-");
-	build_allocator("");
-	assert_contains(run_expecting(0, "heaptrace replay --fail-on=none --allocator=app").err,
-	                "threads=5");
-	assert_contains(
-		run_expecting(0, "heaptrace replay --fail-on=none --allocator=app --serial").err,
-		"threads=1");
-	run_expecting(0,
-	              "heaptrace replay --fail-on=none --verify --mode=debug --allocator=system");
-}
-
-static void threads_that_came_and_went_do_so_again(void **state)
-{
-	(void)state;
-	run_expecting(
-		0,
-		"awk 'BEGIN { for (i = 1; i <= 2000; i++) "
-		"printf \"%%d: malloc 0x10 8\\n%%d: free 0x10\\n\", i, i }' | heaptrace import -");
-	build_allocator("");
-	assert_contains(run_expecting(0, "heaptrace replay --allocator=app").err, "threads=2000");
-}
-
-static void resident_memory_is_that_of_the_blocks(void **state)
-{
-	(void)state;
-	run_expecting(0, "(echo 300 300; seq -f 'a %%g 100000' 300) | heaptrace import -");
-	assert_in_range(json_number(replay(1, "--mode=release"), "/replays/0/peak_rss_bytes"),
-	                29000000, 33000000);
-
-	/* A producer that ran far ahead of its consumer would need 200 MB. */
-	run_expecting(0, "awk 'BEGIN { for (i = 1; i <= 2000; i++) print \"1: malloc 0x10 "
-	                 "100000\\n2: free 0x10\" }' | heaptrace import -");
-	assert_in_range(json_number(replay(0, "--mode=release"), "/replays/0/peak_rss_bytes"), 0,
-	                4000000);
 }
 
 static void until_shows_the_heap(void **state)
@@ -351,13 +175,6 @@ int main(void)
 		scratch_test(each_error_is_committed_again),
 		scratch_test(a_real_program_s_errors_are_caught_again),
 		scratch_test(the_report_is_the_same_but_for_the_replay),
-		scratch_test(the_named_allocator_serves_each_call_as_it_was_made),
-		scratch_test(real_allocators_pass_verification),
-		scratch_test(an_allocator_that_does_not_serve_is_an_error),
-		scratch_test(verification_names_each_fault),
-		scratch_test(blocks_pass_between_real_threads),
-		scratch_test(threads_that_came_and_went_do_so_again),
-		scratch_test(resident_memory_is_that_of_the_blocks),
 		scratch_test(until_shows_the_heap),
 		scratch_test(each_process_has_a_heap_of_its_own),
 	};

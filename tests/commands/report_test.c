@@ -5,7 +5,7 @@
 
 static void record_owners(void)
 {
-	run_expecting(0, "mkdir .git src && cp \"$SOURCE_DIR/tests/programs/two_lost_owners.c\" "
+	run_expecting(0, "mkdir .git src && cp \"$PROGRAMS/two_lost_owners.c\" "
 	                 "src/app.c && "
 	                 "cc -g \"$PWD/src/app.c\" -o app && heaptrace record ./app");
 }
@@ -92,7 +92,7 @@ static void one_run_writes_several_formats(void **state)
 			1, "cd src; JOB=7 heaptrace report ../trace.bin --format=sarif "
 			   "-o '../%%q{JOB}.sarif' --format=junit:../%%h.%%%%.xml --format=github")
 			.out;
-	struct json_object *sarif = json_at(parse_json(run("cat 7.sarif").out), "/runs/0/results");
+	struct json_object *sarif = json_at(json_from(0, "cat 7.sarif"), "/runs/0/results");
 
 	assert_int_equal(json_length(sarif, ""), 4);
 	assert_string_equal(
@@ -102,49 +102,46 @@ static void one_run_writes_several_formats(void **state)
 	assert_contains(annotations,
 	                "::error file=src/app.c,line=8,title=heaptrace leak::16 bytes");
 	assert_string_equal(
-		run("xmllint --xpath 'count(//testcase/failure)' \"$(uname -n).%%.xml\"").out,
+		output_of("xmllint --xpath 'count(//testcase/failure)' \"$(uname -n).%%.xml\""),
 		"4\n");
-	assert_string_equal(run("heaptrace report --fail-on=none --format=junit | xmllint --xpath "
-	                        "'count(//testcase)' -")
-	                            .out,
-	                    "1\n");
+	assert_string_equal(
+		output_of("heaptrace report --fail-on=none --format=junit | xmllint --xpath "
+	                  "'count(//testcase)' -"),
+		"1\n");
 }
 
 static void hostile_names_stay_text(void **state)
 {
 	(void)state;
 	write_file("name", "a,b:%0A\n::error::<&\"'\033[2J\xff\xef\xbf\xbe.c");
-	run_expecting(0, "cp \"$SOURCE_DIR/tests/programs/old_leaks.c\" \"$(cat name)\" && cc -g "
+	run_expecting(0, "cp \"$PROGRAMS/old_leaks.c\" \"$(cat name)\" && cc -g "
 	                 "a,b* -o app && "
 	                 "heaptrace record sh -c './app \"$0\"; :' \"$(cat name)\"");
-	run_expecting(0, "heaptrace report --format=junit | xmllint --noout -");
-	parse_json(run_expecting(1, "heaptrace report --json").out);
+	run_expecting(1, "heaptrace report --format=junit:report.xml");
+	run_expecting(0, "xmllint --noout report.xml");
+	json_from(1, "heaptrace report --json");
 	assert_contains(run_expecting(1, "heaptrace report --format=sarif").out,
 	                "\"a%2Cb%3A%250A%0A%3A%3Aerror");
-	assert_contains(run("heaptrace report --format=github").out,
+	assert_contains(run_expecting(1, "heaptrace report --format=github").out,
 	                "file=a%2Cb%3A%250A%0A%3A%3Aerror");
-	assert_string_equal(run("heaptrace report --format=github | wc -l").out, "4\n");
-	assert_null(strchr(run("heaptrace report").out, '\033'));
+	assert_string_equal(run_expecting(1, "heaptrace report --format=github | wc -l").out,
+	                    "4\n");
+	assert_null(strchr(run_expecting(1, "heaptrace report").out, '\033'));
 }
 
 static void merging_in_stages_equals_merging_at_once(void **state)
 {
 	(void)state;
 	record_owners();
-	run_expecting(
-		0,
-		"mv trace.bin 1.bin; mkdir other; cp app other; heaptrace record -o 2.bin "
-		"other/app;"
-		"cc -g -w \"$SOURCE_DIR/traces/demo.c\" -o demo; heaptrace record -o 3.bin ./demo;"
-		"heaptrace record -o 4.bin ./demo; echo leak:make_table >rules");
+	run_expecting(0, "record_four_traces.sh; echo leak:make_table >rules");
 	const char *report = "heaptrace report --json --suppressions=rules";
 	const char *at_once = run_expecting(1, "%s ?.bin", report).out;
 
-	assert_string_equal(run("%s 1.bin >a; %s 2.bin 3.bin >b; %s a b >c; %s c 4.bin", report,
-	                        report, report, report)
-	                            .out,
-	                    at_once);
-	struct json_object *merged = parse_json(run("heaptrace report --json 1.bin 2.bin").out);
+	run_expecting(1, "%s 1.bin >a", report);
+	run_expecting(1, "%s 2.bin 3.bin >b", report);
+	run_expecting(1, "%s a b >c", report);
+	assert_string_equal(run_expecting(1, "%s c 4.bin", report).out, at_once);
+	struct json_object *merged = json_from(1, "heaptrace report --json 1.bin 2.bin");
 
 	assert_int_equal(json_length(merged, "/findings"), 4);
 	assert_int_equal(json_number(merged, "/findings/0/count"), 2);
@@ -173,6 +170,32 @@ static void a_hang_keeps_its_failed_allocation_in_every_format(void **state)
 	}
 }
 
+static void a_tree_and_a_ring_are_shown_from_their_roots(void **state)
+{
+	(void)state;
+	build_program("loses_tree_and_ring.c", "");
+	run_expecting(0, "heaptrace record ./app");
+	const char *text = run_expecting(1, "heaptrace report").out;
+
+	assert_contains(text, "its root holds 6 more lost blocks (96 bytes)\n"
+	                      "      by request: 7 -> 6, 5; 6 -> 4, 3; 5 -> 2, 1\n");
+	assert_contains(text, "its root holds 5 more lost blocks (47 bytes), and a ring of "
+	                      "pointers leads back\n");
+	const char *json = run_expecting(1, "heaptrace report --json").out;
+	struct json_object *report = parse_json(json);
+
+	assert_int_equal(json_number(report, "/findings/0/holds/root"), 7);
+	assert_int_equal(json_number(report, "/findings/0/holds/rings"), 0);
+	assert_int_equal(json_number(report, "/findings/1/holds/rings"), 1);
+	assert_int_equal(json_length(report, "/findings/1/holds/links"), 6);
+	assert_null(json_at(report, "/findings/2/holds"));
+	write_file("report.json", json);
+	assert_string_equal(run_expecting(1, "heaptrace report --json report.json").out, json);
+	assert_contains(
+		run_expecting(1, "heaptrace report --format=folded --by=leaked report.json").out,
+		";main;lose_tree;join 112\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -183,6 +206,7 @@ int main(void)
 		scratch_test(hostile_names_stay_text),
 		scratch_test(a_hang_keeps_its_failed_allocation_in_every_format),
 		scratch_test(merging_in_stages_equals_merging_at_once),
+		scratch_test(a_tree_and_a_ring_are_shown_from_their_roots),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,3 +1,4 @@
+/* Suppressions, in LeakSanitizer's and Valgrind's formats. */
 #include "support/shell.h"
 
 #define LEAK_ENTRY(lines) "{\nname\nMemcheck:Leak\n" lines "}\n"
@@ -11,7 +12,11 @@ static void record(const char *source)
 static struct json_object *report_with(const char *rules, const char *input)
 {
 	write_file("rules.supp", rules);
-	return parse_json(run("heaptrace report --json --suppressions=rules.supp %s", input).out);
+	struct outcome outcome = run("heaptrace report --json --suppressions=rules.supp %s", input);
+	struct json_object *report = parse_json(outcome.out);
+
+	assert_int_equal(outcome.status, json_number(report, "/summary/lost_bytes") != 0);
+	return report;
 }
 
 static void rules_match_as_their_own_tools_do(void **state)
@@ -76,7 +81,7 @@ static void the_report_counts_each_rule(void **state)
 
 	assert_int_equal(json_number(report, "/suppressions/0/count"), 2);
 	assert_int_equal(json_number(report, "/suppressions/0/bytes"), 116);
-	assert_contains(run("heaptrace report --suppressions=rules.supp").out,
+	assert_contains(run_expecting(1, "heaptrace report --suppressions=rules.supp").out,
 	                "Unused suppressions\n   rules.supp:3 leak:gone\n");
 }
 
@@ -108,7 +113,7 @@ static void printed_rules_suppress_their_findings(void **state)
 	record("leaks_in_templates.cpp");
 	run_expecting(1,
 	              "heaptrace report --format=lsan:lsan.supp --format=valgrind:valgrind.supp");
-	assert_contains(run("cat valgrind.supp").out, "fun:_Znam\n");
+	assert_contains(output_of("cat valgrind.supp"), "fun:_Znam\n");
 	run_expecting(0, "heaptrace report --suppressions=lsan.supp");
 	run_expecting(0, "heaptrace report --suppressions=valgrind.supp");
 }
@@ -119,8 +124,8 @@ static void a_bad_free_can_be_suppressed(void **state)
 	write_file(
 		"app.c",
 		"#include <stdlib.h>\nint main(void) { void *p = malloc(1); free(p); free(p); }");
-	run_expecting(
-		1, "cc -g -w app.c -o app && heaptrace check --format=valgrind:rules.supp ./app");
+	run_expecting(0, "cc -g -w app.c -o app");
+	run_expecting(1, "heaptrace check --format=valgrind:rules.supp ./app");
 	run_expecting(0, "heaptrace check --suppressions=rules.supp ./app");
 	write_file("rules.supp", "leak:main\n");
 	run_expecting(1, "heaptrace check --suppressions=rules.supp ./app");

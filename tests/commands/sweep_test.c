@@ -1,10 +1,11 @@
+/* `heaptrace sweep`, on a program with planted faults in its error paths. */
 #include "support/marks.h"
 
 #include <string.h>
 
 static struct json_object *sweep(int status, const char *arguments)
 {
-	return parse_json(run_expecting(status, "heaptrace sweep --json %s", arguments).out);
+	return json_from(status, "heaptrace sweep --json %s", arguments);
 }
 
 static struct json_object *only_finding(const char *arguments, const char *kind)

@@ -114,8 +114,7 @@ static void each_ending_has_its_verdict(void **state)
 
 		process.executable = "/opt/app";
 		write_trace(&process, 1);
-		struct json_object *report =
-			parse_json(run_expecting(cases[i].status, "heaptrace report --json").out);
+		struct json_object *report = json_from(cases[i].status, "heaptrace report --json");
 
 		assert_int_equal(json_length(report, "/findings"), cases[i].kind != NULL);
 		if (cases[i].kind)
@@ -129,7 +128,7 @@ static void unknown_figures_are_null(void **state)
 {
 	(void)state;
 	write_trace(&(struct made_process){ "/opt/app", .ending = ENDING_SIGNAL, .status = 9 }, 1);
-	struct json_object *report = parse_json(run_expecting(3, "heaptrace report --json").out);
+	struct json_object *report = json_from(3, "heaptrace report --json");
 
 	assert_null(json_at(report, "/summary/lost_bytes"));
 	assert_null(json_at(report, "/findings/0/line"));
@@ -156,7 +155,7 @@ static void helpers_are_listed_and_not_gated(void **state)
 
 	(void)state;
 	write_trace(processes, 3);
-	struct json_object *report = parse_json(run_expecting(0, "heaptrace report --json").out);
+	struct json_object *report = json_from(0, "heaptrace report --json");
 
 	assert_string_equal(json_text(report, "/findings/0/kind"), "leak");
 	assert_false(json_object_get_boolean(json_at(report, "/findings/0/gated")));
@@ -173,9 +172,8 @@ static void a_cut_trace_never_passes(void **state)
 	(void)state;
 	write_trace(&(struct made_process){ "/opt/app", .ending = ENDING_EXIT, .notes = "S" }, 1);
 	run_expecting(3, "head -c -1 trace.bin >cut.bin; heaptrace report cut.bin");
-	run_expecting(
-		3,
-		"heaptrace report --json cut.bin >cut.json; heaptrace report trace.bin cut.json");
+	run_expecting(3, "heaptrace report --json cut.bin >cut.json");
+	run_expecting(3, "heaptrace report trace.bin cut.json");
 	run_expecting(3, "heaptrace diff cut.bin trace.bin");
 }
 

@@ -1,6 +1,5 @@
 /* report --since and --until. */
 #include "support/live.h"
-#include "support/shell.h"
 
 enum {
 	ENTRY_BYTES = 104,
@@ -9,18 +8,14 @@ enum {
 
 static struct json_object *report(int status, const char *options)
 {
-	return parse_json(run_expecting(status, "heaptrace report --json %s", options).out);
+	return json_from(status, "heaptrace report --json %s", options);
 }
 
 static void record_three_phases(const char *options)
 {
 	build_program("slow_leak_server.c", "-pthread");
-	run_expecting(0,
-	              LIVE_START
-	              "say 51; heaptrace snapshot $app; say 201; heaptrace snapshot $app; "
-	              "heaptrace report --json --since=1 >live.json || true; "
-	              "say flush; say 31" LIVE_FINISH "; rm in out",
-	              options);
+	run_live(options, "say 51; heaptrace snapshot $app; say 201; heaptrace snapshot $app;"
+	                  "save_report 1 live.json --since=1; say flush; say 31");
 }
 
 static void assert_group(struct json_object *group, const char *function, int count, int size)
@@ -37,7 +32,7 @@ static void snapshots_bound_a_slow_leak(void **state)
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(modes); i++) {
 		record_three_phases(modes[i]);
-		struct json_object *live = parse_json(run_expecting(0, "cat live.json").out);
+		struct json_object *live = json_from(0, "cat live.json");
 		struct json_object *middle = report(1, "--since=1 --until=snapshot:2");
 
 		assert_int_equal(json_length(live, "/window/groups"), 2);
@@ -62,10 +57,8 @@ static void process_outside_a_snapshot_goes_by_its_time(void **state)
 {
 	(void)state;
 	build_program("slow_leak_server.c", "-pthread");
-	run_expecting(0,
-	              LIVE_START "say fork; heaptrace snapshot $recorder; heaptrace snapshot $app; "
-	                         "say fork; heaptrace snapshot $recorder" LIVE_FINISH,
-	              "");
+	run_live("", "say fork; heaptrace snapshot $recorder; heaptrace snapshot $app;"
+	             "say fork; heaptrace snapshot $recorder");
 	assert_int_equal(json_number(report(0, "--since=2"), "/window/count"), 1);
 	assert_int_equal(json_number(report(0, "--since=1 --until=2"), "/window/count"), 0);
 }

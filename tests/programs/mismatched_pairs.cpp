@@ -6,7 +6,7 @@ struct with_destructor {
 	long value;
 	~with_destructor()
 	{
-		value = 0;
+		value = 0; /* wild write */
 	}
 };
 

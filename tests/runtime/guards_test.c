@@ -69,15 +69,14 @@ static const struct distance {
 /* Runs a command that writes trace.bin. Debug replay must notice its one error again. */
 static struct json_object *only_finding(const char *record, const char *kind)
 {
-	assert_contains(run_expecting(0, "%s", record).out, "went on");
+	assert_contains(output_of("%s", record), "went on");
 	struct outcome replayed = run("heaptrace replay --json");
 	struct json_object *report = parse_json(replayed.out);
 
 	if (replayed.status != 1 || json_length(report, "/findings") != 1 ||
 	    strcmp(json_text(report, "/findings/0/kind"), kind) != 0 ||
 	    !json_object_get_boolean(json_at(report, "/findings/0/noticed")))
-		fail_msg("%s: expected one noticed %s, not %s", record, kind,
-		         run("heaptrace replay").out);
+		fail_msg("%s: expected one noticed %s, not %s", record, kind, replayed.out);
 	return json_at(report, "/findings/0");
 }
 
@@ -132,6 +131,18 @@ static void classic_bugs_are_caught_and_their_twins_pass(void **state)
 	}
 }
 
+/* delete[] takes guard bytes for its count, and destructors run wild. */
+static void assert_wild_destructors_are_caught(int maker)
+{
+	run_expecting(1, "ulimit -c 0; heaptrace check --json -o report.json ./app %d 2", maker);
+	struct json_object *report = json_from(0, "cat report.json");
+
+	fail_msg(
+		"%s",
+		output_of(
+			"jq -c '.findings[]|[.kind,.description,.stack[0].line,[.detected_stack[].line]]' report.json"));
+}
+
 static void every_mismatched_pair_is_caught(void **state)
 {
 	static const char *const flags[] = { "-DELEMENT=char", "-DELEMENT=with_destructor" };
@@ -147,9 +158,8 @@ static void every_mismatched_pair_is_caught(void **state)
 				run_expecting(0, "heaptrace check ./app %d %d", maker, releaser);
 				continue;
 			}
-			/* delete[] takes guard bytes for its count, and destructors run wild. */
 			if (i == 1 && releaser == 2) {
-				run_expecting(1, "heaptrace check ./app %d %d", maker, releaser);
+				assert_wild_destructors_are_caught(maker);
 				continue;
 			}
 			struct json_object *finding = finding_of(
@@ -260,12 +270,23 @@ static void freed_guards_are_used_again_unless_watched(void **state)
 	build_with_old_kernel("guard_situations.c");
 	run_expecting(0, OLD_KERNEL
 	              "heaptrace record --watch=1 --guard=page ./app write_long_after_free 29");
-	struct json_object *report = parse_json(run_expecting(1, "heaptrace report --json").out);
+	struct json_object *report = json_from(1, "heaptrace report --json");
 
-	assert_contains(run("heaptrace report").out, "on 20,002 of 20,002 blocks");
+	assert_contains(run_expecting(1, "heaptrace report").out, "on 20,002 of 20,002 blocks");
 	assert_int_equal(json_number(report, "/findings/0/request"), 1);
 	assert_string_equal(json_text(report, "/findings/0/kind"), "write-after-free");
 	assert_caught_in_the_act(json_at(report, "/findings/0"));
+}
+
+static void a_forked_child_counts_only_its_own_page_guards(void **state)
+{
+	(void)state;
+	run_expecting(0, "g++ -g -w -pthread \"$SOURCE_DIR/traces/workers.cpp\" -o app && "
+	                 "heaptrace record ./app");
+	struct json_object *report = json_from(1, "heaptrace report --json");
+
+	assert_int_equal(json_number(report, "/processes/1/summary/allocations"), 1);
+	assert_int_equal(json_number(report, "/processes/1/summary/page_guarded"), 1);
 }
 
 int main(void)
@@ -280,6 +301,7 @@ int main(void)
 		scratch_test(signal_masks_and_handlers_hide_nothing),
 		scratch_test(system_calls_work_and_are_named_when_guilty),
 		scratch_test(freed_guards_are_used_again_unless_watched),
+		scratch_test(a_forked_child_counts_only_its_own_page_guards),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

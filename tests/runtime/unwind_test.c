@@ -5,11 +5,7 @@
 
 static void assert_stacks_agree(const char *command, long at_least)
 {
-	run_expecting(0, "test -e compare.so || gcc -O2 -w -D_GNU_SOURCE -shared -fPIC "
-	                 "-fno-builtin -I\"$SOURCE_DIR/lib\" "
-	                 "\"$SOURCE_DIR/tests/programs/compare_unwinders.c\" "
-	                 "\"$BUILD_DIR\"/obj/guest/lib/{guest/unwind,shared/system}/*.o "
-	                 "-o compare.so");
+	run_expecting(0, "test -e compare.so || build_unwinder_comparison.sh");
 	const char *said =
 		run_expecting(0, "LD_PRELOAD=$PWD/compare.so %s >/dev/null", command).err;
 
@@ -35,7 +31,7 @@ static void real_programs(void **state)
 	assert_stacks_agree("jq -n '[range(5000) | {a: tostring}] | group_by(.a[:2]) | tojson'",
 	                    10000);
 	assert_stacks_agree("clang++ -O2 -w -c "
-	                    "\"$SOURCE_DIR/tests/programs/bad_alloc_is_caught.cpp\" -std=c++17",
+	                    "\"$PROGRAMS/bad_alloc_is_caught.cpp\" -std=c++17",
 	                    10000);
 }
 

@@ -8,9 +8,9 @@ wanted=("$@")
 
 # A program of several situations runs only one of them.
 if ! grep -q '^SITUATIONS(' "$source"; then
-	for line in $(grep -n 'SITE [*]/' "$source" | cut -d: -f1); do
+	while IFS=: read -r line _; do
 		wanted+=("${source##*/}:$line")
-	done
+	done < <(grep -n 'SITE [*]/' "$source")
 fi
 
 frames=$(jq -r '.findings[] | select(.gated) | .stack + .detected_stack | .[] |

@@ -1,8 +1,13 @@
-/* Shell text for tests of a running program, which prints its pid first and ends with its input. */
+/* Tests of a running program. The functions that the steps may use are in tests/scripts/live.sh. */
 #pragma once
 
-/* Records ./app, with the options for %s, as $recorder and $app. `say` awaits a line's answer. */
-#define LIVE_START                                                                                 \
-	"set -e; mkfifo in out; heaptrace record %s ./app <in >out & recorder=$!; "                \
-	"exec 3>in 4<out; read -r app <&4; say() { echo \"$1\" >&3; read -r <&4; }; "
-#define LIVE_FINISH "; exec 3>&-; cat <&4; wait $recorder"
+#include "shell.h"
+
+#define LIVE ". live.sh; "
+
+/* Records ./app with `options` and takes the steps. Then the program must end well with its input.
+ */
+static inline struct outcome run_live(const char *options, const char *steps)
+{
+	return run_expecting(0, LIVE "start_app %s; %s; finish", options, steps);
+}

@@ -35,6 +35,9 @@ PRINTF_LIKE(2) struct outcome run_expecting(int status, const char *format, ...)
 /* The JSON that a command prints, which must exit with `status`. */
 #define json_from(status, ...) parse_json(run_expecting(status, __VA_ARGS__).out)
 
+/* The report on trace.bin. */
+#define json_report(status) json_from(status, "heaptrace report --json")
+
 /* Builds tests/programs/SOURCE (C or C++) with -g and `flags`, as ./app. */
 void build_program(const char *source, const char *flags);
 void write_file(const char *path, const char *text);

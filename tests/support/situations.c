@@ -56,10 +56,8 @@ static void check_report(const struct situation *situation)
 {
 	bool fails = situation->errors || situation->lost_blocks;
 	int unless_failing = situation->incomplete ? 3 : 0;
-	struct json_object *report =
-		parse_json(run_expecting(fails ? 1 : unless_failing,
-	                                 "heaptrace report --json t.bin | tee report.json")
-	                           .out);
+	struct json_object *report = json_from(fails ? 1 : unless_failing,
+	                                       "heaptrace report --json t.bin | tee report.json");
 	char *errors = gated_errors(report);
 
 	assert_string_equal(errors, situation->errors ? situation->errors : "");

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define PROGRAMS "\"$SOURCE_DIR\"/tests/programs/"
+#define PROGRAMS "\"$PROGRAMS\"/"
 
 enum {
 	ROOM = 16
@@ -35,7 +35,7 @@ static void print_location(FILE *out, const struct symbol_location *place)
 	fputs(place->function ? place->function : "?", out);
 	if (place->file_path)
 		fprintf(out, ": %s",
-		        run("sed -n '%us/^\\s*//p' '%s'", place->line, place->file_path).out);
+		        output_of("sed -n '%us/^\\s*//p' '%s'", place->line, place->file_path));
 	else
 		fputc('\n', out);
 }
@@ -66,8 +66,7 @@ static void expect_stack(const char *addresses, bool want_lines, const char *exp
 /* Gives the addresses that the program prints. */
 static const char *build(const char *compiler, const char *source)
 {
-	return run_expecting(0, "%s -w -fPIE -pie " PROGRAMS "%s -o app && ./app", compiler, source)
-	        .out;
+	return output_of("%s -w -fPIE -pie " PROGRAMS "%s -o app && ./app", compiler, source);
 }
 
 static const char *build_c(const char *compiler)
@@ -168,10 +167,8 @@ static void rust_names_have_no_hash(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(manglings); i++) {
-		const char *address =
-			run_expecting(0, "rustc -g %s " PROGRAMS "rust_method.rs -o app && ./app",
-		                      manglings[i])
-				.out;
+		const char *address = output_of(
+			"rustc -g %s " PROGRAMS "rust_method.rs -o app && ./app", manglings[i]);
 		struct symbol_file *file = open_symbols("app", true);
 
 		assert_int_equal(symbol_file_locate(file, strtoull(address, NULL, 16), &place, 1),
@@ -231,9 +228,7 @@ static void code_between_symbols_has_no_name(void **state)
 
 	(void)state;
 	/* Enough of them to be asked about both before and after the table is sorted. */
-	run_expecting(0, "for i in $(seq 0 99); do echo \".type f$i, @function; f$i: .zero 8\";"
-	                 "echo \".size f$i, 8; label$i: .zero 8\"; done >f.s;"
-	                 "gcc -shared -nostdlib -Wl,-Ttext=1000 f.s -o app");
+	run_expecting(0, "build_spaced_symbols.sh");
 	struct symbol_file *file = open_symbols("app", true);
 
 	for (unsigned offset = 0; offset < 1600; offset++) {
@@ -291,7 +286,7 @@ static void file_is_named_as_the_compiler_was_given_it(void **state)
 		assert_int_equal(symbol_file_locate(file, address, &place, 1), 1);
 		assert_string_equal(place.file_name, name);
 		assert_string_equal(place.file_path,
-		                    *name == '/' ? name : run("printf %s/%s", folder, name).out);
+		                    *name == '/' ? name : output_of("printf %s/%s", folder, name));
 		symbol_file_close(file);
 	}
 	free(absolute);
@@ -361,9 +356,7 @@ static void discarded_code_lends_no_lines(void **state)
 	struct symbol_location place;
 
 	(void)state;
-	run_expecting(0, "{ echo 'int main(void) { return 0; } int sum; void unused(void) {'; "
-	                 "seq -f 'sum += %%g;' 2000; echo '}'; } >a.c && "
-	                 "gcc -g -fPIE -pie -ffunction-sections -Wl,--gc-sections a.c -o app");
+	run_expecting(0, "build_with_discarded_code.sh");
 	int fd = open("app", O_RDONLY);
 	uint64_t address = symbol_find_function(fd, "main");
 	struct symbol_file *file = symbol_file_open(fd, "app", true);
@@ -401,7 +394,7 @@ static void function_is_found_by_name(void **state)
 	int fd = open("app", O_RDONLY);
 
 	assert_int_equal(symbol_find_function(fd, "inner"),
-	                 strtoull(run("nm app | grep ' t inner$'").out, NULL, 16));
+	                 strtoull(output_of("nm app | grep ' t inner$'"), NULL, 16));
 	assert_int_equal(symbol_find_function(fd, "inne"), 0);
 	assert_int_equal(symbol_find_function(fd, "printf"), 0);
 	assert_int_equal(close(fd), 0);
