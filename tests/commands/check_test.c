@@ -55,8 +55,8 @@ static void a_named_trace_is_kept(void **state)
 	(void)state;
 	run_expecting(0, "export RANK=3; heaptrace check -o 'a%%q{RANK}.bin' true && "
 	                 "heaptrace check --trace=b.bin --json -o b.json true && "
-	                 "heaptrace record -o 'c%%q{RANK}.bin' true && heaptrace report a3.bin "
-	                 "b.bin b.json c3.bin");
+	                 "heaptrace record -o 'c%%q{RANK}.bin' true && "
+	                 "heaptrace report a3.bin b.bin b.json c3.bin");
 }
 
 static void a_bad_output_is_refused_before_the_run(void **state)

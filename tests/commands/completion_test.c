@@ -45,10 +45,10 @@ static void assert_completes(const char *shell, const char *setup)
 	}
 	run_expecting(0, "touch example.bin 'two words.bin' sound application; mkdir sources; "
 	                 "chmod +x application");
-	assert_string_equal(output_of("zsh -f \"$PROGRAMS\"/press_tab.zsh %s "
-	                              "'%s' %s | sed 's,[ /]$,,'",
-	                              shell, setup, texts),
-	                    expected);
+	assert_string_equal(
+		output_of("zsh -f \"$PROGRAMS\"/press_tab.zsh %s '%s' %s | sed 's,[ /]$,,'", shell,
+	                  setup, texts),
+		expected);
 	free(texts);
 	free(expected);
 }

@@ -100,8 +100,8 @@ static void a_closed_pipe_is_quiet_and_a_cut_trace_is_not(void **state)
 	run_expecting(0, "(echo 50000 50000; seq -f 'a %%g 8' 0 49999) | heaptrace import -");
 	assert_string_equal(run_expecting(0, "heaptrace dump | head -1 || test $? = 141").err, "");
 	assert_one_line(run_expecting(2, "heaptrace dump >/dev/full").err, "cannot write");
-	assert_one_line(run_expecting(3, "head -c -10 trace.bin >cut.bin; heaptrace dump cut.bin "
-	                                 "--format=jsonl >cut.jsonl")
+	assert_one_line(run_expecting(3, "head -c -10 trace.bin >cut.bin; "
+	                                 "heaptrace dump cut.bin --format=jsonl >cut.jsonl")
 	                        .err,
 	                "cut short");
 	run_expecting(0, "heaptrace import cut.jsonl");

@@ -65,8 +65,9 @@ static void a_real_mtrace_log_names_the_line(void **state)
 {
 	(void)state;
 	build_program("logs_with_mtrace.c", "");
-	run_expecting(0, "mv app 'my (app)' && MALLOC_TRACE=log LD_PRELOAD=libc_malloc_debug.so.0 "
-	                 "'./my (app)' && heaptrace import log");
+	run_expecting(0, "mv app 'my (app)' && "
+	                 "MALLOC_TRACE=log LD_PRELOAD=libc_malloc_debug.so.0 './my (app)' && "
+	                 "heaptrace import log");
 	run_expecting(1, "heaptrace report");
 	struct json_object *root = assert_counts((struct counts){ 5, 3, 1324, 324 });
 
@@ -87,9 +88,9 @@ static void a_real_heaptrack_file_keeps_its_stacks(void **state)
 	run_expecting(0, "only=$(heaptrack --help | grep -om1 -e --record-only || true); "
 	                 "heaptrack $only -o log ./app && heaptrace import log.*");
 	assert_string_equal(
-		output_of(
-			"heaptrace report --json --fail-on=none | jq -c '.findings[] | select(.bytes == 24) "
-			"| [.line, .stack[0].function, .stack[1].function]'"),
+		output_of("heaptrace report --json --fail-on=none | jq -c '.findings[] | "
+	                  "select(.bytes == 24) | "
+	                  "[.line, .stack[0].function, .stack[1].function]'"),
 		"[10,\"make_row\",\"main\"]\n");
 	assert_int_equal(
 		json_number(report(), "/summary/allocations"),
@@ -106,11 +107,10 @@ static void a_cut_log_is_incomplete(void **state)
 		"printf '1: malloc 0x10 8\\n1: free 0x10\\n1: mall'",
 		"printf 'v 10400 3\\na 8 0\\n+ 0\\n- 0\\n+ 0'",
 		"printf '1\\n3\\na 0 8\\nf 0\\n'",
-		"printf "
-		"'{\"event\":\"alloc\",\"size\":8}\\n{\"event\":\"free\",\"request\":1}\\n{\"ev'",
-		"printf "
-		"'{\"event\":\"process\"}\\n{\"event\":\"alloc\",\"size\":8}\\n{\"event\":\"free\","
-		"\"request\":1}\\n'",
+		"printf '{\"event\":\"alloc\",\"size\":8}\\n"
+		"{\"event\":\"free\",\"request\":1}\\n{\"ev'",
+		"printf '{\"event\":\"process\"}\\n{\"event\":\"alloc\",\"size\":8}\\n"
+		"{\"event\":\"free\",\"request\":1}\\n'",
 		"printf '+ 0x10 0x8\\n- 0x10\\n' | gzip | head -c -4",
 		"printf '+ 0x10 0x8\\n- 0x10\\n' | zstd | head -c -2",
 	};
@@ -156,8 +156,8 @@ static void a_bad_line_is_named_and_leaves_the_old_trace(void **state)
 		{ "{\"event\":\"alloc\"}\\n", "expected \"size\"" },
 		{ "{\"event\":\"allok\"}\\n", "expected \"event\" to be one of" },
 		{ "{\"event\":\"alloc\",\"size\":1} 7\\n", "expected one whole JSON object" },
-		{ "{\"event\":\"alloc\",\"size\":1}\\n{\"event\":\"alloc\",\"size\":1,\"request\":"
-		  "1}\\n",
+		{ "{\"event\":\"alloc\",\"size\":1}\\n"
+		  "{\"event\":\"alloc\",\"size\":1,\"request\":1}\\n",
 		  "line 2: expected \"request\" to be that of no live block" },
 		{ "[\\n", "not an array" },
 		{ "Dear reader\\n", "line 1: no log of mtrace" },
@@ -219,8 +219,8 @@ static void quirks_are_counted_and_told(void **state)
 static void reallocs_stay_whole_in_a_long_log(void **state)
 {
 	(void)state;
-	run_expecting(0, "(echo 2 2002; echo a 0 1; seq -f 'r 0 %%g' 1000; echo a 1 1; seq -f 'r 0 "
-	                 "%%g' 1000) | heaptrace import -");
+	run_expecting(0, "(echo 2 2002; echo a 0 1; seq -f 'r 0 %%g' 1000; echo a 1 1; "
+	                 "seq -f 'r 0 %%g' 1000) | heaptrace import -");
 	assert_string_equal(output_of("heaptrace dump --format=jsonl | grep -c resized"), "4000\n");
 }
 

@@ -152,8 +152,8 @@ static void folded_names_cannot_break_the_format(void **state)
 	(void)state;
 	write_file("a.c", "#include <stdlib.h>\nvoid *kept;\nvoid f(void) { kept = malloc(7); }\n"
 	                  "int main(void) { f(); }\n");
-	run_expecting(0, "cc a.c -o app && objcopy --redefine-sym 'f=a;b\nc 12' app && heaptrace "
-	                 "record ./app");
+	run_expecting(0, "cc a.c -o app && objcopy --redefine-sym 'f=a;b\nc 12' app && "
+	                 "heaptrace record ./app");
 	assert_contains(output_of("heaptrace report --format=folded"), ";main;a:b\\x0ac_12 7\n");
 }
 

@@ -66,8 +66,9 @@ static void stragglers_are_named_and_left(void **state)
 {
 	(void)state;
 	build_program("processes.c", "");
-	struct outcome outcome = run_expecting(0, "mkfifo in; exec {feed}<>in; heaptrace record "
-	                                          "--wait=0.3 ./app straggler <in {feed}>&-");
+	struct outcome outcome =
+		run_expecting(0, "mkfifo in; exec {feed}<>in; "
+	                         "heaptrace record --wait=0.3 ./app straggler <in {feed}>&-");
 
 	assert_contains(outcome.err, "leaving app[");
 	assert_contains(json_text(json_report(3), "/incomplete/0"), "--wait");

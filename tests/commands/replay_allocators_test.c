@@ -27,8 +27,9 @@ static void the_named_allocator_serves_each_call_as_it_was_made(void **state)
 	(void)state;
 	import_every_call();
 	build_allocator("");
-	struct outcome outcome = run_expecting(0, "mv app 'my: lib.so'; heaptrace replay --json "
-	                                          "--fail-on=none '--allocator=my: lib.so'");
+	struct outcome outcome =
+		run_expecting(0, "mv app 'my: lib.so'; "
+	                         "heaptrace replay --json --fail-on=none '--allocator=my: lib.so'");
 	struct json_object *root = parse_json(outcome.out);
 
 	assert_contains(outcome.err, "served calloc=1 realloc=2 aligned=3 threads=1");

@@ -111,8 +111,8 @@ static void a_real_program_s_errors_are_caught_again(void **state)
 		run_expecting(0, "heaptrace record --guard=%s ./app", cases[i][0]);
 		run_expecting(1, "heaptrace replay --json >debug.json");
 		assert_string_equal(
-			output_of("jq -r '[.findings[] | select(.noticed) | .kind] | unique'"
-		                  "'| join(\" \")' debug.json"),
+			output_of("jq -r '[.findings[] | select(.noticed) | .kind] | unique''| "
+		                  "join(\" \")' debug.json"),
 			cases[i][1]);
 		run_expecting(0,
 		              "jq -e 'all(.findings[]; .noticed or .kind == \"leak\")' debug.json");

@@ -5,8 +5,7 @@
 
 static void record_owners(void)
 {
-	run_expecting(0, "mkdir .git src && cp \"$PROGRAMS/two_lost_owners.c\" "
-	                 "src/app.c && "
+	run_expecting(0, "mkdir .git src && cp \"$PROGRAMS/two_lost_owners.c\" src/app.c && "
 	                 "cc -g \"$PWD/src/app.c\" -o app && heaptrace record ./app");
 }
 
@@ -104,18 +103,16 @@ static void one_run_writes_several_formats(void **state)
 	assert_string_equal(
 		output_of("xmllint --xpath 'count(//testcase/failure)' \"$(uname -n).%%.xml\""),
 		"4\n");
-	assert_string_equal(
-		output_of("heaptrace report --fail-on=none --format=junit | xmllint --xpath "
-	                  "'count(//testcase)' -"),
-		"1\n");
+	assert_string_equal(output_of("heaptrace report --fail-on=none --format=junit | "
+	                              "xmllint --xpath 'count(//testcase)' -"),
+	                    "1\n");
 }
 
 static void hostile_names_stay_text(void **state)
 {
 	(void)state;
 	write_file("name", "a,b:%0A\n::error::<&\"'\033[2J\xff\xef\xbf\xbe.c");
-	run_expecting(0, "cp \"$PROGRAMS/old_leaks.c\" \"$(cat name)\" && cc -g "
-	                 "a,b* -o app && "
+	run_expecting(0, "cp \"$PROGRAMS/old_leaks.c\" \"$(cat name)\" && cc -g a,b* -o app && "
 	                 "heaptrace record sh -c './app \"$0\"; :' \"$(cat name)\"");
 	run_expecting(1, "heaptrace report --format=junit:report.xml");
 	run_expecting(0, "xmllint --noout report.xml");

@@ -51,8 +51,8 @@ static void rules_match_as_their_own_tools_do(void **state)
 		{ LEAK_ENTRY("obj:*vgpreload*\nsrc:two_lost_owners.c:8\n"), 224 },
 		{ LEAK_ENTRY("match-leak-kinds: indirect\n...\nfun:main\n"), 40 },
 		{ LEAK_ENTRY("match-leak-kinds: reachable,possible\n...\nfun:main\n"), 340 },
-		{ "{\nrace\nHelgrind:Race\n...\nfun:main\n}\n{\nc\nMemcheck:Param\nwrite(buf)\nfun:"
-		  "*\n}",
+		{ "{\nrace\nHelgrind:Race\n...\nfun:main\n}\n{\nc\nMemcheck:Param\n"
+		  "write(buf)\nfun:*\n}",
 		  340 },
 	};
 

@@ -11,20 +11,18 @@ static void crt_face(void **state)
 		  { "start\nDetected memory leaks!\nDumping objects ->\n"
 		    "{N} normal block at ADDRESS, 21 bytes long.\n"
 		    " Data: <xxxxxxxxxxxxxxxx> 78 78 78 78 78 78 78 78 78 78 78 78 78 78 78 78 \n"
-		    "b.cpp(7) : {N} client block at ADDRESS, subtype 1a, 4 bytes long.\n client 5 "
-		    "of 4\n"
-		    "a.c(20) : {N} normal block at ADDRESS, 4 bytes long.\n Data: <hi  > 68 69 0A "
-		    "CD \n"
-		    "Object dump complete.\n" } },
+		    "b.cpp(7) : {N} client block at ADDRESS, subtype 1a, 4 bytes long.\n"
+		    " client 5 of 4\na.c(20) : {N} normal block at ADDRESS, 4 bytes long.\n"
+		    " Data: <hi  > 68 69 0A CD \nObject dump complete.\n" } },
 		{ "./app dumps_at_exit 2>&1 | grep -o '[0-9]* bytes long' | xargs echo =",
 		  0,
 		  { "= 3 bytes long\n" } },
 		{ "./app keeps_statistics",
 		  0,
-		  { "1000 bytes in 1 Free Blocks.\n30 bytes in 1 Normal Blocks.\n0 bytes in 0 CRT "
-		    "Blocks.\n"
-		    "0 bytes in 0 Ignore Blocks.\n0 bytes in 0 Client Blocks.\n"
-		    "Largest number used: 1000 bytes.\nTotal allocations: 1030 bytes.\n" } },
+		  { "1000 bytes in 1 Free Blocks.\n30 bytes in 1 Normal Blocks.\n"
+		    "0 bytes in 0 CRT Blocks.\n0 bytes in 0 Ignore Blocks.\n"
+		    "0 bytes in 0 Client Blocks.\nLargest number used: 1000 bytes.\n"
+		    "Total allocations: 1030 bytes.\n" } },
 		{ "./app allocates_every_way", 0, { NULL } },
 		{ "heaptrace check ./app allocates_every_way", 0, { NULL } },
 		{ "./app misuses", 0, { "_CrtSetDbgFlag: unknown flag" } },

@@ -137,10 +137,10 @@ static void assert_wild_destructors_are_caught(int maker)
 	run_expecting(1, "ulimit -c 0; heaptrace check --json -o report.json ./app %d 2", maker);
 	struct json_object *report = json_from(0, "cat report.json");
 
-	fail_msg(
-		"%s",
-		output_of(
-			"jq -c '.findings[]|[.kind,.description,.stack[0].line,[.detected_stack[].line]]' report.json"));
+	assert_int_equal(json_length(report, "/findings"), 1);
+	assert_string_equal(json_text(report, "/findings/0/kind"), "crash");
+	assert_names_line(report, "/findings/0/detected_stack", "wild write");
+	assert_string_equal(json_text(report, "/findings/0/detected_stack/1/function"), "main");
 }
 
 static void every_mismatched_pair_is_caught(void **state)

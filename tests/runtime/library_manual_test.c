@@ -14,7 +14,7 @@ static void examples_build_against_an_installed_copy(void **state)
 		const char *name;
 		int status;
 	} pages[] = {
-		{ "heaptrace", 134 },
+		{ "heaptrace", 0 },
 		{ "heaptrace-api", 1 },
 		{ "heaptrace-pools", 0 },
 		{ "heaptrace-crtdbg", 0 },

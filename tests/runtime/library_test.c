@@ -66,8 +66,8 @@ static void expect_full_verdicts(void)
 	assert_int_equal(json_length(report, "/processes"), 1);
 	assert_string_equal(json_text(report, "/processes/0/mode"), "debug");
 	assert_string_equal(
-		output_of("heaptrace dump --format=jsonl | jq -r 'select(.size >= 100 and "
-	                  ".size < 105) | .size' | xargs"),
+		output_of("heaptrace dump --format=jsonl | "
+	                  "jq -r 'select(.size >= 100 and .size < 105) | .size' | xargs"),
 		"100 100 101 101 102 102 103 103 104 104\n");
 
 	report = report_on("./app overflows", 1);
