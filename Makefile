@@ -4,6 +4,7 @@
 # make lint         checks C, the order of includes, shell, Python, JavaScript and the manual
 # make bench        compares with other tools; BENCH=--help lists the choices
 # make fuzz         fuzzes the readers of traces, logs and unwind tables: FUZZ=NAME... FUZZ_SECONDS=N
+#                   FUZZ_RUNS=N instead tries N inputs, from the seeds alone and a fixed random seed
 # make deps GOAL    first installs the Debian packages that GOAL needs and that are missing
 # make install      under PREFIX and DESTDIR; also uninstall, dist and deb
 # SANITIZE=1        checks invariants, and builds all but the runtime with ASan and UBSan, into build/sanitize/
@@ -180,7 +181,15 @@ demo: all
 
 $(BUILD)/tests/%_test: $(call host,tests/%_test.c $(SUPPORT_SOURCES)) $(BUILD)/obj/host.a
 	@mkdir -p $(@D)
-	$(call step,LINK) $(CC) $(HOST_CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+	$(call step,LINK) $(CC) $(HOST_CFLAGS) $(LDFLAGS) $(filter-out %/host.a,$^) $(BUILD)/obj/host.a \
+		$(LIBS) -lcmocka -o $@
+
+# From an archive, the linker takes only the modules that the test does not stand in for.
+$(BUILD)/tests/unit/scan_test: $(BUILD)/obj/scan.a
+
+$(BUILD)/obj/scan.a: $(call host,$(call sources_under,lib/guest/scan))
+	$(Q)$(RM) $@
+	$(call step,AR) $(AR) rcsT $@ $^
 
 test_names = $(patsubst %_test,%,$(notdir $(1)))
 test_named = $(filter %/$(1)_test,$(TESTS))
@@ -208,7 +217,7 @@ $(BUILD)/tests/cfi_fuzz: $(call host,lib/guest/unwind/cfi.c)
 fuzz: $(BUILD)/bin/heaptrace
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' \
 		$(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/tests/%,$(wildcard tests/fuzz/*_fuzz.c))
-	tests/fuzz/run.sh $(BUILD) $(FUZZ_SECONDS) $(FUZZ)
+	tests/fuzz/run.sh $(BUILD) $(if $(FUZZ_RUNS),--runs=$(FUZZ_RUNS),--seconds=$(FUZZ_SECONDS)) $(FUZZ)
 
 $(BUILD)/bench/%: $(call host,tests/bench/%.c) $(BUILD)/obj/host.a
 	@mkdir -p $(@D)
