@@ -1,22 +1,33 @@
 #!/bin/sh
-# run.sh BUILD SECONDS TARGET...: fuzzes each target in turn. Findings stay in BUILD/fuzz.
+# run.sh BUILD --seconds=N|--runs=N TARGET...: fuzzes each target in turn. Findings stay in
+# BUILD/fuzz. A timed run adds to the corpus of earlier ones; a counted run starts afresh.
 set -eu
-build=$1 seconds=$2
+build=$1 limit=$2
 shift 2
 seeds=$(dirname "$0")/seeds
 work=$build/fuzz
+
+case $limit in
+--runs=*)
+	# Rereading the corpus goes by the clock.
+	options="-runs=${limit#*=} -seed=1 -reload=0" corpora=$work/fresh-corpus
+	rm -rf "$corpora"
+	;;
+*) options=-max_total_time=${limit#*=} corpora=$work/corpus ;;
+esac
 
 # fuzz PROGRAM CORPUS [SEEDS]
 fuzz() {
 	program=$work/tests/$1_fuzz
 	shift
-	"$program" -max_total_time="$seconds" -max_len=16384 -timeout=20 -verbosity=0 \
+	# shellcheck disable=SC2086 # $options is several words
+	"$program" $options -max_len=16384 -timeout=20 -verbosity=0 \
 		-print_funcs=0 -print_final_stats=1 -artifact_prefix="$work/$target-" "$@"
 }
 
 for target; do
-	echo "Fuzzing $target for $seconds seconds"
-	corpus=$work/corpus/$target
+	echo "Fuzzing $target ($limit)"
+	corpus=$corpora/$target
 	mkdir -p "$corpus"
 	case $target in
 	trace)
