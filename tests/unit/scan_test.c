@@ -54,10 +54,11 @@ static struct range range_of(const void *start, size_t size)
 	return (struct range){ (uintptr_t)start, (uintptr_t)start + size };
 }
 
-void roots_visit(const struct scan *scan, void (*visit)(struct range range, void *context),
-                 void *context)
+void roots_visit(const struct root_sources *sources, const struct block_set *blocks,
+                 void (*visit)(struct range range, void *context), void *context)
 {
-	(void)scan;
+	(void)sources;
+	(void)blocks;
 	visit(root_range, context);
 }
 
@@ -84,7 +85,7 @@ static void note_link(uint64_t from, uint64_t to)
 static void scan_graph(void)
 {
 	struct block_list list = { 0 };
-	struct scan scan = { .blocks = &list.set, .lost = note_lost, .link = note_link };
+	struct leak_scan scan = { .blocks = &list.set, .lost = note_lost, .link = note_link };
 	enum verdict first[MAX_BLOCKS];
 
 	for (size_t i = graph.count; i--;)
