@@ -7,6 +7,7 @@
 
 enum {
 	MAX_FRAMES = 32,
+	MAX_FRAMES_TO_SITE = 256,
 	MAX_FRAMES_TO_BASE = 1 << 20
 };
 
@@ -18,7 +19,6 @@ static bool load(uintptr_t *value, uintptr_t slot, struct range *readable)
 	return true;
 }
 
-/* Recovers only what the walk itself needs. */
 static bool step_over_signal(uintptr_t registers[REGISTER_COUNT], struct range *readable)
 {
 	const ucontext_t *context = (const ucontext_t *)registers[REGISTER_SP];
@@ -26,11 +26,8 @@ static bool step_over_signal(uintptr_t registers[REGISTER_COUNT], struct range *
 	if (!is_readable(readable, (uintptr_t)context) ||
 	    !is_readable(readable, (uintptr_t)&context->uc_sigmask))
 		return false;
-	struct call_site site = cpu_interrupted(context);
-
-	registers[REGISTER_PC] = site.pc + 1;
-	registers[REGISTER_SP] = site.sp;
-	registers[REGISTER_FP] = site.fp;
+	cpu_interrupted_registers(context, registers);
+	registers[REGISTER_PC]++;
 	return true;
 }
 
@@ -96,6 +93,27 @@ bool unwind_to_caller_of(uintptr_t function, uintptr_t registers[REGISTER_COUNT]
 			return false;
 		if (row.function == function) {
 			memcpy(registers, current, sizeof current);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool unwind_step_with_registers(struct call_site *site, struct range *readable)
+{
+	uintptr_t current[REGISTER_COUNT] = { 0 };
+	struct cfi_row row;
+
+	cpu_capture(current);
+	for (int frame = 0; frame < MAX_FRAMES_TO_SITE; frame++) {
+		bool is_site = current[REGISTER_PC] == site->pc && current[REGISTER_SP] == site->sp;
+
+		if (!rules_find_row(current[REGISTER_PC] - 1, &row) ||
+		    !step(&row, current, readable))
+			return false;
+		if (is_site) {
+			*site = (struct call_site){ current[REGISTER_PC], current[REGISTER_SP],
+				                    current[REGISTER_FP] };
 			return true;
 		}
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shared/system/cpu.h"
+#include "shared/system/pages.h"
 
 /*
  * Rewinds `registers`, from cpu_capture(), to the caller of the running function `function`: its
@@ -10,3 +11,5 @@
 bool unwind_to_caller_of(uintptr_t function, uintptr_t registers[REGISTER_COUNT]);
 /* Moves the site up as far as it can. True if that frame says of itself that it has no caller. */
 bool unwind_to_outermost(struct call_site *site);
+/* Moves a site in the calling thread's stack to its caller, by walking up to it from here. */
+bool unwind_step_with_registers(struct call_site *site, struct range *readable);

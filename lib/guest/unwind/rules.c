@@ -28,24 +28,46 @@ bool rules_find_row(uintptr_t address, struct cfi_row *row)
 	                address, row);
 }
 
+static struct frame_rule rule_without_row(uintptr_t pc)
+{
+	struct loaded_object found;
+
+	if (glibc_find_object((const void *)(pc - 1), &found))
+		return (struct frame_rule){ .kind = RULE_LAST };
+	return (struct frame_rule){ .kind = RULE_GENERATED,
+		                    .cfa_offset = FRAME_RECORD_BYTES,
+		                    .fp_offset = -FRAME_RECORD_BYTES };
+}
+
+static enum rule_kind kind_for(unsigned cfa_register, bool returns_as_usual)
+{
+	if (cfa_register == REGISTER_SP)
+		return returns_as_usual ? RULE_SP : RULE_FAR_SP;
+	if (cfa_register == REGISTER_FP)
+		return returns_as_usual ? RULE_FP : RULE_FAR_FP;
+	return cpu_is_callee_saved(cfa_register) ? RULE_REGISTER : RULE_LAST;
+}
+
 static struct frame_rule reduce(uintptr_t pc)
 {
 	struct cfi_row row;
 
 	if (!rules_find_row(pc - 1, &row))
-		return (struct frame_rule){ .kind = RULE_LAST };
+		return rule_without_row(pc);
 	if (row.is_signal_frame)
 		return (struct frame_rule){ .kind = RULE_SIGNAL };
 	const struct cfi_state *state = &row.state;
 	enum cfi_location fp_location = state->locations[REGISTER_FP];
 	struct frame_rule rule = { .kind = RULE_LAST, .cfa_offset = state->cfa_offset };
+	int return_offset = state->offsets[REGISTER_PC];
 
+	rule.return_words = (int8_t)(return_offset / 8);
 	if (state->locations[REGISTER_PC] != LOCATION_AT_CFA ||
-	    state->offsets[REGISTER_PC] != RETURN_SLOT)
+	    rule.return_words * 8 != return_offset)
 		return rule;
 	if (state->cfa_is_loaded) {
 		if (state->cfa_register == REGISTER_FP && fp_location == LOCATION_AT_FP &&
-		    !state->offsets[REGISTER_FP])
+		    !state->offsets[REGISTER_FP] && return_offset == RETURN_SLOT)
 			rule.kind = RULE_REALIGNED;
 		return rule;
 	}
@@ -53,8 +75,7 @@ static struct frame_rule reduce(uintptr_t pc)
 		rule.fp_offset = state->offsets[REGISTER_FP];
 	else if (fp_location != LOCATION_UNCHANGED)
 		return rule;
-	if (state->cfa_register == REGISTER_SP || state->cfa_register == REGISTER_FP)
-		rule.kind = state->cfa_register == REGISTER_SP ? RULE_SP : RULE_FP;
+	rule.kind = kind_for(state->cfa_register, return_offset == RETURN_SLOT);
 	return rule;
 }
 
@@ -65,6 +86,11 @@ static struct rule_entry *probe(struct rule_table *table, uintptr_t pc)
 	while (table->entries[at & table->mask].pc && table->entries[at & table->mask].pc != pc)
 		at++;
 	return &table->entries[at & table->mask];
+}
+
+bool rule_is_known(uintptr_t pc)
+{
+	return probe(rule_table, pc)->pc == pc;
 }
 
 static const struct frame_rule *insert(struct rule_table *table, uintptr_t pc,

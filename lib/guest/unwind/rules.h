@@ -12,6 +12,10 @@ enum rule_kind {
 	RULE_FP,        /* the CFA is fp + cfa_offset */
 	RULE_REALIGNED, /* the CFA is stored at fp + cfa_offset, and the caller's fp at fp */
 	RULE_SIGNAL,    /* sp points to a ucontext_t */
+	RULE_FAR_SP,    /* as RULE_SP, but the return address is at `return_words` from the CFA */
+	RULE_FAR_FP,    /* the same for RULE_FP */
+	RULE_GENERATED, /* no tables: as RULE_FP, if fp seems to be a frame pointer */
+	RULE_REGISTER,  /* the CFA depends on another register, which only the slow walk recovers */
 	RULE_LAST
 };
 
@@ -20,6 +24,7 @@ struct frame_rule {
 	uint32_t frame;
 	int16_t fp_offset; /* where the caller's fp is saved, from the CFA; 0 if it is unchanged */
 	uint8_t kind;
+	int8_t return_words;
 };
 
 struct rule_entry {
@@ -38,6 +43,7 @@ extern _Atomic(struct rule_table *) rule_table;
 extern _Atomic uint32_t rule_generation;
 
 const struct frame_rule *rule_learn(uintptr_t pc);
+bool rule_is_known(uintptr_t pc);
 bool rules_start(void);
 
 bool rules_find_row(uintptr_t address, struct cfi_row *row);

@@ -6,6 +6,8 @@
 #include "guest/unwind/unwind.h"
 
 #include "guest/unwind/readable.h"
+#include "guest/unwind/registers.h"
+#include "shared/system/kernel.h"
 
 #include <string.h>
 
@@ -15,7 +17,8 @@ enum {
 	MAX_WALKED = UNWIND_MAX_DEPTH * 5 / 4,
 	MAX_LEVELS = UNWIND_MAX_DEPTH * 3 / 2,
 	/* A stack goes into the memo each time it has been walked this often. */
-	WALKS_PER_MEMO = 32
+	WALKS_PER_MEMO = 32,
+	LARGEST_GENERATED_FRAME = 64 << 10
 };
 
 /* A frame that has just been walked, and where its caller's registers were found. */
@@ -75,8 +78,8 @@ static ALWAYS_INLINE size_t failing_checks(const struct check *checks, size_t co
 	return count;
 }
 
-static NOINLINE bool step_over_rare(struct unwinder *unwinder, const struct frame_rule *rule,
-                                    struct walked_frame *walked)
+static bool find_saved_registers(struct unwinder *unwinder, const struct frame_rule *rule,
+                                 struct walked_frame *walked)
 {
 	if (rule->kind == RULE_SIGNAL) {
 		cpu_signal_slots((const ucontext_t *)walked->site.sp, &walked->pc_slot,
@@ -93,26 +96,14 @@ static NOINLINE bool step_over_rare(struct unwinder *unwinder, const struct fram
 	return is_readable(&unwinder->readable, (uintptr_t)walked->pc_slot);
 }
 
-/* Fills the step, and moves the site to its caller. False at the outermost frame. */
-static ALWAYS_INLINE bool step_over(struct unwinder *unwinder, const struct frame_rule *rule,
-                                    struct walked_frame *walked, struct call_site *site)
+static ALWAYS_INLINE bool step_to_cfa(struct unwinder *unwinder, const struct frame_rule *rule,
+                                      intptr_t return_offset, struct walked_frame *walked,
+                                      struct call_site *site)
 {
-	walked->site.pc = site->pc;
-	walked->site.sp = site->sp;
-	walked->site.fp = site->fp;
-	walked->frame = rule->frame;
-	walked->uses_fp = rule->kind == RULE_FP || rule->kind == RULE_REALIGNED;
-	if (unlikely(rule->kind > RULE_FP)) {
-		if (!step_over_rare(unwinder, rule, walked))
-			return false;
-		*site = (struct call_site){ *walked->pc_slot + (rule->kind == RULE_SIGNAL),
-			                    *walked->sp_slot, *walked->fp_slot };
-		return site->pc >= PAGE_BYTES;
-	}
-	uintptr_t cfa = (rule->kind == RULE_FP ? site->fp : site->sp) + (uintptr_t)rule->cfa_offset;
+	uintptr_t cfa = (walked->uses_fp ? site->fp : site->sp) + (uintptr_t)rule->cfa_offset;
 	const uintptr_t *fp_slot = (const uintptr_t *)(cfa + (uintptr_t)rule->fp_offset);
 
-	walked->pc_slot = (const uintptr_t *)(cfa + (uintptr_t)RETURN_SLOT);
+	walked->pc_slot = (const uintptr_t *)(cfa + (uintptr_t)return_offset);
 	walked->fp_slot = rule->fp_offset ? fp_slot : NULL;
 	walked->sp_slot = NULL;
 	if (unlikely(cfa <= site->sp || (uintptr_t)fp_slot < site->sp - RED_ZONE ||
@@ -122,6 +113,71 @@ static ALWAYS_INLINE bool step_over(struct unwinder *unwinder, const struct fram
 	site->pc = *walked->pc_slot;
 	site->sp = cfa;
 	return site->pc >= PAGE_BYTES;
+}
+
+static bool is_return_address(uintptr_t pc)
+{
+	return rule_is_known(pc) ||
+	       (kernel_page_is_readable(ROUND_DOWN(pc - LONGEST_CALL, PAGE_BYTES)) &&
+	        kernel_page_is_readable(ROUND_DOWN(pc - 1, PAGE_BYTES)) &&
+	        cpu_follows_call((const uint8_t *)pc));
+}
+
+/* No stack slot proves a register's value, so this frame gets a check that always fails. */
+static bool step_by_register(struct unwinder *unwinder, struct walked_frame *walked,
+                             struct call_site *site)
+{
+	static const uintptr_t no_stack_pointer = 0;
+
+	walked->pc_slot = walked->sp_slot = &no_stack_pointer;
+	walked->fp_slot = NULL;
+	return unwind_step_with_registers(site, &unwinder->readable) &&
+	       site->sp > walked->site.sp && site->pc >= PAGE_BYTES;
+}
+
+/* `caller` comes as a copy of the site, so that the common path can keep its own in registers. */
+static NOINLINE bool step_over_rare(struct unwinder *unwinder, const struct frame_rule *rule,
+                                    struct walked_frame *walked, struct call_site *caller)
+{
+	walked->uses_fp = rule->kind == RULE_REALIGNED || rule->kind == RULE_FAR_FP ||
+	                  rule->kind == RULE_GENERATED;
+	switch (rule->kind) {
+	case RULE_FAR_SP:
+	case RULE_FAR_FP:
+		return step_to_cfa(unwinder, rule, rule->return_words * (intptr_t)sizeof(uintptr_t),
+		                   walked, caller);
+	case RULE_GENERATED:
+		return caller->fp - caller->sp < LARGEST_GENERATED_FRAME &&
+		       is_readable(&unwinder->readable, caller->fp) &&
+		       step_to_cfa(unwinder, rule, RETURN_SLOT, walked, caller) &&
+		       is_return_address(caller->pc);
+	case RULE_REGISTER:
+		return step_by_register(unwinder, walked, caller);
+	default:
+		if (!find_saved_registers(unwinder, rule, walked))
+			return false;
+		*caller = (struct call_site){ *walked->pc_slot + (rule->kind == RULE_SIGNAL),
+			                      *walked->sp_slot, *walked->fp_slot };
+		return caller->pc >= PAGE_BYTES;
+	}
+}
+
+/* Fills the step, and moves the site to its caller. False at the outermost frame. */
+static ALWAYS_INLINE bool step_over(struct unwinder *unwinder, const struct frame_rule *rule,
+                                    struct walked_frame *walked, struct call_site *site)
+{
+	walked->site.pc = site->pc;
+	walked->site.sp = site->sp;
+	walked->site.fp = site->fp;
+	walked->frame = rule->frame;
+	walked->uses_fp = rule->kind == RULE_FP;
+	if (likely(rule->kind <= RULE_FP))
+		return step_to_cfa(unwinder, rule, RETURN_SLOT, walked, site);
+	struct call_site caller = *site;
+	bool has_caller = step_over_rare(unwinder, rule, walked, &caller);
+
+	*site = caller;
+	return has_caller;
 }
 
 /*

@@ -27,9 +27,28 @@ enum {
 	REGISTER_SP = 7,
 	REGISTER_PC = 16,
 	REGISTER_COUNT,
+	FRAME_RECORD_BYTES = 16, /* at a frame pointer: the caller's, and the return address */
 	RETURN_SLOT =
 		-8 /* where a call leaves the return address, from the caller's stack pointer */
 };
+
+static inline bool cpu_is_callee_saved(unsigned number)
+{
+	return number == 3 || number == REGISTER_FP || (number >= 12 && number <= 15);
+}
+
+enum {
+	LONGEST_CALL = 7 /* without prefixes */
+};
+
+/* Whether the bytes before `pc` can be read as a call, direct or indirect. */
+static inline bool cpu_follows_call(const uint8_t *pc)
+{
+	for (int length = 2; length <= LONGEST_CALL; length++)
+		if (pc[-length] == 0xFF && (pc[1 - length] & 0x38) == 0x10)
+			return true;
+	return pc[-5] == 0xE8;
+}
 
 /* Enough of a thread's state to walk its stack. */
 struct call_site {
@@ -61,6 +80,18 @@ static inline struct call_site cpu_interrupted(const ucontext_t *context)
 
 	return (struct call_site){ (uintptr_t)saved[REG_RIP], (uintptr_t)saved[REG_RSP],
 		                   (uintptr_t)saved[REG_RBP] };
+}
+
+static inline void cpu_interrupted_registers(const ucontext_t *context,
+                                             uintptr_t registers[REGISTER_COUNT])
+{
+	static const uint8_t places[REGISTER_COUNT] = { REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI,
+		                                        REG_RDI, REG_RBP, REG_RSP, REG_R8,  REG_R9,
+		                                        REG_R10, REG_R11, REG_R12, REG_R13, REG_R14,
+		                                        REG_R15, REG_RIP };
+
+	for (int number = 0; number < REGISTER_COUNT; number++)
+		registers[number] = (uintptr_t)context->uc_mcontext.gregs[places[number]];
 }
 
 static inline void cpu_signal_slots(const ucontext_t *context, const uintptr_t **pc,
