@@ -25,6 +25,7 @@ struct thread {
 	                            */
 	struct thread *nested;     /* for a handler that interrupts this one */
 	struct thread *next;       /* in the process's list */
+	struct stray_runs *stray_runs; /* NULL until its first stray access */
 	void *signal_stack;
 	int postponed_signal; /* a fatal one that came during the system's realloc */
 };

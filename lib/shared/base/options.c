@@ -24,6 +24,13 @@ static const char *on_error_choice(size_t index)
 	return names[index];
 }
 
+static const char *access_choice(size_t index)
+{
+	static const char *const names[] = { "all", "none", NULL };
+
+	return names[index];
+}
+
 static const char *set_guard(void *style, const char *value)
 {
 	for (size_t i = 0; guard_choice(i); i++) {
@@ -56,6 +63,11 @@ static const char *set_on_error(void *aborts, const char *value)
 	return set_choice(aborts, value, "abort", "continue") ? NULL : "abort or continue";
 }
 
+static const char *set_access(void *checks, const char *value)
+{
+	return set_choice(checks, value, "all", "none") ? NULL : "all or none";
+}
+
 static const char *set_yes_or_no(void *flag, const char *value)
 {
 	return set_choice(flag, value, "yes", "no") ? NULL : "yes or no";
@@ -85,6 +97,9 @@ const struct option_spec heap_option_table[] = {
 	{ "on-error", "ACTION", "continue (the default) or abort at a heap error",
 	  .set = set_on_error, .offset = offsetof(struct heap_options, abort_on_error),
 	  .choice = on_error_choice },
+	{ "access", "WHICH", "reads and writes to check: all (the default) or none",
+	  .set = set_access, .offset = offsetof(struct heap_options, checks_access),
+	  .choice = access_choice },
 	{ "guard", "STYLE", "auto (the default), bytes, page or page-before", .set = set_guard,
 	  .offset = offsetof(struct heap_options, guard), .choice = guard_choice },
 	{ "fill", "BYTE", "the value of new bytes (0xCC)", .set = set_fill,

@@ -23,12 +23,14 @@ struct heap_options {
 	enum guard_style guard;
 	uint8_t fill;
 	bool abort_on_error;
-	bool list_leaks; /* at exit, when the library runs without the recorder */
+	bool checks_access; /* every load and store is checked as it is made */
+	bool list_leaks;    /* at exit, when the library runs without the recorder */
 };
 
 #define HEAP_OPTIONS_DEFAULT                                                                       \
 	{                                                                                          \
-		.quarantine_bytes = 1 << 20, .guard = GUARD_AUTO, .fill = 0xCC                     \
+		.quarantine_bytes = 1 << 20, .guard = GUARD_AUTO, .fill = 0xCC,                    \
+		.checks_access = true                                                              \
 	}
 
 /* Its settings are a struct heap_options. */

@@ -3,9 +3,12 @@
 
 #include "shared/base/options.h"
 #include "shared/base/vocabulary.h"
+#include "shared/system/cpu.h"
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#define MAX_BLOCK_SIZE ((uint64_t)1 << (ADDRESS_BITS - 1))
 
 struct heap_cache;
 

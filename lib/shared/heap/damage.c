@@ -1,5 +1,6 @@
 #include "shared/heap/damage.h"
 
+#include "shared/heap/known_damage.h"
 #include "shared/heap/small_fill.h"
 
 #include <string.h>
@@ -56,6 +57,17 @@ static struct changes changes_in(char *start, char *end, uint8_t value)
 	return changes;
 }
 
+static struct changes new_changes_in(char *start, char *end, uint8_t value, struct range known)
+{
+	char *known_start = MIN(MAX((char *)known.start, start), end);
+	char *known_end = MIN(MAX((char *)known.end, start), end);
+	struct changes below = changes_in(start, known_start, value);
+	struct changes above = changes_in(known_end, end, value);
+
+	return (struct changes){ below.first ? below.first : above.first,
+		                 above.last ? above.last : below.last };
+}
+
 static struct damage damage_of(struct slot_ref ref)
 {
 	struct damage damage = { .ref = ref };
@@ -67,33 +79,19 @@ static struct damage damage_of(struct slot_ref ref)
 	if ((state != STATE_LIVE && state != STATE_FREED) || is_protected)
 		return damage;
 	struct extent extent = extent_of(ref.span, ref.slot);
+	struct range known = known_damage_of(ref.header);
 
 	damage.extent = extent;
 	damage.is_live = state == STATE_LIVE;
-	damage.front = changes_in(extent.front, extent.start, GUARD_BYTE);
-	damage.behind = damage.is_live ? changes_in(extent.end, extent.rear_end, GUARD_BYTE)
-	                               : changes_in(extent.start, extent.rear_end, FREED_BYTE);
+	damage.front = new_changes_in(extent.front, extent.start, GUARD_BYTE, known);
+	damage.behind = damage.is_live
+	                        ? new_changes_in(extent.end, extent.rear_end, GUARD_BYTE, known)
+	                        : new_changes_in(extent.start, extent.rear_end, FREED_BYTE, known);
 	/* Another thread may have freed, reused or resized the block meanwhile. */
-	if (!header_is_unchanged(ref.header, seen) || seen.reported_parts == ALL_PARTS)
+	if (!header_is_unchanged(ref.header, seen) ||
+	    (seen.reported_parts & ALL_PARTS) == ALL_PARTS)
 		return (struct damage){ .ref = ref };
 	return damage;
-}
-
-/* The nearest slot in that direction that has ever held a block, here or in the adjoining span. */
-static struct slot_ref neighbour(struct slot_ref ref, int direction)
-{
-	struct span *span = ref.span;
-	uint32_t slot = ref.slot;
-
-	for (int spans = 0; spans < 2 && span && span->kind == SPAN_SLOTS; spans++) {
-		for (slot += (uint32_t)direction; slot && slot <= span->slot_count;
-		     slot += (uint32_t)direction)
-			if (state_of(&span->headers[slot]) != STATE_UNUSED)
-				return (struct slot_ref){ span, &span->headers[slot], slot };
-		span = span_of(direction > 0 ? span->end : span->start - 1);
-		slot = span && direction < 0 ? span->slot_count + 1 : 0;
-	}
-	return (struct slot_ref){ 0 };
 }
 
 /* Whether one run of damage leaves the lower block and enters the upper. */
@@ -172,12 +170,12 @@ static void blame_run(struct damage lowest, struct damage highest,
                       const struct check_context *check)
 {
 	for (struct damage below;
-	     below = damage_of(neighbour(lowest.ref, -1)),
+	     below = damage_of(slot_neighbour(lowest.ref, -1)),
 	     joined(&below, &lowest) && (lowest.is_live || lowest.behind.first);
 	     lowest = below)
 		mark_reported(&lowest, PART_FRONT | PART_REAR);
 	for (struct damage above;
-	     above = damage_of(neighbour(highest.ref, 1)), joined(&highest, &above);
+	     above = damage_of(slot_neighbour(highest.ref, 1)), joined(&highest, &above);
 	     highest = above)
 		mark_reported(&highest, PART_FRONT | PART_REAR);
 	struct changes run = { lowest.behind.first, highest.front.last };
@@ -200,7 +198,7 @@ static bool is_reported(const struct damage *damage, uint8_t part)
 
 static void explain_front(const struct damage *damage, const struct check_context *check)
 {
-	struct damage below = damage_of(neighbour(damage->ref, -1));
+	struct damage below = damage_of(slot_neighbour(damage->ref, -1));
 	struct changes changes = damage->front;
 
 	if (joined(&below, damage)) {
@@ -214,7 +212,7 @@ static void explain_front(const struct damage *damage, const struct check_contex
 
 static void explain_behind(const struct damage *damage, const struct check_context *check)
 {
-	struct damage above = damage_of(neighbour(damage->ref, 1));
+	struct damage above = damage_of(slot_neighbour(damage->ref, 1));
 
 	if (joined(damage, &above))
 		blame_run(*damage, above, check);
@@ -232,7 +230,8 @@ bool damage_check(struct span *span, uint32_t slot, enum error_moment moment, ui
 		explain_front(&damage, &check);
 	if (damage.behind.first && !is_reported(&damage, PART_REAR))
 		explain_behind(&damage, &check);
-	return damage.front.first || damage.behind.first;
+	return damage.front.first || damage.behind.first ||
+	       check.ref.header->reported_parts & HAS_KNOWN_DAMAGE;
 }
 
 size_t damage_check_span(struct span *span, enum error_moment moment, uint32_t stack)

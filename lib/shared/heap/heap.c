@@ -14,8 +14,6 @@ enum {
 	SMALLEST_RESIZED_IN_PLACE = 32 << 10
 };
 
-#define MAX_BLOCK_SIZE ((uint64_t)1 << (ADDRESS_BITS - 1))
-
 static _Atomic uint64_t big_bytes;
 
 void heap_start(const struct heap_options *options, heap_error_handler *handler)

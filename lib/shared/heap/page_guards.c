@@ -277,15 +277,15 @@ void page_guards_unmap_freed(void)
 }
 
 /* After a read the page stays closed to writes, so that a later write is caught too. */
-static bool open_after_fault(struct span *span, char *page, bool is_write, bool holds_freed_bytes)
+static bool open_after_fault(struct span *span, char *page, bool is_write, uint8_t fill)
 {
 	char *end = page + PAGE_BYTES;
 
 	kernel_call(SYS_madvise, page, PAGE_BYTES, KERNEL_GUARD_REMOVE);
 	if (kernel_call(SYS_mprotect, page, PAGE_BYTES, PROT_READ | PROT_WRITE) < 0)
 		return false;
-	if (holds_freed_bytes && !first_byte_not(page, end, 0))
-		memset(page, FREED_BYTE, PAGE_BYTES);
+	if (fill && !first_byte_not(page, end, 0))
+		memset(page, fill, PAGE_BYTES);
 	if (!is_write)
 		kernel_call(SYS_mprotect, page, PAGE_BYTES, PROT_READ);
 	span->opened = true;
@@ -337,29 +337,73 @@ bool heap_reaches_page_guard(const void *buffer, size_t size)
 	                                       size > (size_t)(extent.rear_end - start)));
 }
 
-bool heap_fault(const void *address, bool is_write, uint32_t stack)
+void page_guards_expect_fault(struct span *span, struct range access, bool is_write)
 {
-	struct span *span = span_of(address);
-
-	if (!span || span->kind == SPAN_SLOTS || !span->slot_count)
-		return false;
 	struct header *header = &span->headers[1];
 	struct extent extent = extent_of(span, 1);
-	char *page = (char *)ROUND_DOWN((uintptr_t)address, PAGE_BYTES);
-	bool own_page = page + PAGE_BYTES > extent.front && page < extent.rear_end;
+	uint8_t parts = PART_FILL;
 
-	/* The program may protect its own bytes, and then the fault is its own business. */
-	if (state_of(header) != STATE_FREED && (own_page || span->kind == SPAN_HUGE))
+	if (state_of(header) != STATE_FREED)
+		parts = span->kind == SPAN_HUGE
+		                ? 0
+		                : (access.start < (uintptr_t)extent.front ? PART_FRONT : 0) |
+		                          (access.end > (uintptr_t)extent.rear_end ? PART_REAR : 0);
+	if (parts)
+		header->reported_parts |= is_write ? parts : PART_READ;
+}
+
+static bool is_own_page(const struct span *span, const char *page)
+{
+	struct extent extent = extent_of(span, 1);
+
+	return page + PAGE_BYTES > extent.front && page < extent.rear_end;
+}
+
+/* NULL unless we closed that page. The program may protect its own bytes, and expect the fault. */
+static struct span *span_that_closed(const char *page)
+{
+	struct span *span = span_of(page);
+
+	if (!span || span->kind == SPAN_SLOTS || !span->slot_count)
+		return NULL;
+	if (state_of(&span->headers[1]) == STATE_FREED)
+		return span;
+	return span->kind == SPAN_HUGE || is_own_page(span, page) ? NULL : span;
+}
+
+bool heap_open_page_guard(const void *address)
+{
+	char *page = (char *)ROUND_DOWN((uintptr_t)address, PAGE_BYTES);
+	struct span *span = span_that_closed(page);
+
+	if (!span)
 		return false;
+	slow_lock();
+	bool opened = open_after_fault(span, page, false,
+	                               is_own_page(span, page) ? FREED_BYTE : GUARD_BYTE);
+
+	slow_unlock();
+	return opened;
+}
+
+bool heap_fault(const void *address, bool is_write, uint32_t stack)
+{
+	char *page = (char *)ROUND_DOWN((uintptr_t)address, PAGE_BYTES);
+	struct span *span = span_that_closed(page);
+
+	if (!span)
+		return false;
+	struct header *header = &span->headers[1];
 	struct heap_error error = stray_access(span, address, is_write, stack);
 
 	slow_lock();
 	/* A long overrun goes on into the next span, whose block is then not to blame. */
 	if ((page == last_opened + PAGE_BYTES || page + PAGE_BYTES == last_opened) &&
 	    span_of(last_opened) != span)
-		header->reported_parts = ALL_PARTS;
+		header->reported_parts |= ALL_PARTS;
 	bool is_new = !(header->reported_parts & part_of_error(&error));
-	bool opened = open_after_fault(span, page, is_write, own_page);
+	bool opened =
+		open_after_fault(span, page, is_write, is_own_page(span, page) ? FREED_BYTE : 0);
 
 	header->reported_parts |= part_of_error(&error);
 	last_opened = page;

@@ -22,6 +22,13 @@ struct range page_guards_reserve(void);
  * that the instruction can run again, and returns true.
  */
 bool heap_fault(const void *address, bool is_write, uint32_t stack);
+/*
+ * The same for a fault in a check, which reads the byte that the program is about to use: reports
+ * nothing, and fills the page with guard or freed bytes for the check to find.
+ */
+bool heap_open_page_guard(const void *address);
+/* The access has been reported, so that its fault, if it has one, is not. */
+void page_guards_expect_fault(struct span *span, struct range access, bool is_write);
 
 /*
  * Moves the page guard of each live GUARD_PAGE block from before that request one page away,

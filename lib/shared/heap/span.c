@@ -200,3 +200,19 @@ struct span *span_between(uintptr_t start, uintptr_t end)
 	}
 	return NULL;
 }
+
+struct slot_ref slot_neighbour(struct slot_ref ref, int direction)
+{
+	struct span *span = ref.span;
+	uint32_t slot = ref.slot;
+
+	for (int spans = 0; spans < 2 && span && span->kind == SPAN_SLOTS; spans++) {
+		for (slot += (uint32_t)direction; slot && slot <= span->slot_count;
+		     slot += (uint32_t)direction)
+			if (state_of(&span->headers[slot]) != STATE_UNUSED)
+				return (struct slot_ref){ span, &span->headers[slot], slot };
+		span = span_of(direction > 0 ? span->end : span->start - 1);
+		slot = span && direction < 0 ? span->slot_count + 1 : 0;
+	}
+	return (struct slot_ref){ 0 };
+}

@@ -51,7 +51,8 @@ enum damage_part {
 	PART_REAR = 2,
 	PART_FILL = 4,
 	PART_READ = 8,
-	ALL_PARTS = 15
+	ALL_PARTS = 15,
+	HAS_KNOWN_DAMAGE = 16 /* not a part: see known_damage.h */
 };
 
 struct block_identity {
@@ -246,3 +247,5 @@ char *map_units(size_t size, char **mapping, size_t *mapping_size);
 
 /* The lowest span that overlaps the range, or NULL. */
 struct span *span_between(uintptr_t start, uintptr_t end);
+/* The nearest slot in that direction that has ever held a block, here or in the adjoining span. */
+struct slot_ref slot_neighbour(struct slot_ref ref, int direction);
