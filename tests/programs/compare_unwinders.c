@@ -4,6 +4,7 @@
  */
 #include "guest/unwind/unwind.h"
 #include "shared/system/kernel.h"
+#include "shared/system/slow_lock.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -41,9 +42,13 @@ static uintptr_t innermost_address(uint32_t stack)
 {
 	if (!stack)
 		return 0;
+	slow_lock();
 	const struct unwind_frame *frame = unwind_frame_at(unwind_stack_at(stack)->frame);
+	uintptr_t bias = frame->module ? unwind_module_at(frame->module)->bias : 0;
+	uintptr_t address = frame->address + bias;
 
-	return frame->address + (frame->module ? unwind_module_at(frame->module)->bias : 0);
+	slow_unlock();
+	return address;
 }
 
 static void expect(const struct comparison *comparison, uintptr_t address)
