@@ -195,7 +195,10 @@ bool leaks_find(const struct stopped_threads *world, void (*lost)(uint64_t reque
 
 	scan.blocks = &debug_blocks;
 	scan.lost = lost;
-	bool scanned = mappings_read(&mappings) && scan_with_pieces(scan);
+	bool scanned = mappings_read(&mappings);
+
+	scan.roots.log_memory = mappings_find(&mappings, (uintptr_t)recording.session);
+	scanned = scanned && scan_with_pieces(scan);
 
 	mappings_free(&mappings);
 	return scanned;
