@@ -70,23 +70,25 @@ static inline uint32_t entry_stack(const struct log_entry *entry)
 
 /* Each names its structure; a text, where there is one, follows that. */
 enum message_kind {
-	MESSAGE_BEGIN,         /* begin_message */
-	MESSAGE_EXECUTABLE,    /* text */
-	MESSAGE_DIRECTORY,     /* text */
-	MESSAGE_ARGUMENT,      /* text */
-	MESSAGE_STARTED,       /* nothing: the process has been described */
-	MESSAGE_THREAD,        /* uint32_t: the tid that writes this ring from now on */
-	MESSAGE_MODULE,        /* module_message, and the path */
-	MESSAGE_LOADING,       /* text: the path of a file that may become a module */
-	MESSAGE_PLACE,         /* place_message, and the file */
-	MESSAGE_ERROR,         /* heap_error */
-	MESSAGE_FAILED,        /* failed_message */
-	MESSAGE_GAP,           /* text */
-	MESSAGE_SUPPRESSIONS,  /* text */
-	MESSAGE_FORK,          /* uint32_t: the child's process number */
-	MESSAGE_FORK_FAILED,   /* likewise */
-	MESSAGE_LAUNCH,        /* launch_message, and the program's path */
-	MESSAGE_LAUNCH_FAILED, /* launch_message */
+	MESSAGE_BEGIN,            /* begin_message */
+	MESSAGE_EXECUTABLE,       /* text */
+	MESSAGE_DIRECTORY,        /* text */
+	MESSAGE_ARGUMENT,         /* text */
+	MESSAGE_STARTED,          /* nothing: the process has been described */
+	MESSAGE_THREAD,           /* uint32_t: the tid that writes this ring from now on */
+	MESSAGE_MODULE,           /* module_message, and the path */
+	MESSAGE_LOADING,          /* text: the path of a file that may become a module */
+	MESSAGE_PLACE,            /* place_message, and the file */
+	MESSAGE_ERROR,            /* heap_error */
+	MESSAGE_FAILED,           /* failed_message */
+	MESSAGE_GAP,              /* text */
+	MESSAGE_ACCESSES_CHECKED, /* nothing: its loads and stores have been checked so far */
+	MESSAGE_UNCHECKED,        /* text: names a part of it whose accesses were not */
+	MESSAGE_SUPPRESSIONS,     /* text */
+	MESSAGE_FORK,             /* uint32_t: the child's process number */
+	MESSAGE_FORK_FAILED,      /* likewise */
+	MESSAGE_LAUNCH,           /* launch_message, and the program's path */
+	MESSAGE_LAUNCH_FAILED,    /* launch_message */
 	MESSAGE_FIND_FUNCTION, /* text; replies with its address in the executable's file, or 0 */
 	MESSAGE_LIST_BLOCKS,   /* uint64_t: 0 to start again; replies with live_blocks until none */
 	MESSAGE_READ_PROC,     /* read_message, and the name of a task's file; replies with bytes */

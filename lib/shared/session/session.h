@@ -31,6 +31,11 @@ struct session {
 	uint64_t pid_namespace;
 	char secret[SESSION_SECRET_LENGTH + 1];
 	char runtime_path[PATH_MAX];
+	char decoder_path[PATH_MAX]; /* of libZydis, for the checks of accesses */
+	bool checks_helpers; /* also processes that run only the system's code have those checks */
+	/* A process that a debugger has attached to, and that must go back to its original code; or
+	 * 0. */
+	_Atomic uint32_t debugged_process;
 	/* Robust, and held by the recorder: the kernel marks it when the recorder dies. */
 	pthread_mutex_t recorder;
 	_Atomic bool closed;
