@@ -8,6 +8,7 @@
 # make deps GOAL    first installs the Debian packages that GOAL needs and that are missing
 # make install      under PREFIX and DESTDIR; also uninstall, dist and deb
 # SANITIZE=1        checks invariants, and builds all but the runtime with ASan and UBSan, into build/sanitize/
+# ZYDIS=no          builds without the Zydis 4 decoder, and so without the checks of reads and writes
 # V=1               prints each command, in place of a short line for each file
 
 VERSION := 0.1.0
@@ -15,20 +16,30 @@ PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 BUILD ?= $(if $(SANITIZE),build/sanitize,build)
 
+# Without Zydis 4 at hand or in apt, as on Ubuntu 22.04, the rest still builds.
+HAS_ZYDIS := echo ZYDIS_VERSION | $(CC) $(CPPFLAGS) -include Zydis/Zydis.h -E - 2>/dev/null | tail -n 1 | grep -q 0x0004
+APT_HAS_ZYDIS := apt-cache show libzydis-dev 2>/dev/null | grep -q '^Version: 4'
+ifndef ZYDIS
+ZYDIS := $(shell { $(HAS_ZYDIS) || $(APT_HAS_ZYDIS); } && echo yes || echo no)
+ZYDIS_IS_MISSING := $(filter no,$(ZYDIS))
+endif
+WITH_ZYDIS := $(filter-out no,$(ZYDIS))
+
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DHEAPTRACE_VERSION='"$(VERSION)"' -Ilib -Icmd -Itests -Iinclude $(WARNINGS)
 BASE_FLAGS += $(if $(SANITIZE),-DHEAPTRACE_CHECKED)
-LIBS := -ljson-c -lzstd -ldw -lelf -liberty -lz -lm -pthread
+LIBS := -ljson-c -lzstd -ldw -lelf -liberty -lz -lm -pthread $(if $(WITH_ZYDIS),-lZydis)
 # Packing fields into vectors stalls on the narrow stores that have just written them.
 SCALAR_FLAGS := -fno-tree-slp-vectorize
 HOST_CFLAGS := $(CFLAGS) $(SCALAR_FLAGS) $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover)
 
 # What is shared is compiled once for each side.
 sources_under = $(sort $(shell find $(1) -name '*.c'))
+OTHER_DECODER := $(if $(WITH_ZYDIS),%/no_decoder.c,%/decoder.c)
 SHARED_SOURCES := $(call sources_under,lib/shared)
 HOST_SOURCES := $(SHARED_SOURCES) \
-	$(filter-out lib/host/replay/worker/% lib/host/trace/public/%,$(call sources_under,lib/host))
-GUEST_SOURCES := $(SHARED_SOURCES) $(filter-out lib/guest/api/linked/%,$(call sources_under,lib/guest))
+	$(filter-out $(OTHER_DECODER) lib/host/replay/worker/% lib/host/trace/public/%,$(call sources_under,lib/host))
+GUEST_SOURCES := $(SHARED_SOURCES) $(filter-out $(OTHER_DECODER) lib/guest/api/linked/%,$(call sources_under,lib/guest))
 # Always optimised: its frames must stay small, and it is what the user waits for.
 GUEST_CFLAGS := $(CFLAGS) -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-aliasing \
 	-fexceptions $(SCALAR_FLAGS) -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
@@ -70,6 +81,14 @@ all: $$(addprefix $(BUILD)/,$$(PRODUCTS))
 $(BUILD)/obj/host/%.o: %.c
 	@mkdir -p $(@D)
 	$(call step,CC,$<) $(CC) $(BASE_FLAGS) $(CPPFLAGS) $(HOST_CFLAGS) -MMD -MP -c $< -o $@
+
+# Changing ZYDIS compiles the other decoder afresh, so that all that has one is linked again.
+ZYDIS_STAMP := $(BUILD)/obj/zydis-$(ZYDIS)
+$(call host,$(filter %decoder.c,$(HOST_SOURCES))) $(call guest,$(filter %decoder.c,$(GUEST_SOURCES))): $(ZYDIS_STAMP)
+
+$(ZYDIS_STAMP):
+	@mkdir -p $(@D) && $(RM) $(@D)/zydis-* && touch $@
+	$(if $(ZYDIS_IS_MISSING),@echo 'Zydis 4 is not available: building with ZYDIS=no; reads and writes will not be checked.' >&2)
 
 # The assembler embeds these, so the compiler does not know of them.
 $(call host,lib/host/report/html/html.c): $(wildcard lib/host/report/html/page/*)
@@ -312,6 +331,7 @@ deb: all
 unless_on_path = $(if $(shell command -v $(1)),,$(2))
 
 PACKAGES_all = gcc libc6-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev libzstd-dev zlib1g-dev
+PACKAGES_all += $(if $(WITH_ZYDIS),$(if $(shell $(HAS_ZYDIS) && echo found),,libzydis-dev))
 PACKAGES_deb = dpkg-dev
 PACKAGES_test = $(PACKAGES_deb) clang dwz g++ libcmocka-dev $(call unless_on_path,rustc,rustc)
 PACKAGES_test += libc++-dev libc++abi-dev libclang-rt-dev
@@ -337,6 +357,7 @@ endif
 deps:
 	@:
 
+# A new container's apt knows of Zydis only after an update. Touching this file makes make start again.
 missing-packages:
 	@if ! command -v apt-get >/dev/null; then \
 		echo "There is no apt here. Install what Debian calls: $(PACKAGES)" >&2; exit 0; \
@@ -345,9 +366,11 @@ missing-packages:
 		dpkg-query -W -f '$${db:Status-Status}\n' $$package 2>/dev/null | grep -qx installed || \
 			printf ' %s' $$package; \
 	done); \
-	test -n "$$missing" || exit 0; \
+	test -n "$$missing$(if $(wildcard /var/lib/apt/lists/*Packages*),,$(ZYDIS_IS_MISSING))" || exit 0; \
 	echo "Installing:$$missing"; \
 	apt="env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300"; \
 	test "$$(id -u)" = 0 || apt="sudo $$apt"; \
 	$$apt update; \
-	$$apt install -y --no-install-recommends $$missing
+	zydis=$$(test -n '$(ZYDIS_IS_MISSING)' && $(APT_HAS_ZYDIS) && echo libzydis-dev); \
+	$$apt install -y --no-install-recommends $$missing $$zydis || exit; \
+	test -z "$$zydis" || touch Makefile

@@ -134,10 +134,9 @@ static int run_check(const struct command *command, int argc, char **argv)
 	add_output_options(&cli, &check.outputs);
 	cli_add(&cli, option_table, &check);
 	add_record_options(&cli, &check.record);
-	char **program = cli_parse(command, &cli, argc, argv);
+	char **program = parse_recording(command, &cli, &check.record, argc, argv);
 
-	if (!*program)
-		cli_usage_error(command, "no program given");
+	check.record.only = check.gate.analysis.only;
 	/* Whole lines, so that the reports of parallel checks do not mix within one. */
 	setvbuf(stderr, NULL, _IOLBF, 0);
 	name_trace(&check, command);

@@ -20,10 +20,7 @@ static int run_record(const struct command *command, int argc, char **argv)
 
 	cli_add(&cli, option_table, &options);
 	add_record_options(&cli, &options);
-	char **program = cli_parse(command, &cli, argc, argv);
-
-	if (!*program)
-		cli_usage_error(command, "no program given");
+	char **program = parse_recording(command, &cli, &options, argc, argv);
 	char *output = expand_output_name(command, options.output);
 
 	options.output = output;

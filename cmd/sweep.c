@@ -100,10 +100,9 @@ static int run_sweep(const struct command *command, int argc, char **argv)
 	/* The command that repeats a run needs record's options as they were given. */
 	cli.echo = &record_words;
 	add_record_options(&cli, &options.record);
-	char **program = cli_parse(command, &cli, argc, argv);
+	char **program = parse_recording(command, &cli, &options.record, argc, argv);
 
-	if (!*program)
-		cli_usage_error(command, "no program given");
+	options.record.only = gate.analysis.only;
 	if (heap->fail_at || heap->fail_stack || heap->break_at)
 		cli_usage_error(command,
 		                "--fail-at, --fail-stack and --break are for a single run");

@@ -107,7 +107,7 @@ void cli_add(struct cli_options *options, const struct option_spec *table, void 
 		if (options->count == CLI_MAX_OPTIONS)
 			abort();
 		options->items[options->count++] =
-			(struct cli_option){ spec, settings, options->echo };
+			(struct cli_option){ spec, settings, options->echo, NULL };
 	}
 }
 
@@ -154,9 +154,9 @@ static void fill_getopt_tables(struct getopt_tables *tables, const struct comman
 	}
 }
 
-static const struct cli_option *option_with_code(const struct cli_options *options, int code)
+static struct cli_option *option_with_code(struct cli_options *options, int code)
 {
-	const struct cli_option *option = options->items;
+	struct cli_option *option = options->items;
 
 	if (code >= FIRST_LONG_CODE)
 		return option + (code - FIRST_LONG_CODE);
@@ -203,7 +203,7 @@ char **cli_parse(const struct command *command, struct cli_options *options, int
 	while ((code = getopt_long(argc, argv, tables.letters, tables.longs, NULL)) != -1) {
 		if (code == '?' || code == ':')
 			reject_option(command, code, argv[optind - 1]);
-		const struct cli_option *option = option_with_code(options, code);
+		struct cli_option *option = option_with_code(options, code);
 
 		if (option->spec == help)
 			show_help(command, options);
@@ -212,8 +212,17 @@ char **cli_parse(const struct command *command, struct cli_options *options, int
 		if (expected)
 			cli_usage_error(command, "--%s: expected %s, not '%s'", option->spec->name,
 			                expected, optarg ? optarg : "");
+		option->given = optarg;
 		if (option->echo)
 			echo_option(option, optarg);
 	}
 	return argv + optind;
+}
+
+const char *cli_value_of(const struct cli_options *options, const char *name)
+{
+	for (size_t i = 0; i < options->count; i++)
+		if (strcmp(options->items[i].spec->name, name) == 0)
+			return options->items[i].given;
+	return NULL;
 }

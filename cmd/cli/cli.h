@@ -23,6 +23,7 @@ struct cli_option {
 	const struct option_spec *spec;
 	void *settings;
 	char **echo;
+	const char *given; /* its last value on the command line, or NULL */
 };
 
 /* All of one command's options, in the order of its help. Starts zeroed. */
@@ -51,6 +52,9 @@ void cli_add(struct cli_options *options, const struct option_spec *table, void 
  * and after one line on wrong usage.
  */
 char **cli_parse(const struct command *command, struct cli_options *options, int argc, char **argv);
+
+/* The last value that the parsed command line gave to this option, or NULL. */
+const char *cli_value_of(const struct cli_options *options, const char *name);
 
 /* For completion: if set, cli_parse passes it the command's options instead, and exits. */
 extern void (*cli_inspect)(const struct command *command, const struct cli_options *options);

@@ -1,5 +1,7 @@
 #include "cli/record_options.h"
 
+#include "host/record/decoder.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,7 +48,40 @@ static void print_line(const char *line)
 void add_record_options(struct cli_options *cli, struct record_options *options)
 {
 	options->print_line = print_line;
+	options->heap.checks_access = decoder_is_built_in;
 	cli_add(cli, mode_option_table, options);
 	cli_add(cli, heap_option_table, &options->heap);
 	cli_add(cli, recorder_option_table, options);
+}
+
+/* The name of an option that was given and that only the debug heap honours, or NULL. */
+static const char *debug_option_given(const struct cli_options *cli,
+                                      const struct heap_options *heap)
+{
+	static const char *const names[] = { "guard", "fill", "quarantine", "check-every",
+		                             "watch" };
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (cli_value_of(cli, names[i]))
+			return names[i];
+	if (heap->checks_access && cli_value_of(cli, "access"))
+		return "access";
+	return heap->abort_on_error ? "on-error" : NULL;
+}
+
+char **parse_recording(const struct command *command, struct cli_options *cli,
+                       const struct record_options *options, int argc, char **argv)
+{
+	char **program = cli_parse(command, cli, argc, argv);
+	const char *debug_option = debug_option_given(cli, &options->heap);
+
+	if (!*program)
+		cli_usage_error(command, "no program given");
+	if (options->mode == MODE_RELEASE && debug_option)
+		cli_usage_error(command, "--%s=%s needs the debug heap: drop it or --mode=release",
+		                debug_option, cli_value_of(cli, debug_option));
+	if (options->heap.checks_access && !decoder_is_built_in)
+		cli_usage_error(command, "--access=all needs Zydis 4, and this heaptrace was built "
+		                         "without it (ZYDIS=no)");
+	return program;
 }

@@ -6,3 +6,6 @@
 
 /* All of record's options but --output. Also makes heap errors appear on standard error. */
 void add_record_options(struct cli_options *cli, struct record_options *options);
+/* As cli_parse. Also exits if there is no program, or an option cannot be honoured. */
+char **parse_recording(const struct command *command, struct cli_options *cli,
+                       const struct record_options *options, int argc, char **argv);

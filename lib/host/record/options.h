@@ -1,6 +1,7 @@
 /* How to record, and the exit statuses of a recording that fails. */
 #pragma once
 
+#include "host/util/memory.h"
 #include "shared/base/options.h"
 #include "shared/base/vocabulary.h"
 
@@ -16,6 +17,7 @@ struct record_options {
 	struct heap_options heap;
 	double wait_seconds; /* for processes that outlive the first; INFINITY waits for all */
 	bool libc_lines;     /* read the C library's debug information too */
+	text_array only;     /* globs for the programs that will be gated, if that is known */
 	/* Shows one line at once: a heap error, or who is being waited for. May be NULL. */
 	void (*print_line)(const char *line);
 };

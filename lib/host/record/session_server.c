@@ -1,5 +1,6 @@
 #include "host/record/session_server.h"
 
+#include "host/record/decoder.h"
 #include "host/record/runtime_path.h"
 #include "host/record/snapshot_protocol.h"
 #include "host/util/memory.h"
@@ -110,6 +111,10 @@ bool session_server_open(struct session_server *server, const struct record_opti
 	session->version = SESSION_VERSION;
 	session->mode = options->mode;
 	session->options = options->heap;
+	session->checks_helpers = options->only.count;
+	decoder_find(session->decoder_path);
+	if (!getcwd(session->working_folder, sizeof session->working_folder))
+		*session->working_folder = '\0';
 	session->stamps_are_ticks = ticks_are_trusted();
 	session->pid_namespace = own_pid_namespace();
 	hold_recorder_lock(session);

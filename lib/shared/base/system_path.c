@@ -23,15 +23,34 @@ bool path_is_system(const char *path)
 
 	for (size_t i = 0; i < COUNT_OF(folders); i++)
 		if (has_prefix(path, folders[i]))
-			return !has_prefix(path, "/usr/local/");
+			return !has_prefix(path, "/usr/local/") && !has_prefix(path, "/usr/src/");
 	return false;
+}
+
+/* One that many packages install into, as opposed to /usr/app or /usr/share/app. */
+static bool is_system_folder(const char *folder)
+{
+	static const char *const folders[] = { "",         "/",        "/bin",   "/sbin",
+		                               "/lib",     "/lib32",   "/lib64", "/libx32",
+		                               "/libexec", "/include", "/share", "/games" };
+	const char *rest = folder + (has_prefix(folder, "/usr") ? strlen("/usr") : 0);
+
+	for (size_t i = 0; i < COUNT_OF(folders); i++)
+		if (strcmp(rest, folders[i]) == 0)
+			return true;
+	return has_prefix(rest, "/lib/") && strstr(rest, "-linux-gnu");
+}
+
+bool path_is_own(const char *path, const char *working_folder)
+{
+	return !path_is_system(path) ||
+	       (working_folder && has_prefix(path, working_folder) &&
+	        path[strlen(working_folder)] == '/' && !is_system_folder(working_folder));
 }
 
 bool path_is_system_source(const char *path)
 {
-	/* Not all of /usr: containers commonly build in /usr/src. Clang says /usr/bin/../lib. */
-	return (path_is_system(path) && !has_prefix(path, "/usr/src/")) ||
-	       strstr(path, "/include/c++/") || has_prefix(path, "/rustc/");
+	return path_is_system(path) || strstr(path, "/include/c++/") || has_prefix(path, "/rustc/");
 }
 
 bool path_is_libc(const char *path)

@@ -1,5 +1,6 @@
 #include "shared/session/program.h"
 
+#include "shared/base/compiler.h"
 #include "shared/session/environment.h"
 #include "shared/system/kernel.h"
 
@@ -70,4 +71,14 @@ bool program_is_for_another_machine(const char *path)
 	kernel_call(SYS_close, fd);
 	return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
 	       (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != CPU_ELF_MACHINE);
+}
+
+bool program_is_debugger(const char *name)
+{
+	static const char *const prefixes[] = { "gdb", "lldb", "rr", "ltrace", "dlv" };
+
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	return false;
 }

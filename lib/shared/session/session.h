@@ -31,7 +31,8 @@ struct session {
 	uint64_t pid_namespace;
 	char secret[SESSION_SECRET_LENGTH + 1];
 	char runtime_path[PATH_MAX];
-	char decoder_path[PATH_MAX]; /* of libZydis, for the checks of accesses */
+	char working_folder[PATH_MAX]; /* the recorder's, for path_is_own() */
+	char decoder_path[PATH_MAX];   /* of libZydis, for the checks of accesses */
 	bool checks_helpers; /* also processes that run only the system's code have those checks */
 	/* A process that a debugger has attached to, and that must go back to its original code; or
 	 * 0. */
