@@ -247,6 +247,10 @@ static void begin_process(struct dumper *dumper)
 	json_put_flag(object, "forked", process->forked);
 	json_put_text_if_set(object, "executable", process->executable);
 	json_put_text_if_set(object, "directory", process->directory);
+	json_put_text(object, "accesses", access_check_names[process->accesses]);
+	json_put(object, "unchecked",
+	         json_of_texts(process->unchecked.items, process->unchecked.count));
+	json_put_flag(object, "keeps_secrets", process->keeps_secrets);
 	json_put(object, "modules", modules);
 	json_put(object, "suppressions",
 	         json_of_texts(process->suppressions.items, process->suppressions.count));

@@ -49,6 +49,11 @@ static const char *ending_name(unsigned ending)
 	return ending_names[ending];
 }
 
+static const char *access_check_name(unsigned accesses)
+{
+	return access_check_names[accesses];
+}
+
 static const char *region_name(unsigned region)
 {
 	return region_names[region];
@@ -226,6 +231,9 @@ static void declare(struct json_line *line, const struct jsonl *log, struct impo
 	description->parent = parent_id ? (uint32_t)*parent_id : 0;
 	description->mode = line_choice(line, "mode", mode_name, MODE_COUNT, MODE_IMPORTED);
 	description->forked = line_flag(line, "forked");
+	description->accesses =
+		line_choice(line, "accesses", access_check_name, ACCESSES_COUNT, ACCESSES_UNKNOWN);
+	description->keeps_secrets = line_flag(line, "keeps_secrets");
 	description->start_us = number(line, "time_us", INT64_MAX);
 	description->executable = json_text_at(&line->reader, line->object, "executable");
 	description->directory = json_text_at(&line->reader, line->object, "directory");
@@ -239,6 +247,7 @@ static void declare(struct json_line *line, const struct jsonl *log, struct impo
 		if (module)
 			trace_stream_module(stream, module);
 	}
+	add_texts(line, "unchecked", stream, trace_stream_unchecked);
 	add_texts(line, "suppressions", stream, trace_stream_suppressions);
 }
 

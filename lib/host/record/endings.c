@@ -148,6 +148,7 @@ static void free_process(struct recorder *recorder, struct process *process)
 	array_free(&process->info.command);
 	free((char *)process->info.executable);
 	free((char *)process->info.directory);
+	text_map_free(&process->unchecked);
 	array_free(&process->sources);
 	array_free(&process->loaded);
 	array_free(&process->modules);
@@ -162,6 +163,7 @@ static void finish_launch(struct recorder *recorder, const struct launch *launch
 	struct trace_process info = { .pid = launch->pid,
 		                      .parent = launch->parent,
 		                      .mode = recorder->options->mode,
+		                      .accesses = recorder_initial_accesses(recorder),
 		                      .start_us = recorder->time_us,
 		                      .end_us = recorder->time_us,
 		                      .ending =

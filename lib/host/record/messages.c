@@ -229,6 +229,18 @@ static void take_scan_edge(struct recorder *recorder, struct process *process,
 		recorder_note(recorder, process, source, &note);
 }
 
+/* These come again with each snapshot. */
+static void take_coverage(struct process *process, const struct message *message)
+{
+	if (message->kind == MESSAGE_UNCHECKED) {
+		if (!(*text_map_slot(&process->unchecked, message->body))++)
+			trace_stream_unchecked(process->stream, message->body);
+	} else if (process->info.accesses != ACCESSES_CHECKED) {
+		process->info.accesses = ACCESSES_CHECKED;
+		trace_stream_accesses(process->stream, ACCESSES_CHECKED);
+	}
+}
+
 void messages_take(struct recorder *recorder, struct process *process, struct ring_reader *source,
                    const struct message *message)
 {
@@ -260,6 +272,10 @@ void messages_take(struct recorder *recorder, struct process *process, struct ri
 		break;
 	case MESSAGE_GAP:
 		trace_stream_gap(process->stream, message->body);
+		break;
+	case MESSAGE_ACCESSES_CHECKED:
+	case MESSAGE_UNCHECKED:
+		take_coverage(process, message);
 		break;
 	case MESSAGE_SUPPRESSIONS:
 		trace_stream_suppressions(process->stream, message->body);

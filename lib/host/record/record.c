@@ -165,6 +165,7 @@ static void raise_descriptor_limit(void)
 static void note_unlogged(struct recorder *recorder)
 {
 	struct trace_process process = { .mode = recorder->options->mode,
+		                         .accesses = recorder_initial_accesses(recorder),
 		                         .ending = ENDING_VANISHED };
 
 	if (!recorder->server.session->unlogged_processes)

@@ -4,6 +4,7 @@
 #include "host/record/address_map.h"
 #include "host/record/modules.h"
 #include "host/record/session_server.h"
+#include "host/util/text_map.h"
 
 enum {
 	BATCH_EVENTS = 256
@@ -42,6 +43,7 @@ struct process {
 	bool is_dead;
 	bool is_finishing; /* at the end of this round */
 	bool lost_events, crashed;
+	struct text_map unchecked; /* the parts that it has named so far */
 	ARRAY(struct ring_reader) sources;
 	uint32_t thread_count;
 
@@ -102,6 +104,14 @@ static inline uint32_t numbering_get(const struct numbering *numbering, uint64_t
 static inline bool takes_events(const struct process *process)
 {
 	return process->phase == PHASE_RUNNING && !process->lost_events;
+}
+
+/* What a process has until it says that its accesses are checked. */
+static inline enum access_checks recorder_initial_accesses(const struct recorder *recorder)
+{
+	return recorder->options->mode == MODE_DEBUG && recorder->options->heap.checks_access
+	               ? ACCESSES_UNCHECKED
+	               : ACCESSES_OFF;
 }
 
 void numbering_set(struct numbering *numbering, uint64_t number, uint32_t id);

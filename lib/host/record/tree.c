@@ -30,6 +30,7 @@ struct process *tree_process(struct recorder *recorder, uint32_t number)
 
 	process->number = number;
 	process->pidfd = -1;
+	process->info.accesses = recorder_initial_accesses(recorder);
 	process->info.start_us = recorder->time_us;
 	array_push(&recorder->processes, process);
 	memmove(&recorder->processes.items[at + 1], &recorder->processes.items[at],

@@ -173,9 +173,42 @@ static void read_about_process(struct trace_catalog *catalog, struct input *in, 
 		array_push(&process->suppressions, text);
 }
 
+static void read_sized_fields(struct trace_catalog *catalog, struct input *in, uint64_t record)
+{
+	struct trace_process *process =
+		&catalog->processes.items[get_id(in, catalog->processes.count)];
+
+	if (record == RECORD_ACCESSES) {
+		process->accesses = (enum access_checks)get_number(in, ACCESSES_COUNT - 1);
+	} else if (record == RECORD_KEEPS_SECRETS) {
+		process->keeps_secrets = get_number(in, 1);
+	} else {
+		const char *part = get_text(in);
+
+		if (!in->failed)
+			array_push(&process->unchecked, part);
+	}
+}
+
+/* Skips the kinds, and the fields at a record's end, that a later release has added. */
+static void read_sized_record(struct trace_catalog *catalog, struct input *in, uint64_t record)
+{
+	uint64_t size = get_number(in, COLUMN_MAX_SIZE);
+	const uint8_t *end = in->end;
+
+	in->failed = in->failed || size > (size_t)(end - in->at);
+	if (in->failed)
+		return;
+	in->end = in->at + size;
+	if (record <= RECORD_KEEPS_SECRETS)
+		read_sized_fields(catalog, in, record);
+	in->at = in->end;
+	in->end = end;
+}
+
 static void read_record(struct catalog_reader *reader, struct input *in)
 {
-	uint64_t record = get_id(in, RECORD_NAME + 1);
+	uint64_t record = get_id(in, UINT32_MAX);
 
 	switch (record) {
 	case RECORD_MODULE:
@@ -200,7 +233,10 @@ static void read_record(struct catalog_reader *reader, struct input *in)
 		array_push(&reader->names, get_text(in));
 		break;
 	default:
-		read_about_process(&reader->catalog, in, record);
+		if (record >= RECORD_FIRST_SIZED)
+			read_sized_record(&reader->catalog, in, record);
+		else
+			read_about_process(&reader->catalog, in, record);
 	}
 }
 
@@ -239,6 +275,7 @@ void catalog_reader_free(struct catalog_reader *reader)
 		array_free(&process->command);
 		array_free(&process->modules);
 		array_free(&process->gaps);
+		array_free(&process->unchecked);
 		array_free(&process->suppressions);
 	}
 	for (size_t i = 0; i < reader->texts.count; i++)

@@ -147,12 +147,25 @@ static ALWAYS_INLINE bool get_note(struct trace_cursor *cursor, struct position 
 	return sound;
 }
 
+static ALWAYS_INLINE bool skip_later_note(const struct trace_cursor *cursor, struct position *at)
+{
+	const uint8_t *end = cursor->chunk.end[COLUMN_RARE];
+	uint64_t size = get(at, COLUMN_RARE);
+
+	if (at->in[COLUMN_RARE] > end || size > (size_t)(end - at->in[COLUMN_RARE]))
+		return false;
+	at->in[COLUMN_RARE] += size;
+	return true;
+}
+
 static ALWAYS_INLINE bool get_setting(struct trace_cursor *cursor, struct position *at, unsigned op)
 {
 	if (op == OP_THREADS) {
 		at->threads_vary = true;
 		return true;
 	}
+	if (op == OP_LATER_NOTE)
+		return skip_later_note(cursor, at);
 	at->time_us += get(at, COLUMN_RARE);
 	at->time_ms = (uint32_t)(at->time_us / 1000);
 	return op == OP_TIME && at->in[COLUMN_RARE] <= cursor->chunk.end[COLUMN_RARE];

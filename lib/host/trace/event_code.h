@@ -15,7 +15,8 @@ enum {
 	OP_CONTROL = 0x80,
 	OP_TIME = OP_CONTROL,
 	OP_THREADS, /* from here on COLUMN_THREADS names each event's thread, so far 1 */
-	OP_NOTE
+	OP_NOTE,
+	OP_LATER_NOTE /* of a kind that a later release adds: COLUMN_RARE has its size and bytes */
 };
 
 static_assert(CALL_COUNT <= OP_CALL_MASK + 1, "an enum heap_call is stored in the low four bits");

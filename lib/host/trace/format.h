@@ -14,7 +14,7 @@
 #define TRACE_MAGIC "\x89HEAPTR\n"
 
 enum {
-	TRACE_VERSION = 1,
+	TRACE_VERSION = 2,
 	COLUMN_MAX_SIZE = 8 << 20,
 	/* A chunk is padded to this ratio, so that a small file cannot claim huge memory. */
 	CHUNK_MAX_RATIO = 128
@@ -69,7 +69,13 @@ enum catalog_record {
 	RECORD_GAP,
 	RECORD_SUPPRESSIONS,
 	RECORD_ENDING,
-	RECORD_NAME
+	RECORD_NAME,
+	/* From here on a record's size follows its kind, so a reader can skip what it does not
+	 * know. */
+	RECORD_FIRST_SIZED,
+	RECORD_ACCESSES = RECORD_FIRST_SIZED,
+	RECORD_UNCHECKED,
+	RECORD_KEEPS_SECRETS
 };
 
 static_assert(sizeof(struct file_header) == 16, "stored as it is");

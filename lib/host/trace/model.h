@@ -62,6 +62,15 @@ enum process_ending {
 	ENDING_COUNT
 };
 
+/* Whether a process's loads and stores were checked as they were made. */
+enum access_checks {
+	ACCESSES_UNKNOWN, /* its recorder was of format version 1, or another tool */
+	ACCESSES_OFF,     /* by --access=none, or in release mode */
+	ACCESSES_UNCHECKED,
+	ACCESSES_CHECKED,
+	ACCESSES_COUNT
+};
+
 /* One program image: a fork or an exec begins another. */
 struct trace_process {
 	uint32_t pid;
@@ -74,6 +83,9 @@ struct trace_process {
 	ARRAY(uint32_t) modules;  /* all the code that it loaded */
 	ARRAY(const char *) gaps; /* a sentence for each thing not measured, with the remedy */
 	ARRAY(const char *) suppressions; /* texts in LeakSanitizer's format, from the program */
+	enum access_checks accesses;
+	ARRAY(const char *) unchecked; /* noun phrases: the parts that those checks left out */
+	bool keeps_secrets;            /* nothing of it is masked; see secrets.h */
 	enum process_ending ending;
 	int status;
 	uint64_t end_us;

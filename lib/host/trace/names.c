@@ -22,3 +22,10 @@ const char *const region_names[REGION_COUNT] = {
 	[REGION_STACK] = "stack",
 	[REGION_STATIC] = "static",
 };
+
+const char *const access_check_names[ACCESSES_COUNT] = {
+	[ACCESSES_UNKNOWN] = "unknown",
+	[ACCESSES_OFF] = "off",
+	[ACCESSES_UNCHECKED] = "unchecked",
+	[ACCESSES_CHECKED] = "checked",
+};

@@ -175,6 +175,8 @@ static bool accept_chunk(struct trace *trace, struct chunk_buffer *buffer, uint3
 		return index_events(trace, buffer);
 	if (header->type == CHUNK_END)
 		return buffer->offset + sizeof *header + header->size == trace->size;
+	if (header->type > CHUNK_END) /* a later release has added it */
+		return true;
 	return header->type == CHUNK_CATALOG && unpack(buffer, VARINT_MAX) &&
 	       catalog_reader_add(&trace->contents, buffer->start[0], header->columns[0].raw);
 }

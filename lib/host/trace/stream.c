@@ -42,6 +42,10 @@ struct trace_stream *trace_stream_begin(struct trace_writer *writer,
 
 	stream->writer = writer;
 	stream->process = writer_add_process(writer, process);
+	if (process->accesses)
+		trace_stream_accesses(stream, process->accesses);
+	if (process->keeps_secrets)
+		writer_add_sized_number(writer, RECORD_KEEPS_SECRETS, stream->process, true);
 	return stream;
 }
 
@@ -58,6 +62,16 @@ void trace_stream_module(struct trace_stream *stream, uint32_t module)
 void trace_stream_gap(struct trace_stream *stream, const char *sentence)
 {
 	writer_add_text(stream->writer, RECORD_GAP, stream->process, sentence);
+}
+
+void trace_stream_accesses(struct trace_stream *stream, enum access_checks accesses)
+{
+	writer_add_sized_number(stream->writer, RECORD_ACCESSES, stream->process, accesses);
+}
+
+void trace_stream_unchecked(struct trace_stream *stream, const char *part)
+{
+	writer_add_sized_text(stream->writer, RECORD_UNCHECKED, stream->process, part);
 }
 
 void trace_stream_suppressions(struct trace_stream *stream, const char *text)

@@ -320,6 +320,41 @@ void writer_add_text(struct trace_writer *writer, enum catalog_record record, ui
 	pthread_mutex_unlock(&writer->lock);
 }
 
+static size_t number_size(uint64_t value)
+{
+	uint8_t scratch[VARINT_MAX];
+
+	return (size_t)(varint_put(scratch, value) - scratch);
+}
+
+static void begin_sized_record(struct trace_writer *writer, enum catalog_record record,
+                               uint32_t process, size_t size_of_rest)
+{
+	begin_record(writer, record);
+	put_number(writer, number_size(process) + size_of_rest);
+	put_number(writer, process);
+}
+
+void writer_add_sized_number(struct trace_writer *writer, enum catalog_record record,
+                             uint32_t process, uint64_t number)
+{
+	pthread_mutex_lock(&writer->lock);
+	begin_sized_record(writer, record, process, number_size(number));
+	put_number(writer, number);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+void writer_add_sized_text(struct trace_writer *writer, enum catalog_record record,
+                           uint32_t process, const char *text)
+{
+	size_t length = strnlen(text, TRACE_MAX_TEXT);
+
+	pthread_mutex_lock(&writer->lock);
+	begin_sized_record(writer, record, process, number_size(length + 1) + length);
+	put_text(writer, text);
+	pthread_mutex_unlock(&writer->lock);
+}
+
 void writer_add_ending(struct trace_writer *writer, uint32_t id,
                        const struct trace_process *process)
 {

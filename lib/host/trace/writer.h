@@ -36,12 +36,15 @@ struct trace_stack trace_added_stack(struct trace_writer *writer, uint32_t id);
 void trace_add_locations(struct trace_writer *writer, uint32_t frame,
                          const struct trace_location *locations, size_t count);
 
-/* Takes pid, parent, mode, forked, start_us, executable, directory and command. */
+/* Takes pid, parent, mode, forked, start_us, executable, directory, command, accesses and
+ * keeps_secrets. */
 struct trace_stream *trace_stream_begin(struct trace_writer *writer,
                                         const struct trace_process *process);
 uint32_t trace_stream_process(const struct trace_stream *stream);
 void trace_stream_module(struct trace_stream *stream, uint32_t module);
 void trace_stream_gap(struct trace_stream *stream, const char *sentence);
+void trace_stream_accesses(struct trace_stream *stream, enum access_checks accesses);
+void trace_stream_unchecked(struct trace_stream *stream, const char *part);
 void trace_stream_suppressions(struct trace_stream *stream, const char *text);
 /*
  * Appends allocations and frees. A free needs its block's request, address and size, and must be

@@ -47,6 +47,9 @@ static void open_trace(void *context)
 			.argument_count = process->command.count,
 			.gaps = process->gaps.items,
 			.gap_count = process->gaps.count,
+			.accesses = access_check_names[process->accesses],
+			.unchecked = process->unchecked.items,
+			.unchecked_count = process->unchecked.count,
 		};
 	}
 }
