@@ -140,9 +140,6 @@ size_t damaged_bytes_kept(const struct finding *finding)
 {
 	if (!is_late_damage(finding))
 		return 0;
-	/* An access is reported before it is made. */
-	if (finding->first.moment == MOMENT_ACCESS)
-		return 0;
 	return finding->first.length < ERROR_BYTES_KEPT ? finding->first.length : ERROR_BYTES_KEPT;
 }
 

@@ -104,7 +104,7 @@ const struct option_spec heap_option_table[] = {
 	  .offset = offsetof(struct heap_options, guard), .choice = guard_choice },
 	{ "fill", "BYTE", "the value of new bytes (0xCC)", .set = set_fill,
 	  .offset = offsetof(struct heap_options, fill) },
-	{ "quarantine", "SIZE", "freed memory that each thread holds back (1M)", .set = set_size,
+	{ "quarantine", "SIZE", "freed bytes that a process holds back (20M)", .set = set_size,
 	  .offset = offsetof(struct heap_options, quarantine_bytes) },
 	{ "check-every", "N", "check the whole heap at every Nth call", .set = set_call_count,
 	  .offset = offsetof(struct heap_options, check_every) },

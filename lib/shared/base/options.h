@@ -29,7 +29,7 @@ struct heap_options {
 
 #define HEAP_OPTIONS_DEFAULT                                                                       \
 	{                                                                                          \
-		.quarantine_bytes = 1 << 20, .guard = GUARD_AUTO, .fill = 0xCC,                    \
+		.quarantine_bytes = 20 << 20, .guard = GUARD_AUTO, .fill = 0xCC,                   \
 		.checks_access = true                                                              \
 	}
 

@@ -86,6 +86,12 @@ enum pointer_region {
 	REGION_COUNT
 };
 
+/* What the debug heap keeps in the bytes that the program must not touch. */
+enum {
+	GUARD_BYTE = 0xFD,
+	FREED_BYTE = 0xDD
+};
+
 enum {
 	ERROR_BYTES_KEPT = 32
 };

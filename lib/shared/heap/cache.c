@@ -5,50 +5,53 @@
 #include "shared/system/pages.h"
 #include "shared/system/slow_lock.h"
 
-enum {
-	/* Beyond this many threads, each holds less in quarantine and in empty spans. */
-	FULL_SHARES = 8,
-	EMPTY_BYTES_KEPT = 128 << 20,
-	SLOTS_PER_BIG_SPAN = 4,
-	BATCH_ENTRIES = 124,
-	BATCH_BYTES = 32 << 10 /* of blocks, so that little memory waits in an outbox */
-};
+#include <string.h>
 
-struct remote_batch {
-	struct remote_batch *next;
-	struct heap_cache *sender, *owner;
-	uint32_t count, bytes;
-	uint64_t entries[BATCH_ENTRIES];
+enum {
+	EMPTY_BYTES_KEPT = 128 << 20, /* by all caches together */
+	SLOTS_PER_BIG_SPAN = 4,
+	MARKED_AHEAD = LARGEST_SMALL, /* guard bytes beyond the last slot in use */
+	WORTH_ADOPTING = 1 << 20,
+	ADOPTION_TRIES = 16
 };
 
 struct heap_settings heap_settings;
 
-static uint64_t quarantine_share(uint32_t cache_count)
-{
-	return heap_settings.quarantine_bytes * FULL_SHARES /
-	       MAX(cache_count, (uint32_t)FULL_SHARES);
-}
+static struct heap_cache *_Atomic newest_cache;
 
 struct heap_cache *heap_cache_create(void)
 {
-	uint64_t most_slots = quarantine_share(heap_settings.cache_count + 1) / MIN_SLOT + 1;
-	uint64_t entries = (uint64_t)1 << (64 - __builtin_clzll(most_slots));
-	struct heap_cache *cache = pages_keep(sizeof *cache + entries * sizeof(uint64_t));
+	struct heap_cache *cache = pages_keep(sizeof *cache);
 
 	if (!cache)
 		return NULL;
-	cache->quarantine = (uint64_t *)(cache + 1);
-	cache->quarantine_mask = entries - 1;
 	for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++) {
 		TAILQ_INIT(&cache->usable[size_class]);
 		TAILQ_INIT(&cache->empty[size_class]);
 	}
-	uint32_t count = ++heap_settings.cache_count;
-
-	cache->outbox_index = (uint8_t)(count % OUTBOXES);
-
-	heap_settings.quarantine_share = quarantine_share(count);
+	cache->outbox_index = (uint8_t)(++heap_settings.cache_count % OUTBOXES);
+	cache->older = newest_cache;
+	while (!atomic_compare_exchange_weak(&newest_cache, &cache->older, cache))
+		;
 	return cache;
+}
+
+/* Waits only for an adopter: an earlier thread of this cache may have ended while it held it. */
+static void lock_own(struct heap_cache *cache)
+{
+	uint8_t holder = HOLDER_NONE;
+
+	while (!atomic_compare_exchange_strong(&cache->holder, &holder, HOLDER_OWNER) &&
+	       holder == HOLDER_ADOPTER) {
+		slow_lock();
+		slow_unlock();
+		holder = HOLDER_NONE;
+	}
+}
+
+static void unlock(struct heap_cache *cache)
+{
+	atomic_store_explicit(&cache->holder, HOLDER_NONE, memory_order_release);
 }
 
 static size_t slot_size_of(unsigned size_class)
@@ -71,6 +74,7 @@ static void move_to(struct heap_cache *cache, struct span *span, struct span_lis
 {
 	struct span_list *empty = &cache->empty[span->size_class];
 
+	invariant(cache->holder != HOLDER_NONE);
 	if (span->list)
 		TAILQ_REMOVE(span->list, span, link);
 	if (list)
@@ -87,7 +91,7 @@ static void retire(struct heap_cache *cache, struct span *span)
 	damage_check_span(span, MOMENT_REUSE, 0);
 }
 
-void cache_trim(struct heap_cache *cache, size_t bytes)
+static void trim(struct heap_cache *cache, size_t bytes)
 {
 	size_t goal = cache->empty_bytes - MIN(bytes, cache->empty_bytes);
 
@@ -102,76 +106,159 @@ void cache_trim(struct heap_cache *cache, size_t bytes)
 	}
 }
 
-void cache_span_gained_room(struct heap_cache *cache, struct span *span)
+void cache_trim(struct heap_cache *cache, size_t bytes)
+{
+	lock_own(cache);
+	trim(cache, bytes);
+	unlock(cache);
+}
+
+static void trim_excess(struct heap_cache *cache)
+{
+	size_t kept = EMPTY_BYTES_KEPT / heap_settings.cache_count + LARGEST_SLOT;
+
+	if (cache->empty_bytes > kept)
+		trim(cache, cache->empty_bytes - kept);
+}
+
+/*
+ * How many slots of a span must be free before it is used again. Fewer would scatter objects that
+ * are allocated together; more would waste memory.
+ */
+static uint32_t worth_revisiting(const struct span *span)
+{
+	return span->slot_count / 4 + 1;
+}
+
+static void span_gained_room(struct heap_cache *cache, struct span *span)
 {
 	if (span == cache->ready[span->size_class].span)
 		return;
-	if (span->free_count < span->slot_count) {
-		if (!span->list && span->free_count >= worth_revisiting(span))
-			move_to(cache, span, &cache->usable[span->size_class]);
-		return;
-	}
-	move_to(cache, span, &cache->empty[span->size_class]);
-	if (cache->empty_bytes > EMPTY_BYTES_KEPT / heap_settings.cache_count + LARGEST_SLOT)
-		cache_trim(cache, span_size(span));
+	if (span->free_count == span->slot_count)
+		move_to(cache, span, &cache->empty[span->size_class]);
+	else if (!span->list && span->free_count >= worth_revisiting(span))
+		move_to(cache, span, &cache->usable[span->size_class]);
 }
 
-static void push(_Atomic(struct remote_batch *) *stack, struct remote_batch *batch)
+static ALWAYS_INLINE void release_own(struct heap_cache *cache, uint64_t entry)
 {
-	batch->next = *stack;
-	while (!atomic_compare_exchange_weak(stack, &batch->next, batch))
-		;
+	struct span *span = entry_span(entry);
+	uint32_t index = (uint16_t)entry - 1U;
+
+	invariant(span->owner == cache && state_of(&span->headers[index + 1]) == STATE_FREED);
+	invariant(!(span->free_bits[index / 64] >> index % 64 & 1));
+	span->free_bits[index / 64] |= (uint64_t)1 << index % 64;
+	span->free_count++;
+	if (unlikely(span->free_count == worth_revisiting(span) ||
+	             span->free_count == span->slot_count))
+		span_gained_room(cache, span);
 }
 
-static struct remote_batch *new_batch(struct heap_cache *cache, struct heap_cache *owner)
+static void send_outbox(struct slot_batch **outbox)
 {
-	struct remote_batch *batch = cache->spare_batches;
+	struct slot_batch *batch = *outbox;
+	struct heap_cache *owner = batch->owner;
+	struct slot_batch *first = owner->inbox;
 
-	if (!batch)
-		batch = atomic_exchange(&cache->returned_batches, NULL);
-	if (!batch && !(batch = pages_keep(sizeof *batch)))
-		return NULL;
-	cache->spare_batches = batch->next;
-	batch->sender = cache;
-	batch->owner = owner;
-	batch->count = batch->bytes = 0;
-	return batch;
+	*outbox = NULL;
+	owner->inbox_bytes += batch->bytes;
+	do
+		atomic_store_explicit(&batch->next, first, memory_order_relaxed);
+	while (!atomic_compare_exchange_weak(&owner->inbox, &first, batch));
 }
 
-void cache_free_remote(struct heap_cache *cache, uint64_t entry)
+static void release_remote(struct heap_cache *cache, uint64_t entry)
 {
 	const struct span *span = entry_span(entry);
-	struct remote_batch *batch = cache->outboxes[span->outbox];
+	struct slot_batch **outbox = &cache->outboxes[span->outbox];
 
-	if (batch && batch->owner != span->owner) {
-		push(&batch->owner->inbox, batch);
-		batch = NULL;
-	}
-	if (!batch)
-		batch = new_batch(cache, span->owner);
-	cache->outboxes[span->outbox] = batch;
+	if (*outbox && (*outbox)->owner != span->owner)
+		send_outbox(outbox);
 	/* Without memory for a batch the slot is never used again, which is safe. */
-	if (!batch)
+	if (!*outbox && !(*outbox = slot_batch_take()))
 		return;
+	struct slot_batch *batch = *outbox;
+
+	batch->owner = span->owner;
 	batch->entries[batch->count++] = entry;
 	batch->bytes += (uint32_t)span->slot_size;
-	if (batch->count == BATCH_ENTRIES || batch->bytes >= BATCH_BYTES) {
-		cache->outboxes[span->outbox] = NULL;
-		push(&batch->owner->inbox, batch);
+	if (batch->count == BATCH_ENTRIES || batch->bytes >= BATCH_BYTES)
+		send_outbox(outbox);
+}
+
+void cache_release(struct heap_cache *cache, struct slot_batch *batch)
+{
+	lock_own(cache);
+	for (const uint64_t *entry = batch->entries, *end = entry + batch->count; entry < end;
+	     entry++) {
+		if (likely(entry_span(*entry)->owner == cache))
+			release_own(cache, *entry);
+		else
+			release_remote(cache, *entry);
 	}
+	slot_batch_recycle(batch);
+	trim_excess(cache);
+	unlock(cache);
 }
 
 static void open_inbox(struct heap_cache *cache)
 {
-	struct remote_batch *next;
+	struct slot_batch *next;
 
-	for (struct remote_batch *batch = atomic_exchange(&cache->inbox, NULL); batch;
-	     batch = next) {
+	for (struct slot_batch *batch = atomic_exchange(&cache->inbox, NULL); batch; batch = next) {
 		next = batch->next;
 		for (uint32_t i = 0; i < batch->count; i++)
-			cache_release(cache, batch->entries[i]);
-		push(&batch->sender->returned_batches, batch);
+			release_own(cache, batch->entries[i]);
+		cache->inbox_bytes -= batch->bytes;
+		slot_batch_recycle(batch);
 	}
+}
+
+/* The slow lock keeps signals, scans and forks away from a thread that the owner may wait for. */
+static void adopt_from(struct heap_cache *cache, struct heap_cache *other)
+{
+	size_t goal = cache->empty_bytes + WORTH_ADOPTING;
+	uint8_t none = HOLDER_NONE;
+	struct span *span;
+
+	invariant(slow_lock_is_held());
+	if (!atomic_compare_exchange_strong(&other->holder, &none, HOLDER_ADOPTER))
+		return;
+	open_inbox(other);
+	for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++) {
+		while (cache->empty_bytes < goal &&
+		       (span = TAILQ_FIRST(&other->empty[size_class]))) {
+			move_to(other, span, NULL);
+			span->owner = cache;
+			span->outbox = cache->outbox_index;
+			move_to(cache, span, &cache->empty[size_class]);
+		}
+	}
+	unlock(other);
+}
+
+/*
+ * Takes empty spans from a cache that has many. Else each thread that was once busy, and is now
+ * idle or has ended, would keep as much memory as the whole quarantine covers.
+ */
+static void adopt_empty_spans(struct heap_cache *cache)
+{
+	static struct heap_cache *_Atomic last_tried;
+	struct heap_cache *other = last_tried;
+
+	for (uint32_t tries = MIN(heap_settings.cache_count, (uint32_t)ADOPTION_TRIES); tries;
+	     tries--) {
+		other = other ? other : newest_cache;
+		if (other != cache && other->inbox_bytes + other->empty_bytes > WORTH_ADOPTING) {
+			slow_lock();
+			adopt_from(cache, other);
+			slow_unlock();
+			if (cache->empty_bytes)
+				break;
+		}
+		other = other->older;
+	}
+	last_tried = other;
 }
 
 static struct span *borrow_empty(struct heap_cache *cache, size_t size)
@@ -196,7 +283,7 @@ static struct span *new_span(struct heap_cache *cache, unsigned size_class)
 	struct span *span = shared ? borrow_empty(cache, size) : NULL;
 
 	if (!span) {
-		cache_trim(cache, size);
+		trim(cache, size);
 		span = span_create(size, shared);
 	}
 	if (!span)
@@ -210,15 +297,17 @@ static struct span *new_span(struct heap_cache *cache, unsigned size_class)
 	span->size_class = (uint8_t)size_class;
 	span->is_small = size_class < SMALL_CLASSES;
 	slow_unlock();
-	/* One big block must not flush all the others out of the quarantine. */
-	span->weight = (uint32_t)MIN(slot_size, heap_settings.quarantine_bytes / 4 + MIN_SLOT);
 	return span;
 }
 
 static struct span *next_span(struct heap_cache *cache, unsigned size_class)
 {
-	if (TAILQ_EMPTY(&cache->usable[size_class]) && cache->inbox)
+	if (TAILQ_EMPTY(&cache->usable[size_class]) && cache->inbox) {
 		open_inbox(cache);
+		trim_excess(cache);
+	}
+	if (TAILQ_EMPTY(&cache->usable[size_class]) && !cache->empty_bytes)
+		adopt_empty_spans(cache);
 	struct span *span = TAILQ_FIRST(&cache->usable[size_class]);
 
 	if (!span)
@@ -230,20 +319,46 @@ static struct span *next_span(struct heap_cache *cache, unsigned size_class)
 	return span;
 }
 
+/*
+ * An access is checked only where it meets guard or freed bytes, so unused slots need them too.
+ * They are written a page at a time, which spares a small program the rest. Returns the slots among
+ * `bits` that have enough of them ahead: at least the first.
+ */
+static uint64_t mark_ahead(struct span *span, uint32_t first_slot, uint64_t bits)
+{
+	char *needed =
+		slot_start(span, first_slot + (uint32_t)__builtin_ctzll(bits) + 1) + MARKED_AHEAD;
+	char *end = MIN((char *)ROUND_UP((uintptr_t)needed, PAGE_BYTES), span->end);
+
+	if (end > span->marked_end) {
+		memset(span->marked_end, GUARD_BYTE, (size_t)(end - span->marked_end));
+		span->marked_end = end;
+	}
+	if (span->marked_end == span->end)
+		return bits;
+	uint32_t count = slot_of(span, span->marked_end - MARKED_AHEAD) - first_slot;
+
+	return count < 64 ? bits & (((uint64_t)1 << count) - 1) : bits;
+}
+
 static bool take_word(struct ready_slots *ready)
 {
 	struct span *span = ready->span;
 
-	while (span && span->next_word * 64 < span->slot_count) {
-		uint32_t word = span->next_word++;
+	for (; span && span->next_word * 64 < span->slot_count; span->next_word++) {
+		uint64_t *word = &span->free_bits[span->next_word];
 
-		if (span->free_bits[word]) {
-			ready->bits = span->free_bits[word];
-			ready->first_slot = word * 64 + 1;
-			span->free_bits[word] = 0;
-			span->free_count -= (uint32_t)__builtin_popcountll(ready->bits);
-			return true;
-		}
+		if (!*word)
+			continue;
+		ready->first_slot = span->next_word * 64 + 1;
+		ready->bits = span->marked_end == span->end
+		                      ? *word
+		                      : mark_ahead(span, ready->first_slot, *word);
+		invariant(ready->bits);
+		*word &= ~ready->bits;
+		span->free_count -= (uint32_t)__builtin_popcountll(ready->bits);
+		span->next_word += !*word;
+		return true;
 	}
 	return false;
 }
@@ -253,12 +368,16 @@ bool cache_refill(struct heap_cache *cache, unsigned size_class)
 	struct ready_slots *ready = &cache->ready[size_class];
 	struct span *spent = ready->span;
 
-	if (take_word(ready))
-		return true;
+	lock_own(cache);
+	/* Any of them may have been freed by another thread, and released by this one. */
 	cache->took_shared_memory = true;
-	ready->span = NULL;
-	if (spent)
-		cache_span_gained_room(cache, spent);
-	ready->span = next_span(cache, size_class);
-	return take_word(ready);
+	if (!take_word(ready)) {
+		ready->span = NULL;
+		if (spent)
+			span_gained_room(cache, spent);
+		ready->span = next_span(cache, size_class);
+		take_word(ready);
+	}
+	unlock(cache);
+	return ready->bits;
 }

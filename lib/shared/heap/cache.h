@@ -1,10 +1,11 @@
-/* A thread's share of the heap: its spans by size class, and its quarantine. */
+/* A thread's share of the heap: its spans by size class, and the slots that it has freed. */
 #pragma once
 
-#include "shared/heap/span.h"
+#include "shared/heap/slot_batch.h"
 
 enum {
 	LARGEST_SMALL = 1024, /* up to here the classes are 16 bytes apart; then 8 per doubling */
+	LARGEST_SMALL_BLOCK = LARGEST_SMALL - 4 * MIN_GAP,
 	LARGEST_SHARED = 128 << 10, /* a bigger slot has a span to itself */
 	LARGEST_SLOT = 4 << 20,
 	SMALL_CLASSES = LARGEST_SMALL / 16 + 1,
@@ -21,7 +22,12 @@ struct ready_slots {
 	uint32_t first_slot;
 };
 
-struct remote_batch;
+/* Who is using a cache's lists, and its spans' free slots. */
+enum cache_holder {
+	HOLDER_NONE,
+	HOLDER_OWNER,
+	HOLDER_ADOPTER /* another thread, which has the slow lock */
+};
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps cores apart */
 struct heap_cache {
@@ -30,33 +36,30 @@ struct heap_cache {
 	 * remote free, so it has a cache line to itself.
 	 */
 	uint8_t outbox_index;
+	struct heap_cache *older; /* in the list of all caches */
 	_Alignas(CACHE_LINE) struct ready_slots ready[SIZE_CLASSES];
 	_Atomic uint64_t last_request;
-	bool took_shared_memory; /* it may have taken memory that another thread released */
-	uint64_t *quarantine;    /* a ring of slot entries */
-	uint64_t quarantine_mask, oldest, newest;
-	uint64_t quarantine_bytes;
+	bool took_shared_memory;  /* it may have taken memory that another thread released */
+	struct slot_batch *freed; /* not yet in the quarantine; or NULL */
+	_Atomic uint8_t holder;
 	struct span_list usable[SIZE_CLASSES]; /* spans with enough free slots to come back to */
 	struct span_list empty[SIZE_CLASSES];
 	size_t empty_bytes;
 	/*
 	 * A slot that belongs to another thread's cache is gathered in an outbox. A full batch is
-	 * pushed on the owner's inbox, and the empty batch is returned to its sender.
+	 * pushed on the owner's inbox.
 	 */
-	struct remote_batch *outboxes[OUTBOXES];
-
-	struct remote_batch *spare_batches;
+	struct slot_batch *outboxes[OUTBOXES];
 	/* By outbox: that cache's last request, when we last freed a newer block of it. */
 	struct last_seen {
 		const struct heap_cache *cache;
 		uint64_t request;
 	} last_seen[OUTBOXES];
-	_Alignas(CACHE_LINE) _Atomic(struct remote_batch *) inbox, returned_batches;
+	_Alignas(CACHE_LINE) _Atomic(struct slot_batch *) inbox;
+	_Atomic size_t inbox_bytes;
 };
 
 struct heap_settings {
-	uint64_t quarantine_bytes;
-	_Atomic uint64_t quarantine_share; /* falls as threads grow many */
 	_Atomic uint32_t cache_count;
 	uint8_t fill;
 };
@@ -65,6 +68,17 @@ extern struct heap_settings heap_settings;
 
 /* NULL without memory. A cache is never destroyed: hand it on to a later thread. */
 struct heap_cache *heap_cache_create(void);
+
+/*
+ * The fewest guard bytes between a block and the next. A bigger block may be an array of bigger
+ * elements, and one element too far must not reach the neighbour.
+ */
+static ALWAYS_INLINE size_t gap_after(size_t size)
+{
+	if (likely(size <= LARGEST_SMALL_BLOCK))
+		return (size_t)MIN_GAP << ((size > 48) + (size > 256));
+	return MIN(MAX(size / 8, (size_t)2 * LARGE_FRONT_GUARD), (size_t)MAX_GUARD / 2);
+}
 
 /* For a slot of at least `bytes`, which is at most LARGEST_SLOT. */
 static ALWAYS_INLINE unsigned class_of(size_t bytes)
@@ -80,61 +94,5 @@ static ALWAYS_INLINE unsigned class_of(size_t bytes)
 bool cache_refill(struct heap_cache *cache, unsigned size_class);
 /* Unmaps empty spans, about `bytes` of them, before other memory is mapped. */
 void cache_trim(struct heap_cache *cache, size_t bytes);
-void cache_span_gained_room(struct heap_cache *cache, struct span *span);
-void cache_free_remote(struct heap_cache *cache, uint64_t entry);
-
-/* Packs a span and a slot into one word, for the quarantine and for batches. */
-static ALWAYS_INLINE uint64_t slot_entry(const struct span *span, uint32_t slot)
-{
-	return (uintptr_t)span << 16 | slot;
-}
-
-static ALWAYS_INLINE struct span *entry_span(uint64_t entry)
-{
-	return (struct span *)(entry >> 16);
-}
-
-/*
- * How many slots of a span must be free before it is used again. Fewer would scatter objects that
- * are allocated together; more would waste memory.
- */
-static ALWAYS_INLINE uint32_t worth_revisiting(const struct span *span)
-{
-	return span->slot_count / 4 + 1;
-}
-
-static ALWAYS_INLINE void cache_release(struct heap_cache *cache, uint64_t entry)
-{
-	struct span *span = entry_span(entry);
-	uint32_t slot = (uint16_t)entry;
-
-	if (unlikely(span->owner != cache)) {
-		cache_free_remote(cache, entry);
-		return;
-	}
-	invariant(state_of(&span->headers[slot]) == STATE_FREED);
-	invariant(!(span->free_bits[(slot - 1) / 64] >> (slot - 1) % 64 & 1));
-	span->free_bits[(slot - 1) / 64] |= (uint64_t)1 << (slot - 1) % 64;
-	span->free_count++;
-	if (unlikely(span->free_count == worth_revisiting(span) ||
-	             span->free_count == span->slot_count))
-		cache_span_gained_room(cache, span);
-}
-
-/* Puts the slot in quarantine, and releases the oldest ones there for reuse. */
-static ALWAYS_INLINE void cache_quarantine(struct heap_cache *cache, struct span *span,
-                                           uint32_t slot)
-{
-	uint64_t share =
-		atomic_load_explicit(&heap_settings.quarantine_share, memory_order_relaxed);
-
-	invariant(cache->newest - cache->oldest <= cache->quarantine_mask);
-	cache->quarantine[cache->newest++ & cache->quarantine_mask] = slot_entry(span, slot);
-	cache->quarantine_bytes += span->weight;
-	while (cache->quarantine_bytes > share) {
-		uint64_t entry = cache->quarantine[cache->oldest++ & cache->quarantine_mask];
-
-		cache->quarantine_bytes -= entry_span(entry)->weight;
-		cache_release(cache, entry);
-	}
-}
+/* Makes the slots available again, each to the cache that owns it, and recycles the batch. */
+void cache_release(struct heap_cache *cache, struct slot_batch *batch);

@@ -5,6 +5,11 @@
 
 #include <string.h>
 
+enum {
+	/* A run of damage may have this many bytes at an end that happen to equal the guard's. */
+	UNCHANGED_ENDS = 4
+};
+
 static heap_error_handler *error_handler;
 
 void damage_set_handler(heap_error_handler *handler)
@@ -57,15 +62,18 @@ static struct changes changes_in(char *start, char *end, uint8_t value)
 	return changes;
 }
 
+static struct changes both(struct changes below, struct changes above)
+{
+	return (struct changes){ below.first ? below.first : above.first,
+		                 above.last ? above.last : below.last };
+}
+
 static struct changes new_changes_in(char *start, char *end, uint8_t value, struct range known)
 {
 	char *known_start = MIN(MAX((char *)known.start, start), end);
 	char *known_end = MIN(MAX((char *)known.end, start), end);
-	struct changes below = changes_in(start, known_start, value);
-	struct changes above = changes_in(known_end, end, value);
 
-	return (struct changes){ below.first ? below.first : above.first,
-		                 above.last ? above.last : below.last };
+	return both(changes_in(start, known_start, value), changes_in(known_end, end, value));
 }
 
 static struct damage damage_of(struct slot_ref ref)
@@ -84,9 +92,10 @@ static struct damage damage_of(struct slot_ref ref)
 	damage.extent = extent;
 	damage.is_live = state == STATE_LIVE;
 	damage.front = new_changes_in(extent.front, extent.start, GUARD_BYTE, known);
-	damage.behind = damage.is_live
-	                        ? new_changes_in(extent.end, extent.rear_end, GUARD_BYTE, known)
-	                        : new_changes_in(extent.start, extent.rear_end, FREED_BYTE, known);
+	damage.behind = new_changes_in(extent.end, extent.rear_end, GUARD_BYTE, known);
+	if (!damage.is_live)
+		damage.behind = both(new_changes_in(extent.start, extent.end, FREED_BYTE, known),
+		                     damage.behind);
 	/* Another thread may have freed, reused or resized the block meanwhile. */
 	if (!header_is_unchanged(ref.header, seen) ||
 	    (seen.reported_parts & ALL_PARTS) == ALL_PARTS)
@@ -97,15 +106,15 @@ static struct damage damage_of(struct slot_ref ref)
 /* Whether one run of damage leaves the lower block and enters the upper. */
 static bool joined(const struct damage *lower, const struct damage *upper)
 {
-	return lower->behind.last && lower->behind.last + GUARD_SIZE >= lower->extent.rear_end &&
-	       upper->front.first;
+	return lower->behind.last &&
+	       lower->behind.last + UNCHANGED_ENDS >= lower->extent.rear_end && upper->front.first;
 }
 
 /* Whether the damage begins just where an overflow of the block would. */
 static bool looks_overrun(const struct damage *damage)
 {
 	return damage->is_live && damage->behind.first &&
-	       damage->behind.first < damage->extent.end + GUARD_SIZE;
+	       damage->behind.first < damage->extent.end + UNCHANGED_ENDS;
 }
 
 struct heap_error error_about(const struct span *span, uint32_t slot, enum error_kind kind,
@@ -234,22 +243,27 @@ bool damage_check(struct span *span, uint32_t slot, enum error_moment moment, ui
 	       check.ref.header->reported_parts & HAS_KNOWN_DAMAGE;
 }
 
+static bool is_plainly_intact(const struct span *span, uint32_t slot)
+{
+	const struct header *header = &span->headers[slot];
+	size_t size = span->slot_size - header->slack;
+
+	if (!span->is_small || header->is.alignment_log2)
+		return false;
+	return state_of(header) == STATE_LIVE
+	               ? small_guards_are_intact(slot_start(span, slot), span->slot_size, size)
+	               : small_fill_is_intact(slot_start(span, slot), span->slot_size, size);
+}
+
 size_t damage_check_span(struct span *span, enum error_moment moment, uint32_t stack)
 {
 	size_t damaged = 0;
 
 	for (uint32_t slot = 1; slot <= span->slot_count; slot++) {
-		const struct header *header = &span->headers[slot];
-		enum block_state state = state_of(header);
-
 		/* Slots come into use in order. */
-		if (state == STATE_UNUSED)
+		if (state_of(&span->headers[slot]) == STATE_UNUSED)
 			break;
-		if (!span->is_small || header->is.alignment_log2 ||
-		    !(state == STATE_LIVE
-		              ? small_guards_are_intact(slot_start(span, slot), span->slot_size,
-		                                        header->slack)
-		              : small_fill_is_intact(slot_start(span, slot), span->slot_size)))
+		if (!is_plainly_intact(span, slot))
 			damaged += damage_check(span, slot, moment, stack, CALL_FREE);
 	}
 	return damaged;

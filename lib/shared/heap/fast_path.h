@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shared/heap/cache.h"
+#include "shared/heap/quarantine.h"
 #include "shared/heap/small_fill.h"
 
 static ALWAYS_INLINE uint8_t fill_for(const struct heap_request *request)
@@ -63,20 +63,33 @@ static ALWAYS_INLINE void prefetch_next_slot(const struct ready_slots *ready, si
 
 	cpu_prefetch_for_write(&ready->span->headers[slot].state);
 	cpu_prefetch_for_write(&ready->span->headers[slot]);
-	cpu_prefetch_for_write(start - GUARD_SIZE);
+	cpu_prefetch_for_write(start - SMALL_FRONT_GUARD);
 	cpu_prefetch_for_write(start + slot_size / 4);
 	cpu_prefetch_for_write(start + slot_size / 2);
 	cpu_prefetch_for_write(start + slot_size - slot_size / 4);
-	cpu_prefetch_for_write(start + slot_size - GUARD_SIZE);
+	cpu_prefetch_for_write(start + slot_size - MIN_GAP);
+}
+
+/* Whether all guard bytes are in place, and the freed bytes of the slot's last block untouched. */
+static ALWAYS_INLINE bool is_fit_for_reuse(const struct header *header, const char *start,
+                                           size_t slot_size, size_t size)
+{
+	if (state_of(header) == STATE_UNUSED)
+		return rest_is_intact(start, slot_size, size, splat(0));
+	if (unlikely(header->is.alignment_log2))
+		return false;
+	/* Blocks of one class end in the same vector, so the guards beyond it need no writing. */
+	invariant(last_vector(slot_size - header->slack) == last_vector(size));
+	return small_fill_is_intact(start, slot_size, slot_size - header->slack);
 }
 
 static ALWAYS_INLINE void *heap_allocate_fast(struct heap_cache *cache,
                                               const struct heap_request *request)
 {
-	if (unlikely(request->size > LARGEST_SMALL - 2 * GUARD_SIZE ||
+	if (unlikely(request->size > LARGEST_SMALL_BLOCK ||
 	             request->alignment_log2 > MIN_ALIGNMENT_LOG2 || request->guard != GUARD_BYTES))
 		return NULL;
-	unsigned size_class = class_of(request->size + 2 * (size_t)GUARD_SIZE);
+	unsigned size_class = class_of(request->size + gap_after(request->size));
 	struct ready_slots *ready = &cache->ready[size_class];
 
 	if (unlikely(!ready->bits))
@@ -86,14 +99,13 @@ static ALWAYS_INLINE void *heap_allocate_fast(struct heap_cache *cache,
 	char *start = ready->span->first + (slot - 1) * slot_size;
 	struct header *headers = ready->span->headers;
 
-	if (state_of(&headers[slot]) != STATE_UNUSED &&
-	    unlikely(!small_fill_is_intact(start, slot_size)))
+	if (unlikely(!is_fit_for_reuse(&headers[slot], start, slot_size, request->size)))
 		return NULL;
 	take_slot(ready);
 	prefetch_next_slot(ready, slot_size);
 	atomic_store_explicit(&cache->last_request, request->request, memory_order_release);
 	write_header(headers, slot, request, slot_size - request->size, 0);
-	small_fill_new(start, slot_size, slot_size - request->size, fill_for(request));
+	small_fill(start, request->size, fill_for(request));
 	set_state(&headers[slot], STATE_LIVE);
 	return start;
 }
@@ -110,9 +122,9 @@ static ALWAYS_INLINE struct slot_ref heap_prefetch_free(const void *pointer)
 
 	cpu_prefetch_for_write(header);
 	cpu_prefetch_for_write(&header->state);
-	cpu_prefetch_for_write((const char *)pointer - GUARD_SIZE);
+	cpu_prefetch_for_write((const char *)pointer - SMALL_FRONT_GUARD);
 	cpu_prefetch_for_write((const char *)pointer + span->slot_size / 2);
-	cpu_prefetch_for_write((const char *)pointer + span->slot_size - 2 * (size_t)GUARD_SIZE);
+	cpu_prefetch_for_write((const char *)pointer + span->slot_size - MIN_GAP);
 	bool is_slot = slot <= span->slot_count && slot_start(span, slot) == pointer;
 
 	return (struct slot_ref){ likely(is_slot) ? span : NULL, header, slot };
@@ -137,7 +149,8 @@ static ALWAYS_INLINE bool heap_begin_free_fast(struct slot_ref ref, void *pointe
 
 	if (unlikely(!ref.span || state_of(header) != STATE_LIVE || header->is.alignment_log2 ||
 	             call_family(header->is.call) != call_family(call) ||
-	             !small_guards_are_intact(pointer, ref.span->slot_size, header->slack) ||
+	             !small_guards_are_intact(pointer, ref.span->slot_size,
+	                                      ref.span->slot_size - header->slack) ||
 	             !claim(header)))
 		return false;
 	header->free_stack = stack;
@@ -145,20 +158,23 @@ static ALWAYS_INLINE bool heap_begin_free_fast(struct slot_ref ref, void *pointe
 	return true;
 }
 
-static ALWAYS_INLINE void enter_quarantine(struct heap_cache *cache, struct slot_ref ref)
+static ALWAYS_INLINE void enter_quarantine(struct heap_cache *cache, struct slot_ref ref,
+                                           uint32_t weight)
 {
 	invariant(state_of(ref.header) == STATE_CHANGING);
 	ref.header->reported_parts = 0;
 	set_state(ref.header, STATE_FREED);
-	cache_quarantine(cache, ref.span, ref.slot);
+	quarantine_add(cache, ref, weight);
 }
 
 /* Only after heap_begin_free_fast(). */
 static ALWAYS_INLINE void heap_finish_free_fast(struct heap_cache *cache, struct slot_ref ref,
                                                 void *pointer)
 {
-	small_fill_freed(pointer, ref.span->slot_size);
-	enter_quarantine(cache, ref);
+	size_t size = ref.span->slot_size - ref.header->slack;
+
+	small_fill(pointer, size, FREED_BYTE);
+	enter_quarantine(cache, ref, (uint32_t)MAX(size, (size_t)LEAST_WEIGHT));
 }
 
 /*

@@ -7,7 +7,6 @@
 #include "shared/heap/watch.h"
 
 enum {
-	MAX_QUARANTINE = 1 << 30,
 	/* Filling commits memory. Past this much in big blocks, only their first page is filled. */
 	MAX_BIG_FILLED = 16 << 20,
 	/* From here a block that keeps growing may stay put; always moving would be quadratic. */
@@ -18,7 +17,7 @@ static _Atomic uint64_t big_bytes;
 
 void heap_start(const struct heap_options *options, heap_error_handler *handler)
 {
-	heap_settings.quarantine_bytes = MIN(options->quarantine_bytes, (uint64_t)MAX_QUARANTINE);
+	quarantine_start(options->quarantine_bytes);
 	heap_settings.fill = options->fill;
 	damage_set_handler(handler);
 }
@@ -79,7 +78,7 @@ static void *try_any_block(struct heap_cache *cache, const struct heap_request *
 	size_t padding = request->alignment_log2 > MIN_ALIGNMENT_LOG2
 	                         ? ((size_t)1 << request->alignment_log2) - 16
 	                         : 0;
-	size_t bytes = request->size + padding + 2 * (size_t)GUARD_SIZE;
+	size_t bytes = request->size + padding + gap_after(request->size + padding);
 	struct span *span = request->guard == GUARD_BYTES ? NULL : page_guards_create_span(request);
 
 	if (span) {
@@ -120,6 +119,7 @@ void *heap_allocate(struct heap_cache *cache, const struct heap_request *request
 	if (block)
 		return block;
 	page_guards_unmap_freed();
+	quarantine_drain(cache);
 	cache_trim(cache, SIZE_MAX);
 	return try_any_block(cache, request);
 }
@@ -208,12 +208,12 @@ bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct 
 	return true;
 }
 
-static NOINLINE void fill_any_freed(struct span *span, uint32_t slot)
+static void fill_freed(struct span *span, uint32_t slot)
 {
 	struct extent extent = extent_of(span, slot);
 
-	memset(extent.front, GUARD_BYTE, GUARD_SIZE);
-	memset(extent.start, FREED_BYTE, (size_t)(extent.rear_end - extent.start));
+	write_guards(extent);
+	memset(extent.start, FREED_BYTE, (size_t)(extent.end - extent.start));
 }
 
 void heap_finish_free(struct heap_cache *cache, void *pointer)
@@ -227,11 +227,9 @@ void heap_finish_free(struct heap_cache *cache, void *pointer)
 	uint32_t slot = slot_of(span, pointer);
 	struct header *header = &span->headers[slot];
 
-	if (span->is_small && !header->is.alignment_log2)
-		small_fill_freed(pointer, span->slot_size);
-	else
-		fill_any_freed(span, slot);
-	enter_quarantine(cache, (struct slot_ref){ span, header, slot });
+	fill_freed(span, slot);
+	enter_quarantine(cache, (struct slot_ref){ span, header, slot },
+	                 quarantine_weight(span, span->size_base - header->slack));
 }
 
 bool heap_keep_freed(void *pointer)
@@ -241,7 +239,7 @@ bool heap_keep_freed(void *pointer)
 
 	if (span->kind != SPAN_SLOTS)
 		return false;
-	fill_any_freed(span, slot);
+	fill_freed(span, slot);
 	span->headers[slot].reported_parts = 0;
 	set_state(&span->headers[slot], STATE_FREED);
 	return true;
@@ -251,7 +249,7 @@ static bool may_resize_in_place(const struct span *span, const struct heap_block
                                 const struct heap_request *request)
 {
 	size_t room = (size_t)(slot_start(span, slot_of(span, (void *)block->address)) +
-	                       span->slot_size - 2 * (size_t)GUARD_SIZE - (char *)block->address);
+	                       span->slot_size - gap_after(request->size) - (char *)block->address);
 
 	return block->call == CALL_REALLOC && block->size >= SMALLEST_RESIZED_IN_PLACE &&
 	       span->kind != SPAN_GUARDED && request->guard == GUARD_BYTES &&

@@ -66,7 +66,8 @@ struct span *huge_span(const struct heap_request *request)
 	size_t alignment = (size_t)1 << request->alignment_log2;
 	/* A block that realloc has grown is likely to grow again. */
 	size_t headroom = request->call == CALL_REALLOC ? request->size / 8 : 0;
-	size_t size = SPAN_LEAD + alignment + request->size + headroom + MAX_REAR_GUARD;
+	size_t size =
+		SPAN_LEAD + alignment + request->size + headroom + MAX_GUARD + LARGE_FRONT_GUARD;
 	struct span *span = take_saved(size);
 
 	if (!span)

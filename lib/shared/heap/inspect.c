@@ -30,7 +30,7 @@ static ALWAYS_INLINE struct header *header_near(const void *pointer, struct heap
 
 	if (!span)
 		return NULL;
-	uint32_t slot = slot_of(span, (const char *)pointer + GUARD_SIZE);
+	uint32_t slot = slot_of(span, (const char *)pointer + front_guard_of(span));
 
 	if (slot > span->slot_count || state_of(&span->headers[slot]) == STATE_UNUSED)
 		return NULL;

@@ -161,7 +161,7 @@ static struct span *guarded_span(const struct heap_request *request)
 	size_t alignment = (size_t)1 << MAX(request->alignment_log2, MIN_ALIGNMENT_LOG2);
 	size_t aligned_size = ROUND_UP(request->size, alignment);
 	bool before = request->guard == GUARD_PAGE_BEFORE;
-	size_t open_size = ROUND_UP(aligned_size + (before ? GUARD_SIZE : 0), PAGE_BYTES);
+	size_t open_size = ROUND_UP(aligned_size + (before ? MIN_GAP : 0), PAGE_BYTES);
 	struct span *span = alignment <= PAGE_BYTES
 	                            ? closed_span(GUARD_BEFORE + open_size + GUARD_AFTER)
 	                            : NULL;
@@ -199,7 +199,7 @@ struct span *page_guards_create_span(const struct heap_request *request)
 /* Reading maps the kernel's page of zeroes, which costs no memory but cannot hold guard bytes. */
 static void make_present(struct span *span, char *page)
 {
-	if (span->slot_size - span->size_base >= GUARD_SIZE) {
+	if (span->slot_size - span->size_base >= MIN_GAP) {
 		(void)*(volatile char *)page;
 		return;
 	}

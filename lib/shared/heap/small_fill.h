@@ -1,7 +1,10 @@
 /*
- * Guards and fills of the common block: one that begins with its small slot. Its rear guard lies
- * within the slot's last 32 bytes, so two overlapping vectors cover it without a branch. The
- * slot's last four bytes are the next block's front guard, and are never touched.
+ * Guards and fills of the common block: one that begins with its small slot. Its last vector holds
+ * both its own bytes and guard bytes, and is handled under a mask. The slot's last word is the next
+ * block's front guard, and is never touched.
+ *
+ *   [ front word ][ whole vectors ][ last vector ][ rear word ][ 0 to 3 vectors ][ next front word
+ * ]
  */
 #pragma once
 
@@ -10,11 +13,12 @@
 #include <string.h>
 
 typedef uint64_t vector __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint64_t guard_word __attribute__((may_alias));
+
+static_assert(sizeof(guard_word) == SMALL_FRONT_GUARD, "one load covers the front guard");
 
 enum {
-	TAIL_BYTES = 32,
-	LAST_VECTOR = GUARD_SIZE + sizeof(vector),
-	LOOPED_BYTES = 320 /* beyond this, libc's wider vectors win */
+	LOOPED_BYTES = 288 /* beyond this, libc's wider vectors win */
 };
 
 #define REPEATED(byte) ((uint8_t)(byte) * (uint64_t)0x0101010101010101)
@@ -24,89 +28,84 @@ static ALWAYS_INLINE vector *vector_at(const void *address)
 	return (vector *)address;
 }
 
+static ALWAYS_INLINE guard_word *word_at(const void *address)
+{
+	return (guard_word *)address;
+}
+
 static ALWAYS_INLINE vector splat(uint8_t byte)
 {
 	return (vector){ REPEATED(byte), REPEATED(byte) };
 }
 
-static ALWAYS_INLINE bool front_is_intact_and_none(const char *start, vector wrong_bits)
+static ALWAYS_INLINE size_t last_vector(size_t size)
 {
-	uint32_t front;
-
-	memcpy(&front, start - GUARD_SIZE, sizeof front);
-	return !(wrong_bits[0] | wrong_bits[1] | (front ^ (uint32_t)REPEATED(GUARD_BYTE)));
+	return ROUND_DOWN(size - (size != 0), sizeof(vector));
 }
 
-/* For the slot's last 32 bytes: all ones where the rear guard is. */
-static ALWAYS_INLINE const char *guard_mask(size_t slack)
+/* For the last vector: all ones where the rear guard is. */
+static ALWAYS_INLINE vector guard_mask(size_t size)
 {
-	static const uint64_t masks[8] = { 0,          0,          0,          0,
-		                           UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX };
+	static const uint64_t masks[4] = { 0, 0, UINT64_MAX, UINT64_MAX };
 
-	return (const char *)masks + slack;
+	return *vector_at((const char *)masks + sizeof(vector) - (size - last_vector(size)));
 }
 
-static ALWAYS_INLINE bool small_guards_are_intact(const char *start, size_t slot_size, size_t slack)
+static ALWAYS_INLINE vector last_vector_of(size_t size, uint8_t byte)
 {
-	const char *tail = start + slot_size - TAIL_BYTES;
-	const char *mask = guard_mask(slack);
-	size_t last = TAIL_BYTES - LAST_VECTOR;
-
-	return front_is_intact_and_none(
-		start,
-		((*vector_at(tail) ^ splat(GUARD_BYTE)) & *vector_at(mask)) |
-			((*vector_at(tail + last) ^ splat(GUARD_BYTE)) & *vector_at(mask + last)));
+	return splat(byte) ^ (splat(byte ^ GUARD_BYTE) & guard_mask(size));
 }
 
-static ALWAYS_INLINE bool small_fill_is_intact(const char *start, size_t slot_size)
+/* Whether the guards outside the last vector are intact, and no bit is set in `wrong`. */
+static ALWAYS_INLINE bool rest_is_intact(const char *start, size_t slot_size, size_t size,
+                                         vector wrong)
 {
-	const char *last = start + slot_size - LAST_VECTOR;
-	vector wrong = *vector_at(last) ^ splat(FREED_BYTE);
+	const char *rear = start + last_vector(size) + sizeof(vector);
 
-	if (slot_size > LOOPED_BYTES)
-		return front_is_intact_and_none(start, wrong) &&
-		       memcmp(start, start + sizeof(vector), slot_size - LAST_VECTOR) == 0;
-	wrong |= *vector_at(start + slot_size - TAIL_BYTES) ^ splat(FREED_BYTE);
-	for (const char *at = start; at < start + slot_size - TAIL_BYTES; at += 2 * sizeof(vector))
-		wrong |= (*vector_at(at) ^ splat(FREED_BYTE)) |
-		         (*vector_at(at + sizeof(vector)) ^ splat(FREED_BYTE));
-	return front_is_intact_and_none(start, wrong);
+	for (const char *at = rear + sizeof(guard_word); at < start + slot_size - SMALL_FRONT_GUARD;
+	     at += sizeof(vector))
+		wrong |= *vector_at(at) ^ splat(GUARD_BYTE);
+	return !(wrong[0] | wrong[1] |
+	         (*word_at(start - SMALL_FRONT_GUARD) ^ REPEATED(GUARD_BYTE)) |
+	         (*word_at(rear) ^ REPEATED(GUARD_BYTE)));
 }
 
-/* Fills up to the slot's last 32 bytes, and writes the front guard. */
-static ALWAYS_INLINE char *small_fill_to_tail(char *start, size_t slot_size, uint8_t byte)
+static ALWAYS_INLINE bool small_guards_are_intact(const char *start, size_t slot_size, size_t size)
 {
-	char *tail = start + slot_size - TAIL_BYTES;
-	vector fill = splat(byte);
+	return rest_is_intact(start, slot_size, size,
+	                      (*vector_at(start + last_vector(size)) ^ splat(GUARD_BYTE)) &
+	                              guard_mask(size));
+}
 
-	memset(start - GUARD_SIZE, GUARD_BYTE, GUARD_SIZE);
-	if (slot_size > LOOPED_BYTES) {
-		memset(start, byte, slot_size - TAIL_BYTES);
-		return tail;
+/* For a freed block: its bytes and its guards. */
+static ALWAYS_INLINE bool small_fill_is_intact(const char *start, size_t slot_size, size_t size)
+{
+	const char *last = start + last_vector(size);
+	vector wrong = *vector_at(last) ^ last_vector_of(size, FREED_BYTE);
+
+	if (size <= LOOPED_BYTES) {
+		for (const char *at = start; at < last; at += sizeof(vector))
+			wrong |= *vector_at(at) ^ splat(FREED_BYTE);
+	} else if ((uint8_t)*last != FREED_BYTE ||
+	           memcmp(start, start + 1, last_vector(size)) != 0) {
+		return false;
 	}
-	for (char *at = start; at < tail; at += 2 * sizeof(vector)) {
-		*vector_at(at) = fill;
-		*vector_at(at + sizeof(vector)) = fill;
-		__asm__("" : "+r"(at)); /* or the compiler makes a call of this loop */
+	return rest_is_intact(start, slot_size, size, wrong);
+}
+
+/* Up to the end of the last vector. */
+static ALWAYS_INLINE void small_fill(char *start, size_t size, uint8_t byte)
+{
+	char *last = start + last_vector(size);
+
+	if (size > LOOPED_BYTES) {
+		memset(start, byte, last_vector(size));
+	} else {
+		for (char *at = start; at < last; at += 2 * sizeof(vector)) {
+			*vector_at(at) = splat(byte);
+			*vector_at(at + sizeof(vector)) = splat(byte);
+			__asm__("" : "+r"(at)); /* or the compiler makes a call of this loop */
+		}
 	}
-	return tail;
-}
-
-static ALWAYS_INLINE void small_fill_new(char *start, size_t slot_size, size_t slack, uint8_t byte)
-{
-	char *tail = small_fill_to_tail(start, slot_size, byte);
-	const char *mask = guard_mask(slack);
-	vector to_guard = splat(byte ^ GUARD_BYTE);
-	size_t last = TAIL_BYTES - LAST_VECTOR;
-
-	*vector_at(tail) = splat(byte) ^ (to_guard & *vector_at(mask));
-	*vector_at(tail + last) = splat(byte) ^ (to_guard & *vector_at(mask + last));
-}
-
-static ALWAYS_INLINE void small_fill_freed(char *start, size_t slot_size)
-{
-	char *tail = small_fill_to_tail(start, slot_size, FREED_BYTE);
-
-	*vector_at(tail) = splat(FREED_BYTE);
-	*vector_at(start + slot_size - LAST_VECTOR) = splat(FREED_BYTE);
+	*vector_at(last) = last_vector_of(size, byte);
 }

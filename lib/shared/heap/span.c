@@ -175,6 +175,7 @@ void span_format(struct span *span, char *first, size_t slot_size, uint32_t slot
 	atomic_signal_fence(memory_order_seq_cst);
 	memset(span->headers + 1, 0, old_count * sizeof *span->headers);
 	span->first = first;
+	span->marked_end = slot_count > 1 ? span->start : span->end;
 	span->slot_size = span->size_base = slot_size;
 	span->reciprocal = slot_count > 1 ? ((uint64_t)1 << 40) / slot_size + 1 : 0;
 	for (uint32_t word = 0; word * 64 < MAX(slot_count, old_count); word++) {

@@ -2,8 +2,10 @@
  * A span is a run of 64 KiB units cut into equal slots, so that any address leads to its block in
  * constant time. The headers lie elsewhere, out of an overflow's reach.
  *
- *   ... [ FD FD FD FD ][ caller's bytes ][ at least 4 of FD ][ FD FD FD FD ][ next block ...
- *                      ^ a slot begins here, at a multiple of 16            ^ and ends here
+ *   ... [ front guard ][ caller's bytes ][ rear guard ][ front guard ][ next block ...
+ *                      ^ a slot begins here, at a multiple of 16      ^ and ends here
+ *
+ * A rear guard and the front guard after it are one gap, which both neighbours rely on.
  */
 #pragma once
 
@@ -25,11 +27,11 @@ enum {
 	MIN_ALIGNMENT_LOG2 = 4,
 	MIN_SLOT = 32,
 	MAX_SLOTS = UNIT_BYTES / MIN_SLOT,
-	SPAN_LEAD = 64, /* unused bytes before the first slot, for an underflow to land in */
-	GUARD_SIZE = 4,
-	MAX_REAR_GUARD = 256,
-	GUARD_BYTE = 0xFD,
-	FREED_BYTE = 0xDD
+	SPAN_LEAD = 64, /* guard bytes before the first slot */
+	SMALL_FRONT_GUARD = 8,
+	LARGE_FRONT_GUARD = SPAN_LEAD,
+	MIN_GAP = 16,
+	MAX_GUARD = PAGE_BYTES, /* slack beyond this is neither written nor checked */
 };
 
 /*
@@ -94,18 +96,18 @@ struct span {
 	struct header *headers; /* by slot, from 1 */
 	struct heap_cache *owner;
 	uint32_t slot_count;
-	uint32_t weight; /* of one block in the quarantine */
 	uint8_t kind, size_class, outbox;
 	bool is_small; /* small slots that a block nearly fills */
 
-	/* The owner's, or under the slow lock if there is none. */
+	/* Under the owner's lock, or the slow lock if there is no owner. */
 	_Alignas(CACHE_LINE) uint32_t free_count;
 	uint32_t next_word;
 	struct span_list *list;
 	TAILQ_ENTRY(span) link;
 	uint64_t *free_bits;
 	char *start, *end;
-	char *mapping; /* holds the span, and is unmapped with it */
+	char *marked_end; /* below it, slots that were never used hold guard bytes */
+	char *mapping;    /* holds the span, and is unmapped with it */
 	size_t mapping_size;
 	bool untouched;
 	bool by_mprotect; /* its guards are not the kernel's guard regions */
@@ -194,6 +196,11 @@ struct extent {
 	char *front, *start, *end, *rear_end;
 };
 
+static ALWAYS_INLINE size_t front_guard_of(const struct span *span)
+{
+	return span->is_small ? SMALL_FRONT_GUARD : LARGE_FRONT_GUARD;
+}
+
 static inline struct extent extent_of(const struct span *span, uint32_t slot)
 {
 	const struct header *header = &span->headers[slot];
@@ -204,8 +211,9 @@ static inline struct extent extent_of(const struct span *span, uint32_t slot)
 	if (span->kind == SPAN_GUARDED)
 		return (struct extent){ (char *)ROUND_DOWN((uintptr_t)start, PAGE_BYTES), start,
 			                end, first + span->slot_size };
-	return (struct extent){ start - GUARD_SIZE, start, end,
-		                MIN(end + MAX_REAR_GUARD, first + span->slot_size - GUARD_SIZE) };
+	return (struct extent){ MAX(first - front_guard_of(span), start - MAX_GUARD), start, end,
+		                MIN(end + MAX_GUARD,
+		                    first + span->slot_size - front_guard_of(span)) };
 }
 
 /* Field by field: gcc would build the whole on the stack and copy it, which stalls. */
