@@ -184,17 +184,19 @@ static inline bool error_is_read(const struct heap_error *error)
 	return error->is_read || error->kind == ERROR_READ_AFTER_FREE;
 }
 
-/* Guard bytes show only writes, and are sure to show only those within 4 bytes of the block. */
+/*
+ * Farther than 4 bytes from a block, a neighbour could be hit or blamed, and the replay need not
+ * have the same neighbours. A block with page guards has none.
+ */
 static inline enum guard_style guard_that_catches(const struct heap_error *error)
 {
-	if (error_is_bad_free(error))
-		return GUARD_BYTES;
-	if (error->moment == MOMENT_ACCESS)
-		return error->kind == ERROR_UNDERFLOW ? GUARD_PAGE_BEFORE : GUARD_PAGE;
-	bool is_near = error->offset < (int64_t)error->size + 4 &&
-	               error->offset + (int64_t)error->length > -4;
+	bool is_freed =
+		error->kind == ERROR_READ_AFTER_FREE || error->kind == ERROR_WRITE_AFTER_FREE;
+	int64_t reach = is_freed && error->moment == MOMENT_ACCESS ? 0 : 4;
+	bool is_near = error->offset < (int64_t)error->size + reach &&
+	               error->offset + (int64_t)error->length > -reach;
 
-	return is_near ? GUARD_BYTES : GUARD_PAGE;
+	return is_near || error_is_bad_free(error) ? GUARD_BYTES : GUARD_PAGE;
 }
 
 /* The right way to release what `call` allocated. */

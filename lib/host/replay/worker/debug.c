@@ -1,7 +1,8 @@
-/* The debug heap. An error counts as noticed only when the heap's own handler reports it. */
+/* The debug heap. An error counts as noticed only when the heap itself finds it. */
 #include "host/replay/worker/worker.h"
 
 #include "shared/heap/heap.h"
+#include "shared/heap/stray.h"
 
 #include <setjmp.h>
 #include <signal.h>
@@ -99,6 +100,22 @@ static void on_fault(int number, siginfo_t *info, void *context)
 		siglongjmp(after_access, 1);
 }
 
+/* As in the recorded run, the heap is asked first. Making the access would add nothing. */
+static void check_access(const struct replayed_error *replayed)
+{
+	const struct heap_error *error = &replayed->error;
+	uintptr_t nearest = (uintptr_t)replayed->block + (uint64_t)error->offset;
+	struct heap_error found;
+
+	if (error->offset < 0 && error->length)
+		nearest += MIN(error->length - 1,
+		               -(uint64_t)error->offset - (error->kind == ERROR_UNDERFLOW));
+	if (heap_explain_access((struct range){ nearest, nearest + 1 }, !error_is_read(error),
+	                        &found) &&
+	    found.kind == error->kind && found.request == error->request)
+		notice(&found);
+}
+
 static void repeat_error(struct replayed_error *replayed)
 {
 	const struct heap_error *error = &replayed->error;
@@ -112,6 +129,8 @@ static void repeat_error(struct replayed_error *replayed)
 	if (sigsetjmp(after_access, 1) == 0) {
 		if (error_is_bad_free(error))
 			free_by(error->released_by, bad_pointer(replayed, on_stack));
+		else if (error->moment == MOMENT_ACCESS)
+			check_access(replayed);
 		else
 			stray_access(replayed, may_touch);
 	}

@@ -26,7 +26,8 @@ void stray_access(const struct replayed_error *replayed,
                   bool (*may_touch)(const struct replayed_error *replayed, const char *byte))
 {
 	const struct heap_error *error = &replayed->error;
-	bool has_bytes = error->length && error->length <= ERROR_BYTES_KEPT;
+	bool has_bytes = error->moment != MOMENT_ACCESS && error->length &&
+	                 error->length <= ERROR_BYTES_KEPT;
 	uint64_t length = error->length ? error->length : 1;
 	uint64_t count = length < MAX_STRAY_BYTES ? length : MAX_STRAY_BYTES;
 	/* Of a long stretch of damage, only the part next to the block is repeated. */
