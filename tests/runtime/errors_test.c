@@ -51,6 +51,26 @@ static void each_error_reaches_report_and_replay(void **state)
 	assert_string_equal(json_text(json_report(1), "/findings/0/kind"), "double-free");
 }
 
+static void a_crash_through_fill_bytes_says_where_they_came_from(void **state)
+{
+	static const char *const crashes[][2] = {
+		{ "./app new", "through a pointer that was never initialised (0xcccccccccccccc" },
+		{ "--fill=0xA5 ./app new", "never initialised (0xa5a5a5a5a5a5a5" },
+		{ "./app freed", "through a pointer that was read from freed memory" },
+		{ "./app guard", "through a pointer that was read from outside a block" },
+		{ "./app low", "at address 0x18" },
+	};
+
+	(void)state;
+	build_program("follows_fill_bytes.c", "");
+	for (size_t i = 0; i < COUNT_OF(crashes); i++) {
+		run_expecting(139, "ulimit -c 0; heaptrace record --access=none --guard=bytes %s",
+		              crashes[i][0]);
+		assert_contains(json_text(json_report(1), "/findings/0/description"),
+		                crashes[i][1]);
+	}
+}
+
 static void a_leak_reaches_the_replay(void **state)
 {
 	(void)state;
@@ -81,6 +101,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(each_error_reaches_report_and_replay),
+		scratch_test(a_crash_through_fill_bytes_says_where_they_came_from),
 		scratch_test(a_leak_reaches_the_replay),
 		scratch_test(on_error_abort_stops_there),
 	};

@@ -29,6 +29,25 @@ struct ending {
 	struct call_site crash_site;
 };
 
+/*
+ * The processor gives no address for a pointer outside the address space, so the registers are
+ * searched for one made of fill bytes. The runtime leaves its own patterns in scratch registers,
+ * that of guards most often, so that is believed last.
+ */
+static uintptr_t crash_address(const struct ending *ending)
+{
+	const siginfo_t *info = ending->crash;
+	const uint8_t fills[] = { FREED_BYTE, settings.options.fill, GUARD_BYTE };
+
+	if (info->si_code != SI_KERNEL || !settings.is_debug)
+		return info->si_code > 0 ? (uintptr_t)info->si_addr : 0;
+	for (size_t i = 0; i < COUNT_OF(fills); i++)
+		for (size_t word = 0; fills[i] && word < SAVED_INTEGERS; word++)
+			if (pointer_fill(ending->position.registers[word]) == fills[i])
+				return ending->position.registers[word];
+	return 0;
+}
+
 static void report_crash(struct thread *thread, const struct ending *ending)
 {
 	const siginfo_t *info = ending->crash;
@@ -41,7 +60,7 @@ static void report_crash(struct thread *thread, const struct ending *ending)
 	struct heap_error error = { .kind = ERROR_CRASH,
 		                    .moment = MOMENT_CRASH,
 		                    .signal = (uint8_t)info->si_signo,
-		                    .address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0,
+		                    .address = crash_address(ending),
 		                    .detected_stack = thread_stack(thread, site).stack };
 
 	errors_report(&error);

@@ -64,6 +64,22 @@ static void describe_invalid_free(char *text, const struct heap_error *error)
 	append_block(text, error, error->free_stack ? "freed " : "");
 }
 
+static void describe_bad_address(char *text, uint64_t address)
+{
+	uint8_t fill = pointer_fill(address);
+	const char *origin = "never initialised";
+
+	if (!fill) {
+		append(text, " at address %#" PRIx64, address);
+		return;
+	}
+	if (fill == FREED_BYTE)
+		origin = "read from freed memory";
+	if (fill == GUARD_BYTE)
+		origin = "read from outside a block";
+	append(text, " through a pointer that was %s (%#" PRIx64 ")", origin, address);
+}
+
 static void describe_crash(char *text, const struct heap_error *error)
 {
 	const char *name = sigabbrev_np(error->signal);
@@ -73,7 +89,7 @@ static void describe_crash(char *text, const struct heap_error *error)
 	else
 		append(text, "signal %d", error->signal);
 	if (error->address && (error->signal == SIGSEGV || error->signal == SIGBUS))
-		append(text, " at address %#" PRIx64, error->address);
+		describe_bad_address(text, error->address);
 }
 
 void describe_error(const struct heap_error *error, char text[ERROR_TEXT_SIZE])

@@ -92,6 +92,17 @@ enum {
 	FREED_BYTE = 0xDD
 };
 
+/*
+ * The byte that a pointer is made of, apart from an offset in its low bits; else 0. No address
+ * looks like that, unless the byte is 0 or 0xFF.
+ */
+static inline uint8_t pointer_fill(uint64_t pointer)
+{
+	uint8_t top = (uint8_t)(pointer >> 56);
+
+	return top != UINT8_MAX && pointer >> 24 == top * (uint64_t)0x0101010101 ? top : 0;
+}
+
 enum {
 	ERROR_BYTES_KEPT = 32
 };

@@ -105,7 +105,8 @@ static inline void cpu_signal_slots(const ucontext_t *context, const uintptr_t *
 }
 
 enum {
-	SAVED_WORDS = REG_RIP + 2 * 16
+	SAVED_INTEGERS = REG_RIP, /* they come first */
+	SAVED_WORDS = SAVED_INTEGERS + 2 * 16
 };
 
 /* Every register that may hold a pointer. Compilers keep them in vector registers too. */
