@@ -35,10 +35,29 @@ static void real_programs(void **state)
 	                    10000);
 }
 
+/* libgcc ends at generated code, so these are held against the names of their callers. */
+static void frames_without_the_usual_rule(void **state)
+{
+	(void)state;
+	build_program("rare_frames.c", "");
+	run_expecting(0, "heaptrace record ./app");
+	struct json_object *report = json_report(1);
+
+	assert_int_equal(json_length(report, "/findings"), 4);
+	for (size_t i = 0; i < 4; i++) {
+		struct json_object *finding =
+			json_object_array_get_idx(json_at(report, "/findings"), i);
+
+		assert_int_equal(json_number(finding, "/count"), 100);
+		assert_string_equal(json_text(finding, "/stack/2/function"), "main");
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = { scratch_test(unusual_frames),
-		                            scratch_test(real_programs) };
+		                            scratch_test(real_programs),
+		                            scratch_test(frames_without_the_usual_rule) };
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,7 +2,9 @@
 #include "support/random.h"
 #include "support/shell.h"
 
+#include "shared/heap/bounds.h"
 #include "shared/heap/heap.h"
+#include "shared/heap/stray.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -10,7 +12,8 @@
 
 enum {
 	SLOTS = 512,
-	THREADS = 4
+	THREADS = 4,
+	QUARANTINE_BYTES = 1 << 20
 };
 
 static struct heap_cache *cache;
@@ -29,7 +32,7 @@ static int start_heap(void **state)
 	struct heap_options options = HEAP_OPTIONS_DEFAULT;
 
 	(void)state;
-	options.quarantine_bytes = 64 << 10;
+	options.quarantine_bytes = QUARANTINE_BYTES;
 	heap_start(&options, count_error);
 	cache = heap_cache_create();
 	return !cache;
@@ -112,8 +115,8 @@ static void blocks_are_aligned_filled_guarded_and_disjoint(void **state)
 		assert_int_equal((uintptr_t)blocks[i] & (15 | ((1U << alignment) - 1)), 0);
 		assert_true(all_are(blocks[i], sizes[i] < 4096 ? sizes[i] : 4096, 0xCC));
 		if (guard == GUARD_BYTES)
-			assert_true(all_are(blocks[i] - 4, 4, 0xFD) &&
-			            all_are(blocks[i] + sizes[i], 4, 0xFD));
+			assert_true(all_are(blocks[i] - 16, 16, 0xFD) &&
+			            all_are(blocks[i] + sizes[i], 16, 0xFD));
 		memset(blocks[i], (int)i, sizes[i]);
 	}
 	assert_int_equal(live_blocks(), SLOTS);
@@ -214,6 +217,7 @@ static void *swap_blocks(void *argument)
 		size_t size = any_size(&seed);
 		uint8_t *block = allocate(own, size, 0, GUARD_BYTES);
 
+		assert_int_equal(heap_valid_bytes((uintptr_t)block), size);
 		memset(block, 'm', size < 64 ? size : 64);
 		block = atomic_exchange(&shared[random_below(&seed, SLOTS)], block);
 		if (block)
@@ -237,15 +241,193 @@ static void threads_free_each_others_blocks(void **state)
 	assert_int_equal(live_blocks(), before + SLOTS);
 }
 
+static void bounds_agree_with_a_model(void **state)
+{
+	static uint8_t *blocks[SLOTS];
+	static size_t sizes[SLOTS];
+	uint64_t seed = 4;
+
+	(void)state;
+	assert_int_equal(heap_valid_bytes((uintptr_t)&seed), SIZE_MAX);
+	assert_int_equal(heap_valid_bytes(UINTPTR_MAX), SIZE_MAX);
+	struct heap_cache *fresh = heap_cache_create();
+
+	for (int step = 0; step < 30000; step++) {
+		size_t i = random_below(&seed, SLOTS);
+
+		if (blocks[i]) {
+			release(fresh, blocks[i], CALL_FREE);
+			assert_int_equal(heap_valid_bytes((uintptr_t)blocks[i] + sizes[i] / 2), 0);
+		}
+		sizes[i] = any_size(&seed);
+		blocks[i] =
+			allocate(fresh, sizes[i], step % 20 ? 0 : (unsigned)random_below(&seed, 13),
+		                 step % 49 ? GUARD_BYTES : GUARD_PAGE + step % 2);
+		uintptr_t start = (uintptr_t)blocks[i];
+		uintptr_t probe = start - 64 + random_below(&seed, sizes[i] + 128);
+		size_t expected = heap_owns((void *)probe) ? 0 : SIZE_MAX;
+
+		for (size_t other = 0; other < SLOTS; other++)
+			if (probe - (uintptr_t)blocks[other] < sizes[other])
+				expected = (uintptr_t)blocks[other] + sizes[other] - probe;
+		assert_int_equal(heap_valid_bytes(probe), expected);
+		assert_int_equal(heap_valid_bytes(start), sizes[i]);
+		assert_int_equal(heap_valid_bytes(start - 1 - random_below(&seed, 16)), 0);
+		assert_int_equal(heap_valid_bytes(start + sizes[i] + random_below(&seed, 16)), 0);
+	}
+	for (size_t i = 0; i < SLOTS; i++)
+		release(fresh, blocks[i], CALL_FREE);
+	assert_int_equal(error_count, 0);
+}
+
+static void expect_stray(const uint8_t *block, int64_t offset, size_t size, enum error_kind kind)
+{
+	uintptr_t start = (uintptr_t)(block + offset);
+	struct heap_error error;
+
+	assert_true(heap_explain_access((struct range){ start, start + size }, false, &error));
+	assert_int_equal(error.kind, kind);
+	assert_int_equal(error.address, (uintptr_t)block);
+	assert_int_equal(error.offset, offset);
+	assert_int_equal(error.length, size);
+}
+
+static void a_stray_access_meets_a_guard_and_is_blamed_on_its_block(void **state)
+{
+	(void)state;
+	for (size_t size = 1; size < 40000; size += 1 + size / 16) {
+		struct heap_cache *fresh = heap_cache_create();
+		/* Two small blocks share 16 bytes, and each is blamed for its half. */
+		int64_t reach = size <= 48 ? 8 : 16;
+		uint8_t *blocks[3];
+
+		for (size_t i = 0; i < COUNT_OF(blocks); i++)
+			blocks[i] = allocate(fresh, size, 0, GUARD_BYTES);
+		for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+			assert_true(all_are(blocks[i] + size, gap_after(size), 0xFD));
+			for (int64_t distance = 0; distance < reach; distance++) {
+				expect_stray(blocks[i], (int64_t)size + distance, 1,
+				             ERROR_OVERFLOW);
+				expect_stray(blocks[i], -1 - distance, 1, ERROR_UNDERFLOW);
+			}
+		}
+		assert_true(all_are(blocks[2] + size, 1024, 0xFD));
+		expect_stray(blocks[2], (int64_t)size + 500, 4, ERROR_OVERFLOW);
+		expect_stray(blocks[0], -64, 8, ERROR_UNDERFLOW);
+		release(fresh, blocks[1], CALL_FREE);
+		assert_true(all_are(blocks[1] + size, gap_after(size), 0xFD));
+		expect_stray(blocks[1], 0, size, ERROR_READ_AFTER_FREE);
+		expect_stray(blocks[0], (int64_t)size + 15, 1, ERROR_OVERFLOW);
+		expect_stray(blocks[2], -16, 1, ERROR_UNDERFLOW);
+	}
+}
+
+static void write_as_reported(uint8_t *start, size_t size)
+{
+	heap_expect_access((struct range){ (uintptr_t)start, (uintptr_t)start + size }, true);
+	memset(start, 'x', size);
+}
+
+static void only_damage_that_no_reported_write_explains_is_an_error(void **state)
+{
+	uint64_t seed = 5;
+
+	(void)state;
+	for (int round = 0; round < 200; round++) {
+		struct heap_cache *fresh = heap_cache_create();
+		size_t size = 2 + random_below(&seed, 2000);
+		uint8_t *blocks[16];
+
+		for (size_t i = 0; i < COUNT_OF(blocks); i++)
+			blocks[i] = allocate(fresh, size, 0, GUARD_BYTES);
+		release(fresh, blocks[5], CALL_FREE);
+		write_as_reported(blocks[2], size + 1 + random_below(&seed, 10 * size));
+		write_as_reported(blocks[0] + size, 1);
+		heap_check(MOMENT_CHECK, 0);
+		assert_int_equal(error_count, 0);
+		blocks[0][size + 2] = 0;
+		for (size_t i = 0; i < COUNT_OF(blocks); i++)
+			if (i != 5)
+				release(fresh, blocks[i], CALL_FREE);
+		expect_error(ERROR_OVERFLOW, blocks[0], (int64_t)size + 2);
+	}
+}
+
+static bool is_freed_block(const void *start, uint64_t request)
+{
+	struct heap_block block;
+
+	return heap_find(start, &block) && block.request == request && !block.is_live;
+}
+
+/* Caches stand in for threads, so that the order of frees is known. */
+static void the_quarantine_holds_the_same_bytes_whoever_frees_them(void **state)
+{
+	uint64_t seed = 6;
+
+	(void)state;
+	for (int round = 0; round < 20; round++) {
+		size_t threads = 1 + random_below(&seed, THREADS);
+		size_t size = 16 + random_below(&seed, (size_t)16 << round % 10);
+		/* Each thread may have a batch that is not full, and so may the first free's. */
+		size_t margin = (THREADS + 1) * (BATCH_BYTES + size);
+		struct heap_cache *caches[THREADS];
+		size_t freed = 0;
+
+		for (size_t i = 0; i < threads; i++)
+			caches[i] = heap_cache_create();
+		uint8_t *first = allocate(caches[0], size, 0, GUARD_BYTES);
+		uint64_t request = last_request;
+
+		release(caches[0], first, CALL_FREE);
+		for (; is_freed_block(first, request) && freed < 8 * (size_t)QUARANTINE_BYTES;
+		     freed += size)
+			release(caches[random_below(&seed, threads)],
+			        allocate(caches[0], size, 0, GUARD_BYTES), CALL_FREE);
+		assert_in_range(freed, QUARANTINE_BYTES - margin, 2 * QUARANTINE_BYTES);
+	}
+}
+
+static size_t heap_bytes(void)
+{
+	size_t bytes = 0;
+
+	for (struct span *span = span_between(0, UINTPTR_MAX); span;
+	     span = span_between((uintptr_t)span->end, UINTPTR_MAX))
+		bytes += span->kind == SPAN_SLOTS ? span_size(span) : 0;
+	return bytes;
+}
+
+static void idle_threads_give_up_their_freed_memory(void **state)
+{
+	size_t before = heap_bytes();
+
+	(void)state;
+	for (int thread = 0; thread < 12; thread++) {
+		struct heap_cache *fresh = heap_cache_create();
+
+		for (size_t freed = 0; freed < 3 * (size_t)QUARANTINE_BYTES; freed += 16)
+			release(fresh, allocate(fresh, 16, 0, GUARD_BYTES), CALL_FREE);
+	}
+	/* Each slot is twice its block: without adoption this would be 24 quarantines. */
+	assert_in_range(heap_bytes() - before, 2 * QUARANTINE_BYTES, 14 * QUARANTINE_BYTES);
+	assert_int_equal(error_count, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(idle_threads_give_up_their_freed_memory),
+		cmocka_unit_test(bounds_agree_with_a_model),
+		cmocka_unit_test(the_quarantine_holds_the_same_bytes_whoever_frees_them),
 		cmocka_unit_test(blocks_are_aligned_filled_guarded_and_disjoint),
 		cmocka_unit_test(each_fault_is_reported_once_and_exactly),
 		cmocka_unit_test(a_write_after_free_is_found_when_the_slot_is_reused),
 		cmocka_unit_test(huge_blocks_keep_their_bytes_and_inherit_none),
 		cmocka_unit_test(threads_free_each_others_blocks),
 		cmocka_unit_test(a_long_overflow_is_one_error_whichever_block_is_freed_first),
+		cmocka_unit_test(a_stray_access_meets_a_guard_and_is_blamed_on_its_block),
+		cmocka_unit_test(only_damage_that_no_reported_write_explains_is_an_error),
 	};
 
 	return cmocka_run_group_tests_name("heap", tests, start_heap, NULL);

@@ -16,11 +16,11 @@ enum {
 
 /* One instruction's accesses as it runs out of a block, and perhaps on through others. */
 struct stray_run {
-	uintptr_t pc;
 	struct range last;
 	uint64_t request;       /* of the block that it began at */
 	uint64_t next_request;  /* the thread's, at the last access */
 	int64_t first_position; /* see position_of() */
+	uint32_t stack;
 	bool has_left_block;
 };
 
@@ -33,20 +33,23 @@ struct tally {
 	_Atomic uint64_t key, count;
 };
 
-static struct tally *_Atomic tallies;
+/* Apart, so that a flood of blocks cannot push the counts of stacks out. */
+static struct tally *_Atomic by_block, *_Atomic by_stack;
 
 /* How often the pair has been counted before. A full table forgets: an error is never lost. */
-static uint64_t count_pair(uint64_t first, uint64_t second)
+static uint64_t count_pair(struct tally *_Atomic *table, uint64_t first, uint64_t second)
 {
 	const uint64_t odd = 0x9E3779B97F4A7C15U;
 	uint64_t key = (first * odd + second) * odd | 1;
 	size_t home = key >> (64 - TALLY_BITS);
 	struct tally *none = NULL;
 
-	if (!tallies)
+	if (!*table)
 		atomic_compare_exchange_strong(
-			&tallies, &none,
-			pages_keep(((1 << TALLY_BITS) + TALLY_PROBES) * sizeof *tallies));
+			table, &none,
+			pages_keep(((1 << TALLY_BITS) + TALLY_PROBES) * sizeof *none));
+	struct tally *tallies = *table;
+
 	if (!tallies)
 		return 0;
 	for (struct tally *tally = tallies + home; tally < tallies + home + TALLY_PROBES; tally++) {
@@ -91,25 +94,25 @@ static bool continues(const struct stray_run *run, const struct thread *thread, 
 	       (run->has_left_block || position_of(error) != run->first_position);
 }
 
-static struct stray_run *run_of(struct stray_runs *runs, uintptr_t pc)
+static struct stray_run *run_of(struct stray_runs *runs, uint32_t stack)
 {
 	for (struct stray_run *run = runs->runs; run < runs->runs + RUNS_PER_THREAD; run++)
-		if (run->pc == pc)
+		if (run->stack == stack)
 			return run;
 	return &runs->runs[runs->started++ % RUNS_PER_THREAD];
 }
 
 /* Notes the access. True if it only carries on a run that began at another block. */
-static bool extends_run(struct thread *thread, uintptr_t pc, struct range access,
-                        const struct heap_error *error)
+static bool extends_run(struct thread *thread, struct range access, const struct heap_error *error)
 {
 	if (!thread->stray_runs && !(thread->stray_runs = pages_keep(sizeof *thread->stray_runs)))
 		return false;
-	struct stray_run *run = run_of(thread->stray_runs, pc);
-	bool extends = run->pc == pc && continues(run, thread, access, error);
+	struct stray_run *run = run_of(thread->stray_runs, error->detected_stack);
+	bool is_same_code = run->stack == error->detected_stack;
+	bool extends = is_same_code && continues(run, thread, access, error);
 
-	if (run->pc != pc || (!extends && run->request != error->request))
-		*run = (struct stray_run){ .pc = pc,
+	if (!is_same_code || (!extends && run->request != error->request))
+		*run = (struct stray_run){ .stack = error->detected_stack,
 			                   .request = error->request,
 			                   .first_position = position_of(error) };
 	run->has_left_block = extends;
@@ -121,13 +124,13 @@ static bool extends_run(struct thread *thread, uintptr_t pc, struct range access
 static void report_if_new(struct thread *thread, struct call_site site, struct range access,
                           struct heap_error *error)
 {
-	if (extends_run(thread, site.pc, access, error) ||
-	    count_pair(site.pc, error->request << 8 | error->kind << 1 | error->is_read))
-		return;
 	error->detected_stack = thread_stack(thread, site).stack;
+	if (extends_run(thread, access, error) ||
+	    count_pair(&by_block, site.pc, error->request << 8 | error->kind << 1 | error->is_read))
+		return;
 	/* By the block's stack too, so that a flood of one finding cannot hide another. */
-	if (count_pair(error->kind, (uint64_t)error->detected_stack << 32 | error->stack) <
-	    ERRORS_PER_STACK)
+	if (count_pair(&by_stack, error->kind,
+	               (uint64_t)error->detected_stack << 32 | error->stack) < ERRORS_PER_STACK)
 		errors_report(error);
 }
 

@@ -1,53 +1,67 @@
 #include "shared/heap/known_damage.h"
 
 enum {
-	NOTE_COUNT = 4093 /* a prime, since headers lie at even distances */
+	NOTE_HOMES = 4093, /* a prime, since headers lie at even distances */
+	NOTE_PROBES = 32
 };
 
 /* It holds for as long as its header has HAS_KNOWN_DAMAGE, which a free or a reuse clears. */
 struct note {
 	const struct header *header;
 	struct range range;
-	atomic_flag is_busy;
 };
 
-static struct note *_Atomic notes;
+static struct note *notes;
 
+static bool is_current(const struct note *note)
+{
+	return note->header && note->header->reported_parts & HAS_KNOWN_DAMAGE;
+}
+
+/* The header's own, else one that is free, else NULL. */
 static struct note *note_for(const struct header *header)
 {
-	return &notes[(uintptr_t)header / sizeof *header % NOTE_COUNT];
+	struct note *home = &notes[(uintptr_t)header / sizeof *header % NOTE_HOMES];
+	struct note *vacant = NULL;
+
+	for (struct note *note = home; note < home + NOTE_PROBES; note++) {
+		if (note->header == header)
+			return note;
+		if (!vacant && !is_current(note))
+			vacant = note;
+	}
+	return vacant;
 }
 
 struct range known_damage_of(const struct header *header)
 {
-	if (!(header->reported_parts & HAS_KNOWN_DAMAGE))
-		return (struct range){ 0 };
-	return note_for(header)->range;
+	const struct note *note =
+		header->reported_parts & HAS_KNOWN_DAMAGE ? note_for(header) : NULL;
+
+	return note && note->header == header ? note->range : (struct range){ 0 };
 }
 
-/* Never waits: the thread that is busy with the note may be the one that a handler interrupted. */
+/* Never waits: the thread that is busy with the notes may be the one that a handler interrupted. */
 static bool widen_note(struct header *header, struct range written)
 {
-	struct note *none = NULL;
+	static atomic_flag is_busy;
 
-	if (!notes)
-		atomic_compare_exchange_strong(&notes, &none,
-		                               pages_keep(NOTE_COUNT * sizeof *notes));
-	if (!notes || atomic_flag_test_and_set(&note_for(header)->is_busy))
+	if (atomic_flag_test_and_set(&is_busy))
 		return false;
-	struct note *note = note_for(header);
-	bool is_taken = note->header && note->header->reported_parts & HAS_KNOWN_DAMAGE;
-	bool has_room = !is_taken || note->header == header;
+	if (!notes)
+		notes = pages_keep((NOTE_HOMES + NOTE_PROBES) * sizeof *notes);
+	struct note *note = notes ? note_for(header) : NULL;
 
-	if (has_room) {
-		note->header = header;
-		note->range = is_taken ? (struct range){ MIN(note->range.start, written.start),
-			                                 MAX(note->range.end, written.end) }
-		                       : written;
+	if (note) {
+		if (is_current(note))
+			written = (struct range){ MIN(note->range.start, written.start),
+				                  MAX(note->range.end, written.end) };
+		*note = (struct note){ header, written };
+		atomic_thread_fence(memory_order_release);
 		header->reported_parts |= HAS_KNOWN_DAMAGE;
 	}
-	atomic_flag_clear(&note->is_busy);
-	return has_room;
+	atomic_flag_clear(&is_busy);
+	return note;
 }
 
 static bool touches(struct range range, const char *start, const char *end)

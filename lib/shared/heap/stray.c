@@ -60,17 +60,13 @@ static struct slot_ref likelier(struct slot_ref below, struct slot_ref above, st
 	size_t past_end = access.start - bytes_of(below).end;
 	size_t before_start = bytes_of(above).start - access.start;
 
-	if (is_live(below) != is_live(above)) {
-		if (is_live(below))
-			return below;
-		if (before_start <= LIVE_REACH || before_start <= past_end)
-			return above;
-	}
-	if (past_end >= LIVE_REACH && before_start <= LIVE_REACH)
+	if (is_live(below) && !is_live(above) && past_end < LIVE_REACH)
+		return below;
+	if (is_live(above) && !is_live(below) && before_start <= LIVE_REACH)
 		return above;
-	if (past_end >= LIVE_REACH)
-		return before_start * UNDERFLOW_HANDICAP < past_end ? above : below;
-	return before_start <= MIN(past_end, (size_t)LIVE_REACH) ? above : below;
+	if (before_start <= MIN(past_end, (size_t)LIVE_REACH))
+		return above;
+	return before_start * UNDERFLOW_HANDICAP < past_end ? above : below;
 }
 
 static struct slot_ref block_meant(struct range access, uintptr_t invalid)
