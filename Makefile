@@ -40,6 +40,7 @@ SHARED_SOURCES := $(call sources_under,lib/shared)
 HOST_SOURCES := $(SHARED_SOURCES) \
 	$(filter-out $(OTHER_DECODER) lib/host/replay/worker/% lib/host/trace/public/%,$(call sources_under,lib/host))
 GUEST_SOURCES := $(SHARED_SOURCES) $(filter-out $(OTHER_DECODER) lib/guest/api/linked/%,$(call sources_under,lib/guest))
+GUEST_SOURCES += lib/guest/access/x86_64/gate_entry.S
 # Always optimised: its frames must stay small, and it is what the user waits for.
 GUEST_CFLAGS := $(CFLAGS) -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-aliasing \
 	-fexceptions $(SCALAR_FLAGS) -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
@@ -61,7 +62,7 @@ PRODUCTS += share/doc/heaptrace/demo.c
 PRODUCTS += share/bash-completion/completions/heaptrace $(ZSH_FUNCTIONS)/_heaptrace
 
 host = $(patsubst %.c,$(BUILD)/obj/host/%.o,$(1))
-guest = $(patsubst %.c,$(BUILD)/obj/guest/%.o,$(1))
+guest = $(patsubst %,$(BUILD)/obj/guest/%.o,$(basename $(1)))
 
 # $(call step,VERB[,FILE]) starts a command that is shown as one short line; $(Q) one that is not shown.
 SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
@@ -143,6 +144,16 @@ $(BUILD)/lib/pkgconfig/%.pc: $$(wildcard lib/*/*/*/$$*.pc) Makefile
 $(BUILD)/obj/guest/%.o: %.c
 	@mkdir -p $(@D)
 	$(call step,CC,$<) $(CC) $(BASE_FLAGS) $(CPPFLAGS) $(GUEST_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/guest/%.o: %.S
+	@mkdir -p $(@D)
+	$(call step,AS,$<) $(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+# The gate saves only the general registers, so what it calls must leave the others alone.
+GATE_SOURCES := $(addprefix lib/guest/access/,range_check.c signal_handlers.c system_call_buffers.c \
+	system_call_table.c system_calls.c translator.c translator_lock.c overwritten_marks.c \
+	x86_64/gate.c x86_64/operand_check.c) lib/guest/core/process.c lib/shared/system/raw_signal.c
+$(call guest,$(GATE_SOURCES)): GUEST_CFLAGS += -mgeneral-regs-only
 
 $(BUILD)/lib/heaptrace/libheaptrace-preload.so: $(call guest,$(GUEST_SOURCES))
 	@mkdir -p $(@D)

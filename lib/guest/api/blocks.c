@@ -197,7 +197,7 @@ static long find_leaks(const struct heaptrace_state *since, heaptrace_visitor *v
 
 	if (!thread)
 		return -1;
-	leaks_position_at((uintptr_t)find_leaks, &position);
+	position_after((uintptr_t)find_leaks, &position);
 	long count = census_of_lost(&census, &position) ? (long)census.blocks.count : api_fail(EIO);
 
 	thread_leave(thread);

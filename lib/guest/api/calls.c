@@ -1,6 +1,7 @@
 /* The allocating calls that carry a file and a line, and the hook that sees all calls. */
 #include "guest/api/api.h"
 
+#include "guest/access/access.h"
 #include "guest/core/observer.h"
 #include "guest/core/print.h"
 #include "guest/core/settings.h"
@@ -83,6 +84,7 @@ static bool ask_hooks(struct thread *thread, enum heaptrace_operation operation,
 	int saved_errno = errno;
 
 	is_in_hook = true;
+	access_enter();
 	thread_leave(thread);
 	bool allowed = (!hook || hook->function(operation, block, hook->context)) &&
 	               (!crt || crt(operation, block));

@@ -105,3 +105,8 @@ void announce_process(struct log *log, uint32_t number, struct parentage parenta
 		log_text(log, MESSAGE_ARGUMENT, *argument);
 	log_text(log, MESSAGE_STARTED, NULL);
 }
+
+const char *announce_executable(void)
+{
+	return executable;
+}

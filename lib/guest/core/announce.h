@@ -19,3 +19,6 @@ void announce_process(struct log *log, uint32_t number, struct parentage parenta
 void announce_module(struct log *log, uint32_t number, const struct link_map *map);
 /* All that are loaded, also those that no stack has named. */
 void announce_modules(struct log *log);
+
+/* Its path, once the process has been announced; "" if that could not be found out. */
+const char *announce_executable(void);

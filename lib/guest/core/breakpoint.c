@@ -6,15 +6,6 @@
 #include "shared/system/kernel.h"
 
 #include <inttypes.h>
-#include <string.h>
-
-static bool debugger_is_attached(void)
-{
-	char status[1024];
-
-	return proc_read_task((int)kernel_call(SYS_gettid), "status", status, sizeof status) &&
-	       !strstr(status, "\nTracerPid:\t0\n");
-}
 
 static bool program_takes_trap(void)
 {
@@ -25,7 +16,7 @@ static bool program_takes_trap(void)
 
 bool breakpoint_is_handled(void)
 {
-	return debugger_is_attached() || program_takes_trap();
+	return proc_tracer() || program_takes_trap();
 }
 
 void breakpoint_at_request(const struct heap_request *request)

@@ -143,3 +143,11 @@ void recording_become(uint32_t number)
 	if (namespace)
 		recording.pid_namespace = namespace;
 }
+
+bool recording_is_first_process(void)
+{
+	const char *recorder = recording.session_value;
+
+	return !recording.pid_is_foreign &&
+	       (long)proc_number(&recorder, 10) == kernel_call(SYS_getppid);
+}

@@ -19,3 +19,6 @@ bool recording_join(char *const environment[]);
 uint32_t recording_new_process(void);
 /* Makes the calling process the one with that number. */
 void recording_become(uint32_t number);
+
+/* The one that the recorder started, also after an exec. */
+bool recording_is_first_process(void);

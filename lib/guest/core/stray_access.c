@@ -124,9 +124,11 @@ static bool extends_run(struct thread *thread, struct range access, const struct
 static void report_if_new(struct thread *thread, struct call_site site, struct range access,
                           struct heap_error *error)
 {
+	/* Repeats are known by the whole stack: one instruction in memcpy serves many callers. */
 	error->detected_stack = thread_stack(thread, site).stack;
 	if (extends_run(thread, access, error) ||
-	    count_pair(&by_block, site.pc, error->request << 8 | error->kind << 1 | error->is_read))
+	    count_pair(&by_block, error->detected_stack,
+	               error->request << 8 | error->kind << 1 | error->is_read))
 		return;
 	/* By the block's stack too, so that a flood of one finding cannot hide another. */
 	if (count_pair(&by_stack, error->kind,

@@ -1,5 +1,7 @@
 /* dlopen, which looks at its caller to find the search path, and so must not see us. */
 
+#include "guest/access/access.h"
+#include "guest/access/start.h"
 #include "guest/core/settings.h"
 #include "guest/core/thread.h"
 #include "guest/hooks/operators.h"
@@ -36,6 +38,8 @@ __attribute__((used)) static void *prepare_dlopen(const char *path, int flags)
 		operators_redirect_library();
 	if (path && strchr(path, '/') && !path_is_system(path))
 		announce_loading(path);
+	access_start_for_library(path);
+	access_enter();
 	return ORIGINAL(dlopen);
 }
 

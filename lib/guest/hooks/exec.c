@@ -3,6 +3,7 @@
  * tells the recorder to expect each. All of it must be safe in a child of vfork.
  */
 
+#include "guest/access/coverage.h"
 #include "guest/core/process.h"
 #include "guest/core/recording.h"
 #include "guest/core/settings.h"
@@ -55,6 +56,8 @@ static void announce_launch(enum message_kind kind, struct launch_message launch
 
 	if (!thread)
 		return;
+	if (kind == MESSAGE_LAUNCH && (int)launch.pid == process.pid)
+		coverage_log(thread->log);
 	log_message(thread->log, kind, &launch, sizeof launch, path);
 	/* Our own file may be deleted next, and the recorder has yet to open it. */
 	if (kind == MESSAGE_LAUNCH && (int)launch.pid == process.pid)

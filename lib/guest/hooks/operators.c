@@ -1,5 +1,6 @@
 #include "guest/hooks/operators.h"
 
+#include "guest/access/start.h"
 #include "guest/core/calls.h"
 #include "guest/core/settings.h"
 #include "guest/hooks/start.h"
@@ -118,6 +119,8 @@ __attribute__((constructor)) static void start_operators(void)
 	if (settings.is_active)
 		find_replacements();
 	operators_are_ours = !has_own_operators;
+	for (int i = 0; i < OPERATOR_COUNT && operators_are_ours && settings.is_debug; i++)
+		access_keep_native(dynamic_find_own(names[i]));
 }
 
 static ALWAYS_INLINE bool are_replaced(void)
@@ -149,7 +152,7 @@ static void *call_new(void *function, size_t size, size_t align, const void *tag
 
 static void *find_anywhere(const char *name)
 {
-	void *found = dynamic_find(dynamic_definer(dynamic_first_module(), name), name);
+	void *found = dynamic_find_anywhere(name);
 
 	return !found && archive_find ? archive_find(name) : found;
 }
@@ -186,6 +189,8 @@ static COLD void *new_after_failure(struct call_site site, enum operator_index i
 {
 	void *block = NULL;
 
+	/* The handler and the exception are the program's code. */
+	access_enter();
 	if (tag)
 		return new_handler() && library_operator(index)
 		               ? call_new(library_operator(index), size, align, tag)
@@ -248,14 +253,16 @@ static ALWAYS_INLINE void delete_at(struct call_site site, enum operator_index i
 	EXPORTED void *name parameters;                                                            \
 	void *name parameters                                                                      \
 	{                                                                                          \
-		return new_at(CALL_SITE(), INDEX##name, call, size, align, tag);                   \
+		return new_at(access_program_site(CALL_SITE()), INDEX##name, call, size, align,    \
+		              tag);                                                                \
 	}
 
 #define DEFINE_DELETE(name, call)                                                                  \
 	EXPORTED void name(void *pointer, uintptr_t second, uintptr_t third);                      \
 	void name(void *pointer, uintptr_t second, uintptr_t third)                                \
 	{                                                                                          \
-		delete_at(CALL_SITE(), INDEX##name, call, pointer, second, third);                 \
+		delete_at(access_program_site(CALL_SITE()), INDEX##name, call, pointer, second,    \
+		          third);                                                                  \
 	}
 
 NEW_OPERATORS(DEFINE_NEW)

@@ -1,5 +1,6 @@
 #include "guest/hooks/start.h"
 
+#include "guest/access/start.h"
 #include "guest/core/errors.h"
 #include "guest/core/fork.h"
 #include "guest/core/policy.h"
@@ -50,6 +51,19 @@ static bool take_settings(char **environment)
 	return true;
 }
 
+/* Copying them would only slow them down. */
+static void keep_heap_calls_native(void)
+{
+	static const char *const names[] = { "malloc",         "free",       "calloc",
+		                             "realloc",        "memalign",   "aligned_alloc",
+		                             "posix_memalign", "valloc",     "pvalloc",
+		                             "cfree",          "free_sized", "free_aligned_sized" };
+
+	/* In an executable these names may stand for functions of the program's own. */
+	for (size_t i = 0; i < COUNT_OF(names) && settings.is_debug && !linking.has_own_malloc; i++)
+		access_keep_native(dynamic_find_own(names[i]));
+}
+
 static void activate(void)
 {
 	allocator_aliases_start();
@@ -95,6 +109,9 @@ static void start_with(char **arguments)
 	proc_proxy_start();
 	signals_start();
 	mask_start();
+	keep_heap_calls_native();
+	if (settings.is_active)
+		access_start_if_wanted();
 	errno = saved_errno;
 }
 
@@ -108,4 +125,5 @@ __attribute__((constructor)) static void start_as_constructor(int count, char **
 {
 	(void)count;
 	start_with(arguments);
+	access_enter();
 }

@@ -1,5 +1,6 @@
 #include "guest/inspect/census.h"
 
+#include "guest/access/access.h"
 #include "guest/core/pools.h"
 #include "guest/core/print.h"
 #include "guest/inspect/leaks.h"
@@ -71,6 +72,8 @@ bool census_of_lost(struct census *census, const struct thread_position *positio
 	struct stopped_threads world;
 	size_t kept = 0;
 
+	/* The scan recovers from its own faults, behind the back of the copied code. */
+	access_leave();
 	slow_lock();
 	being_scanned = census;
 	bool done = leaks_stop_world(&world, position) && census_of_live(census) &&
@@ -78,6 +81,7 @@ bool census_of_lost(struct census *census, const struct thread_position *positio
 
 	resume_world(&world);
 	slow_unlock();
+	access_enter();
 	for (size_t i = 0; i < census->blocks.count; i++)
 		if (census->blocks.items[i].scan_mark)
 			census->blocks.items[kept++] = census->blocks.items[i];

@@ -12,9 +12,7 @@ static void *exported_suppressions;
 
 void default_suppressions_start(void)
 {
-	exported_suppressions =
-		dynamic_find(dynamic_definer(dynamic_first_module(), DEFAULT_SUPPRESSIONS),
-	                     DEFAULT_SUPPRESSIONS);
+	exported_suppressions = dynamic_find_anywhere(DEFAULT_SUPPRESSIONS);
 }
 
 /* An executable seldom exports it, so the recorder looks in the file's full symbol table. */

@@ -1,5 +1,6 @@
 #include "guest/inspect/ending.h"
 
+#include "guest/access/access.h"
 #include "guest/core/announce.h"
 #include "guest/core/errors.h"
 #include "guest/core/observer.h"
@@ -79,6 +80,7 @@ static void finish(void *argument)
 	bool stopped = leaks_stop_world(&world, &ending->position);
 
 	announce_modules(thread->log);
+	coverage_log(thread->log);
 	if (settings.is_debug)
 		leaks_check_guards(ending->crash ? MOMENT_CRASH : MOMENT_EXIT);
 	if (!ending->crash)
@@ -132,7 +134,8 @@ void ending_by_exit(uintptr_t function, int status)
 	struct ending ending = { .end.status = status & 0xFF };
 
 	if (recording.session && process_is_current()) {
-		leaks_position_at(function, &ending.position);
+		access_leave();
+		position_after(function, &ending.position);
 		default_suppressions_log();
 		end_process(&ending);
 	}

@@ -1,5 +1,6 @@
 #include "guest/inspect/leaks.h"
 
+#include "guest/access/code_cache.h"
 #include "guest/core/policy.h"
 #include "guest/core/pools.h"
 #include "guest/core/process.h"
@@ -18,27 +19,6 @@ enum {
 	START_FRAME_BYTES = 64
 };
 
-void leaks_position_at(uintptr_t function, struct thread_position *position)
-{
-	stack_t signal_stack = { 0 };
-
-	*position = (struct thread_position){ .tid = (int)kernel_call(SYS_gettid),
-		                              .descriptor = cpu_thread_pointer() };
-	/* The function's own frames lie over dead ones, whose pointers would hide leaks. */
-	cpu_capture(position->registers);
-	unwind_to_caller_of(function, position->registers);
-	kernel_call(SYS_sigaltstack, 0, &signal_stack);
-	position->sp = position->registers[REGISTER_SP];
-	position->site = (struct call_site){ position->registers[REGISTER_PC], position->sp,
-		                             position->registers[REGISTER_FP] };
-	position->on_signal_stack = signal_stack.ss_flags & SS_ONSTACK;
-}
-
-bool leaks_may_stop(void)
-{
-	return !own_thread || !own_thread->is_in_system_realloc;
-}
-
 /* Whether the frames lead without a break to where the kernel or libc began the thread. */
 static bool is_on_first_stack(struct call_site site)
 {
@@ -51,7 +31,7 @@ static bool is_on_first_stack(struct call_site site)
 
 bool leaks_stop_world(struct stopped_threads *world, const struct thread_position *own)
 {
-	if (!stop_world(world, own, leaks_may_stop))
+	if (!stop_world(world, own, position_if_stoppable))
 		return false;
 	for (size_t i = 0; i < world->threads.count; i++) {
 		struct thread_position *thread = &world->threads.items[i];
@@ -185,6 +165,7 @@ static struct leak_scan scan_of(const struct stopped_threads *world,
 		                              .main_descriptor = process.main_descriptor,
 		                              .main_stack_top = glibc_main_stack_top(),
 		                              .thread_layout = next_thread_layout(),
+		                              .first_copy = code_cache_first_mapping,
 		                              .sealed_root = dynamic_sealed_libc_data() } };
 }
 

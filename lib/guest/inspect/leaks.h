@@ -2,12 +2,8 @@
 #pragma once
 
 #include "guest/core/thread.h"
-#include "guest/scan/stop_world.h"
+#include "guest/inspect/position.h"
 
-/* The calling thread as it will be once `function`, which is running, has returned. */
-void leaks_position_at(uintptr_t function, struct thread_position *position);
-/* Whether a scan would see all that the calling thread holds. Needs no lock. */
-bool leaks_may_stop(void);
 /* As stop_world(), but no thread is stopped where the scan could not see its block. */
 bool leaks_stop_world(struct stopped_threads *world, const struct thread_position *own);
 void leaks_check_guards(enum error_moment moment);

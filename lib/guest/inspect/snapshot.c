@@ -1,5 +1,6 @@
 #include "guest/inspect/snapshot.h"
 
+#include "guest/access/coverage.h"
 #include "guest/core/announce.h"
 #include "guest/core/errors.h"
 #include "guest/core/process.h"
@@ -34,6 +35,7 @@ static void describe_process(struct thread *thread)
 	static uint32_t described;
 
 	announce_modules(thread->log);
+	coverage_log(thread->log);
 	if (described != recording.process)
 		default_suppressions_log_inside(thread);
 	described = recording.process;
@@ -61,7 +63,7 @@ static void take_snapshot(void *argument)
 
 	if (!thread)
 		return;
-	enum stop_outcome outcome = try_stop_world(&world, &position, leaks_may_stop);
+	enum stop_outcome outcome = try_stop_world(&world, &position, position_if_stoppable);
 
 	if (outcome != WORLD_BUSY)
 		check_and_scan(thread, outcome == WORLD_STOPPED ? &world : NULL, snapshot->number);
@@ -76,7 +78,7 @@ static bool is_good_moment(void)
 	if (own_thread && !idle_thread && ++tries < TRIES_OUTSIDE_RUNTIME)
 		return false;
 	tries = 0;
-	return leaks_may_stop();
+	return position_is_stoppable();
 }
 
 /* Where it cannot be done now, nothing is said, and the recorder asks again. */

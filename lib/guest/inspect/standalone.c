@@ -57,7 +57,7 @@ static void list_leaks(void)
 	struct thread_position position;
 	struct census lost = { 0 };
 
-	leaks_position_at((uintptr_t)exit, &position);
+	position_after((uintptr_t)exit, &position);
 	if (census_of_lost(&lost, &position))
 		census_print_leaks(&lost);
 	else

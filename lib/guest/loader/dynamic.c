@@ -97,7 +97,7 @@ const void *dynamic_note(const struct link_map *map, const char *name, uint32_t 
 	return found;
 }
 
-static ElfW(Xword) value_of(const struct link_map *map, ElfW(Sxword) tag)
+ElfW(Xword) dynamic_value(const struct link_map *map, ElfW(Sxword) tag)
 {
 	for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
 		if (entry->d_tag == tag)
@@ -105,9 +105,9 @@ static ElfW(Xword) value_of(const struct link_map *map, ElfW(Sxword) tag)
 	return 0;
 }
 
-static void *table_of(const struct link_map *map, ElfW(Sxword) tag)
+void *dynamic_table(const struct link_map *map, ElfW(Sxword) tag)
 {
-	ElfW(Addr) address = value_of(map, tag);
+	ElfW(Addr) address = dynamic_value(map, tag);
 
 	/* The loader relocates these in place, unless they are read-only. */
 	return (void *)(address && address < map->l_addr ? address + map->l_addr : address);
@@ -123,8 +123,8 @@ static bool is_same_name(const char *one, const char *other)
 
 static ElfW(Sym) * symbol_if_named(const struct link_map *map, uint32_t index, const char *name)
 {
-	ElfW(Sym) *symbol = (ElfW(Sym) *)table_of(map, DT_SYMTAB) + index;
-	const char *names = table_of(map, DT_STRTAB);
+	ElfW(Sym) *symbol = (ElfW(Sym) *)dynamic_table(map, DT_SYMTAB) + index;
+	const char *names = dynamic_table(map, DT_STRTAB);
 
 	return symbol->st_shndx != SHN_UNDEF && is_same_name(names + symbol->st_name, name) ? symbol
 	                                                                                    : NULL;
@@ -135,13 +135,13 @@ static ElfW(Sym) * find_symbol(const struct link_map *map, const char *name)
 	/*
 	 * The bucket count, the first hashed symbol, the filter's size and shift; then the tables.
 	 */
-	const uint32_t *table = table_of(map, DT_GNU_HASH);
+	const uint32_t *table = dynamic_table(map, DT_GNU_HASH);
 	ElfW(Sym) *symbol = NULL;
 	uint32_t hash = 5381;
 
 	if (!table) {
 		/* The older table's second word counts the symbols. */
-		table = table_of(map, DT_HASH);
+		table = dynamic_table(map, DT_HASH);
 		for (uint32_t index = 1; table && index < table[1] && !symbol; index++)
 			symbol = symbol_if_named(map, index, name);
 		return symbol;
@@ -182,6 +182,17 @@ const struct link_map *dynamic_definer(const struct link_map *map, const char *n
 	return map;
 }
 
+void *dynamic_find_anywhere(const char *name)
+{
+	return dynamic_find(dynamic_definer(dynamic_first_module(), name), name);
+}
+
+int dynamic_protection_of(const ElfW(Phdr) * segment)
+{
+	return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+	       (segment->p_flags & PF_X ? PROT_EXEC : 0);
+}
+
 static int protection_at(const struct link_map *map, uintptr_t address)
 {
 	size_t count;
@@ -196,8 +207,7 @@ static int protection_at(const struct link_map *map, uintptr_t address)
 		    address < ROUND_DOWN(end, PAGE_BYTES))
 			return PROT_READ;
 		if (segments[i].p_type == PT_LOAD && address >= start && address < end)
-			protection = PROT_READ | (segments[i].p_flags & PF_W ? PROT_WRITE : 0) |
-			             (segments[i].p_flags & PF_X ? PROT_EXEC : 0);
+			protection = dynamic_protection_of(&segments[i]);
 	}
 	return protection;
 }
@@ -233,11 +243,11 @@ void dynamic_redirect(const struct link_map *map, const char *const names[], siz
 static void rebind_table(const struct link_map *map, ElfW(Sxword) table, ElfW(Sxword) size,
                          dynamic_resolver *resolve)
 {
-	const ElfW(Rela) *relocations = table_of(map, table);
-	const ElfW(Sym) *symbols = table_of(map, DT_SYMTAB);
-	const char *names = table_of(map, DT_STRTAB);
+	const ElfW(Rela) *relocations = dynamic_table(map, table);
+	const ElfW(Sym) *symbols = dynamic_table(map, DT_SYMTAB);
+	const char *names = dynamic_table(map, DT_STRTAB);
 
-	for (size_t i = 0, count = value_of(map, size) / sizeof *relocations; i < count; i++) {
+	for (size_t i = 0, count = dynamic_value(map, size) / sizeof *relocations; i < count; i++) {
 		size_t symbol = ELF64_R_SYM(relocations[i].r_info);
 		void *target = symbol && cpu_relocation_stores_address(&relocations[i])
 		                       ? resolve(names + symbols[symbol].st_name)

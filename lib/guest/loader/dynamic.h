@@ -22,6 +22,14 @@ struct range dynamic_sealed_libc_data(void);
 /* The contents of the module's ELF note, or NULL. `size` may be NULL. */
 const void *dynamic_note(const struct link_map *map, const char *name, uint32_t type, size_t *size);
 
+/* For mmap. */
+int dynamic_protection_of(const ElfW(Phdr) * segment);
+/* An entry of the module's dynamic section, and the table that one points to. 0 if it has none. */
+ElfW(Xword) dynamic_value(const struct link_map *map, ElfW(Sxword) tag);
+void *dynamic_table(const struct link_map *map, ElfW(Sxword) tag);
+
+/* The first definition in any module, or NULL. */
+void *dynamic_find_anywhere(const char *name);
 /* The module's own definition, or NULL. */
 void *dynamic_find(const struct link_map *map, const char *name);
 /* The first module, from `map` on, that defines the name; or NULL. */

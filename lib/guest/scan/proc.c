@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -85,6 +86,7 @@ static struct mapping parse_mapping(const char *line)
 	mapping.range.end = proc_number(&line, 16);
 	mapping.readable = line[1] == 'r';
 	mapping.writable = line[2] == 'w';
+	mapping.executable = line[3] == 'x';
 	mapping.shared = line[4] == 's';
 	for (int field = 0; field < 3 && *line; field++)
 		line = strchrnul(line + 1, ' ');
@@ -134,6 +136,56 @@ const struct mapping *mappings_find(const struct mapping_list *list, uintptr_t a
 		    address < list->all.items[i].range.end)
 			return &list->all.items[i];
 	return NULL;
+}
+
+void mapping_at(uintptr_t address, struct mapping *found)
+{
+	struct proc_file file = proc_open(0, "maps");
+	char text[2 * PATH_MAX];
+	size_t kept = 0;
+	long count;
+
+	if (file.fd < 0)
+		return;
+	*found = (struct mapping){ 0 };
+	while (found->range.end <= address &&
+	       (count = kernel_call(SYS_read, file.fd, text + kept, sizeof text - 1 - kept)) > 0) {
+		char *line = text;
+
+		text[kept + (size_t)count] = '\0';
+		for (char *end; found->range.end <= address && (end = strchr(line, '\n'));
+		     line = end + 1)
+			*found = parse_mapping(line);
+		kept = strlen(line);
+		memmove(text, line, kept);
+	}
+	proc_close(&file);
+	found->name = "";
+	if (!range_holds(found->range, address))
+		*found = (struct mapping){ .name = "" };
+}
+
+bool proc_read_name(int pid, char *name, size_t size)
+{
+	char path[32];
+
+	snprintf(path, sizeof path, "../../../%d/comm", pid);
+	if (!read_text(0, path, name, size))
+		return false;
+	*strchrnul(name, '\n') = '\0';
+	return true;
+}
+
+int proc_tracer(void)
+{
+	static const char label[] = "\nTracerPid:\t";
+	char status[512];
+	const char *at =
+		read_text(0, "status", status, sizeof status) ? strstr(status, label) : NULL;
+
+	if (at)
+		at += strlen(label);
+	return at ? (int)proc_number(&at, 10) : 0;
 }
 
 bool proc_read_task(int tid, const char *name, char *text, size_t size)

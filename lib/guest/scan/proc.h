@@ -26,7 +26,7 @@ void proc_close(const struct proc_file *file);
 
 struct mapping {
 	struct range range;
-	bool readable, writable, shared;
+	bool readable, writable, executable, shared;
 	uint64_t inode;
 	const char *name; /* "" if it has none */
 };
@@ -41,6 +41,16 @@ bool mappings_read(struct mapping_list *list);
 void mappings_free(struct mapping_list *list);
 const struct mapping *mappings_find(const struct mapping_list *list, uintptr_t address);
 
+/*
+ * The mapping at the address, without its name; all zeroes if there is none. It needs no memory and
+ * no lock, and never asks the proxy. If /proc cannot be read, `found` is left as it is.
+ */
+void mapping_at(uintptr_t address, struct mapping *found);
+
+/* The process that traces the calling thread, or 0. */
+int proc_tracer(void);
+/* The name of any process, as ps shows it. */
+bool proc_read_name(int pid, char *name, size_t size);
 /* Reads a task's file as a string, as far as it fits. */
 bool proc_read_task(int tid, const char *name, char *text, size_t size);
 /* All of a file of the calling task, as a string for pages_unmap(); or NULL. */

@@ -54,6 +54,8 @@ static void visit_around_holes(struct walk *walk, struct range range, bool reads
 		range_take_if_lower(&lowest, walk->dead, range);
 		if (pages_next(range.start, &hole))
 			range_take_if_lower(&lowest, hole, range);
+		if (walk->sources->first_copy && walk->sources->first_copy(range, &hole))
+			range_take_if_lower(&lowest, hole, range);
 		if (lowest.start > range.start &&
 		    blocks->first_hole(blocks, (struct range){ range.start, lowest.start }, &hole))
 			range_take_if_lower(&lowest, hole, range);

@@ -13,6 +13,8 @@ struct root_sources {
 	uintptr_t main_descriptor;        /* the first thread's thread pointer */
 	uintptr_t main_stack_top;         /* above this lie the arguments and the environment */
 	struct glibc_thread_layout thread_layout;
+	/* The lowest part of `range` that holds copies of the program's code. May be NULL. */
+	bool (*first_copy)(struct range range, struct range *found);
 	struct range sealed_root; /* read-only by now, yet it holds pointers to blocks */
 };
 

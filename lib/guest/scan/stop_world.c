@@ -38,79 +38,24 @@ struct task {
 
 static _Atomic(struct stop_answer *) answers;
 static _Atomic uint32_t answer_count, stopping, sleeping_refusals;
-static bool (*may_stop_here)(void);
+static thread_locator *locate_thread;
 static struct raw_action glibc_action;
 static void (*on_request)(const ucontext_t *context);
 static bool may_give_up, gave_up;
 static PAGE_ARRAY(struct task) tasks;
 
-/* libc's thin wrappers of these keep nothing in scratch registers or in the red zone. */
-static bool waits_in_libc(const struct system_call *call, uintptr_t pc)
-{
-	static const long waits[] = { SYS_pause,
-		                      SYS_read,
-		                      SYS_poll,
-		                      SYS_ppoll,
-		                      SYS_pselect6,
-		                      SYS_epoll_wait,
-		                      SYS_epoll_pwait,
-		                      SYS_accept,
-		                      SYS_accept4,
-		                      SYS_recvfrom,
-		                      SYS_recvmsg,
-		                      SYS_wait4,
-		                      SYS_clock_nanosleep,
-		                      SYS_rt_sigsuspend,
-		                      SYS_rt_sigtimedwait,
-		                      SYS_kill };
-
-	bool waits_there = false;
-
-	for (size_t i = 0; i < COUNT_OF(waits); i++)
-		waits_there |= call->number == waits[i];
-	return waits_there && range_holds(glibc_object().range, pc);
-}
-
-struct thread_position position_at_signal(const ucontext_t *context)
-{
-	uintptr_t sp = cpu_interrupted(context).sp;
-	struct thread_position position = {
-		.tid = (int)kernel_call(SYS_gettid),
-		.descriptor = cpu_thread_pointer(),
-		.sp = sp - RED_ZONE,
-		.site = cpu_interrupted(context),
-		.on_signal_stack =
-			sp - (uintptr_t)context->uc_stack.ss_sp < context->uc_stack.ss_size,
-	};
-	struct system_call call;
-
-	position.site.pc++;
-	cpu_saved_words(context, position.registers);
-	/*
-	 * Vector registers are roots, since memmove may hold the only copy of a pointer in them. In
-	 * a system call they hold only stale values.
-	 */
-	if (cpu_interrupted_call(context, &call) == CALL_NONE)
-		position.vectors =
-			(struct range){ cpu_vectors_start(context), cpu_vectors_end(context) };
-	if (waits_in_libc(&call, position.site.pc)) {
-		cpu_forget_scratch(position.registers);
-		position.sp = sp;
-	}
-	return position;
-}
-
 static void wait_for_resume(const struct interruption *interruption)
 {
 	uint32_t stop = stopping;
+	struct stop_answer answer;
 
 	if (stop % 2 == 0)
 		return;
-	if (!may_stop_here()) {
+	if (!locate_thread(interruption->context, &answer.position)) {
 		sleeping_refusals += interruption->was_asleep;
 		return;
 	}
-	struct stop_answer answer = { position_at_signal(interruption->context), answers };
+	answer.next = answers;
 
 	while (!atomic_compare_exchange_weak(&answers, &answer.next, &answer))
 		;
@@ -290,13 +235,13 @@ static bool wait_for_answers(struct stopped_threads *world)
 }
 
 static bool stop_all(struct stopped_threads *world, const struct thread_position *own,
-                     bool (*may_stop)(void))
+                     thread_locator *locate)
 {
 	size_t known;
 
 	invariant(slow_lock_is_held());
 	*world = (struct stopped_threads){ 0 };
-	may_stop_here = may_stop;
+	locate_thread = locate;
 	answers = NULL;
 	tasks.count = 0;
 	sleeping_refusals = 0;
@@ -318,19 +263,19 @@ static bool stop_all(struct stopped_threads *world, const struct thread_position
 }
 
 enum stop_outcome try_stop_world(struct stopped_threads *world, const struct thread_position *own,
-                                 bool (*may_stop)(void))
+                                 thread_locator *locate)
 {
 	may_give_up = true;
-	if (stop_all(world, own, may_stop))
+	if (stop_all(world, own, locate))
 		return WORLD_STOPPED;
 	return gave_up ? WORLD_BUSY : WORLD_UNKNOWN;
 }
 
 bool stop_world(struct stopped_threads *world, const struct thread_position *own,
-                bool (*may_stop)(void))
+                thread_locator *locate)
 {
 	for (int attempt = 0; attempt < STOP_ATTEMPTS; attempt++) {
-		enum stop_outcome outcome = try_stop_world(world, own, may_stop);
+		enum stop_outcome outcome = try_stop_world(world, own, locate);
 
 		if (outcome != WORLD_BUSY)
 			return outcome == WORLD_STOPPED;
@@ -342,7 +287,7 @@ bool stop_world(struct stopped_threads *world, const struct thread_position *own
 		kernel_wait(&answer_count, answer_count, ROUND_MICROSECONDS);
 	}
 	may_give_up = false;
-	return stop_all(world, own, may_stop);
+	return stop_all(world, own, locate);
 }
 
 /* The handler stays: a thread that had the signal blocked may yet receive it. */

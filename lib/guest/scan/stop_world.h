@@ -19,16 +19,16 @@ struct stopped_threads {
 	PAGE_ARRAY(struct thread_position) threads; /* the caller first */
 };
 
-/* The calling thread as a signal found it. */
-struct thread_position position_at_signal(const ucontext_t *context);
+/* Runs in each thread as it is stopped. If it gives false, the thread is asked again later. */
+typedef bool thread_locator(const ucontext_t *context, struct thread_position *position);
 
 /*
- * Call with the slow lock held. A thread for which `may_stop` gives false is asked again.
+ * Call with the slow lock held.
  * A system call that a thread is in goes on afterwards, as if nothing had happened.
  * False if the threads cannot be listed. Call resume_world() in either case, or end the process.
  */
 bool stop_world(struct stopped_threads *world, const struct thread_position *own,
-                bool (*may_stop)(void));
+                thread_locator *locate);
 void resume_world(struct stopped_threads *world);
 
 enum stop_outcome {
@@ -39,7 +39,7 @@ enum stop_outcome {
 
 /* As stop_world(), which in the end does without a thread that keeps refusing. This never does. */
 enum stop_outcome try_stop_world(struct stopped_threads *world, const struct thread_position *own,
-                                 bool (*may_stop)(void));
+                                 thread_locator *locate);
 /* The handler of STOP_TO_SNAPSHOT. It runs with all signals blocked. */
 void stop_world_listen(void (*handler)(const ucontext_t *context));
 

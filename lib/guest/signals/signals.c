@@ -1,5 +1,7 @@
 #include "guest/signals/signals.h"
 
+#include "guest/access/access.h"
+#include "guest/access/signal_handlers.h"
 #include "guest/core/process.h"
 #include "guest/core/recording.h"
 #include "guest/core/settings.h"
@@ -28,6 +30,7 @@ static void die_on_return(int number, ucontext_t *context)
 {
 	kernel_signal_mask(SIG_BLOCK, SIGNAL_BIT(number));
 	raw_signal_take(number, NULL, 0, 0);
+	signal_context_keep_original(context);
 	sigfillset(&context->uc_sigmask);
 	sigdelset(&context->uc_sigmask, number);
 	kernel_raise(number);
@@ -73,7 +76,7 @@ static bool is_inside_abort(void)
 	return unwind_to_caller_of((uintptr_t)abort, registers);
 }
 
-static void on_signal(int number, siginfo_t *info, void *context)
+static void handle(int number, siginfo_t *info, void *context)
 {
 	struct sigaction action = program_actions[number];
 
@@ -86,9 +89,19 @@ static void on_signal(int number, siginfo_t *info, void *context)
 	if (action.sa_flags & SA_RESETHAND)
 		program_actions[number].sa_handler = SIG_DFL;
 	/* A handler of one argument ignores the others, which the kernel passes too. */
+	access_enter();
 	action.sa_sigaction(number, info, context);
+	access_leave();
 	if (number == SIGABRT && is_inside_abort())
 		take_default_action(number, info, context);
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+	if (!signal_context_to_original(info, context))
+		return;
+	handle(number, info, context);
+	signal_context_to_copy(context);
 }
 
 static bool is_watched(int number)
@@ -142,6 +155,7 @@ void signals_unmask(int number, struct sigaction *action)
 
 void signals_start(void)
 {
+	signal_handlers_exempt(on_signal);
 
 	for (int number = 1; number < STANDARD_SIGNALS; number++)
 		signals_adopt(number);

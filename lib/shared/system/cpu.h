@@ -17,6 +17,7 @@ enum {
 	ADDRESS_BITS = 47,
 	CACHE_LINE = 64,
 	RED_ZONE = 128, /* below the stack pointer, yet in use */
+	CPU_LONGEST_INSTRUCTION = 15,
 	CPU_ELF_MACHINE = EM_X86_64,
 	CPU_MAP_LOW = MAP_32BIT /* for mmap: within 2 GiB of a program at a fixed address */
 };
@@ -92,6 +93,17 @@ static inline void cpu_interrupted_registers(const ucontext_t *context,
 
 	for (int number = 0; number < REGISTER_COUNT; number++)
 		registers[number] = (uintptr_t)context->uc_mcontext.gregs[places[number]];
+}
+
+static inline void cpu_set_pc(ucontext_t *context, uintptr_t pc)
+{
+	context->uc_mcontext.gregs[REG_RIP] = (greg_t)pc;
+}
+
+/* For the unwinder: the thread at the first instruction of a function that `caller` has called. */
+static inline struct call_site cpu_site_at_entry(const void *function, struct call_site caller)
+{
+	return (struct call_site){ (uintptr_t)function + 1, caller.sp + RETURN_SLOT, caller.fp };
 }
 
 static inline void cpu_signal_slots(const ucontext_t *context, const uintptr_t **pc,
@@ -323,6 +335,29 @@ static inline uintptr_t cpu_thread_pointer(void)
 	uintptr_t pointer;
 
 	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+	return pointer;
+}
+
+/* Where one of the linker's stubs leads, or the function itself if it is none. */
+static inline void *cpu_follow_stub(const void *function)
+{
+	const uint8_t *at = function;
+	int32_t distance;
+
+	at += __builtin_memcmp(at, "\xF3\x0F\x1E\xFA", 4) == 0 ? 4 : 0; /* endbr64 */
+	at += *at == 0xF2;                                              /* bnd */
+	if (at[0] != 0xFF || at[1] != 0x25)                             /* jmp [rip + distance] */
+		return (void *)function;
+	__builtin_memcpy(&distance, at + 2, sizeof distance);
+	return *(void *const *)(at + 6 + distance);
+}
+
+/* Without one, rdssp does nothing. */
+static inline bool cpu_has_shadow_stack(void)
+{
+	uintptr_t pointer = 0;
+
+	__asm__ volatile("rdsspq %0" : "+r"(pointer));
 	return pointer;
 }
 

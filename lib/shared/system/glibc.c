@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <string.h>
+#include <sys/platform/x86.h>
 #include <sys/single_threaded.h>
 #include <unistd.h>
 
@@ -79,6 +80,20 @@ char **glibc_arguments(bool is_static)
 void glibc_lock_streams(void)
 {
 	_IO_list_lock();
+}
+
+bool glibc_cpu_has_crc32_and_xsave(void)
+{
+	return CPU_FEATURE_PRESENT(SSE4_2) && CPU_FEATURE_PRESENT(OSXSAVE);
+}
+
+void glibc_stop_rseq(void)
+{
+	const size_t registered_bytes = 32;
+	struct rseq *area = (struct rseq *)(cpu_thread_pointer() + (uintptr_t)__rseq_offset);
+
+	if (kernel_call(SYS_rseq, area, registered_bytes, RSEQ_FLAG_UNREGISTER, RSEQ_SIG) == 0)
+		area->cpu_id = (uint32_t)RSEQ_CPU_ID_REGISTRATION_FAILED;
 }
 
 bool glibc_has_had_threads(void)

@@ -6,6 +6,7 @@
 
 #include <link.h>
 #include <pthread.h>
+#include <sys/rseq.h>
 
 /* glibc keeps these two for cancellation and for setuid, and lets no program block them. */
 #define GLIBC_SETXID_SIGNAL (__SIGRTMIN + 1)
@@ -35,6 +36,19 @@ uintptr_t glibc_main_stack_top(void);
 char **glibc_arguments(bool is_static);
 /* Takes the lock of the list of streams, for good. */
 void glibc_lock_streams(void);
+
+/* As glibc has found out. Asking the processor itself is slow in a virtual machine. */
+bool glibc_cpu_has_crc32_and_xsave(void);
+/*
+ * Takes back the calling thread's restartable sequences, as if the kernel had none. The threads
+ * that it starts later then do without as well.
+ */
+void glibc_stop_rseq(void);
+/* Whether that is the area that glibc registers for this thread. If that fails, it aborts. */
+static inline bool glibc_is_own_rseq(uintptr_t area)
+{
+	return area == cpu_thread_pointer() + (uintptr_t)__rseq_offset;
+}
 
 bool glibc_has_had_threads(void);
 /* As libc believes it. In a child of vfork that is the parent's, whose memory the child borrows. */

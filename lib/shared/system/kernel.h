@@ -29,6 +29,8 @@
 #define KERNEL_SS_AUTODISARM (1U << 31)
 enum {
 	KERNEL_SA_RESTORER = 0x04000000,
+	KERNEL_PR_SET_MDWE = 65, /* forbids new executable memory */
+	KERNEL_DEVICE_ZERO = 0x105,
 	/* For madvise. From Linux 6.13 on, these guard pages without splitting their mapping. */
 	KERNEL_GUARD_INSTALL = 102,
 	KERNEL_GUARD_REMOVE = 103
@@ -89,6 +91,18 @@ static inline bool kernel_page_is_readable(uintptr_t page)
 	const int no_such_operation = -1;
 
 	return page && kernel_call(SYS_rt_sigprocmask, no_such_operation, page, 0, 8) == -EINVAL;
+}
+
+/* Whether the kernel could read all of those bytes for a system call. */
+static inline bool kernel_can_read(const void *start, size_t size)
+{
+	uintptr_t end = (uintptr_t)start + size;
+
+	for (uintptr_t page = (uintptr_t)start & -(uintptr_t)PAGE_BYTES; size && page < end;
+	     page += PAGE_BYTES)
+		if (!kernel_page_is_readable(page))
+			return false;
+	return end >= (uintptr_t)start;
 }
 
 /* The thread that a per-thread CPU clock measures. */

@@ -18,3 +18,8 @@ void raw_signal_restore(int number, const struct raw_action *earlier)
 {
 	kernel_call(SYS_rt_sigaction, number, earlier, 0, sizeof earlier->mask);
 }
+
+bool raw_signal_is_ours(const struct raw_action *action)
+{
+	return action->restorer == raw_signal_return;
+}

@@ -14,3 +14,6 @@ struct raw_action {
 struct raw_action raw_signal_take(int number, void (*handler)(int, siginfo_t *, void *), int flags,
                                   uint64_t mask);
 void raw_signal_restore(int number, const struct raw_action *earlier);
+
+/* Whether the action was set by raw_signal_take(). */
+bool raw_signal_is_ours(const struct raw_action *action);

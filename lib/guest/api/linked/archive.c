@@ -46,8 +46,14 @@ extern WEAK const uint32_t _thread_db_sizeof_pthread[], _thread_db_pthread_cance
 	_thread_db_pthread_schedparam_sched_priority[];
 extern char _start[], etext[], edata[];
 
+static void start_and_enter(void)
+{
+	runtime_start();
+	access_enter();
+}
+
 /* Before the loader registers the destructors, so that our exit handler runs after them. */
-__attribute__((section(".preinit_array"), used)) static void (*const start)(void) = runtime_start;
+__attribute__((section(".preinit_array"), used)) static void (*const start)(void) = start_and_enter;
 
 static int spawn_by_search(pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions,
                            const posix_spawnattr_t *attributes, char *const arguments[],

@@ -1,0 +1,156 @@
+#include "guest/access/signal_handlers.h"
+
+#include "guest/access/range_check.h"
+#include "guest/access/system_call_buffers.h"
+#include "guest/access/translator.h"
+#include "guest/access/x86_64/gate_frame.h"
+#include "guest/access/x86_64/program_state.h"
+#include "guest/core/process.h"
+#include "shared/system/raw_signal.h"
+
+static struct program_handler {
+	signal_handler *_Atomic function;
+	bool wants_info;
+} handlers[NSIG];
+
+static signal_handler *exempt;
+
+void signal_handlers_exempt(signal_handler *handler)
+{
+	exempt = handler;
+}
+
+/* A child of vfork shares the table with its parent, and so must keep its handlers out of it. */
+static bool is_programs(const struct raw_action *action)
+{
+	return (uintptr_t)action->handler > (uintptr_t)SIG_IGN && action->handler != exempt &&
+	       action->handler != gate_signal_entry && !raw_signal_is_ours(action) &&
+	       process_is_current();
+}
+
+static long set_action(uintptr_t number, const struct raw_action *action,
+                       struct raw_action *earlier)
+{
+	signal_handler *old_function = handlers[number].function;
+	bool old_wants_info = handlers[number].wants_info;
+	struct raw_action passed;
+
+	if (action && is_programs(action)) {
+		handlers[number].function = action->handler;
+		handlers[number].wants_info = action->flags & SA_SIGINFO;
+		passed = (struct raw_action){ gate_signal_entry, action->flags | SA_SIGINFO,
+			                      action->restorer, action->mask };
+		action = &passed;
+	}
+	long result = kernel_call(SYS_rt_sigaction, number, action, earlier, sizeof passed.mask);
+
+	if (result < 0 || !earlier)
+		return result;
+	/* With SA_RESETHAND, the kernel puts the default back and keeps the flags. */
+	if (old_function && !old_wants_info &&
+	    (earlier->handler == gate_signal_entry ||
+	     (!earlier->handler && earlier->flags & SA_RESETHAND)))
+		earlier->flags &= ~(unsigned long)SA_SIGINFO;
+	if (earlier->handler == gate_signal_entry)
+		earlier->handler = old_function;
+	return result;
+}
+
+bool signal_handlers_set(struct system_call *call)
+{
+	const struct raw_action *action = (const struct raw_action *)call->arguments[1];
+	uintptr_t number = (unsigned)call->arguments[0];
+
+	if (number >= NSIG || call->arguments[3] != sizeof action->mask ||
+	    (action && !kernel_can_read(action, sizeof *action)))
+		return false;
+	call->result = set_action(number, action, (struct raw_action *)call->arguments[2]);
+	return true;
+}
+
+void signal_handlers_take_over(void)
+{
+	for (uintptr_t number = 1; number < NSIG; number++) {
+		struct raw_action action = { 0 };
+
+		if (set_action(number, NULL, &action) == 0 && is_programs(&action))
+			set_action(number, &action, NULL);
+	}
+}
+
+/* Where the context keeps the pc at which it is to go on natively. The kernel leaves this word
+ * alone. */
+static unsigned long long *native_pc_of(ucontext_t *context)
+{
+	return &context->uc_mcontext.__reserved1[0];
+}
+
+static bool is_fault(const siginfo_t *info)
+{
+	return (info->si_signo == SIGSEGV || info->si_signo == SIGBUS) && info->si_code > 0;
+}
+
+/* The thread will not come back to the gate, which would have done this. */
+static void check_finished_call(long number, const ucontext_t *context)
+{
+	struct call_site site = cpu_interrupted(context);
+	struct system_call call;
+
+	cpu_interrupted_call(context, &call);
+	call.number = number;
+	system_call_check_after(&call, &site);
+}
+
+/* These give the instruction's address as well. */
+static void correct_info(siginfo_t *info, uintptr_t copy_pc, uintptr_t pc)
+{
+	bool has_address = SIGNAL_BIT(info->si_signo) & CRASH_SIGNALS && info->si_code > 0;
+
+	if (has_address && (uintptr_t)info->si_addr == copy_pc)
+		info->si_addr = (void *)pc;
+}
+
+bool signal_context_to_original(const siginfo_t *info, ucontext_t *context)
+{
+	mcontext_t *machine = &context->uc_mcontext;
+	uintptr_t pc = cpu_interrupted(context).pc;
+	long finished_call = program_state_finished_call(machine);
+
+	if (!gate_return_routine)
+		return true;
+	if (is_fault(info) && program_state_skip_test(machine))
+		return false;
+	/* A jump to what is not executable is left to the original, where it faults. */
+	bool was_native = !program_state_recover(machine) &&
+	                  !(is_fault(info) && (uintptr_t)info->si_addr == pc);
+	struct call_site site = cpu_interrupted(context);
+
+	*native_pc_of(context) = was_native ? pc : 0;
+	correct_info((siginfo_t *)info, pc, site.pc);
+	if (finished_call >= 0)
+		check_finished_call(finished_call, context);
+	if (machine->gregs[REG_EFL] & TRAP_FLAG)
+		translator_stop(LOSS_SINGLE_STEPPING);
+	/* The kernel has written this frame, perhaps onto a signal stack that has been freed. */
+	site.pc++;
+	range_check(&site, (uintptr_t)context, sizeof *machine, true);
+	return true;
+}
+
+void signal_context_to_copy(ucontext_t *context)
+{
+	uintptr_t pc = cpu_interrupted(context).pc;
+
+	if (translator_is_on && pc != *native_pc_of(context))
+		cpu_set_pc(context, (uintptr_t)translator_resume(pc));
+}
+
+void signal_context_keep_original(ucontext_t *context)
+{
+	*native_pc_of(context) = cpu_interrupted(context).pc;
+}
+
+void *gate_before_handler(int number, siginfo_t *info, void *context)
+{
+	return signal_context_to_original(info, context) ? handlers[number].function : NULL;
+}

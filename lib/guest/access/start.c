@@ -1,0 +1,101 @@
+#include "guest/access/start.h"
+
+#include "guest/access/access.h"
+#include "guest/access/native_functions.h"
+#include "guest/access/signal_handlers.h"
+#include "guest/access/string_functions.h"
+#include "guest/core/announce.h"
+#include "guest/core/process.h"
+#include "guest/core/recording.h"
+#include "guest/core/settings.h"
+#include "guest/loader/dynamic.h"
+#include "guest/scan/proc.h"
+#include "shared/base/system_path.h"
+#include "shared/session/program.h"
+#include "shared/system/glibc.h"
+#include "shared/system/slow_lock.h"
+
+#include <string.h>
+
+static bool has_tried;
+
+static bool is_under_debugger(void)
+{
+	char name[32];
+	int tracer = proc_tracer();
+
+	return tracer && proc_read_name(tracer, name, sizeof name) && program_is_debugger(name);
+}
+
+/* LOSS_COUNT if there is none. */
+static enum coverage_loss obstacle(void)
+{
+	if (!glibc_cpu_has_crc32_and_xsave())
+		return LOSS_OLD_PROCESSOR;
+	if (cpu_has_shadow_stack())
+		return LOSS_SHADOW_STACK;
+	return is_under_debugger() ? LOSS_DEBUGGER : LOSS_COUNT;
+}
+
+static bool start(void)
+{
+	enum coverage_loss loss = obstacle();
+
+	has_tried = true;
+	if (loss != LOSS_COUNT) {
+		coverage_note_loss(loss);
+		return false;
+	}
+	string_functions_start();
+	native_functions_add(
+		(struct native_function){ (uintptr_t)access_leave, access_leave, true });
+	if (!translator_start(recording.session->decoder_path))
+		return false;
+	glibc_stop_rseq();
+	coverage_note_start();
+	return true;
+}
+
+static bool may_start(void)
+{
+	return recording.session && settings.is_debug && settings.options.checks_access &&
+	       !has_tried;
+}
+
+static bool has_users_code(void)
+{
+	for (const struct link_map *map = dynamic_first_module(); map; map = map->l_next) {
+		const char *path = map->l_prev ? map->l_name : announce_executable();
+
+		if (strchr(path, '/') && path_is_own(path, recording.session->working_folder) &&
+		    (map != dynamic_own_module() || !map->l_prev))
+			return true;
+	}
+	return !*announce_executable();
+}
+
+void access_start_if_wanted(void)
+{
+	if (may_start() &&
+	    (recording_is_first_process() || recording.session->checks_helpers || has_users_code()))
+		start();
+}
+
+void access_start_for_library(const char *path)
+{
+	/* A bare name may lead anywhere. */
+	if (!path || !may_start() || !path_is_own(path, recording.session->working_folder))
+		return;
+	slow_lock();
+	if (!has_tried && start()) {
+		signal_handlers_take_over();
+		if (glibc_has_had_threads())
+			coverage_note_loss(LOSS_EARLIER_THREADS);
+	}
+	slow_unlock();
+}
+
+void access_keep_native(const void *function)
+{
+	native_functions_add((struct native_function){ (uintptr_t)function, function, false });
+}

@@ -1,0 +1,150 @@
+#include "guest/access/x86_64/operand_check.h"
+
+#include "guest/access/range_check.h"
+
+enum {
+	SMALLEST_WORD = 4,
+	BLOCK_ALIGNMENT = 1 << MIN_ALIGNMENT_LOG2,
+	WIDEST_VECTOR = 64
+};
+
+static ALWAYS_INLINE uintptr_t value_of(const struct gate_frame *frame, uint8_t reg)
+{
+	return reg == NO_REGISTER ? 0 : frame->registers[reg];
+}
+
+static ALWAYS_INLINE uintptr_t base_of(const struct gate_frame *frame, const struct access *access)
+{
+	return value_of(frame, access->address.base) + (uintptr_t)access->address.displacement;
+}
+
+static void check(const struct gate_frame *frame, const struct access *access, uintptr_t address,
+                  size_t size)
+{
+	struct call_site site = gate_frame_site(frame);
+
+	range_check(&site, address, size, access->is_write);
+}
+
+/*
+ * An aligned load cannot fault if any of its bytes can be read, so compilers and hand-written scans
+ * let one reach out of a block, and ignore what it finds there. Valgrind allows that too.
+ */
+static bool is_partial_load(const struct access *access, uintptr_t address)
+{
+	if (access->is_write || access->size < SMALLEST_WORD || address % access->size)
+		return false;
+	for (size_t offset = 0; offset < access->size; offset += BLOCK_ALIGNMENT)
+		if (heap_valid_bytes(address + offset))
+			return true;
+	return false;
+}
+
+/* A bit for each element. */
+static uint64_t selected_elements(const struct access *access, size_t element_size)
+{
+	uint8_t mask[WIDEST_VECTOR];
+	uint64_t selected = 0;
+
+	if (!access->mask_is_vector)
+		return gate_read_mask(access->mask) & UINT64_MAX >> (64 - access->element_count);
+	gate_read_vector(access->mask, false, mask);
+	for (size_t i = 0; i < access->element_count; i++)
+		selected |= (uint64_t)(mask[(i + 1) * element_size - 1] >> 7) << i;
+	return selected;
+}
+
+static void check_masked(const struct gate_frame *frame, const struct access *access,
+                         uintptr_t address)
+{
+	size_t element_size = access->size / access->element_count;
+	uint64_t selected = selected_elements(access, element_size);
+
+	if (!selected || is_partial_load(access, address))
+		return;
+	size_t first = (size_t)__builtin_ctzll(selected);
+	size_t count = 64 - (size_t)__builtin_clzll(selected) - first;
+
+	check(frame, access, address + first * element_size, count * element_size);
+}
+
+static void check_gather(const struct gate_frame *frame, const struct access *access)
+{
+	union {
+		uint8_t bytes[WIDEST_VECTOR];
+		int32_t narrow[WIDEST_VECTOR / 4];
+		int64_t wide[WIDEST_VECTOR / 8];
+	} indices;
+
+	gate_read_vector(access->address.index, !access->mask_is_vector, indices.bytes);
+	for (uint64_t selected = selected_elements(access, access->size); selected;
+	     selected &= selected - 1) {
+		int i = __builtin_ctzll(selected);
+		int64_t index = access->has_wide_indices ? indices.wide[i] : indices.narrow[i];
+
+		check(frame, access,
+		      base_of(frame, access) + ((uintptr_t)index << access->address.scale_log2),
+		      access->size);
+	}
+}
+
+static void check_repeated(const struct gate_frame *frame, const struct access *access,
+                           uintptr_t address)
+{
+	size_t size = frame->registers[RCX] * access->size;
+
+	check(frame, access,
+	      frame->flags & DIRECTION_FLAG ? address + access->size - size : address, size);
+}
+
+/* repe and repne: stray only if no element inside the block ends the repeats. */
+static void check_search(const struct gate_frame *frame, const struct access *access,
+                         uintptr_t address)
+{
+	size_t valid = heap_valid_bytes(address);
+	uintptr_t other = frame->registers[access->address.base == RSI ? RDI : RSI];
+
+	if (valid / access->size >= frame->registers[RCX])
+		return;
+	/* Compilers use only the forward forms on bytes. Of the others, just the first element is
+	 * checked. */
+	if (access->size > 1 || frame->flags & DIRECTION_FLAG) {
+		check(frame, access, address, access->size);
+		return;
+	}
+	for (size_t i = 0; i < valid; i++) {
+		uint8_t wanted = access->compares_with_rax ? (uint8_t)frame->registers[RAX]
+		                                           : ((const uint8_t *)other)[i];
+
+		if ((((const uint8_t *)address)[i] == wanted) ==
+		    (access->kind == ACCESS_WHILE_UNEQUAL))
+			return;
+	}
+	check(frame, access, address, valid + 1);
+}
+
+static NOINLINE void check_suspect(const struct gate_frame *frame, const struct access *access,
+                                   uintptr_t address)
+{
+	if (access->kind == ACCESS_MASKED)
+		check_masked(frame, access, address);
+	else if (access->kind == ACCESS_REPEATED)
+		check_repeated(frame, access, address);
+	else if (access->kind != ACCESS_PLAIN)
+		check_search(frame, access, address);
+	else if (!is_partial_load(access, address))
+		check(frame, access, address, access->size);
+}
+
+void operand_check(const struct gate_frame *frame, const struct access *access)
+{
+	if (access->kind == ACCESS_GATHER) {
+		check_gather(frame, access);
+		return;
+	}
+	uintptr_t address = base_of(frame, access) +
+	                    (value_of(frame, access->address.index) << access->address.scale_log2);
+
+	if (access->kind > ACCESS_MASKED || !range_is_valid(address, access->size))
+		check_suspect(frame, access, address);
+}

@@ -1,0 +1,70 @@
+/*
+ * A signal can arrive at any instruction of a copy, also in the middle of a sequence that stands
+ * for one original instruction. Each position in a fragment therefore has one of these states,
+ * which says how to get the program's own registers back.
+ */
+#pragma once
+
+#include "guest/access/code_cache.h"
+
+#include <ucontext.h>
+
+/* Where a sequence keeps the registers that it borrows, from rsp. Signals spare the red zone. */
+enum {
+	SAVED_RAX = -16,
+	SAVED_RCX = -24,
+	SAVED_RDX = -32
+};
+
+/*
+ * BELOW_N says that rsp is N bytes below the program's. The pc is the position's, unless the state
+ * is one of TARGET, where an indirect branch has as good as happened.
+ */
+enum program_state {
+	STATE_INTACT,
+	STATE_BODY, /* intact, and the instruction's tests are done */
+	STATE_TEST,
+	STATE_TEST_BELOW_128,
+	STATE_TEST_BELOW_128_RCX_SAVED,
+	STATE_BELOW_8,
+	STATE_ABOVE_8,
+	STATE_BELOW_128,
+	STATE_BELOW_136,
+	STATE_BELOW_128_RCX_SAVED,
+	STATE_BELOW_128_RAX_RCX_SAVED,
+	STATE_BELOW_128_BASE_SAVED, /* any register; the saving instruction says which */
+	STATE_CALL_RAX_SAVED, /* where it will be at SAVED_RAX once two words have been pushed */
+	STATE_CALL_PUSHED_RAX_SAVED,
+	STATE_BELOW_8_RAX_SAVED,
+	STATE_BELOW_136_RAX_SAVED,
+	STATE_COUNTED_DOWN,      /* rcx, by a loop instruction */
+	STATE_AFTER_SYSTEM_CALL, /* rcx holds the copy's address */
+	STATE_TARGET_IN_RAX_BELOW_8,
+	STATE_TARGET_IN_RAX_BELOW_136,
+	STATE_TARGET_ON_STACK_BELOW_0,
+	STATE_TARGET_ON_STACK_BELOW_8,
+	STATE_TARGET_ON_STACK_BELOW_136,
+	STATE_TARGET_ON_STACK_BELOW_8_RAX_SAVED,
+	STATE_TARGET_ON_STACK_BELOW_136_RAX_SAVED,
+	STATE_TARGET_ON_STACK_BELOW_0_ALL_SAVED,
+	STATE_TARGET_ON_STACK_BELOW_8_ALL_SAVED,
+	STATE_TARGET_ON_STACK_BELOW_136_ALL_SAVED,
+	STATE_TARGET_POPPED,
+	STATE_TARGET_IN_GATE_FRAME,
+	STATE_TARGET_IN_GATE_FRAME_ALL_SAVED,
+	PROGRAM_STATE_COUNT
+};
+
+static_assert(PROGRAM_STATE_COUNT <= 1 << POSITION_STATE_BITS, "a position holds one");
+
+/*
+ * Changes the registers to those that the program would have had without the copy, at an
+ * instruction of its original code. False, with nothing changed, if the thread was in native code.
+ */
+bool program_state_recover(mcontext_t *machine);
+
+/* If the thread is in a test, moves it on to the instruction that the test is for. */
+bool program_state_skip_test(mcontext_t *machine);
+
+/* If the thread has just come back from a system call of copied code, gives its number; else -1. */
+long program_state_finished_call(const mcontext_t *machine);

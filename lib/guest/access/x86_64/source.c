@@ -1,0 +1,81 @@
+#include "guest/access/x86_64/source.h"
+
+#include "guest/access/x86_64/decoder.h"
+#include "guest/unwind/rules.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum frame_pointer {
+	FRAME_POINTER_UNKNOWN,
+	FRAME_POINTER_IN_USE,
+	FRAME_POINTER_ABSENT /* rbp is a register like any other */
+};
+
+static enum frame_pointer frame_pointer_at(uintptr_t pc)
+{
+	struct cfi_row row;
+
+	return rules_find_row(pc, &row) && row.state.cfa_register == REGISTER_FP
+	               ? FRAME_POINTER_IN_USE
+	               : FRAME_POINTER_ABSENT;
+}
+
+static void drop_needless_tests(struct source *source)
+{
+	enum frame_pointer frame_pointer = FRAME_POINTER_UNKNOWN;
+
+	for (size_t i = 0; i < source->count; i++) {
+		struct instruction *instruction = &source->instructions[i];
+
+		if (!source->region.is_checked)
+			instruction->access_count = 0;
+		if (instruction->access_count && instruction->accesses[0].address.base == RBP) {
+			if (frame_pointer == FRAME_POINTER_UNKNOWN)
+				frame_pointer = frame_pointer_at(instruction->pc);
+			if (frame_pointer == FRAME_POINTER_IN_USE)
+				instruction->access_count = 0;
+		}
+		if (instruction->changes_frame_pointer)
+			frame_pointer = FRAME_POINTER_UNKNOWN;
+	}
+}
+
+static bool goes_on(const struct source *source, enum flow flow)
+{
+	/* Code that may change must be compared again once it has let other code run. */
+	if (flow == FLOW_CALL || flow == FLOW_INDIRECT_CALL || flow == FLOW_SYSTEM_CALL)
+		return !source->region.is_volatile;
+	return flow <= FLOW_TRANSACTION;
+}
+
+void source_read(struct source *source, const struct code_region *region, uintptr_t pc,
+                 uintptr_t limit)
+{
+	/* The address after the last instruction must still fit a position. */
+	size_t size = MIN(region->range.end - pc, (size_t)MAX_FRAGMENT_SOURCE - 1);
+
+	source->region = *region;
+	source->pc = source->end = pc;
+	source->count = 0;
+	memcpy(source->bytes, (const void *)pc, size);
+	while (source->count < MAX_FRAGMENT_INSTRUCTIONS && source->end < limit) {
+		struct instruction *instruction = &source->instructions[source->count];
+		size_t offset = source->end - pc;
+
+		if (!decode(source->bytes + offset, size - offset, source->end, instruction) ||
+		    instruction->flow == FLOW_UNSUPPORTED)
+			break;
+		source->count++;
+		source->end += instruction->length;
+		if (!goes_on(source, instruction->flow))
+			break;
+	}
+	drop_needless_tests(source);
+}
+
+bool source_look_at(const struct source *source, uintptr_t pc, struct instruction *instruction)
+{
+	return !source->region.is_volatile && range_holds(source->region.range, pc) &&
+	       decode((const uint8_t *)pc, source->region.range.end - pc, pc, instruction);
+}

@@ -1,0 +1,153 @@
+#include "guest/access/x86_64/tests.h"
+
+#include "guest/access/overwritten_marks.h"
+#include "shared/heap/span.h"
+
+enum {
+	OP_COMPARE_BYTE = 0x80,
+	GROUP_COMPARE = 7,
+	SMALLEST_VECTOR = 16
+};
+
+static_assert(FREED_BYTE < GUARD_BYTE, "one comparison rules out all values below the first");
+
+struct test_writer {
+	struct emitter *emitter;
+	const struct access *access;
+};
+
+static struct test_stub *new_stub(const struct test_writer *writer)
+{
+	struct test_stub *test =
+		area_take(&writer->emitter->arena->areas[AREA_TESTS], sizeof *test);
+
+	test->access = *writer->access;
+	return test;
+}
+
+static void finish_stub(const struct test_writer *writer, struct test_stub *test)
+{
+	const struct emitter *emitter = writer->emitter;
+
+	emit_stub(emitter->arena, &test->stub, STUB_TEST, ENTRY_PLAIN, emitter->pc, emitter->at);
+}
+
+static void emit_compare(struct emitter *emitter, struct address byte, uint8_t value)
+{
+	emit_operation(emitter, false, OP_COMPARE_BYTE, GROUP_COMPARE, byte);
+	emit(emitter, value);
+}
+
+static void emit_short_test(const struct test_writer *writer, struct address byte)
+{
+	struct emitter *emitter = writer->emitter;
+	struct test_stub *test = new_stub(writer);
+	const uint8_t *start = emitter->at;
+
+	emit_compare(emitter, byte, FREED_BYTE);
+	/*  je stub;  cmp byte [the same], 0xFD;  jne back  */
+	uint8_t size = (uint8_t)(emitter->at - start + 6);
+	struct emitter rare = { .at = test->stub.code - size - 2 };
+
+	emit_transfer(emitter, OP_BRANCH | CONDITION_ABOVE_OR_EQUAL, rare.at);
+	emit(&rare, 0x74, size);
+	emit_compare(&rare, byte, GUARD_BYTE);
+	emit_transfer(&rare, OP_BRANCH | CONDITION_NOT_EQUAL, emitter->at);
+	finish_stub(writer, test);
+}
+
+static void begin_long_test(struct emitter *emitter)
+{
+	emit_move_stack(emitter, -RED_ZONE);
+	emit_position(emitter, STATE_TEST_BELOW_128);
+	emit_save(emitter, RCX, SAVED_RCX);
+	emit_position(emitter, STATE_TEST_BELOW_128_RCX_SAVED);
+}
+
+static void emit_long_test_exit(struct emitter *emitter)
+{
+	emit_restore(emitter, RCX, SAVED_RCX);
+	emit_move_stack(emitter, RED_ZONE);
+}
+
+/*
+ * Ends a test whose suspicion is that rcx is 0. jrcxz reaches only 127 bytes, so it leads to a
+ * jump, which the usual path passes over as the operand of a long nop.
+ */
+static void end_long_test(const struct test_writer *writer)
+{
+	struct emitter *emitter = writer->emitter;
+	struct test_stub *test = new_stub(writer);
+	struct emitter rare = { .at = test->stub.code - LONG_TEST_EXIT_BYTES };
+
+	emit(emitter, 0xE3, 3, 0x0F, 0x1F, 0x84);
+	emit_transfer(emitter, OP_JUMP, rare.at);
+	emit_long_test_exit(&rare);
+	emit_long_test_exit(emitter);
+	emit_position(emitter, STATE_TEST);
+	test->keeps_flags = true;
+	finish_stub(writer, test);
+}
+
+static void emit_long_test(const struct test_writer *writer, struct address byte)
+{
+	const uint8_t to_the_jump = 3 + 5;
+	struct emitter *emitter = writer->emitter;
+
+	begin_long_test(emitter);
+	emit_operation(emitter, false, OP_LOAD_BYTE, RCX, byte);
+	emit_operation(emitter, false, OP_LEA, RCX, based_on(RCX, -FREED_BYTE));
+	emit(emitter, 0xE3, to_the_jump);
+	emit_operation(emitter, false, OP_LEA, RCX, based_on(RCX, FREED_BYTE - GUARD_BYTE));
+	end_long_test(writer);
+}
+
+static void emit_filter_test(const struct test_writer *writer, struct address byte)
+{
+	struct emitter *emitter = writer->emitter;
+
+	begin_long_test(emitter);
+	emit_operation(emitter, false, OP_LEA, RCX, byte);
+	emit(emitter, 0x0F, 0xB7, 0xC9); /* movzx ecx, cx */
+	emit_operation(emitter, false, OP_LOAD_BYTE, RCX,
+	               based_on(RCX, (int32_t)(uintptr_t)overwritten_filter));
+	end_long_test(writer);
+}
+
+/* For an access whose bytes are not known from its operand alone, and may not all be readable. */
+static void emit_call_to_gate(const struct test_writer *writer)
+{
+	struct test_stub *test = new_stub(writer);
+
+	emit_transfer(writer->emitter, OP_JUMP, &test->stub);
+	finish_stub(writer, test);
+}
+
+static void emit_tests_of(const struct test_writer *writer, bool flags_are_live)
+{
+	void (*emit_test)(const struct test_writer *, struct address) =
+		flags_are_live ? emit_long_test : emit_short_test;
+	const struct access *access = writer->access;
+	struct address last = access->address;
+
+	if (access->kind != ACCESS_PLAIN ||
+	    __builtin_add_overflow(last.displacement, access->size - 1, &last.displacement)) {
+		emit_call_to_gate(writer);
+		return;
+	}
+	/* A vector is seldom aligned, and so may begin before a block and end inside it. */
+	if (access->size >= SMALLEST_VECTOR)
+		emit_test(writer, access->address);
+	emit_test(writer, last);
+	if (overwritten_filter)
+		emit_filter_test(writer, last);
+}
+
+void emit_tests(struct emitter *emitter, const struct instruction *instruction, bool flags_are_live)
+{
+
+	for (size_t i = 0; i < instruction->access_count; i++)
+		emit_tests_of(&(struct test_writer){ emitter, &instruction->accesses[i] },
+		              flags_are_live);
+	emit_position(emitter, STATE_BODY);
+}

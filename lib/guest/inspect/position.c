@@ -1,0 +1,95 @@
+#include "guest/inspect/position.h"
+
+#include "guest/access/x86_64/program_state.h"
+#include "guest/core/thread.h"
+#include "guest/unwind/registers.h"
+#include "shared/system/glibc.h"
+
+/* libc's thin wrappers of these keep nothing in scratch registers or in the red zone. */
+static bool waits_in_libc(const struct system_call *call, uintptr_t pc)
+{
+	static const long waits[] = { SYS_pause,
+		                      SYS_read,
+		                      SYS_poll,
+		                      SYS_ppoll,
+		                      SYS_pselect6,
+		                      SYS_epoll_wait,
+		                      SYS_epoll_pwait,
+		                      SYS_accept,
+		                      SYS_accept4,
+		                      SYS_recvfrom,
+		                      SYS_recvmsg,
+		                      SYS_wait4,
+		                      SYS_clock_nanosleep,
+		                      SYS_rt_sigsuspend,
+		                      SYS_rt_sigtimedwait,
+		                      SYS_kill };
+
+	bool waits_there = false;
+
+	for (size_t i = 0; i < COUNT_OF(waits); i++)
+		waits_there |= call->number == waits[i];
+	return waits_there && range_holds(glibc_object().range, pc);
+}
+
+struct thread_position position_at_signal(const ucontext_t *interrupted)
+{
+	ucontext_t original = { .uc_stack = interrupted->uc_stack,
+		                .uc_mcontext = interrupted->uc_mcontext };
+	const ucontext_t *context = &original;
+
+	program_state_recover(&original.uc_mcontext);
+	uintptr_t sp = cpu_interrupted(context).sp;
+	struct thread_position position = {
+		.tid = (int)kernel_call(SYS_gettid),
+		.descriptor = cpu_thread_pointer(),
+		.sp = sp - RED_ZONE,
+		.site = cpu_interrupted(context),
+		.on_signal_stack =
+			sp - (uintptr_t)context->uc_stack.ss_sp < context->uc_stack.ss_size,
+	};
+	struct system_call call;
+
+	position.site.pc++;
+	cpu_saved_words(context, position.registers);
+	/*
+	 * Vector registers are roots, since memmove may hold the only copy of a pointer in them. In
+	 * a system call they hold only stale values.
+	 */
+	if (cpu_interrupted_call(interrupted, &call) == CALL_NONE)
+		position.vectors =
+			(struct range){ cpu_vectors_start(context), cpu_vectors_end(context) };
+	if (waits_in_libc(&call, position.site.pc)) {
+		cpu_forget_scratch(position.registers);
+		position.sp = sp;
+	}
+	return position;
+}
+
+void position_after(uintptr_t function, struct thread_position *position)
+{
+	stack_t signal_stack = { 0 };
+
+	*position = (struct thread_position){ .tid = (int)kernel_call(SYS_gettid),
+		                              .descriptor = cpu_thread_pointer() };
+	/* The function's own frames lie over dead ones, whose pointers would hide leaks. */
+	cpu_capture(position->registers);
+	unwind_to_caller_of(function, position->registers);
+	kernel_call(SYS_sigaltstack, 0, &signal_stack);
+	position->sp = position->registers[REGISTER_SP];
+	position->site = (struct call_site){ position->registers[REGISTER_PC], position->sp,
+		                             position->registers[REGISTER_FP] };
+	position->on_signal_stack = signal_stack.ss_flags & SS_ONSTACK;
+}
+
+bool position_is_stoppable(void)
+{
+	return !own_thread || !own_thread->is_in_system_realloc;
+}
+
+bool position_if_stoppable(const ucontext_t *context, struct thread_position *position)
+{
+	if (position_is_stoppable())
+		*position = position_at_signal(context);
+	return position_is_stoppable();
+}
