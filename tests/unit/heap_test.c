@@ -3,6 +3,7 @@
 #include "support/shell.h"
 
 #include "shared/heap/bounds.h"
+#include "shared/heap/fast_path.h"
 #include "shared/heap/heap.h"
 #include "shared/heap/stray.h"
 
@@ -322,6 +323,30 @@ static void a_stray_access_meets_a_guard_and_is_blamed_on_its_block(void **state
 	}
 }
 
+static void every_byte_of_a_small_slot_is_checked(void **state)
+{
+	(void)state;
+	for (size_t size = 0; size <= LARGEST_SMALL_BLOCK; size += size < 300 ? 1 : 33) {
+		uint8_t *start = allocate(cache, size, 0, GUARD_BYTES);
+		struct slot_ref ref = heap_prefetch_free(start);
+		struct small_block block = small_block_at(ref.span, ref.header, start);
+		int64_t end = (int64_t)ref.span->slot_size - SMALL_FRONT_GUARD;
+
+		for (int64_t at = -SMALL_FRONT_GUARD; at < end; at++) {
+			start[at] ^= 1;
+			assert_int_equal(small_guards_are_intact(block), (size_t)at < size);
+			start[at] ^= 1;
+		}
+		release(cache, start, CALL_FREE);
+		assert_true(small_fill_is_intact(block));
+		for (int64_t at = -SMALL_FRONT_GUARD; at < end; at++) {
+			start[at] ^= 1;
+			assert_false(small_fill_is_intact(block));
+			start[at] ^= 1;
+		}
+	}
+}
+
 static void write_as_reported(uint8_t *start, size_t size)
 {
 	heap_expect_access((struct range){ (uintptr_t)start, (uintptr_t)start + size }, true);
@@ -421,6 +446,7 @@ int main(void)
 		cmocka_unit_test(bounds_agree_with_a_model),
 		cmocka_unit_test(the_quarantine_holds_the_same_bytes_whoever_frees_them),
 		cmocka_unit_test(blocks_are_aligned_filled_guarded_and_disjoint),
+		cmocka_unit_test(every_byte_of_a_small_slot_is_checked),
 		cmocka_unit_test(each_fault_is_reported_once_and_exactly),
 		cmocka_unit_test(a_write_after_free_is_found_when_the_slot_is_reused),
 		cmocka_unit_test(huge_blocks_keep_their_bytes_and_inherit_none),

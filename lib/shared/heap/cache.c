@@ -63,6 +63,16 @@ static size_t slot_size_of(unsigned size_class)
 	return (size_t)(9 + step % 8) << (7 + step / 8);
 }
 
+/* The offset of the last 16 bytes of the biggest block that fits a small slot with its gap. */
+static uint32_t last_vector_in(size_t slot_size)
+{
+	size_t size = slot_size - MIN_GAP;
+
+	while (size + gap_after(size) > slot_size)
+		size -= 16;
+	return (uint32_t)size - 16;
+}
+
 static size_t span_size_for(size_t slot_size)
 {
 	size_t slots = slot_size > LARGEST_SHARED ? 1 : SLOTS_PER_BIG_SPAN;
@@ -296,6 +306,7 @@ static struct span *new_span(struct heap_cache *cache, unsigned size_class)
 	span->outbox = cache->outbox_index;
 	span->size_class = (uint8_t)size_class;
 	span->is_small = size_class < SMALL_CLASSES;
+	span->last_vector = span->is_small ? last_vector_in(slot_size) : 0;
 	slow_unlock();
 	return span;
 }

@@ -5,6 +5,8 @@
 
 enum {
 	LARGEST_SMALL = 1024, /* up to here the classes are 16 bytes apart; then 8 per doubling */
+	LARGEST_WITH_MIN_GAP = 48,
+	LARGEST_WITH_DOUBLE_GAP = 256,
 	LARGEST_SMALL_BLOCK = LARGEST_SMALL - 4 * MIN_GAP,
 	LARGEST_SHARED = 128 << 10, /* a bigger slot has a span to itself */
 	LARGEST_SLOT = 4 << 20,
@@ -62,6 +64,7 @@ struct heap_cache {
 struct heap_settings {
 	_Atomic uint32_t cache_count;
 	uint8_t fill;
+	uint8_t small_classes[LARGEST_SMALL_BLOCK / 16 + 1]; /* by size, in units of 16 bytes */
 };
 
 extern struct heap_settings heap_settings;
@@ -76,7 +79,8 @@ struct heap_cache *heap_cache_create(void);
 static ALWAYS_INLINE size_t gap_after(size_t size)
 {
 	if (likely(size <= LARGEST_SMALL_BLOCK))
-		return (size_t)MIN_GAP << ((size > 48) + (size > 256));
+		return (size_t)MIN_GAP
+		       << ((size > LARGEST_WITH_MIN_GAP) + (size > LARGEST_WITH_DOUBLE_GAP));
 	return MIN(MAX(size / 8, (size_t)2 * LARGE_FRONT_GUARD), (size_t)MAX_GUARD / 2);
 }
 
@@ -88,6 +92,15 @@ static ALWAYS_INLINE unsigned class_of(size_t bytes)
 	unsigned top_bit = 63 - (unsigned)__builtin_clzll(bytes - 1);
 
 	return SMALL_CLASSES + (top_bit - 10) * 8 + (unsigned)((bytes - 1) >> (top_bit - 3) & 7);
+}
+
+/* For a block of up to LARGEST_SMALL_BLOCK, with its gap. */
+static ALWAYS_INLINE unsigned class_of_small(size_t size)
+{
+	unsigned size_class = heap_settings.small_classes[(size + 15) / 16];
+
+	invariant(size_class == class_of(size + gap_after(size)));
+	return size_class;
 }
 
 /* Takes the next free slots of that size class into `ready`. False without memory. */

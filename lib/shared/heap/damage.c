@@ -246,13 +246,15 @@ bool damage_check(struct span *span, uint32_t slot, enum error_moment moment, ui
 static bool is_plainly_intact(const struct span *span, uint32_t slot)
 {
 	const struct header *header = &span->headers[slot];
-	size_t size = span->slot_size - header->slack;
+	struct small_block block = small_block_at(span, header, slot_start(span, slot));
 
 	if (!span->is_small || header->is.alignment_log2)
 		return false;
-	return state_of(header) == STATE_LIVE
-	               ? small_guards_are_intact(slot_start(span, slot), span->slot_size, size)
-	               : small_fill_is_intact(slot_start(span, slot), span->slot_size, size);
+	/* A block that another thread is replacing may have been read in part. */
+	if (block.size - block.last > sizeof(vector))
+		return false;
+	return state_of(header) == STATE_LIVE ? small_guards_are_intact(block)
+	                                      : small_fill_is_intact(block);
 }
 
 size_t damage_check_span(struct span *span, enum error_moment moment, uint32_t stack)

@@ -71,16 +71,13 @@ static ALWAYS_INLINE void prefetch_next_slot(const struct ready_slots *ready, si
 }
 
 /* Whether all guard bytes are in place, and the freed bytes of the slot's last block untouched. */
-static ALWAYS_INLINE bool is_fit_for_reuse(const struct header *header, const char *start,
-                                           size_t slot_size, size_t size)
+static ALWAYS_INLINE bool is_fit_for_reuse(const struct span *span, const struct header *header,
+                                           char *start)
 {
 	if (state_of(header) == STATE_UNUSED)
-		return rest_is_intact(start, slot_size, size, splat(0));
-	if (unlikely(header->is.alignment_log2))
-		return false;
-	/* Blocks of one class end in the same vector, so the guards beyond it need no writing. */
-	invariant(last_vector(slot_size - header->slack) == last_vector(size));
-	return small_fill_is_intact(start, slot_size, slot_size - header->slack);
+		return rest_is_intact(small_block_at(span, header, start), splat(0));
+	return likely(!header->is.alignment_log2) &&
+	       small_fill_is_intact(small_block_at(span, header, start));
 }
 
 static ALWAYS_INLINE void *heap_allocate_fast(struct heap_cache *cache,
@@ -89,7 +86,7 @@ static ALWAYS_INLINE void *heap_allocate_fast(struct heap_cache *cache,
 	if (unlikely(request->size > LARGEST_SMALL_BLOCK ||
 	             request->alignment_log2 > MIN_ALIGNMENT_LOG2 || request->guard != GUARD_BYTES))
 		return NULL;
-	unsigned size_class = class_of(request->size + gap_after(request->size));
+	unsigned size_class = class_of_small(request->size);
 	struct ready_slots *ready = &cache->ready[size_class];
 
 	if (unlikely(!ready->bits))
@@ -99,13 +96,15 @@ static ALWAYS_INLINE void *heap_allocate_fast(struct heap_cache *cache,
 	char *start = ready->span->first + (slot - 1) * slot_size;
 	struct header *headers = ready->span->headers;
 
-	if (unlikely(!is_fit_for_reuse(&headers[slot], start, slot_size, request->size)))
+	if (unlikely(!is_fit_for_reuse(ready->span, &headers[slot], start)))
 		return NULL;
 	take_slot(ready);
 	prefetch_next_slot(ready, slot_size);
 	atomic_store_explicit(&cache->last_request, request->request, memory_order_release);
 	write_header(headers, slot, request, slot_size - request->size, 0);
-	small_fill(start, request->size, fill_for(request));
+	/* Blocks of one class end in the same vector, so the guards beyond it need no writing. */
+	small_fill((struct small_block){ start, ready->span->last_vector, request->size },
+	           fill_for(request));
 	set_state(&headers[slot], STATE_LIVE);
 	return start;
 }
@@ -149,8 +148,7 @@ static ALWAYS_INLINE bool heap_begin_free_fast(struct slot_ref ref, void *pointe
 
 	if (unlikely(!ref.span || state_of(header) != STATE_LIVE || header->is.alignment_log2 ||
 	             call_family(header->is.call) != call_family(call) ||
-	             !small_guards_are_intact(pointer, ref.span->slot_size,
-	                                      ref.span->slot_size - header->slack) ||
+	             !small_guards_are_intact(small_block_at(ref.span, header, pointer)) ||
 	             !claim(header)))
 		return false;
 	header->free_stack = stack;
@@ -171,10 +169,10 @@ static ALWAYS_INLINE void enter_quarantine(struct heap_cache *cache, struct slot
 static ALWAYS_INLINE void heap_finish_free_fast(struct heap_cache *cache, struct slot_ref ref,
                                                 void *pointer)
 {
-	size_t size = ref.span->slot_size - ref.header->slack;
+	struct small_block block = small_block_at(ref.span, ref.header, pointer);
 
-	small_fill(pointer, size, FREED_BYTE);
-	enter_quarantine(cache, ref, (uint32_t)MAX(size, (size_t)LEAST_WEIGHT));
+	small_fill(block, FREED_BYTE);
+	enter_quarantine(cache, ref, (uint32_t)MAX(block.size, (size_t)LEAST_WEIGHT));
 }
 
 /*

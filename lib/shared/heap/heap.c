@@ -18,6 +18,8 @@ static _Atomic uint64_t big_bytes;
 void heap_start(const struct heap_options *options, heap_error_handler *handler)
 {
 	quarantine_start(options->quarantine_bytes);
+	for (size_t size = 0; size <= LARGEST_SMALL_BLOCK; size += 16)
+		heap_settings.small_classes[size / 16] = (uint8_t)class_of(size + gap_after(size));
 	heap_settings.fill = options->fill;
 	damage_set_handler(handler);
 }

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "shared/heap/span.h"
+#include "shared/heap/cache.h"
 
 #include <string.h>
 
@@ -18,7 +18,7 @@ typedef uint64_t guard_word __attribute__((may_alias));
 static_assert(sizeof(guard_word) == SMALL_FRONT_GUARD, "one load covers the front guard");
 
 enum {
-	LOOPED_BYTES = 288 /* beyond this, libc's wider vectors win */
+	LOOPED_BYTES = 256 /* beyond this, libc's wider vectors win */
 };
 
 #define REPEATED(byte) ((uint8_t)(byte) * (uint64_t)0x0101010101010101)
@@ -38,74 +38,87 @@ static ALWAYS_INLINE vector splat(uint8_t byte)
 	return (vector){ REPEATED(byte), REPEATED(byte) };
 }
 
-static ALWAYS_INLINE size_t last_vector(size_t size)
+/* Where a small block's parts lie. Only its size differs from the others of its span. */
+struct small_block {
+	char *start;
+	size_t last; /* the offset of its last vector */
+	size_t size;
+};
+
+static ALWAYS_INLINE struct small_block small_block_at(const struct span *span,
+                                                       const struct header *header, void *start)
 {
-	return ROUND_DOWN(size - (size != 0), sizeof(vector));
+	return (struct small_block){ start, span->last_vector, span->slot_size - header->slack };
 }
 
 /* For the last vector: all ones where the rear guard is. */
-static ALWAYS_INLINE vector guard_mask(size_t size)
+static ALWAYS_INLINE vector guard_mask(struct small_block block)
 {
 	static const uint64_t masks[4] = { 0, 0, UINT64_MAX, UINT64_MAX };
 
-	return *vector_at((const char *)masks + sizeof(vector) - (size - last_vector(size)));
+	invariant(block.size - block.last <= sizeof(vector));
+	return *vector_at((const char *)masks + sizeof(vector) - (block.size - block.last));
 }
 
-static ALWAYS_INLINE vector last_vector_of(size_t size, uint8_t byte)
+static ALWAYS_INLINE vector last_vector_of(struct small_block block, uint8_t byte)
 {
-	return splat(byte) ^ (splat(byte ^ GUARD_BYTE) & guard_mask(size));
+	return splat(byte) ^ (splat(byte ^ GUARD_BYTE) & guard_mask(block));
 }
 
 /* Whether the guards outside the last vector are intact, and no bit is set in `wrong`. */
-static ALWAYS_INLINE bool rest_is_intact(const char *start, size_t slot_size, size_t size,
-                                         vector wrong)
+static ALWAYS_INLINE bool rest_is_intact(struct small_block block, vector wrong)
 {
-	const char *rear = start + last_vector(size) + sizeof(vector);
+	const char *rear = block.start + block.last + sizeof(vector);
+	const vector *beyond = vector_at(rear + sizeof(guard_word));
+	vector guard = splat(GUARD_BYTE);
 
-	for (const char *at = rear + sizeof(guard_word); at < start + slot_size - SMALL_FRONT_GUARD;
-	     at += sizeof(vector))
-		wrong |= *vector_at(at) ^ splat(GUARD_BYTE);
-	return !(wrong[0] | wrong[1] |
-	         (*word_at(start - SMALL_FRONT_GUARD) ^ REPEATED(GUARD_BYTE)) |
-	         (*word_at(rear) ^ REPEATED(GUARD_BYTE)));
+	wrong |= (vector){ *word_at(block.start - SMALL_FRONT_GUARD), *word_at(rear) } ^ guard;
+	if (block.last >= LARGEST_WITH_MIN_GAP) {
+		wrong |= beyond[0] ^ guard;
+		if (block.last >= LARGEST_WITH_DOUBLE_GAP)
+			wrong |= (beyond[1] ^ guard) | (beyond[2] ^ guard);
+	}
+	return !(wrong[0] | wrong[1]);
 }
 
-static ALWAYS_INLINE bool small_guards_are_intact(const char *start, size_t slot_size, size_t size)
+static ALWAYS_INLINE bool small_guards_are_intact(struct small_block block)
 {
-	return rest_is_intact(start, slot_size, size,
-	                      (*vector_at(start + last_vector(size)) ^ splat(GUARD_BYTE)) &
-	                              guard_mask(size));
+	return rest_is_intact(block, (*vector_at(block.start + block.last) ^ splat(GUARD_BYTE)) &
+	                                     guard_mask(block));
 }
 
 /* For a freed block: its bytes and its guards. */
-static ALWAYS_INLINE bool small_fill_is_intact(const char *start, size_t slot_size, size_t size)
+static ALWAYS_INLINE bool small_fill_is_intact(struct small_block block)
 {
-	const char *last = start + last_vector(size);
-	vector wrong = *vector_at(last) ^ last_vector_of(size, FREED_BYTE);
+	const char *last = block.start + block.last;
+	vector wrong = *vector_at(last) ^ last_vector_of(block, FREED_BYTE);
 
-	if (size <= LOOPED_BYTES) {
-		for (const char *at = start; at < last; at += sizeof(vector))
-			wrong |= *vector_at(at) ^ splat(FREED_BYTE);
-	} else if ((uint8_t)*last != FREED_BYTE ||
-	           memcmp(start, start + 1, last_vector(size)) != 0) {
-		return false;
-	}
-	return rest_is_intact(start, slot_size, size, wrong);
+	if (block.last >= LOOPED_BYTES)
+		return rest_is_intact(block, wrong) &&
+		       memcmp(block.start, block.start + 1, block.last) == 0;
+	if (block.last)
+		wrong |= *vector_at(block.start) ^ splat(FREED_BYTE);
+	for (const char *at = last; at > block.start + sizeof(vector); at -= 2 * sizeof(vector))
+		wrong |= (vector_at(at)[-1] ^ splat(FREED_BYTE)) |
+		         (vector_at(at)[-2] ^ splat(FREED_BYTE));
+	return rest_is_intact(block, wrong);
 }
 
 /* Up to the end of the last vector. */
-static ALWAYS_INLINE void small_fill(char *start, size_t size, uint8_t byte)
+static ALWAYS_INLINE void small_fill(struct small_block block, uint8_t byte)
 {
-	char *last = start + last_vector(size);
+	char *last = block.start + block.last;
+	vector mixed = last_vector_of(block, byte);
 
-	if (size > LOOPED_BYTES) {
-		memset(start, byte, last_vector(size));
-	} else {
-		for (char *at = start; at < last; at += 2 * sizeof(vector)) {
-			*vector_at(at) = splat(byte);
-			*vector_at(at + sizeof(vector)) = splat(byte);
-			__asm__("" : "+r"(at)); /* or the compiler makes a call of this loop */
-		}
+	if (block.last >= LOOPED_BYTES) {
+		*vector_at(last) = mixed;
+		memset(block.start, byte, block.last);
+		return;
 	}
-	*vector_at(last) = last_vector_of(size, byte);
+	for (char *at = block.start; at < last; at += 2 * sizeof(vector)) {
+		*vector_at(at) = splat(byte);
+		*vector_at(at + sizeof(vector)) = splat(byte);
+		__asm__("" : "+r"(at)); /* or the compiler makes a call of this loop */
+	}
+	*vector_at(last) = mixed;
 }

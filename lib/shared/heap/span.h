@@ -96,6 +96,7 @@ struct span {
 	struct header *headers; /* by slot, from 1 */
 	struct heap_cache *owner;
 	uint32_t slot_count;
+	uint32_t last_vector; /* of each block in a small slot; see small_fill.h */
 	uint8_t kind, size_class, outbox;
 	bool is_small; /* small slots that a block nearly fills */
 
