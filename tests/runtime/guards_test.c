@@ -183,9 +183,10 @@ static void mprotect_serves_where_there_are_no_guard_regions(void **state)
 	(void)state;
 	build_with_old_kernel("classic_bugs.c");
 	for (const struct bug *bug = bugs; bug < bugs + COUNT_OF(bugs); bug++)
-		assert_caught_in_the_act(
-			finding_of(bug->kind, OLD_KERNEL "heaptrace record %s ./app %s 48 9",
-		                   bug->reach == WRITES_BEFORE ? "--watch=1" : "", bug->name));
+		assert_caught_in_the_act(finding_of(
+			bug->kind, OLD_KERNEL "heaptrace record %s ./app %s 48 9",
+			bug->reach == WRITES_BEFORE ? "--guard=page-before" : "--guard=page",
+			bug->name));
 }
 
 static void guard_styles_catch_what_they_promise(void **state)
@@ -210,7 +211,8 @@ static void running_out_of_mappings_falls_back_to_guard_bytes(void **state)
 	for (size_t i = 0; i < COUNT_OF(kernels); i++) {
 		finding_of("overflow", "%sheaptrace record --guard=page ./app many_blocks 32",
 		           kernels[i]);
-		finding_of("overflow", "%sheaptrace record ./app no_mappings_left 32", kernels[i]);
+		finding_of("overflow", "%sheaptrace record --guard=page ./app no_mappings_left 32",
+		           kernels[i]);
 	}
 }
 
@@ -224,6 +226,7 @@ static void vectorised_functions_raise_no_alarm(void **state)
 	for (size_t i = 0; i < COUNT_OF(masked_features); i++)
 		run_expecting(0,
 		              "export GLIBC_TUNABLES=glibc.cpu.hwcaps=%s; heaptrace check ./app && "
+		              "heaptrace check --guard=page ./app && "
 		              "heaptrace check --guard=page-before ./app",
 		              masked_features[i]);
 }
@@ -282,7 +285,7 @@ static void a_forked_child_counts_only_its_own_page_guards(void **state)
 {
 	(void)state;
 	run_expecting(0, "g++ -g -w -pthread \"$SOURCE_DIR/traces/workers.cpp\" -o app && "
-	                 "heaptrace record ./app");
+	                 "heaptrace record --guard=page ./app");
 	struct json_object *report = json_from(1, "heaptrace report --json");
 
 	assert_int_equal(json_number(report, "/processes/1/summary/allocations"), 1);

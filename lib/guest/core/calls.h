@@ -90,7 +90,7 @@ static ALWAYS_INLINE bool prepare_request(struct thread *thread, struct call_sit
 	/* The loader keeps its blocks, such as a thread's TLS, where no scan can follow. */
 	request->type = is_in_loader(site) || policy_leak_checks_off ? BLOCK_IGNORE : BLOCK_NORMAL;
 	if (likely(request->request < thread->next_slow_request &&
-	           unwound.seen > GUARDED_PER_STACK))
+	           unwound.seen > SLOW_REQUESTS_PER_STACK))
 		return true;
 	struct heap_request *copy = COPY_OF(request);
 	bool allowed = policy_decide(thread, copy, unwound.seen);

@@ -8,20 +8,6 @@
 #include "guest/loader/linking.h"
 
 #include <sys/param.h>
-#include <sys/resource.h>
-
-enum {
-
-	GUARDED_FIRST = 2048,
-	GUARDED_FOR_STACKS = 1024,
-	/* A guarded block's pages are always fresh, so a big one counts as several. */
-	BYTES_PER_SHARE = 64 << 10,
-	HIGHEST_PRICE = 128,
-	/* A block that outlives this many requests may be in heavy use, and must not be slow. */
-	ADJACENT_GUARD_AGE = 1 << 13,
-	/* A guarded block takes 64 KiB of address space; guards get an eighth of any limit. */
-	ADDRESS_SPACE_PER_GUARD = 8 * (64 << 10)
-};
 
 THREAD_LOCAL unsigned policy_leak_checks_off;
 
@@ -29,7 +15,6 @@ struct range policy_slow_free_callers;
 
 static _Atomic uint64_t last_checkpoint, changes;
 static _Atomic bool sees_every_call;
-static _Atomic int64_t first_budget, stack_budget;
 
 void policy_reconsider(void)
 {
@@ -62,39 +47,15 @@ uint64_t policy_checkpoint(const struct thread *thread)
 
 void policy_start(void)
 {
-	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
-
 	policy_slow_free_callers = linking.loader;
 	if (settings.is_debug && settings.options.check_every)
 		policy_see_every_call();
-	if (!settings.is_debug || settings.options.guard != GUARD_AUTO)
-		return;
-	kernel_call(SYS_getrlimit, RLIMIT_AS, &limit);
-	int64_t affordable = (int64_t)(limit.rlim_cur / ADDRESS_SPACE_PER_GUARD);
-
-	first_budget = MIN(affordable / 3 * 2, GUARDED_FIRST);
-	stack_budget = MIN(affordable / 3, GUARDED_FOR_STACKS);
 }
 
-static bool spend(_Atomic int64_t *budget, uint64_t size)
+static enum guard_style usual_guard(void)
 {
-	int64_t price = (int64_t)MIN(1 + size / BYTES_PER_SHARE, (uint64_t)HIGHEST_PRICE);
-
-	return *budget > 0 && atomic_fetch_sub(budget, price) > 0;
-}
-
-static enum guard_style choose_guard(uint64_t request, uint64_t size, uint32_t stack_seen)
-{
-	if (!settings.is_debug)
-		return GUARD_BYTES;
-	if (request == settings.options.watch)
-		return GUARD_WATCH;
-	if (settings.options.guard != GUARD_AUTO)
-		return settings.options.guard;
-	return spend(&first_budget, size) ||
-	                       (stack_seen <= GUARDED_PER_STACK && spend(&stack_budget, size))
-	               ? GUARD_PAGE
-	               : GUARD_BYTES;
+	return settings.is_debug && settings.options.guard != GUARD_AUTO ? settings.options.guard
+	                                                                 : GUARD_BYTES;
 }
 
 static uint64_t next_slow_request(const struct thread *thread)
@@ -103,8 +64,7 @@ static uint64_t next_slow_request(const struct thread *thread)
 	const uint64_t named[] = { options->break_at, options->fail_at, options->watch };
 	uint64_t next = thread->requests_end;
 
-	if (first_budget > 0 || sees_every_call ||
-	    (settings.is_debug && options->guard != GUARD_AUTO && options->guard != GUARD_BYTES))
+	if (sees_every_call || usual_guard() != GUARD_BYTES)
 		return 0;
 	for (size_t i = 0; i < COUNT_OF(named); i++)
 		if (named[i] >= thread->next_request)
@@ -114,14 +74,8 @@ static uint64_t next_slow_request(const struct thread *thread)
 
 static uint64_t next_number(struct thread *thread)
 {
-	if (thread->next_request == thread->requests_end ||
-	    thread->next_request <= last_checkpoint) {
+	if (thread->next_request == thread->requests_end || thread->next_request <= last_checkpoint)
 		thread_take_requests(thread);
-
-		if (settings.options.guard == GUARD_AUTO &&
-		    thread->next_request > ADJACENT_GUARD_AGE)
-			heap_move_guards_away(thread->next_request - ADJACENT_GUARD_AGE);
-	}
 	return thread->next_request;
 }
 
@@ -135,7 +89,7 @@ bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t
 
 	/* The program's hook may have allocated. */
 	request->request = next_number(thread);
-	request->guard = (uint8_t)choose_guard(request->request, request->size, stack_seen);
+	request->guard = request->request == settings.options.watch ? GUARD_WATCH : usual_guard();
 	thread->next_slow_request = next_slow_request(thread);
 	atomic_thread_fence(memory_order_seq_cst);
 	if (changes != changes_seen)
@@ -143,7 +97,7 @@ bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t
 	if (request->request == settings.options.break_at)
 		breakpoint_at_request(request);
 	return allowed && request->request != settings.options.fail_at &&
-	       !(settings.options.fail_stack && stack_seen <= GUARDED_PER_STACK &&
+	       !(settings.options.fail_stack && stack_seen <= SLOW_REQUESTS_PER_STACK &&
 	         fault_injection_matches(request->stack));
 }
 

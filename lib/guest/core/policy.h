@@ -7,8 +7,8 @@
 #include "guest/core/thread.h"
 
 enum {
-	/* So many of the first blocks from each stack get a page guard, while the budget lasts. */
-	GUARDED_PER_STACK = 2
+	/* The first requests from each stack take the slow path, where --fail-stack sees them. */
+	SLOW_REQUESTS_PER_STACK = 2
 };
 
 /* While this is above 0, the thread's new blocks are never leaks. */

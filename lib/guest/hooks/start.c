@@ -20,7 +20,6 @@
 #include "guest/loader/originals.h"
 #include "guest/signals/mask.h"
 #include "guest/signals/signals.h"
-#include "guest/signals/watching.h"
 
 #include <errno.h>
 #include <sys/auxv.h>
@@ -45,9 +44,6 @@ static bool take_settings(char **environment)
 	if (!linking.has_library)
 		return recording.session;
 	settings.is_debug = true;
-	/* The API's answers must not depend on which blocks happened to get a page guard. */
-	if (settings.options.guard == GUARD_AUTO)
-		settings.options.guard = GUARD_BYTES;
 	return true;
 }
 
@@ -73,7 +69,6 @@ static void activate(void)
 	heap_start(&settings.options, errors_report);
 	unwind_start(&stack_log_listener);
 	policy_start();
-	watching_start();
 	if (!thread_start()) {
 		settings.is_debug = false;
 		return;

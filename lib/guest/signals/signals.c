@@ -8,7 +8,6 @@
 #include "guest/core/thread.h"
 #include "guest/inspect/ending.h"
 #include "guest/loader/originals.h"
-#include "guest/signals/watching.h"
 #include "guest/unwind/registers.h"
 #include "shared/system/raw_signal.h"
 
@@ -80,7 +79,7 @@ static void handle(int number, siginfo_t *info, void *context)
 {
 	struct sigaction action = program_actions[number];
 
-	if (watching_takes(info, context) || is_stray_access(info, context))
+	if (is_stray_access(info, context))
 		return;
 	if (action.sa_handler == SIG_DFL) {
 		take_default_action(number, info, context);
@@ -117,11 +116,13 @@ static bool is_watched(int number)
 
 uint64_t signals_needed(void)
 {
-	if (!settings.is_debug)
-		return 0;
-	if (settings.options.watch)
-		return WATCHING_SIGNALS;
-	return settings.options.guard == GUARD_BYTES ? 0 : SIGNAL_BIT(SIGSEGV);
+	const struct heap_options *options = &settings.options;
+	/* A freed huge block is inaccessible too, but the library takes no signal for that alone.
+	 */
+	bool may_fault = recording.session || options->watch || options->guard == GUARD_PAGE ||
+	                 options->guard == GUARD_PAGE_BEFORE;
+
+	return settings.is_debug && may_fault ? SIGNAL_BIT(SIGSEGV) : 0;
 }
 
 void signals_adopt(int number)
@@ -135,7 +136,7 @@ void signals_adopt(int number)
 	bool is_default = action.sa_handler == SIG_DFL;
 
 	if (!is_default && number != SIGSEGV && number != SIGABRT &&
-	    !(signals_needed() & SIGNAL_BIT(number)) && !(action.sa_flags & SA_RESETHAND))
+	    !(action.sa_flags & SA_RESETHAND))
 		return;
 	program_actions[number] = action;
 	if (is_default) {

@@ -8,11 +8,11 @@
 #include <stdint.h>
 
 enum guard_style {
-	GUARD_AUTO,        /* page guards within a budget, guard bytes for the rest */
+	GUARD_AUTO,        /* the default, which is guard bytes */
 	GUARD_BYTES,       /* no page guards */
 	GUARD_PAGE,        /* an inaccessible page after each block */
 	GUARD_PAGE_BEFORE, /* an inaccessible page before each block */
-	GUARD_WATCH        /* for one block: every write near it is caught as it happens */
+	GUARD_WATCH        /* for one block: as GUARD_PAGE, and its memory is never used again */
 };
 
 struct heap_options {

@@ -4,7 +4,6 @@
 #include "shared/heap/fast_path.h"
 #include "shared/heap/huge.h"
 #include "shared/heap/page_guards.h"
-#include "shared/heap/watch.h"
 
 enum {
 	/* Filling commits memory. Past this much in big blocks, only their first page is filled. */
@@ -83,13 +82,8 @@ static void *try_any_block(struct heap_cache *cache, const struct heap_request *
 	size_t bytes = request->size + padding + gap_after(request->size + padding);
 	struct span *span = request->guard == GUARD_BYTES ? NULL : page_guards_create_span(request);
 
-	if (span) {
-		void *guarded = place_block(span, 1, request);
-
-		if (request->guard == GUARD_WATCH)
-			watch_begin(span);
-		return guarded;
-	}
+	if (span)
+		return place_block(span, 1, request);
 	/* Much padding would not fit a header's slack, and so needs a span of its own. */
 	if (padding > UINT16_MAX / 2)
 		bytes = MAX(bytes, (size_t)LARGEST_SHARED + 1);

@@ -2,7 +2,6 @@
 
 #include "shared/heap/damage.h"
 #include "shared/heap/huge.h"
-#include "shared/heap/watch.h"
 #include "shared/system/kernel.h"
 #include "shared/system/slow_lock.h"
 
@@ -10,7 +9,6 @@
 #include <string.h>
 
 enum {
-
 	GUARD_BEFORE = 4 * PAGE_BYTES,
 	GUARD_AFTER = 8 * PAGE_BYTES,
 	FIRST_BATCH_UNITS = 8,
@@ -24,8 +22,8 @@ enum {
 
 static struct span_list freed_spans = TAILQ_HEAD_INITIALIZER(freed_spans);
 static size_t freed_bytes;
-static struct span_list adjacent_guards =
-	TAILQ_HEAD_INITIALIZER(adjacent_guards);               /* oldest first */
+/* Live blocks whose guards may be given up, when mappings run out. */
+static struct span_list revocable = TAILQ_HEAD_INITIALIZER(revocable);
 static struct span_list spare = TAILQ_HEAD_INITIALIZER(spare); /* single units, all guarded */
 static char *batch, *batch_end;
 static size_t batch_units = FIRST_BATCH_UNITS;
@@ -135,10 +133,10 @@ static struct span *closed_span(size_t size)
 	return span;
 }
 
-static void leave_adjacent_guards(struct span *span)
+static void leave_revocable(struct span *span)
 {
 	if (span->list)
-		TAILQ_REMOVE(&adjacent_guards, span, link);
+		TAILQ_REMOVE(&revocable, span, link);
 	span->list = NULL;
 }
 
@@ -148,8 +146,8 @@ static void give_back_mappings(void)
 	struct span *span;
 
 	out_of_mappings = true;
-	while ((span = TAILQ_FIRST(&adjacent_guards))) {
-		leave_adjacent_guards(span);
+	while ((span = TAILQ_FIRST(&revocable))) {
+		leave_revocable(span);
 		span->opened = true;
 		if (span->by_mprotect)
 			open_pages(span, span->start, span->end);
@@ -179,9 +177,10 @@ static struct span *guarded_span(const struct heap_request *request)
 	span_format(span, before ? open : open + open_size - aligned_size,
 	            before ? open_size : aligned_size, 1);
 	span->untouched = true;
+	span->is_watched = request->guard == GUARD_WATCH;
 	if (request->guard == GUARD_PAGE) {
-		span->list = &adjacent_guards;
-		TAILQ_INSERT_TAIL(&adjacent_guards, span, link);
+		span->list = &revocable;
+		TAILQ_INSERT_TAIL(&revocable, span, link);
 	}
 	guarded_count++;
 	return span;
@@ -194,36 +193,6 @@ struct span *page_guards_create_span(const struct heap_request *request)
 
 	slow_unlock();
 	return span;
-}
-
-/* Reading maps the kernel's page of zeroes, which costs no memory but cannot hold guard bytes. */
-static void make_present(struct span *span, char *page)
-{
-	if (span->slot_size - span->size_base >= MIN_GAP) {
-		(void)*(volatile char *)page;
-		return;
-	}
-	memset(page, GUARD_BYTE, PAGE_BYTES);
-	span->slot_size += PAGE_BYTES;
-}
-
-void heap_move_guards_away(uint64_t request)
-{
-	struct span *span;
-
-	if (TAILQ_EMPTY(&adjacent_guards))
-		return;
-	slow_lock();
-	while ((span = TAILQ_FIRST(&adjacent_guards)) &&
-	       state_of(&span->headers[1]) == STATE_LIVE && span->headers[1].is.request < request) {
-		char *page = span->first + span->slot_size;
-
-		leave_adjacent_guards(span);
-		if (!span->opened && open_pages(span, page, page + PAGE_BYTES))
-			make_present(span, page);
-		span->opened = true;
-	}
-	slow_unlock();
 }
 
 void heap_restart_page_guard_count(void)
@@ -245,9 +214,7 @@ void page_guards_protect_freed(struct span *span)
 	bool by_mprotect = span->by_mprotect || span->kind == SPAN_HUGE;
 
 	slow_lock();
-	bool was_watched = watch_end(span);
-
-	leave_adjacent_guards(span);
+	leave_revocable(span);
 	if (span->kind == SPAN_HUGE)
 		huge_save_pages(span);
 	if (out_of_mappings && span->by_mprotect)
@@ -260,7 +227,7 @@ void page_guards_protect_freed(struct span *span)
 	while (freed_bytes >= MAX_FREED_BYTES)
 		release_oldest();
 	/* The watched block's memory is never used again, however late the stray access comes. */
-	if (!was_watched) {
+	if (!span->is_watched) {
 		TAILQ_INSERT_TAIL(&freed_spans, span, link);
 		freed_bytes += span_size(span);
 	}

@@ -30,12 +30,6 @@ bool heap_open_page_guard(const void *address);
 /* The access has been reported, so that its fault, if it has one, is not. */
 void page_guards_expect_fault(struct span *span, struct range access, bool is_write);
 
-/*
- * Moves the page guard of each live GUARD_PAGE block from before that request one page away,
- * leaving guard bytes. libc's masked vector loads are a hundred times slower near an inaccessible
- * page.
- */
-void heap_move_guards_away(uint64_t request);
 /* Whether a buffer begins in or beside a block with page guards, and takes in one of them. */
 bool heap_reaches_page_guard(const void *buffer, size_t size);
 

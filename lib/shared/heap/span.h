@@ -112,6 +112,7 @@ struct span {
 	size_t mapping_size;
 	bool untouched;
 	bool by_mprotect; /* its guards are not the kernel's guard regions */
+	bool is_watched;  /* it keeps its page guards, and is never used again */
 	bool opened;      /* a stray access made us open a guard */
 
 	struct header own_headers[2]; /* enough for a span of one slot */

@@ -262,34 +262,6 @@ static inline bool cpu_relocation_stores_address(const Elf64_Rela *relocation)
 	       (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64);
 }
 
-enum {
-	WIDEST_STORE = 64
-};
-
-/* While set, SIGTRAP follows each instruction of the interrupted code. */
-static inline void cpu_set_stepping(ucontext_t *context, bool is_stepping)
-{
-	const greg_t trap_flag = 0x100;
-	greg_t *flags = &context->uc_mcontext.gregs[REG_EFL];
-
-	*flags = is_stepping ? *flags | trap_flag : *flags & ~trap_flag;
-}
-
-/* These two are for a system call that a filter has turned into SIGSYS. */
-static inline void cpu_syscall_arguments(const ucontext_t *context,
-                                         long words[SYSTEM_CALL_ARGUMENTS])
-{
-	static const uint8_t registers[] = { REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9 };
-
-	for (int i = 0; i < SYSTEM_CALL_ARGUMENTS; i++)
-		words[i] = context->uc_mcontext.gregs[registers[i]];
-}
-
-static inline void cpu_set_syscall_result(ucontext_t *context, long result)
-{
-	context->uc_mcontext.gregs[REG_RAX] = result;
-}
-
 /* A system call that leaves errno alone and that no program can interpose. Gives -errno. */
 static inline long cpu_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

@@ -205,20 +205,14 @@ static void put_label(struct page *page, const char *label)
 	page_put(page, INK_FAINT, "   %-12s ", label);
 }
 
-/* Returns whether any gated process had the debug heap. */
-static bool put_processes(struct page *page, const struct result *result)
+static void put_processes(struct page *page, const struct result *result)
 {
 	size_t helpers = 0;
-	bool has_guards = false;
 
-	for (size_t i = 0; i < result->processes.count; i++) {
-		const struct process_result *process = &result->processes.items[i];
-
-		helpers += !process->gated;
-		has_guards |= process->gated && process->mode == MODE_DEBUG;
-	}
+	for (size_t i = 0; i < result->processes.count; i++)
+		helpers += !result->processes.items[i].gated;
 	if (!result->processes.count)
-		return false;
+		return;
 	const struct process_result *first = &result->processes.items[0];
 	char *command =
 		shell_words((const char *const *)first->command, (size_t)countargv(first->command));
@@ -236,7 +230,6 @@ static bool put_processes(struct page *page, const struct result *result)
 		page_put(page, INK_PLAIN, "; %s not gated", number_phrase(helpers).text);
 	page_end_line(page);
 	free(command);
-	return has_guards;
 }
 
 static void put_summary(struct page *page, const struct result *result)
@@ -244,8 +237,7 @@ static void put_summary(struct page *page, const struct result *result)
 	const struct summary *summary = &result->summary;
 
 	page_heading(page, "Summary");
-	bool has_guards = put_processes(page, result);
-
+	put_processes(page, result);
 	put_label(page, "heap");
 	page_put(page, INK_PLAIN, "%s (%s in all), %s, peak %s",
 	         count_phrase(summary->allocations, "allocation").text,
@@ -267,7 +259,7 @@ static void put_summary(struct page *page, const struct result *result)
 		page_put(page, INK_PLAIN, ", %s suppressed",
 		         count_phrase(summary->suppressed_blocks, "block").text);
 	page_end_line(page);
-	if (!has_guards)
+	if (!summary->page_guarded)
 		return;
 	put_label(page, "page guards");
 	page_put(page, INK_PLAIN, "on %s of %s", number_phrase(summary->page_guarded).text,
