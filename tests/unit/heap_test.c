@@ -309,7 +309,9 @@ static void a_stray_access_meets_a_guard_and_is_blamed_on_its_block(void **state
 			for (int64_t distance = 0; distance < reach; distance++) {
 				expect_stray(blocks[i], (int64_t)size + distance, 1,
 				             ERROR_OVERFLOW);
-				expect_stray(blocks[i], -1 - distance, 1, ERROR_UNDERFLOW);
+				expect_stray(blocks[i], -1 - distance,
+				             distance + 1 < reach ? 1 : (size_t)reach,
+				             ERROR_UNDERFLOW);
 			}
 		}
 		assert_true(all_are(blocks[2] + size, 1024, 0xFD));

@@ -5,8 +5,6 @@
 
 enum {
 	LARGEST_SMALL = 1024, /* up to here the classes are 16 bytes apart; then 8 per doubling */
-	LARGEST_WITH_MIN_GAP = 48,
-	LARGEST_WITH_DOUBLE_GAP = 256,
 	LARGEST_SMALL_BLOCK = LARGEST_SMALL - 4 * MIN_GAP,
 	LARGEST_SHARED = 128 << 10, /* a bigger slot has a span to itself */
 	LARGEST_SLOT = 4 << 20,

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "shared/heap/cache.h"
+#include "shared/heap/span.h"
 
 #include <string.h>
 

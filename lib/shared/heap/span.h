@@ -31,6 +31,8 @@ enum {
 	SMALL_FRONT_GUARD = 8,
 	LARGE_FRONT_GUARD = SPAN_LEAD,
 	MIN_GAP = 16,
+	LARGEST_WITH_MIN_GAP = 48,
+	LARGEST_WITH_DOUBLE_GAP = 256,
 	MAX_GUARD = PAGE_BYTES, /* slack beyond this is neither written nor checked */
 };
 

@@ -64,6 +64,10 @@ static struct slot_ref likelier(struct slot_ref below, struct slot_ref above, st
 		return below;
 	if (is_live(above) && !is_live(below) && before_start <= LIVE_REACH)
 		return above;
+	/* Midway, it is the element before the block if it ends there, else a field of one too
+	 * many. */
+	if (before_start == past_end)
+		return access.end >= bytes_of(above).start ? above : below;
 	if (before_start <= MIN(past_end, (size_t)LIVE_REACH))
 		return above;
 	return before_start * UNDERFLOW_HANDICAP < past_end ? above : below;
