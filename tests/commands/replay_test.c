@@ -96,24 +96,18 @@ static void each_error_is_committed_again(void **state)
 
 static void a_real_program_s_errors_are_caught_again(void **state)
 {
-	static const char *const cases[][2] = {
-		{ "bytes", "double-free invalid-free mismatched-free overflow underflow "
-		           "write-after-free\n" },
-		{ "page", "double-free invalid-free mismatched-free overflow read-after-free "
-		          "underflow write-after-free\n" },
-		{ "page-before", "double-free invalid-free mismatched-free overflow "
-		                 "read-after-free underflow write-after-free\n" },
-	};
+	static const char *const guards[] = { "bytes", "page", "page-before" };
 
 	(void)state;
 	build_program("commits_every_error.cpp", "");
-	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		run_expecting(0, "heaptrace record --guard=%s ./app", cases[i][0]);
+	for (size_t i = 0; i < COUNT_OF(guards); i++) {
+		run_expecting(0, "heaptrace record --guard=%s ./app", guards[i]);
 		run_expecting(1, "heaptrace replay --json >debug.json");
 		assert_string_equal(
 			output_of("jq -r '[.findings[] | select(.noticed) | .kind] | unique''| "
 		                  "join(\" \")' debug.json"),
-			cases[i][1]);
+			"double-free invalid-free mismatched-free overflow read-after-free "
+			"underflow write-after-free\n");
 		run_expecting(0,
 		              "jq -e 'all(.findings[]; .noticed or .kind == \"leak\")' debug.json");
 		run_expecting(1, "heaptrace replay --json --mode=release >release.json");
