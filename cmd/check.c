@@ -3,6 +3,7 @@
 #include "cli/record_options.h"
 #include "commands.h"
 #include "host/load/inputs.h"
+#include "host/report/wording.h"
 #include "host/util/shell_words.h"
 
 #include <errno.h>
@@ -53,9 +54,18 @@ static char *create_trace(const char *program)
 	return NULL;
 }
 
+static void name_unchecked(const struct result *result)
+{
+	char *unchecked = describe_unchecked(result, false);
+
+	if (unchecked)
+		cli_message("passed; not checked: %s", unchecked);
+	free(unchecked);
+}
+
 /*
- * Adds the text report on stderr, unless another format goes there. A pass prints nothing unless a
- * format was asked for, or part of the baseline was fixed.
+ * Adds the text report on stderr, unless another format goes there. A pass prints only what it did
+ * not check, unless a format was asked for, or part of the baseline was fixed.
  */
 static bool write_reports(struct check *check, const struct result *result, bool format_was_named)
 {
@@ -66,10 +76,14 @@ static bool write_reports(struct check *check, const struct result *result, bool
 	for (size_t i = 0; i < outputs->list.count; i++)
 		stderr_is_unused &= outputs->list.items[i].path != NULL;
 	if (!format_was_named && !needs_attention && !outputs->style.shows_all &&
-	    !outputs->style.top)
+	    !outputs->style.top) {
+		name_unchecked(result);
 		return true;
+	}
 	if (stderr_is_unused && needs_attention)
 		array_push(&outputs->list, (struct output){ .write = write_text });
+	else if (stderr_is_unused)
+		name_unchecked(result);
 	return outputs_write(outputs, result, stderr);
 }
 
@@ -108,20 +122,28 @@ static int judge(struct check *check, int program_status, bool format_was_named)
 
 static int record_and_judge(struct check *check, char **program, bool format_was_named)
 {
+	struct record_outcome outcome;
 	struct failure failure;
-	int status;
 
 	if (!check->trace)
 		check->trace = create_trace(program[0]);
 	if (!check->trace)
 		return EXIT_USAGE;
 	check->record.output = check->trace;
-	if (record_run(&check->record, program, &status, &failure))
-		return judge(check, status, format_was_named);
-	cli_message("%s", failure.message);
-	if (!check->trace_pattern)
-		unlink(check->trace);
-	return status == RECORD_FAILED ? EXIT_USAGE : status;
+	bool is_whole = record_run(&check->record, program, &outcome, &failure);
+
+	if (!is_whole)
+		cli_message("%s", failure.message);
+	if (!outcome.has_run) {
+		if (!check->trace_pattern)
+			unlink(check->trace);
+		return outcome.status == RECORD_FAILED ? EXIT_USAGE : outcome.status;
+	}
+	/* A trace that a full disk has cut short may still show a failure. */
+	int status = judge(check, is_whole ? outcome.status : EXIT_USAGE, format_was_named);
+
+	pass_on_interrupt(&outcome);
+	return status;
 }
 
 static int run_check(const struct command *command, int argc, char **argv)
@@ -137,6 +159,7 @@ static int run_check(const struct command *command, int argc, char **argv)
 	char **program = parse_recording(command, &cli, &check.record, argc, argv);
 
 	check.record.only = check.gate.analysis.only;
+	check.record.keeps_secrets = check.gate.analysis.keeps_secrets;
 	/* Whole lines, so that the reports of parallel checks do not mix within one. */
 	setvbuf(stderr, NULL, _IOLBF, 0);
 	name_trace(&check, command);

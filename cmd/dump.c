@@ -5,6 +5,7 @@
 struct settings {
 	const struct dump_format *format;
 	struct dump_filter filter;
+	bool keeps_secrets;
 };
 
 static const struct {
@@ -44,6 +45,7 @@ static const struct option_spec option_table[] = {
 	  .offset = offsetof(struct settings, filter.thread) },
 	{ "process", "PID", "only those of that process", .set = set_filter,
 	  .offset = offsetof(struct settings, filter.pid) },
+	KEEP_SECRETS_OPTION(offsetof(struct settings, keeps_secrets)),
 	{ 0 },
 };
 
@@ -64,6 +66,7 @@ static int run_dump(const struct command *command, int argc, char **argv)
 		cli_message("%s", failure.message);
 		return EXIT_USAGE;
 	}
+	trace_handle_secrets(trace, settings.keeps_secrets);
 	dump_trace(stdout, trace, settings.format, &settings.filter);
 	int status = trace_damage(trace) ? EXIT_INCOMPLETE : EXIT_PASS;
 

@@ -11,6 +11,7 @@
 struct settings {
 	struct import_source source;
 	const char *output;
+	bool keeps_secrets;
 };
 
 static const char *set_output(void *output, const char *value)
@@ -32,6 +33,7 @@ static const struct option_spec option_table[] = {
 	  .offset = offsetof(struct settings, output), .completion = COMPLETE_FILE, .letter = 'o' },
 	{ "from", "NAME", "{}; else the contents tell", .set = set_format,
 	  .offset = offsetof(struct settings, source), .choice = import_format_name },
+	KEEP_SECRETS_OPTION(offsetof(struct settings, keeps_secrets)),
 	{ 0 },
 };
 
@@ -62,9 +64,11 @@ static void print_summary(const struct import_summary *summary, const char *outp
 		cli_message("%s", summary->cut);
 }
 
-static bool import_into(const struct import_source *source, const char *output,
+static bool import_into(const struct settings *settings, const char *output,
                         struct failure *failure)
 {
+	const struct import_source *source = &settings->source;
+
 	if (source->fd < 0)
 		return failure_set(failure, "cannot read %s: %s", source->name, strerror(errno));
 	if (is_open_as(output, source->fd))
@@ -74,6 +78,8 @@ static bool import_into(const struct import_source *source, const char *output,
 
 	if (!writer)
 		return false;
+	if (settings->keeps_secrets)
+		trace_writer_keep_secrets(writer);
 	bool is_done = import_run(source, writer, &summary, failure);
 
 	if (is_done)
@@ -102,7 +108,7 @@ static int run_import(const struct command *command, int argc, char **argv)
 
 	settings.source.name = is_piped ? "standard input" : *paths;
 	settings.source.fd = is_piped ? STDIN_FILENO : open(*paths, O_RDONLY | O_CLOEXEC);
-	bool is_done = import_into(&settings.source, output, &failure);
+	bool is_done = import_into(&settings, output, &failure);
 
 	if (!is_done)
 		cli_message("%s", failure.message);

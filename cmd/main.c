@@ -1,3 +1,4 @@
+#include "cli/big_stack.h"
 #include "cli/complete.h"
 #include "commands.h"
 
@@ -52,7 +53,7 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status = run(argc, argv);
+	int status = run_on_big_stack(run, argc, argv);
 
 	if (fflush(stdout) != 0 || ferror(stdout)) {
 		cli_message("cannot write to standard output: %s", strerror(errno));

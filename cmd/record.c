@@ -16,7 +16,7 @@ static int run_record(const struct command *command, int argc, char **argv)
 	struct record_options options = RECORD_OPTIONS_DEFAULT;
 	struct cli_options cli = { 0 };
 	struct failure failure;
-	int status;
+	struct record_outcome outcome;
 
 	cli_add(&cli, option_table, &options);
 	add_record_options(&cli, &options);
@@ -24,10 +24,14 @@ static int run_record(const struct command *command, int argc, char **argv)
 	char *output = expand_output_name(command, options.output);
 
 	options.output = output;
-	if (!record_run(&options, program, &status, &failure))
+	if (!record_run(&options, program, &outcome, &failure)) {
 		cli_message("%s", failure.message);
+		if (outcome.has_run)
+			outcome.status = RECORD_FAILED;
+	}
 	free(output);
-	return status;
+	pass_on_interrupt(&outcome);
+	return outcome.status;
 }
 
 const struct command record_command = {

@@ -103,6 +103,7 @@ static int run_sweep(const struct command *command, int argc, char **argv)
 	char **program = parse_recording(command, &cli, &options.record, argc, argv);
 
 	options.record.only = gate.analysis.only;
+	options.record.keeps_secrets = gate.analysis.keeps_secrets;
 	if (heap->fail_at || heap->fail_stack || heap->break_at)
 		cli_usage_error(command,
 		                "--fail-at, --fail-stack and --break are for a single run");

@@ -64,6 +64,12 @@ char *cli_help_of(const struct option_spec *option);
 
 /* Setters for a bool and for a const char *. */
 option_setter cli_set_flag, cli_set_text;
+/* The row of --keep-secrets, for the bool at that offset. */
+#define KEEP_SECRETS_OPTION(flag_offset)                                                           \
+	{                                                                                          \
+		"keep-secrets", NULL, "mask nothing in command lines and damaged bytes",           \
+			.set = cli_set_flag, .offset = (flag_offset)                               \
+	}
 /* "a, b or c", for a setter to return. Valid until the next call. */
 const char *cli_expect_choice(const char *(*choice)(size_t index));
 /* The modes that --mode can name: "debug" and "release". */

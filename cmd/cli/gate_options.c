@@ -125,6 +125,7 @@ static const struct option_spec gate_option_table[] = {
 	{ "max-allocations", "N", "fail if there are more allocations than this",
 	  .set = set_count_budget,
 	  .offset = offsetof(struct gate_options, gate.budgets[BUDGET_ALLOCATIONS]) },
+	KEEP_SECRETS_OPTION(offsetof(struct gate_options, analysis.keeps_secrets)),
 	{ 0 },
 };
 

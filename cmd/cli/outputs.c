@@ -195,6 +195,15 @@ static void ask_for_profile(const struct outputs *outputs, const struct command 
 	}
 }
 
+/* If this run gets no verdict, an earlier one must not stand for it. Rules and baselines stay. */
+static void empty_earlier_report(const struct output *output)
+{
+	if (is_file(output) && output->write != write_baseline &&
+	    output->write != write_lsan_rules && output->write != write_valgrind_rules &&
+	    truncate(output->path, 0) != 0)
+		errno = 0; /* it is new, or no regular file */
+}
+
 void outputs_prepare(struct outputs *outputs, const struct command *command,
                      struct gate_options *gate, char *const inputs[])
 {
@@ -220,6 +229,8 @@ void outputs_prepare(struct outputs *outputs, const struct command *command,
 				                "two formats go to one place: give each its "
 				                "own file, as --format=NAME:FILE");
 	}
+	for (size_t i = 0; i < outputs->list.count; i++)
+		empty_earlier_report(&outputs->list.items[i]);
 }
 
 bool wants_colour(FILE *stream)

@@ -3,6 +3,8 @@
 #include "host/record/decoder.h"
 
 #include <math.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,6 +39,7 @@ static const struct option_spec recorder_option_table[] = {
 	  .choice = wait_choice },
 	{ "libc-lines", NULL, "also find file and line inside the C library", .set = cli_set_flag,
 	  .offset = offsetof(struct record_options, libc_lines) },
+	KEEP_SECRETS_OPTION(offsetof(struct record_options, keeps_secrets)),
 	{ 0 },
 };
 
@@ -84,4 +87,12 @@ char **parse_recording(const struct command *command, struct cli_options *cli,
 		cli_usage_error(command, "--access=all needs Zydis 4, and this heaptrace was built "
 		                         "without it (ZYDIS=no)");
 	return program;
+}
+
+void pass_on_interrupt(const struct record_outcome *outcome)
+{
+	if (!outcome->was_interrupted)
+		return;
+	fflush(NULL);
+	raise(SIGINT);
 }

@@ -9,3 +9,5 @@ void add_record_options(struct cli_options *cli, struct record_options *options)
 /* As cli_parse. Also exits if there is no program, or an option cannot be honoured. */
 char **parse_recording(const struct command *command, struct cli_options *cli,
                        const struct record_options *options, int argc, char **argv);
+/* Dies of SIGINT if the program did at Ctrl-C, as only that ends a shell's loop. */
+void pass_on_interrupt(const struct record_outcome *outcome);

@@ -6,6 +6,7 @@
 #include "guest/loader/dynamic.h"
 #include "guest/loader/next.h"
 #include "guest/scan/proc.h"
+#include "shared/base/secret_name.h"
 #include "shared/system/glibc.h"
 #include "shared/system/slow_lock.h"
 
@@ -13,6 +14,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 static char executable[PATH_MAX];
 
@@ -75,6 +77,19 @@ static void find_executable(void)
 	mappings_free(&mappings);
 }
 
+/* A script may have set variables that the recorder does not have. */
+static void announce_secrets(struct log *log)
+{
+	char **variable = process.arguments;
+
+	/* This early, libc has not yet set `environ`: the kernel's copy follows the arguments. */
+	while (*variable++)
+		;
+	for (variable = environ ? environ : variable; *variable; variable++)
+		if (secret_in_variable(*variable))
+			log_text(log, MESSAGE_SECRET, secret_in_variable(*variable));
+}
+
 void announce_process(struct log *log, uint32_t number, struct parentage parentage)
 {
 	static char directory[PATH_MAX];
@@ -103,6 +118,8 @@ void announce_process(struct log *log, uint32_t number, struct parentage parenta
 	for (char **argument = process.arguments; !parentage.fork_was_announced && *argument;
 	     argument++)
 		log_text(log, MESSAGE_ARGUMENT, *argument);
+	if (!parentage.forked_from)
+		announce_secrets(log);
 	log_text(log, MESSAGE_STARTED, NULL);
 }
 

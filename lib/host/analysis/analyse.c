@@ -4,6 +4,7 @@
 #include "host/analysis/leaks.h"
 #include "host/analysis/profile/profiler.h"
 #include "host/analysis/window_pass.h"
+#include "host/trace/ownership.h"
 #include "host/util/hash.h"
 #include "host/util/shell_words.h"
 #include "shared/base/invariant.h"
@@ -56,6 +57,8 @@ static struct finding finding_of_error(struct process_pass *pass, const struct h
 		           .allocated_by = error->allocated_by,
 		           .released_by = error->released_by,
 		           .length = error->length,
+		           .bytes_known = (uint8_t)process_error_bytes(pass->process),
+		           .predates_culprits = pass->process->accesses == ACCESSES_UNKNOWN,
 		           .stack = trace_stacks_get(stacks, error->stack),
 		           .free_stack = trace_stacks_get(stacks, error->free_stack),
 		           .detected_stack = trace_stacks_get(stacks, error->detected_stack),
@@ -69,8 +72,8 @@ static struct finding finding_of_error(struct process_pass *pass, const struct h
 }
 
 /*
- * Page guards cover only some blocks of a stack. Damage that guard bytes show in its other blocks
- * is taken for the same bug as the access that was caught, not for a second one.
+ * Release 0.1 caught accesses on only some blocks of a stack. In its traces, damage that guard
+ * bytes show in the other blocks is taken for the same bug as the access that was caught.
  */
 static void join_known_culprit(struct process_pass *pass, const struct heap_error *error,
                                struct finding *finding)
@@ -87,20 +90,35 @@ static void join_known_culprit(struct process_pass *pass, const struct heap_erro
 	}
 }
 
+/* A block counts once for a finding, however many of the culprit's instructions touch it. */
+static struct finding *keep_error(struct process_pass *pass, const struct finding *finding)
+{
+	bool is_repeat = finding->first.moment == MOMENT_ACCESS && finding->first.request &&
+	                 !finding->first.predates_culprits &&
+	                 (*id_map_slot(&pass->misused_blocks,
+	                               hash_number(finding_id(finding), finding->first.request)))++;
+	struct finding counted = *finding;
+
+	if (is_repeat)
+		counted.count = counted.bytes = 0;
+	pass->summary.errors += counted.count;
+	return result_add_finding(pass->trace->result, &counted);
+}
+
 static void add_error(struct process_pass *pass, const struct heap_error *error)
 {
 	const struct analysis_options *options = pass->trace->options;
 	struct finding finding = finding_of_error(pass, error);
 	struct finding *kept = NULL;
 
-	join_known_culprit(pass, error, &finding);
+	if (finding.first.predates_culprits)
+		join_known_culprit(pass, error, &finding);
 	const struct suppression *rule = suppressions_match_error(&pass->suppressions, &finding);
 
 	if (rule) {
 		suppression_count(rule, pass->trace->result, 1, error->size);
 	} else {
-		kept = result_add_finding(pass->trace->result, &finding);
-		pass->summary.errors++;
+		kept = keep_error(pass, &finding);
 		pass->crashed |= error->kind == ERROR_CRASH;
 	}
 	if (options->on_error)
@@ -210,6 +228,8 @@ static const char *unmeasured_ending(const struct process_pass *pass)
 		return "has no ending in the trace: report again once it has finished, or record "
 		       "it again.";
 	case ENDING_VANISHED:
+		if (process->gaps.count)
+			return NULL;
 		return "was killed before its leak scan, most likely by SIGKILL: let it exit, or "
 		       "stop it with SIGTERM.";
 	case ENDING_OUTLIVED:
@@ -227,7 +247,47 @@ static const char *unmeasured_ending(const struct process_pass *pass)
 	if (process->ending == ENDING_SIGNAL)
 		return "was killed by a signal before its leak scan: let it exit, or stop it with "
 		       "SIGTERM or SIGINT.";
-	return "ended without a leak scan: have it return from main, or call exit or _exit.";
+	return "ended without a leak scan, as by a bare system call: have it call exit or _exit.";
+}
+
+static bool was_not_recorded(const struct trace_process *process)
+{
+	return process->gaps.count && !process->modules.count && !process->event_count;
+}
+
+/* Whatever a helper starts while we cannot see it may be the user's program. */
+static void add_helper_gap(struct process_pass *pass)
+{
+	const struct trace_process *process = pass->process;
+	const char *name = program_name(process);
+	char *sentence = NULL;
+
+	/* Traces of release 0.1 keep their verdicts. */
+	if (process->accesses == ACCESSES_UNKNOWN ||
+	    process_is_named(process, &pass->trace->options->skip))
+		return;
+	if (process->ending == ENDING_OUTLIVED)
+		sentence = concat(name,
+		                  " was left running, and may start programs unseen: wait for "
+		                  "it with --wait=all, or name it in --skip.",
+		                  NULL);
+	else if (was_not_recorded(process))
+		sentence = concat(name,
+		                  " may have started programs unseen: name it in --skip if it "
+		                  "starts none of yours. ",
+		                  process->gaps.items[0], NULL);
+	if (sentence)
+		result_add_gap(pass->trace->result, sentence);
+	free(sentence);
+}
+
+static void add_coverage(struct coverage *coverage, const struct trace_process *process)
+{
+	if (!was_not_recorded(process))
+		coverage_add_process(coverage, process->mode, process->accesses,
+		                     program_name(process));
+	for (size_t i = 0; i < process->unchecked.count; i++)
+		coverage_add_unchecked(coverage, process->unchecked.items[i]);
 }
 
 static void load_own_suppressions(struct process_pass *pass)
@@ -251,6 +311,7 @@ static void add_process(struct process_pass *pass)
 		.pid = process->pid,
 		.command = xcalloc(process->command.count + 1, sizeof(char *)),
 		.mode = process->mode,
+		.accesses = process->accesses,
 		.exit_status = -1,
 		.gated = pass->gated,
 		.summary = pass->summary,
@@ -262,8 +323,12 @@ static void add_process(struct process_pass *pass)
 		listed.exit_status = process->status + (process->ending == ENDING_SIGNAL ? 128 : 0);
 	result_add_process(pass->trace->result, &listed);
 	free(listed.command);
-	if (pass->gated)
-		summary_add(&pass->trace->result->summary, &pass->summary);
+	if (!pass->gated) {
+		add_helper_gap(pass);
+		return;
+	}
+	summary_add(&pass->trace->result->summary, &pass->summary);
+	add_coverage(&pass->trace->result->coverage, process);
 	for (size_t i = 0; i < process->gaps.count; i++)
 		add_gap(pass, ": ", process->gaps.items[i]);
 	if (ending)
@@ -299,6 +364,7 @@ static void analyse_process(struct trace_pass *trace, uint32_t id, bool gated)
 	for (size_t i = 0; i < pass.culprits.capacity; i++)
 		free((void *)pass.culprits.entries[i].value);
 	id_map_free(&pass.culprits);
+	id_map_free(&pass.misused_blocks);
 	free(pass.command);
 }
 
@@ -311,6 +377,7 @@ void analyse_trace(struct result *result, struct trace *trace,
 	bool *gated = gated_processes(catalog, options);
 	bool any_gated = false;
 
+	trace_handle_secrets(trace, options->keeps_secrets);
 	trace_stacks_init(&pass.stacks, catalog, &result->pool);
 	if (options->wants_profile)
 		pass.profiler = profiler_new(&pass);

@@ -23,6 +23,14 @@ struct path_call path_call_of_frame(const struct frame *frame)
 	return path_call_make(name, length, frame->is_own ? frame->line_hash : 0);
 }
 
+struct path_call culprit_call(const struct frame *frame)
+{
+	struct path_call call = frame ? path_call_of_frame(frame) : (struct path_call){ 0 };
+
+	call.line_hash = 0;
+	return call;
+}
+
 static bool has_call(const struct call_path *path, const struct path_call *call)
 {
 	for (size_t i = 0; i < path->count; i++)

@@ -23,6 +23,8 @@ struct call_path {
 
 struct path_call path_call_make(const char *name, size_t name_length, uint32_t line_hash);
 struct path_call path_call_of_frame(const struct frame *frame);
+/* Without its line, so that all of a function's instructions agree. NULL gives all zeroes. */
+struct path_call culprit_call(const struct frame *frame);
 /* Lives as long as the stack. */
 void call_path_of(const struct stack *stack, struct call_path *path);
 uint64_t call_path_fingerprint(const struct call_path *path, const char *kind);

@@ -11,6 +11,7 @@ struct analysis_options {
 	const struct suppressions *suppressions;
 	/* Or NULL. The analysis fills it in, and makes no finding of leaks from outside it. */
 	struct time_window *window;
+	bool keeps_secrets; /* of traces and reports that were written without masking */
 	bool wants_profile;
 	bool needs_profile; /* so a JSON report will not do */
 	unsigned weights;   /* of the profile's call tree, as a set of bits */

@@ -18,6 +18,7 @@ void result_free(struct result *result)
 	array_free(&result->findings);
 	array_free(&result->processes);
 	array_free(&result->incomplete);
+	coverage_free(&result->coverage);
 	array_free(&result->rules);
 	profile_free(&result->profile);
 	array_free(&result->fixed);
@@ -45,6 +46,17 @@ const struct stack *finding_culprit(const struct finding *finding)
 	return was_caught_in_the_act ? finding->first.detected_stack : NULL;
 }
 
+const struct frame *finding_culprit_frame(const struct finding *finding)
+{
+	const struct stack *part = stack_own_part(finding_culprit(finding));
+
+	if (!part || !kind_is_heap_error(finding->kind) || finding->first.predates_culprits ||
+	    !finding->first.stack)
+		return NULL;
+	/* The C library's string functions have other names on other processors. */
+	return frame_is_c_runtime(part->frame) && !part->frame->is_own ? NULL : part->frame;
+}
+
 const struct stack *finding_site_stack(const struct finding *finding)
 {
 	const struct stack *culprit = stack_own_part(finding_culprit(finding));
@@ -60,24 +72,40 @@ const struct frame *finding_site(const struct finding *finding)
 	return stack ? stack->frame : NULL;
 }
 
-static uint64_t finding_id(const struct finding *finding)
+/* All the bad accesses of one function are one bug. A bad free is told by its whole stack. */
+static uint64_t culprit_identity(const struct finding *finding)
 {
-	const struct stack *stacks[] = { finding->first.stack,
-		                         stack_own_part(finding_culprit(finding)),
-		                         finding->first.injection.stack };
+	const struct frame *frame = finding_culprit_frame(finding);
+	const struct stack *stack = stack_own_part(finding_culprit(finding));
+
+	if (frame && frame->function && finding->first.moment == MOMENT_ACCESS)
+		return hash_text(hash_text(0, frame->function),
+		                 frame->file ? lbasename(frame->file) : NULL);
+	return stack ? stack->identity : 0;
+}
+
+uint64_t finding_id(const struct finding *finding)
+{
+	const struct example *first = &finding->first;
+	const uint64_t parts[] = { first->stack ? first->stack->identity : 0,
+		                   culprit_identity(finding),
+		                   first->injection.stack ? first->injection.stack->identity : 0 };
 	uint64_t id = hash_number(finding->kind, finding->advisory);
 
-	for (size_t i = 0; i < COUNT_OF(stacks); i++)
-		id = hash_number(id, stacks[i] ? stacks[i]->identity : 0);
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		id = hash_number(id, parts[i]);
 	return id;
 }
 
 static uint64_t finding_fingerprint(const struct finding *finding)
 {
+	uint64_t culprit = culprit_call(finding_culprit_frame(finding)).name_hash;
 	struct call_path path;
 
 	call_path_of(finding_stack(finding), &path);
-	return call_path_fingerprint(&path, finding_kind_name(finding->kind));
+	uint64_t hash = call_path_fingerprint(&path, finding_kind_name(finding->kind));
+
+	return culprit ? hash_number(hash, culprit) : hash;
 }
 
 static void adopt_example(struct result *result, struct finding *finding,

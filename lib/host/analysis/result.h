@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "host/analysis/coverage.h"
 #include "host/analysis/profile/profile.h"
 #include "host/util/memory.h"
 #include "shared/base/compiler.h"
@@ -40,6 +41,8 @@ struct example {
 	uint8_t allocated_by, released_by; /* enum heap_call */
 	uint64_t length;                   /* of the damage, whose start is in `bytes` */
 	uint8_t bytes[ERROR_BYTES_KEPT];
+	uint8_t bytes_known;    /* the rest is masked */
+	bool predates_culprits; /* from release 0.1, whose fingerprints have no culprit */
 	char description[ERROR_TEXT_SIZE]; /* of an error or a hang */
 	const struct stack *stack, *free_stack, *detected_stack;
 	const char *command, *directory; /* of its process, the first quoted for a shell; or NULL */
@@ -96,6 +99,7 @@ struct process_result {
 	uint32_t pid;
 	char **command; /* ended by NULL */
 	enum heap_mode mode;
+	enum access_checks accesses;
 	int exit_status; /* 128+N for signal N; -1 if unknown, as after an exec */
 	bool gated;
 	struct summary summary;
@@ -129,7 +133,8 @@ struct budget {
 /* Starts zeroed. */
 struct result {
 	struct stack_pool pool;
-	struct summary summary; /* of the gated processes */
+	struct summary summary;   /* of the gated processes */
+	struct coverage coverage; /* likewise */
 	ARRAY(struct process_result) processes;
 	uint64_t process_count; /* listed or not */
 	ARRAY(struct finding *) findings;
@@ -184,10 +189,17 @@ static inline bool finding_is_leak(const struct finding *finding)
 	return kind_has_class(finding->kind, FINDING_CLASS_LEAK);
 }
 
+/* What result_add_finding merges by. */
+uint64_t finding_id(const struct finding *finding);
 /* The stack that identifies a finding: the allocation's, else the error's, else the injection's. */
 const struct stack *finding_stack(const struct finding *finding);
 /* The stack of the faulty access or call itself, or NULL if the error was noticed later. */
 const struct stack *finding_culprit(const struct finding *finding);
+/*
+ * The function whose name is part of a heap error's fingerprint, beside the allocation's stack: the
+ * user's innermost in the culprit's stack. NULL if there is none.
+ */
+const struct frame *finding_culprit_frame(const struct finding *finding);
 /*
  * The frame to point a reader at: the culprit's, if that is in their own code, and else the site of
  * finding_stack(). NULL if there is none.

@@ -111,7 +111,7 @@ static uint32_t define_stack(struct dumper *dumper, uint32_t id, struct json_obj
 static void add_error(struct dumper *dumper, struct json_object *object,
                       const struct heap_error *error, struct json_object *definitions)
 {
-	size_t kept = MIN(error->length, (uint64_t)ERROR_BYTES_KEPT);
+	size_t kept = MIN(error->length, process_error_bytes(dumper->process));
 	char bytes[2 * ERROR_BYTES_KEPT + 1];
 	char description[ERROR_TEXT_SIZE];
 
@@ -247,7 +247,7 @@ static void begin_process(struct dumper *dumper)
 	json_put_flag(object, "forked", process->forked);
 	json_put_text_if_set(object, "executable", process->executable);
 	json_put_text_if_set(object, "directory", process->directory);
-	json_put_text(object, "accesses", access_check_names[process->accesses]);
+	json_put_text(object, "accesses", access_check_name(process->accesses));
 	json_put(object, "unchecked",
 	         json_of_texts(process->unchecked.items, process->unchecked.count));
 	json_put_flag(object, "keeps_secrets", process->keeps_secrets);

@@ -49,11 +49,6 @@ static const char *ending_name(unsigned ending)
 	return ending_names[ending];
 }
 
-static const char *access_check_name(unsigned accesses)
-{
-	return access_check_names[accesses];
-}
-
 static const char *region_name(unsigned region)
 {
 	return region_names[region];

@@ -84,15 +84,27 @@ static bool skip_zip_header(struct unpacker *unpacker, struct failure *failure)
 	return true;
 }
 
+/* pzstd begins with a skippable frame, which has any of 16 magic numbers. */
+static bool is_zstd(const struct unpacker *unpacker)
+{
+	uint32_t magic = number_at(unpacker, 0) | number_at(unpacker, 2) << 16;
+
+	return magic == ZSTD_MAGICNUMBER ||
+	       (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
 static bool recognise(struct unpacker *unpacker, struct failure *failure)
 {
 	unpacker->packing = PACKING_NONE;
 	if (memcmp(unpacker->input, "\x1F\x8B", 2) == 0) {
 		unpacker->packing = PACKING_GZIP;
 		inflateInit2(&unpacker->zlib, GZIP_WINDOW);
-	} else if (memcmp(unpacker->input, "\x28\xB5\x2F\xFD", 4) == 0) {
+	} else if (is_zstd(unpacker)) {
 		unpacker->packing = PACKING_ZSTD;
 		unpacker->zstd = ZSTD_createDCtx();
+		/* For zstd --long. Only as much of the window is touched as the log fills. */
+		ZSTD_DCtx_setParameter(unpacker->zstd, ZSTD_d_windowLogMax,
+		                       ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
 	} else if (memcmp(unpacker->input, "PK\3\4", 4) == 0) {
 		unpacker->packing = PACKING_ZIP;
 		unpacker->is_inside = true;

@@ -48,6 +48,19 @@ struct json_object *json_of_texts(const char *const *texts, size_t count)
 	return array;
 }
 
+/* json-c prints DEL and all beyond ASCII as they are, but U+009B begins an escape sequence. */
+static void escape_controls(struct json_object *text)
+{
+	const char *at = json_object_get_string(text);
+
+	while (*at && (unsigned char)*at < 0x7F)
+		at++;
+	if (*at)
+		json_object_set_serializer(text, json_object_userdata_to_json_string,
+		                           text_with_unicode_escapes(json_line(text)),
+		                           json_object_free_userdata);
+}
+
 struct json_object *json_of_text(const char *bytes)
 {
 	if (!bytes)
@@ -55,6 +68,7 @@ struct json_object *json_of_text(const char *bytes)
 	char *valid = text_as_utf8(bytes);
 	struct json_object *text = json_object_new_string(valid);
 
+	escape_controls(text);
 	free(valid);
 	return text;
 }

@@ -1,5 +1,6 @@
 #include "host/load/inputs.h"
 
+#include "host/load/mask_report.h"
 #include "host/load/read_json.h"
 #include "host/trace/format.h"
 #include "host/util/text_file.h"
@@ -46,6 +47,8 @@ bool load_result(struct result *result, const char *path, const struct analysis_
 	struct json_object *root = json_read_report_file(path, failure);
 	bool ok = false;
 
+	if (root && !options->keeps_secrets)
+		mask_older_report(root);
 	if (root && json_is_baseline(root))
 		failure_set(failure, "%s is a baseline, not a report: give it to --baseline", path);
 	else if (root && (options->only.count || options->skip.count))

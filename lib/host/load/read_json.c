@@ -2,6 +2,7 @@
 
 #include "host/analysis/leak_graph.h"
 #include "host/load/report_schema.h"
+#include "host/trace/names.h"
 #include "host/util/hash.h"
 
 static bool finish(const struct json_reader *reader, const char *path, struct failure *failure)
@@ -62,6 +63,7 @@ static const struct stack *stack_at(struct json_reader *reader, struct result *r
 			.address = json_hex_at(reader, item, "address"),
 			.line = (uint32_t)json_number_at(reader, item, "line"),
 			.line_hash = (uint32_t)json_number_at(reader, item, "line_hash"),
+			.is_in_working_folder = json_flag_at(reader, item, "in_working_folder"),
 		};
 
 		stack = pool_stack(pool, pool_frame(pool, &frame), stack);
@@ -88,6 +90,7 @@ static struct example read_example(struct json_reader *reader, struct result *re
 			json_choice_at(reader, object, "allocated_by", call_name, CALL_COUNT),
 		.released_by = json_choice_at(reader, object, "released_by", call_name, CALL_COUNT),
 		.length = json_number_at(reader, object, "length"),
+		.predates_culprits = !json_object_object_get_ex(object, "culprit", NULL),
 		.stack = stack_at(reader, result, object, "stack"),
 		.free_stack = stack_at(reader, result, object, "free_stack"),
 		.detected_stack = stack_at(reader, result, object, "detected_stack"),
@@ -101,7 +104,7 @@ static struct example read_example(struct json_reader *reader, struct result *re
 	snprintf(first.description, sizeof first.description, "%s", description ? description : "");
 	for (size_t i = 0; damage && i < ERROR_BYTES_KEPT && damage[2 * i] && damage[2 * i + 1];
 	     i++)
-		first.bytes[i] = (uint8_t)json_parse_hex(
+		first.bytes[first.bytes_known++] = (uint8_t)json_parse_hex(
 			reader, (char[]){ damage[2 * i], damage[2 * i + 1], 0 }, "damaged_bytes");
 	return first;
 }
@@ -161,6 +164,8 @@ static void read_process(struct json_reader *reader, struct result *result,
 		.pid = (uint32_t)json_number_at(reader, object, "pid"),
 		.command = xcalloc(json_length_of(command) + 1, sizeof(char *)),
 		.mode = json_choice_at(reader, object, "mode", mode_name, MODE_COUNT),
+		.accesses = json_choice_at(reader, object, "accesses", access_check_name,
+		                           ACCESSES_COUNT),
 		.exit_status = status ? json_object_get_int(status) : -1,
 		.gated = json_object_get_boolean(
 			json_required(reader, object, "gated", json_type_boolean)),
@@ -170,7 +175,22 @@ static void read_process(struct json_reader *reader, struct result *result,
 	for (size_t i = 0; i < json_length_of(command); i++)
 		process.command[i] = (char *)json_text_in(reader, command, i, "command");
 	result_add_process(result, &process);
+	/* A report of release 0.1 has no coverage of its own. */
+	if (process.gated && !json_object_object_get_ex(object, "accesses", NULL))
+		coverage_add_process(&result->coverage, process.mode, ACCESSES_UNKNOWN, "");
 	free(process.command);
+}
+
+static void read_coverage(struct json_reader *reader, struct coverage *coverage,
+                          struct json_object *object)
+{
+	struct json_object *parts = json_member(reader, object, "unchecked", json_type_array);
+
+	coverage->accesses_checked += json_number_at(reader, object, "accesses_checked");
+	coverage->guards_only += json_number_at(reader, object, "guards_only");
+	coverage->log_only += json_number_at(reader, object, "log_only");
+	for (size_t i = 0; i < json_length_of(parts); i++)
+		coverage_add_unchecked(coverage, json_text_in(reader, parts, i, "unchecked"));
 }
 
 static void read_rule(struct json_reader *reader, struct result *result, struct json_object *object)
@@ -316,6 +336,8 @@ bool json_read_report(struct json_object *root, const char *path,
 	uint64_t process_count = json_number_at(&reader, root, "process_count");
 
 	summary_add(&result->summary, &summary);
+	read_coverage(&reader, &result->coverage,
+	              json_member(&reader, root, "coverage", json_type_object));
 	for (size_t i = 0; i < json_length_of(processes); i++)
 		read_process(&reader, result, json_object_array_get_idx(processes, i));
 	if (process_count > json_length_of(processes))
@@ -357,18 +379,24 @@ bool json_read_baseline(struct json_object *root, const char *path, struct basel
 	for (size_t i = 0; i < json_length_of(entries); i++) {
 		struct json_object *object = json_object_array_get_idx(entries, i);
 		struct finding amounts = read_amounts(&reader, object);
+		const char *culprit = json_text_at(&reader, object, "culprit");
 
 		json_required(&reader, object, "fingerprint", json_type_string);
-		baseline_add(baseline,
-		             &(struct baseline_entry){
-				     .kind = amounts.kind,
-				     .fingerprint = json_hex_at(&reader, object, "fingerprint"),
-				     .count = amounts.count,
-				     .bytes = amounts.bytes,
-				     .function = json_text_at(&reader, object, "function"),
-				     .file = json_text_at(&reader, object, "file"),
-				     .path = read_calls(&reader, object),
-			     });
+		baseline_add(
+			baseline,
+			&(struct baseline_entry){
+				.kind = amounts.kind,
+				.fingerprint = json_hex_at(&reader, object, "fingerprint"),
+				.count = amounts.count,
+				.bytes = amounts.bytes,
+				.function = json_text_at(&reader, object, "function"),
+				.file = json_text_at(&reader, object, "file"),
+				.path = read_calls(&reader, object),
+				.culprit = culprit ? path_call_make(culprit, strlen(culprit), 0)
+		                                   : (struct path_call){ 0 },
+				.predates_culprits =
+					!json_object_object_get_ex(object, "culprit", NULL),
+			});
 	}
 	return finish(&reader, path, failure);
 }

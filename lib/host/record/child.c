@@ -20,14 +20,16 @@ static const int taken_signals[] = { SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR
 static struct sigaction earlier_actions[COUNT_OF(taken_signals)];
 static struct session *session;
 static _Atomic pid_t child;
-static _Atomic bool stop_requested;
+static _Atomic bool stop_requested, group_was_interrupted;
 
 static bool needs_passing_on(int number, const siginfo_t *info, pid_t pid)
 {
 	if (number == SIGCHLD)
 		return false;
-	if (signal_monitor_has_seen(number))
+	if (signal_monitor_has_seen(number)) {
+		group_was_interrupted |= number == SIGINT;
 		return getpgid(pid) != getpgrp() && info->si_code <= 0;
+	}
 	if (info->si_code <= 0)
 		return info->si_pid != pid && info->si_pid != getpid();
 	return number == SIGALRM || number == SIGHUP;
@@ -167,4 +169,9 @@ bool child_reap(int *wait_status)
 bool child_stop_requested(void)
 {
 	return stop_requested;
+}
+
+bool child_group_was_interrupted(void)
+{
+	return group_was_interrupted;
 }

@@ -14,5 +14,7 @@ pid_t child_start(const struct session_server *server, char *const command[], in
 bool child_reap(int *wait_status);
 /* Whether a signal has asked us to stop since the child ended. */
 bool child_stop_requested(void);
+/* Whether SIGINT was sent to our whole process group while the child ran, as by Ctrl-C. */
+bool child_group_was_interrupted(void);
 /* Gives the signals their earlier actions back. */
 void child_release_signals(void);

@@ -1,5 +1,6 @@
 #include "host/record/endings.h"
 
+#include "host/record/arguments.h"
 #include "host/record/errors.h"
 #include "host/record/tree.h"
 #include "host/record/unrecorded.h"
@@ -121,6 +122,14 @@ static void end_in_trace(struct recorder *recorder, struct process *process)
 			process->stream,
 			"Some events were lost, because a thread had no memory to log in or "
 			"the log was overwritten; raise the limit on address space.");
+	if (process->phase != PHASE_ENDED && info->executable &&
+	    (info->ending == ENDING_EXIT || info->ending == ENDING_VANISHED) &&
+	    program_is_go(info->executable))
+		trace_stream_gap(
+			process->stream,
+			"It is a Go program, which exits without the C library and so had no "
+			"leak scan; end it with C.exit, or leave it out with --skip.");
+	arguments_finish(process);
 	if (!info->end_us)
 		info->end_us = recorder->time_us;
 	trace_stream_end(process->stream, info);

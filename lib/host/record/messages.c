@@ -1,5 +1,6 @@
 #include "host/record/messages.h"
 
+#include "host/record/arguments.h"
 #include "host/record/errors.h"
 #include "host/record/snapshots.h"
 #include "host/record/tree.h"
@@ -51,6 +52,8 @@ static void take_description(struct recorder *recorder, struct process *process,
 		replace_text(&process->info.directory, message->body);
 	} else if (message->kind == MESSAGE_ARGUMENT) {
 		array_push(&process->info.command, xstrdup(message->body));
+	} else if (message->kind == MESSAGE_SECRET) {
+		trace_writer_add_secret(recorder->writer, message->body);
 	} else if (message->kind == MESSAGE_STARTED) {
 		tree_start(recorder, process);
 	}
@@ -83,8 +86,10 @@ static void take_module(struct recorder *recorder, struct process *process,
 		modules_release(recorder->module_table, module);
 	} else {
 		array_push(&process->loaded, module);
-		if (module->id)
+		if (module->id) {
 			trace_stream_module(process->stream, module->id);
+			arguments_notice_code(recorder, process, module->path);
+		}
 	}
 	if (!fields.number || fields.number > MAX_MODULE_NUMBER)
 		return;
@@ -259,7 +264,8 @@ void messages_take(struct recorder *recorder, struct process *process, struct ri
 		take_module(recorder, process, message);
 		break;
 	case MESSAGE_LOADING:
-		modules_open_early(recorder->module_table, message->body);
+		modules_open_early(recorder->module_table, message->body,
+		                   process->begin.pid_is_foreign ? 0 : process->info.pid);
 		break;
 	case MESSAGE_PLACE:
 		take_source_line(recorder, process, message);

@@ -5,7 +5,9 @@
 #include "shared/base/system_path.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <libiberty/hashtab.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -35,6 +37,7 @@ struct module_table {
 	char *runtime_path;
 	bool libc_lines;
 	htab_t modules;
+	ARRAY(struct module *) pathless; /* those with has_no_path */
 	unsigned open_files;
 	ARRAY(struct code_address) frames;
 };
@@ -88,6 +91,7 @@ void module_table_close(struct module_table *table)
 	for (size_t i = 0; i < table->frames.count; i++)
 		free(table->frames.items[i].file);
 	array_free(&table->frames);
+	array_free(&table->pathless);
 	free(table->runtime_path);
 	free(table);
 }
@@ -102,9 +106,9 @@ void modules_finish_symbolizing(struct module_table *table)
 	symbolizer_wait(table->symbolizer);
 }
 
-static void open_file(struct module_table *table, struct module *module)
+static void open_file(struct module_table *table, struct module *module, const char *path)
 {
-	module->fd = open(module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	module->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (module->fd < 0)
 		return;
 	/* glibc's line tables take longer to unpack than a whole small run. */
@@ -161,9 +165,15 @@ static struct module *use_module(struct module_table *table, const char *path, c
 			module->id = trace_add_module(table->writer, &entry);
 	}
 	if (module->id && !module->file)
-		open_file(table, module);
+		open_file(table, module, module->path);
 	module->users++;
 	return module;
+}
+
+/* Such as /proc/self/fd/3, by which a memfd is loaded. It means another file to us. */
+static bool names_descriptor(const char *path)
+{
+	return fnmatch("/proc/*/fd/*", path, 0) == 0 || starts_with(path, "/dev/fd/");
 }
 
 struct module *modules_acquire(struct module_table *table, const char *path,
@@ -174,26 +184,54 @@ struct module *modules_acquire(struct module_table *table, const char *path,
 
 	for (size_t i = 0; i < id_size; i++)
 		sprintf(build_id + 2 * i, "%02x", message->build_id[i]);
+	for (size_t i = 0; names_descriptor(path) && i < table->pathless.count; i++)
+		if (strcmp(table->pathless.items[i]->build_id, build_id) == 0)
+			path = table->pathless.items[i]->path;
 	return use_module(table, path, build_id);
 }
 
-void modules_open_early(struct module_table *table, const char *path)
+/* Enters the file at `path` as the module `name`. */
+static void open_early(struct module_table *table, const char *path, const char *name)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	struct symbol_file *file = fd < 0 ? NULL : symbol_file_open(fd, path, false);
 
 	if (!file)
 		return;
-	if (symbol_file_build_id(file))
-		modules_release(table,
-		                use_module(table, path, xstrdup(symbol_file_build_id(file))));
+	if (symbol_file_build_id(file)) {
+		struct module *module =
+			use_module(table, name, xstrdup(symbol_file_build_id(file)));
+
+		if (name != path && !module->has_no_path) {
+			if (!module->file)
+				open_file(table, module, path);
+			module->has_no_path = true;
+			array_push(&table->pathless, module);
+		}
+		modules_release(table, module);
+	}
 	symbol_file_close(file);
+}
+
+void modules_open_early(struct module_table *table, const char *path, uint32_t pid)
+{
+	if (!names_descriptor(path)) {
+		open_early(table, path, path);
+		return;
+	}
+	char *link = xasprintf("/proc/%u/fd/%s", pid, lbasename(path));
+	char name[PATH_MAX] = "";
+
+	if (readlink(link, name, sizeof name - 1) > 0)
+		open_early(table, link, name);
+	free(link);
 }
 
 void modules_release(struct module_table *table, struct module *module)
 {
 	invariant(module->users);
-	if (--module->users || !module->file || table->open_files <= MAX_OPEN_FILES)
+	if (--module->users || !module->file || module->has_no_path ||
+	    table->open_files <= MAX_OPEN_FILES)
 		return;
 	symbolizer_close_file(table->symbolizer, module->file);
 	module->file = NULL;

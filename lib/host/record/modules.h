@@ -13,6 +13,7 @@ struct module {
 	bool is_allocator;
 	bool is_runtime; /* its frames are left out */
 	bool is_libc;
+	bool has_no_path; /* it was loaded through a descriptor, and cannot be opened again */
 	unsigned users;
 	struct symbol_file *file; /* NULL if it is closed, missing, or no longer the same */
 	int fd;                   /* the file's */
@@ -33,8 +34,8 @@ void modules_finish_symbolizing(struct module_table *table);
 /* Opens the file at once, while it is still there. Each use ends with a release. */
 struct module *modules_acquire(struct module_table *table, const char *path,
                                const struct module_message *message);
-/* Opens the file now, in case it is gone by the time a process uses it. */
-void modules_open_early(struct module_table *table, const char *path);
+/* Opens the file now, in case it is gone by the time the process `pid` (or 0) uses it. */
+void modules_open_early(struct module_table *table, const char *path, uint32_t pid);
 void modules_release(struct module_table *table, struct module *module);
 /* As symbol_find_function(). */
 uint64_t module_find_function(struct module *module, const char *name);

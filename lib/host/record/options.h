@@ -17,7 +17,8 @@ struct record_options {
 	struct heap_options heap;
 	double wait_seconds; /* for processes that outlive the first; INFINITY waits for all */
 	bool libc_lines;     /* read the C library's debug information too */
-	text_array only;     /* globs for the programs that will be gated, if that is known */
+	bool keeps_secrets;
+	text_array only; /* globs for the programs that will be gated, if that is known */
 	/* Shows one line at once: a heap error, or who is being waited for. May be NULL. */
 	void (*print_line)(const char *line);
 };

@@ -2,6 +2,7 @@
 #include "host/record/record.h"
 
 #include "host/record/child.h"
+#include "host/record/debuggers.h"
 #include "host/record/drain.h"
 #include "host/record/endings.h"
 #include "host/record/snapshots.h"
@@ -122,6 +123,7 @@ static void follow(struct recorder *recorder)
 		size_t taken = run_round(recorder);
 
 		snapshots_poll(recorder);
+		debuggers_poll(recorder);
 		/* A process first met in this round may be dead already; the next round tells. */
 		if (recorder->first_has_ended &&
 		    (!taken || tree_is_empty(recorder) ||
@@ -218,14 +220,15 @@ static void free_recorder(struct recorder *recorder)
 	free(recorder);
 }
 
-static bool record_into(struct recorder *recorder, int *status, struct failure *failure)
+static bool record_into(struct recorder *recorder, struct record_outcome *outcome,
+                        struct failure *failure)
 {
 	/*
 	 * Listen before the program starts: a script may ask for a snapshot as soon as it sees the
 	 * program run.
 	 */
 	recorder->snapshots = snapshots_open(recorder->options->output);
-	pid_t pid = child_start(&recorder->server, recorder->command, status, failure);
+	pid_t pid = child_start(&recorder->server, recorder->command, &outcome->status, failure);
 
 	if (pid < 0) {
 		snapshots_close(recorder);
@@ -238,8 +241,10 @@ static bool record_into(struct recorder *recorder, int *status, struct failure *
 	int ending = recorder->first_status;
 
 	child_release_signals();
-	if (written)
-		*status = WIFEXITED(ending) ? WEXITSTATUS(ending) : 128 + WTERMSIG(ending);
+	outcome->has_run = true;
+	outcome->status = WIFEXITED(ending) ? WEXITSTATUS(ending) : 128 + WTERMSIG(ending);
+	outcome->was_interrupted =
+		WIFSIGNALED(ending) && WTERMSIG(ending) == SIGINT && child_group_was_interrupted();
 	return written;
 }
 
@@ -250,21 +255,23 @@ static bool open_trace(struct recorder *recorder, struct failure *failure)
 
 	recorder->writer = trace_writer_open(recorder->options->output, failure);
 	signal(SIGXFSZ, earlier);
+	if (recorder->writer && recorder->options->keeps_secrets)
+		trace_writer_keep_secrets(recorder->writer);
 	return recorder->writer;
 }
 
-bool record_run(const struct record_options *options, char *const command[], int *status,
-                struct failure *failure)
+bool record_run(const struct record_options *options, char *const command[],
+                struct record_outcome *outcome, struct failure *failure)
 {
 	struct recorder *recorder = xcalloc(1, sizeof *recorder);
 
-	*status = RECORD_FAILED;
+	*outcome = (struct record_outcome){ .status = RECORD_FAILED };
 	recorder->options = options;
 	recorder->command = command;
 	fill_closed_streams();
 	bool recorded = session_server_open(&recorder->server, options, failure) &&
-	                child_exists(command[0], status, failure) &&
-	                open_trace(recorder, failure) && record_into(recorder, status, failure);
+	                child_exists(command[0], &outcome->status, failure) &&
+	                open_trace(recorder, failure) && record_into(recorder, outcome, failure);
 
 	free_recorder(recorder);
 	return recorded;

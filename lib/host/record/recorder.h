@@ -43,6 +43,7 @@ struct process {
 	bool is_dead;
 	bool is_finishing; /* at the end of this round */
 	bool lost_events, crashed;
+	bool runs_own_code, wrote_arguments;
 	struct text_map unchecked; /* the parts that it has named so far */
 	ARRAY(struct ring_reader) sources;
 	uint32_t thread_count;
@@ -81,7 +82,9 @@ struct recorder {
 	struct module_table *module_table;
 	struct snapshots *snapshots;
 	uint64_t time_us;
-	int events; /* epoll: the pidfds and the socket */
+	uint64_t next_debugger_search_us;
+	size_t debugger_search_position; /* in `processes` */
+	int events;                      /* epoll: the pidfds and the socket */
 
 	ARRAY(struct process *) processes; /* by number */
 	ARRAY(struct launch) launches;

@@ -1,5 +1,7 @@
 #include "host/record/tree.h"
 
+#include "host/record/arguments.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/epoll.h>
@@ -175,7 +177,7 @@ void tree_start(struct recorder *recorder, struct process *process)
 		process->info.parent = launch->parent;
 		tree_cancel_launch(recorder, process->info.pid);
 	}
-	process->stream = trace_stream_begin(recorder->writer, &process->info);
+	arguments_begin_stream(recorder, process);
 	process->phase = PHASE_RUNNING;
 	for (size_t i = 0; i < process->loaded.count; i++)
 		if (process->loaded.items[i]->id)
@@ -195,6 +197,7 @@ void tree_expect_fork(struct recorder *recorder, const struct process *parent, u
 	if (child->phase != PHASE_EXPECTED || child->info.parent)
 		return;
 	child->info.parent = trace_stream_process(parent->stream);
+	child->runs_own_code = parent->runs_own_code;
 	for (size_t i = 0; i < parent->info.command.count; i++)
 		array_push(&child->info.command, xstrdup(parent->info.command.items[i]));
 	for (size_t i = 0; i < parent->loaded.count; i++)

@@ -50,6 +50,31 @@ static bool has_sanitizer(int fd)
 	return found;
 }
 
+bool program_is_go(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0)
+		return false;
+	elf_version(EV_CURRENT);
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	size_t names = 0;
+	bool found = false;
+	GElf_Shdr header;
+
+	elf_getshdrstrndx(elf, &names);
+	for (Elf_Scn *section = NULL; !found && (section = elf_nextscn(elf, section));) {
+		const char *name = gelf_getshdr(section, &header)
+		                           ? elf_strptr(elf, names, header.sh_name)
+		                           : NULL;
+
+		found = name && strcmp(name, ".go.buildinfo") == 0;
+	}
+	elf_end(elf);
+	close(fd);
+	return found;
+}
+
 static bool gains_privileges(const char *path)
 {
 	struct stat info;
@@ -93,6 +118,10 @@ static char *reason_for(const char *program, const char *runtime_path)
 	if (program_is_for_another_machine(program))
 		return xstrdup("It is a 32-bit program, or one for another processor, and was not "
 		               "recorded; build it for x86-64.");
+	if (lacks_loader && program_is_go(program))
+		return xstrdup(
+			"It is a statically linked Go program, and was not recorded; link its C "
+			"code dynamically if it has any, or leave it out with --skip.");
 	if (lacks_loader)
 		return xstrdup(
 			"It is statically linked, so nothing can be preloaded and it was not "

@@ -221,6 +221,7 @@ void write_diff_json(FILE *out, const struct result *old, const struct result *n
 	json_print_member(&printer, "schema", json_object_new_int(REPORT_SCHEMA));
 	json_print_member(&printer, "verdict", json_of_text(verdict_name(now->verdict)));
 	json_print_member(&printer, "incomplete", json_of_gaps(now));
+	json_print_member(&printer, "coverage", json_of_coverage(now));
 	json_print_member(&printer, "old_summary", json_of_summary(&old->summary));
 	json_print_member(&printer, "summary", json_of_summary(&now->summary));
 	json_print_member(&printer, "budgets", json_of_budgets(now));

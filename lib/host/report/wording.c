@@ -3,9 +3,11 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 enum {
-	LARGEST_EXACT_SIZE = 999999
+	LARGEST_EXACT_SIZE = 999999,
+	UNCHECKED_PARTS_NAMED = 3
 };
 
 PRINTF_LIKE(1) static struct phrase phrase_of(const char *format, ...)
@@ -118,6 +120,44 @@ char *describe_budget(const struct result *result, enum budget_kind kind)
 	                 limit.text);
 }
 
+char *describe_checked(const struct result *result)
+{
+	const struct coverage *coverage = &result->coverage;
+	const char *leaks = result->summary.scanned ? "leaks, " : "";
+	uint64_t all = coverage->accesses_checked + coverage->guards_only + coverage->log_only;
+	uint64_t best =
+		coverage->accesses_checked ? coverage->accesses_checked : coverage->guards_only;
+
+	if (!all)
+		return xstrdup("nothing");
+	if (!best)
+		return xstrdup(*leaks ? "leaks" : "what was never freed");
+	char *text = concat(leaks, "frees, and ",
+	                    coverage->accesses_checked ? "reads and writes of the heap"
+	                                               : "damage to guards and freed blocks",
+	                    NULL);
+
+	if (best == all)
+		return text;
+	return reconcat(text, text, " (in ", number_phrase(best).text, " of ",
+	                count_phrase(all, "process").text, ")", NULL);
+}
+
+char *describe_unchecked(const struct result *result, bool names_all)
+{
+	size_t count = result->coverage.unchecked.count;
+	size_t named = names_all || count <= UNCHECKED_PARTS_NAMED ? count : UNCHECKED_PARTS_NAMED;
+	char *text = NULL;
+
+	for (size_t i = 0; i < named; i++)
+		text = reconcat(text, text ? text : "", text ? "; " : "",
+		                result->coverage.unchecked.items[i], NULL);
+	if (named < count)
+		text = reconcat(text, text, "; and ", number_phrase(count - named).text, " more",
+		                NULL);
+	return text;
+}
+
 /* Whether a check found the damaged bytes some time after the write. */
 static bool is_late_damage(const struct finding *finding)
 {
@@ -140,7 +180,7 @@ size_t damaged_bytes_kept(const struct finding *finding)
 {
 	if (!is_late_damage(finding))
 		return 0;
-	return finding->first.length < ERROR_BYTES_KEPT ? finding->first.length : ERROR_BYTES_KEPT;
+	return MIN(finding->first.length, (uint64_t)finding->first.bytes_known);
 }
 
 const char *novelty_name(enum novelty novelty)

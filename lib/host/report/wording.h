@@ -24,6 +24,10 @@ char *describe_finding(const struct finding *finding);
 char *describe_shape(const struct finding *finding);
 /* "--max-peak exceeded by 200 bytes: 4,200 against a limit of 4,000". */
 char *describe_budget(const struct result *result, enum budget_kind kind);
+/* "leaks, frees, and reads and writes of the heap". */
+char *describe_checked(const struct result *result);
+/* The first few parts that were not checked, or all, as one phrase; NULL if there is none. */
+char *describe_unchecked(const struct result *result, bool names_all);
 /* The command that finds the guilty instruction, or NULL if none is missing. */
 char *watch_command(const struct finding *finding);
 /* How many of the example's `bytes` show damage. */

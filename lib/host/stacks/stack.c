@@ -50,11 +50,12 @@ static const char *pool_utf8(struct stack_pool *pool, const char *bytes)
 
 static bool is_own(const struct frame *frame)
 {
-	if (frame->module ? path_is_system(frame->module) : !frame->file)
+	if (frame->module ? path_is_system(frame->module) && !frame->is_in_working_folder
+	                  : !frame->file)
 		return false;
 	if (frame->function && strcmp(frame->function, "_start") == 0)
 		return false;
-	return !frame->path || !path_is_system_source(frame->path);
+	return !frame->path || frame->is_in_working_folder || !path_is_system_source(frame->path);
 }
 
 static uint64_t frame_identity(const struct frame *frame)
@@ -78,15 +79,11 @@ const struct frame *pool_frame(struct stack_pool *pool, const struct frame *fram
 	kept.module = pool_utf8(pool, frame->module);
 	kept.path = frame->path ? pool_text(pool, frame->path) : kept.file;
 	kept.address = frame->line ? 0 : frame->address;
-	const uint64_t parts[] = { (uintptr_t)kept.function,
-		                   (uintptr_t)kept.symbol,
-		                   (uintptr_t)kept.file,
-		                   (uintptr_t)kept.module,
-		                   (uintptr_t)kept.path,
-		                   kept.address,
-		                   kept.source_crc32,
-		                   kept.line,
-		                   kept.line_hash };
+	const uint64_t parts[] = { (uintptr_t)kept.function, (uintptr_t)kept.symbol,
+		                   (uintptr_t)kept.file,     (uintptr_t)kept.module,
+		                   (uintptr_t)kept.path,     kept.address,
+		                   kept.source_crc32,        kept.line,
+		                   kept.line_hash,           kept.is_in_working_folder };
 	uint64_t key = 0;
 
 	for (size_t i = 0; i < COUNT_OF(parts); i++)

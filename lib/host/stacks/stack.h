@@ -14,7 +14,8 @@ struct frame {
 	uint64_t source_size;
 	uint32_t source_crc32;
 	uint32_t line;
-	uint32_t line_hash; /* of the line's text, which stays as the line moves */
+	uint32_t line_hash;        /* of the line's text, which stays as the line moves */
+	bool is_in_working_folder; /* set only where that makes a system path the user's */
 
 	/* Set by the pool. */
 	bool is_own;       /* neither in a system module nor from a system header */

@@ -1,12 +1,17 @@
 #include "host/stacks/trace_stacks.h"
 
+#include "host/trace/ownership.h"
+#include "shared/base/system_path.h"
+
 void trace_stacks_init(struct trace_stacks *stacks, const struct trace_catalog *catalog,
                        struct stack_pool *pool)
 {
-	*stacks = (struct trace_stacks){ catalog, pool,
+	*stacks = (struct trace_stacks){ catalog,
+		                         pool,
 		                         xcalloc(catalog->stacks.count, sizeof(void *)),
 		                         xcalloc(catalog->locations.count, sizeof(void *)),
-		                         xcalloc(catalog->frames.count, sizeof(void *)) };
+		                         xcalloc(catalog->frames.count, sizeof(void *)),
+		                         catalog_working_folder(catalog) };
 }
 
 void trace_stacks_free(struct trace_stacks *stacks)
@@ -14,6 +19,16 @@ void trace_stacks_free(struct trace_stacks *stacks)
 	free(stacks->stacks);
 	free(stacks->located);
 	free(stacks->bare);
+}
+
+/* Whether the frame is the user's only because the run was in a folder such as /usr/app. */
+static bool is_in_working_folder(const struct frame *frame, const char *folder)
+{
+	if (!frame->module || !path_is_own(frame->module, folder))
+		return false;
+	if (frame->path && path_is_system_source(frame->path))
+		return path_is_system(frame->path) && path_is_own(frame->path, folder);
+	return path_is_system(frame->module);
 }
 
 static const struct frame *copy_frame(struct trace_stacks *stacks, const struct trace_frame *code,
@@ -33,6 +48,7 @@ static const struct frame *copy_frame(struct trace_stacks *stacks, const struct 
 		.line_hash = location->line_hash,
 	};
 
+	frame.is_in_working_folder = is_in_working_folder(&frame, stacks->working_folder);
 	return pool_frame(stacks->pool, &frame);
 }
 

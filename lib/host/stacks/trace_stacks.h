@@ -10,6 +10,7 @@ struct trace_stacks {
 	const struct stack **stacks;  /* by the catalog's ID */
 	const struct frame **located; /* by location */
 	const struct frame **bare;    /* by frame, for those without a location */
+	const char *working_folder;
 };
 
 void trace_stacks_init(struct trace_stacks *stacks, const struct trace_catalog *catalog,

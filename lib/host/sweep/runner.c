@@ -101,8 +101,8 @@ void runner_close(struct runner *runner)
 static _Noreturn void record_in_child(const struct runner *runner, const struct run *run,
                                       struct record_options options)
 {
+	struct record_outcome outcome;
 	struct rlimit cores;
-	int status;
 
 	setsid();
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -115,7 +115,7 @@ static _Noreturn void record_in_child(const struct runner *runner, const struct 
 	sigprocmask(SIG_SETMASK, &runner->earlier_mask, NULL);
 	options.output = run->trace;
 	options.print_line = NULL;
-	_exit(!record_run(&options, runner->command, &status, run->failure));
+	_exit(!record_run(&options, runner->command, &outcome, run->failure));
 }
 
 static bool prepare(const struct runner *runner, struct run *run)

@@ -3,6 +3,7 @@
 #include "host/stacks/frame_text.h"
 #include "host/stacks/site.h"
 #include "host/sweep/blame.h"
+#include "host/util/secrets.h"
 #include "host/util/shell_words.h"
 
 #include <inttypes.h>
@@ -53,6 +54,7 @@ static void adopt_clean_run(struct sweep *sweep)
 		result_add_process(result, &clean->processes.items[i]);
 	for (size_t i = 0; i < clean->incomplete.count; i++)
 		result_add_gap(result, clean->incomplete.items[i]);
+	coverage_merge(&result->coverage, &clean->coverage);
 	count_rules(result, clean);
 	for (size_t i = 0; i < clean->findings.count; i++) {
 		const struct finding *finding = clean->findings.items[i];
@@ -178,6 +180,23 @@ static bool run_trials(struct sweep *sweep)
 	}
 }
 
+static char *shown_command(char *const command[], bool keeps_secrets)
+{
+	const char *const *words = (const char *const *)command;
+	size_t count = (size_t)countargv(command);
+	struct secrets secrets = { 0 };
+
+	if (keeps_secrets)
+		return shell_words(words, count);
+	secrets_add_environment(&secrets);
+	char **masked = secrets_mask_command(&secrets, words, count);
+	char *line = shell_words((const char *const *)masked, count);
+
+	freeargv(masked);
+	secrets_free(&secrets);
+	return line;
+}
+
 bool sweep_run(const struct sweep_options *options, char *const command[], struct result *result,
                struct sweep_tally *tally, struct failure *failure)
 {
@@ -185,7 +204,7 @@ bool sweep_run(const struct sweep_options *options, char *const command[], struc
 
 	if (!runner_open(&sweep.runner, command, options->jobs, failure))
 		return false;
-	sweep.command = shell_words((const char *const *)command, (size_t)countargv(command));
+	sweep.command = shown_command(command, options->record.keeps_secrets);
 	bool succeeded = run_clean(&sweep) && run_trials(&sweep);
 
 	if (sweep.runner.interrupted)

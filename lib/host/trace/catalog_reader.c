@@ -1,7 +1,9 @@
 #include "host/trace/catalog_reader.h"
 
 #include "host/trace/format.h"
+#include "host/trace/ownership.h"
 #include "host/trace/varint.h"
+#include "host/util/secrets.h"
 
 /* The first failure sticks, so that a record is checked once, before it is kept. */
 struct input {
@@ -248,6 +250,32 @@ bool catalog_reader_add(struct catalog_reader *reader, const uint8_t *records, s
 	while (in.at < in.end && !in.failed)
 		read_record(reader, &in);
 	return !in.failed;
+}
+
+void catalog_reader_mask_commands(struct catalog_reader *reader)
+{
+	bool *is_own = catalog_own_processes(&reader->catalog);
+	struct secrets secrets = { 0 };
+
+	secrets_add_environment(&secrets);
+	for (size_t id = 1; id < reader->catalog.processes.count; id++) {
+		struct trace_process *process = &reader->catalog.processes.items[id];
+
+		if (id > 1 && !is_own[id] && process->command.count > 1) {
+			process->command.items[1] = OMITTED_ARGUMENTS;
+			process->command.count = 2;
+		}
+		char **masked = secrets_mask_command(&secrets, process->command.items,
+		                                     process->command.count);
+
+		for (size_t i = 0; masked[i]; i++) {
+			process->command.items[i] = masked[i];
+			array_push(&reader->texts, masked[i]);
+		}
+		free(masked);
+	}
+	secrets_free(&secrets);
+	free(is_own);
 }
 
 void catalog_reader_init(struct catalog_reader *reader)

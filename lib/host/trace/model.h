@@ -85,7 +85,7 @@ struct trace_process {
 	ARRAY(const char *) suppressions; /* texts in LeakSanitizer's format, from the program */
 	enum access_checks accesses;
 	ARRAY(const char *) unchecked; /* noun phrases: the parts that those checks left out */
-	bool keeps_secrets;            /* nothing of it is masked; see secrets.h */
+	bool keeps_secrets;            /* its command and damaged bytes are not masked */
 	enum process_ending ending;
 	int status;
 	uint64_t end_us;
@@ -93,6 +93,17 @@ struct trace_process {
 	uint64_t event_count;  /* allocations and frees in the readable part of the file */
 	uint64_t error_count;  /* likewise */
 };
+
+enum {
+	/* More of an overflow's bytes could spell a password. */
+	UNMASKED_ERROR_BYTES = 4
+};
+
+/* How many of the bytes of the process's errors are known, at most. */
+static inline size_t process_error_bytes(const struct trace_process *process)
+{
+	return process->keeps_secrets ? ERROR_BYTES_KEPT : UNMASKED_ERROR_BYTES;
+}
 
 struct trace_catalog {
 	ARRAY(struct trace_module) modules;

@@ -23,9 +23,14 @@ const char *const region_names[REGION_COUNT] = {
 	[REGION_STATIC] = "static",
 };
 
-const char *const access_check_names[ACCESSES_COUNT] = {
-	[ACCESSES_UNKNOWN] = "unknown",
-	[ACCESSES_OFF] = "off",
-	[ACCESSES_UNCHECKED] = "unchecked",
-	[ACCESSES_CHECKED] = "checked",
-};
+const char *access_check_name(unsigned accesses)
+{
+	static const char *const names[ACCESSES_COUNT] = {
+		[ACCESSES_UNKNOWN] = "unknown",
+		[ACCESSES_OFF] = "off",
+		[ACCESSES_UNCHECKED] = "unchecked",
+		[ACCESSES_CHECKED] = "checked",
+	};
+
+	return names[accesses];
+}

@@ -6,4 +6,6 @@
 extern const char *const note_names[NOTE_KIND_COUNT];
 extern const char *const ending_names[ENDING_COUNT];
 extern const char *const region_names[REGION_COUNT];
-extern const char *const access_check_names[ACCESSES_COUNT];
+
+/* Takes an enum access_checks. */
+const char *access_check_name(unsigned accesses);

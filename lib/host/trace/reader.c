@@ -23,6 +23,7 @@ struct chunk_list {
 
 struct trace {
 	int fd;
+	uint32_t version;
 	uint64_t size;
 	struct catalog_reader contents;
 	ARRAY(struct chunk_list) chunks; /* for each process */
@@ -216,7 +217,7 @@ static int seekable(int fd)
 	return copy;
 }
 
-static bool check_header(int fd, const char *path, struct failure *failure)
+static bool check_header(int fd, const char *path, uint32_t *version, struct failure *failure)
 {
 	struct file_header header;
 	ssize_t size = fd < 0 ? -1 : pread(fd, &header, sizeof header, 0);
@@ -235,14 +236,16 @@ static bool check_header(int fd, const char *path, struct failure *failure)
 		                   path, header.version, TRACE_VERSION);
 	if (header.crc32 != file_header_crc(&header))
 		return failure_set(failure, "%s has a damaged header", path);
+	*version = header.version;
 	return true;
 }
 
 struct trace *trace_open(const char *path, struct failure *failure)
 {
 	int fd = seekable(open(path, O_RDONLY | O_CLOEXEC));
+	uint32_t version = 0;
 
-	if (!check_header(fd, path, failure)) {
+	if (!check_header(fd, path, &version, failure)) {
 		if (fd >= 0)
 			close(fd);
 		return NULL;
@@ -250,6 +253,7 @@ struct trace *trace_open(const char *path, struct failure *failure)
 	struct trace *trace = xcalloc(1, sizeof *trace);
 
 	trace->fd = fd;
+	trace->version = version;
 	catalog_reader_init(&trace->contents);
 	index_chunks(trace);
 	return trace;
@@ -264,6 +268,18 @@ void trace_close(struct trace *trace)
 	close(trace->fd);
 	free(trace->damage);
 	free(trace);
+}
+
+void trace_handle_secrets(struct trace *trace, bool keeps_secrets)
+{
+	struct trace_catalog *catalog = &trace->contents.catalog;
+
+	if (trace->version > 1)
+		return;
+	for (size_t id = 1; id < catalog->processes.count; id++)
+		catalog->processes.items[id].keeps_secrets = keeps_secrets;
+	if (!keeps_secrets)
+		catalog_reader_mask_commands(&trace->contents);
 }
 
 const struct trace_catalog *trace_catalog(const struct trace *trace)

@@ -14,6 +14,12 @@ struct trace_cursor;
 struct trace *trace_open(const char *path, struct failure *failure);
 void trace_close(struct trace *trace);
 
+/*
+ * A trace of version 1 was written with its secrets. This masks them as a writer does now, or marks
+ * them as kept. Call it before showing any trace.
+ */
+void trace_handle_secrets(struct trace *trace, bool keeps_secrets);
+
 /* Lives as long as the trace. */
 const struct trace_catalog *trace_catalog(const struct trace *trace);
 

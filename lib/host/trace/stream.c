@@ -31,9 +31,22 @@ struct open_chunk {
 struct trace_stream {
 	struct trace_writer *writer;
 	uint32_t process;
+	bool keeps_secrets;
 	uint64_t time_us;
 	struct open_chunk *chunk; /* NULL between chunks */
 };
+
+static void put_command(struct trace_stream *stream, const char *const *command, size_t first,
+                        size_t count)
+{
+	char **masked =
+		stream->keeps_secrets ? NULL : writer_mask_command(stream->writer, command, count);
+
+	for (size_t i = first; i < count; i++)
+		writer_add_text(stream->writer, RECORD_ARGUMENT, stream->process,
+		                masked ? masked[i] : command[i]);
+	freeargv(masked);
+}
 
 struct trace_stream *trace_stream_begin(struct trace_writer *writer,
                                         const struct trace_process *process)
@@ -42,9 +55,11 @@ struct trace_stream *trace_stream_begin(struct trace_writer *writer,
 
 	stream->writer = writer;
 	stream->process = writer_add_process(writer, process);
+	stream->keeps_secrets = process->keeps_secrets || writer_keeps_secrets(writer);
+	put_command(stream, process->command.items, 0, process->command.count);
 	if (process->accesses)
 		trace_stream_accesses(stream, process->accesses);
-	if (process->keeps_secrets)
+	if (stream->keeps_secrets)
 		writer_add_sized_number(writer, RECORD_KEEPS_SECRETS, stream->process, true);
 	return stream;
 }
@@ -52,6 +67,11 @@ struct trace_stream *trace_stream_begin(struct trace_writer *writer,
 uint32_t trace_stream_process(const struct trace_stream *stream)
 {
 	return stream->process;
+}
+
+void trace_stream_arguments(struct trace_stream *stream, const char *const *command, size_t count)
+{
+	put_command(stream, command, 1, count);
 }
 
 void trace_stream_module(struct trace_stream *stream, uint32_t module)
@@ -202,11 +222,15 @@ void trace_stream_note(struct trace_stream *stream, uint32_t thread, uint64_t ti
 {
 	struct open_chunk *chunk = chunk_with_room(stream);
 	struct chunk_state *state = &chunk->state;
+	struct trace_note masked = *note;
 
+	if (note->kind == NOTE_ERROR && !stream->keeps_secrets)
+		memset(masked.error.bytes + UNMASKED_ERROR_BYTES, 0,
+		       ERROR_BYTES_KEPT - UNMASKED_ERROR_BYTES);
 	put_context(state, thread, time_us);
 	*state->out[COLUMN_CALLS]++ = OP_NOTE;
 	state->out[COLUMN_RARE] =
-		note_encode(state->out[COLUMN_RARE], note, &chunk->last_noted_request);
+		note_encode(state->out[COLUMN_RARE], &masked, &chunk->last_noted_request);
 	chunk->error_count += note->kind == NOTE_ERROR;
 }
 

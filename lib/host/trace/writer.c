@@ -5,6 +5,7 @@
 #include "host/trace/varint.h"
 #include "host/trace/writer_private.h"
 #include "host/util/id_map.h"
+#include "host/util/secrets.h"
 #include "host/util/text_map.h"
 
 #include <pthread.h>
@@ -28,6 +29,8 @@ struct trace_writer {
 	ARRAY(struct written_stack) stacks;
 	struct id_map stack_ids; /* frame and caller to stack */
 	struct text_map names;
+	struct secrets secrets;
+	bool keeps_secrets;
 	uint32_t source_count, frame_count, process_count;
 };
 
@@ -97,6 +100,7 @@ struct trace_writer *trace_writer_open(const char *path, struct failure *failure
 	writer->file = file;
 	writer->queue = chunk_queue_open(file.fd);
 	pthread_mutex_init(&writer->lock, NULL);
+	secrets_add_environment(&writer->secrets);
 	array_push(&writer->modules, (struct id_map){ 0 });
 	array_push(&writer->stacks, (struct written_stack){ 0 });
 	return writer;
@@ -111,6 +115,7 @@ static void free_writer(struct trace_writer *writer)
 	array_free(&writer->catalog);
 	id_map_free(&writer->stack_ids);
 	text_map_free(&writer->names);
+	secrets_free(&writer->secrets);
 	free(writer);
 }
 
@@ -148,6 +153,32 @@ void trace_writer_flush(struct trace_writer *writer)
 void trace_writer_wait(struct trace_writer *writer)
 {
 	chunk_queue_wait(writer->queue);
+}
+
+void trace_writer_keep_secrets(struct trace_writer *writer)
+{
+	writer->keeps_secrets = true;
+}
+
+bool writer_keeps_secrets(const struct trace_writer *writer)
+{
+	return writer->keeps_secrets;
+}
+
+void trace_writer_add_secret(struct trace_writer *writer, const char *value)
+{
+	pthread_mutex_lock(&writer->lock);
+	secrets_add(&writer->secrets, value);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+char **writer_mask_command(struct trace_writer *writer, const char *const *words, size_t count)
+{
+	pthread_mutex_lock(&writer->lock);
+	char **masked = secrets_mask_command(&writer->secrets, words, count);
+
+	pthread_mutex_unlock(&writer->lock);
+	return masked;
 }
 
 void writer_add_events(struct trace_writer *writer, const struct raw_chunk *chunk)
@@ -296,8 +327,6 @@ uint32_t writer_add_process(struct trace_writer *writer, const struct trace_proc
 	put_text(writer, process->executable);
 	put_text(writer, process->directory);
 	pthread_mutex_unlock(&writer->lock);
-	for (size_t i = 0; i < process->command.count; i++)
-		writer_add_text(writer, RECORD_ARGUMENT, id, process->command.items[i]);
 	return id;
 }
 

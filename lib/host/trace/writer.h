@@ -24,6 +24,14 @@ void trace_writer_flush(struct trace_writer *writer);
 /* Returns once all that was flushed is in the file. */
 void trace_writer_wait(struct trace_writer *writer);
 
+/*
+ * Unless this is called before the first stream begins, or a process has keeps_secrets, commands
+ * are masked (util/secrets.h) and only the first few damaged bytes of an error are written.
+ */
+void trace_writer_keep_secrets(struct trace_writer *writer);
+/* A value to mask in commands from now on, beside those of our own environment. */
+void trace_writer_add_secret(struct trace_writer *writer, const char *value);
+
 /* Each returns the new entry's ID. Frames and stacks that were added before keep theirs. */
 uint32_t trace_add_module(struct trace_writer *writer, const struct trace_module *module);
 uint32_t trace_add_source(struct trace_writer *writer, const struct trace_source *source);
@@ -41,6 +49,8 @@ void trace_add_locations(struct trace_writer *writer, uint32_t frame,
 struct trace_stream *trace_stream_begin(struct trace_writer *writer,
                                         const struct trace_process *process);
 uint32_t trace_stream_process(const struct trace_stream *stream);
+/* For a process that began with its program's name alone: takes the whole command. */
+void trace_stream_arguments(struct trace_stream *stream, const char *const *command, size_t count);
 void trace_stream_module(struct trace_stream *stream, uint32_t module);
 void trace_stream_gap(struct trace_stream *stream, const char *sentence);
 void trace_stream_accesses(struct trace_stream *stream, enum access_checks accesses);

@@ -19,3 +19,6 @@ void writer_add_sized_number(struct trace_writer *writer, enum catalog_record re
                              uint32_t process, uint64_t number);
 void writer_add_sized_text(struct trace_writer *writer, enum catalog_record record,
                            uint32_t process, const char *text);
+bool writer_keeps_secrets(const struct trace_writer *writer);
+/* For freeargv(). */
+char **writer_mask_command(struct trace_writer *writer, const char *const *words, size_t count);

@@ -34,22 +34,35 @@ static bool steers_terminal(uint32_t code)
 	return code < 0x20 || (code >= 0x7F && code < 0xA0) || reorders;
 }
 
-static char *clean(const char *bytes, bool for_terminal)
+enum escape {
+	ESCAPE_NOTHING,
+	ESCAPE_BYTES,
+	ESCAPE_UNICODE,
+	ESCAPE_WILDCARD
+};
+
+static char *clean(const char *bytes, enum escape escape)
 {
-	char *result = xmalloc(4 * strlen(bytes) + 1);
+	char *result = xmalloc(sizeof "\\u0000" * strlen(bytes) + 1);
 	char *out = result;
 
 	for (const unsigned char *at = (const unsigned char *)bytes; *at;) {
-		uint32_t code;
+		uint32_t code = 0;
 		size_t length = decode(at, &code);
+		bool is_kept = escape == ESCAPE_NOTHING || !steers_terminal(code) ||
+		               (escape == ESCAPE_UNICODE && code < ' ');
 
-		if (length && !(for_terminal && steers_terminal(code))) {
+		if (length && is_kept) {
 			out = mempcpy(out, at, length);
-			at += length;
+		} else if (escape == ESCAPE_BYTES) {
+			out += sprintf(out, "\\x%02x", *at);
+			length = 1;
+		} else if (escape == ESCAPE_WILDCARD) {
+			*out++ = '*';
 		} else {
-			out += for_terminal ? sprintf(out, "\\x%02x", *at) : sprintf(out, "\uFFFD");
-			at++;
+			out += length ? sprintf(out, "\\u%04x", code) : sprintf(out, "\uFFFD");
 		}
+		at += length ? length : 1;
 	}
 	*out = '\0';
 	return result;
@@ -57,12 +70,22 @@ static char *clean(const char *bytes, bool for_terminal)
 
 char *text_as_utf8(const char *bytes)
 {
-	return clean(bytes, false);
+	return clean(bytes, ESCAPE_NOTHING);
 }
 
 char *text_for_terminal(const char *bytes)
 {
-	return clean(bytes, true);
+	return clean(bytes, ESCAPE_BYTES);
+}
+
+char *text_with_unicode_escapes(const char *bytes)
+{
+	return clean(bytes, ESCAPE_UNICODE);
+}
+
+char *text_as_pattern(const char *bytes)
+{
+	return clean(bytes, ESCAPE_WILDCARD);
 }
 
 char *text_list(const char *(*word_at)(size_t index), const char *conjunction)

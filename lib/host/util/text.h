@@ -8,6 +8,10 @@
 char *text_as_utf8(const char *bytes);
 /* One line that cannot steer a terminal: controls and invalid bytes become \xNN. */
 char *text_for_terminal(const char *bytes);
+/* Valid UTF-8 for formats that escape only ASCII's controls: the others become \uNNNN. */
+char *text_with_unicode_escapes(const char *bytes);
+/* For a rule that must match the text: controls and invalid bytes become stars. */
+char *text_as_pattern(const char *bytes);
 
 /* "a, b or c": the words that `word_at` gives for 0, 1, 2, until it gives NULL. */
 char *text_list(const char *(*word_at)(size_t index), const char *conjunction);

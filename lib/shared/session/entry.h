@@ -74,6 +74,7 @@ enum message_kind {
 	MESSAGE_EXECUTABLE,       /* text */
 	MESSAGE_DIRECTORY,        /* text */
 	MESSAGE_ARGUMENT,         /* text */
+	MESSAGE_SECRET,           /* text: a variable's value, to be masked in commands */
 	MESSAGE_STARTED,          /* nothing: the process has been described */
 	MESSAGE_THREAD,           /* uint32_t: the tid that writes this ring from now on */
 	MESSAGE_MODULE,           /* module_message, and the path */

@@ -3,19 +3,24 @@
 #include "host/stacks/site.h"
 #include "host/util/hash.h"
 
+static void keep_name(struct stack_pool *pool, struct path_call *call)
+{
+	char *name = xstrndup(call->name, call->name_length);
+
+	call->name = pool_text(pool, name);
+	free(name);
+}
+
 void baseline_add(struct baseline *baseline, const struct baseline_entry *entry)
 {
 	struct baseline_entry copy = *entry;
 
 	copy.function = pool_text(&baseline->pool, entry->function);
 	copy.file = pool_text(&baseline->pool, entry->file);
-	for (size_t i = 0; i < copy.path.count; i++) {
-		struct path_call *call = &copy.path.calls[i];
-		char *name = xstrndup(call->name, call->name_length);
-
-		call->name = pool_text(&baseline->pool, name);
-		free(name);
-	}
+	for (size_t i = 0; i < copy.path.count; i++)
+		keep_name(&baseline->pool, &copy.path.calls[i]);
+	if (copy.culprit.name)
+		keep_name(&baseline->pool, &copy.culprit);
 	array_push(&baseline->entries, copy);
 }
 
@@ -46,10 +51,14 @@ void baseline_add_result(struct baseline *baseline, const struct result *result)
 	for (size_t i = 0; i < result->findings.count; i++) {
 		const struct finding *finding = result->findings.items[i];
 		const struct frame *site = stack_site(finding_stack(finding));
-		struct baseline_entry entry = { .kind = finding->kind,
-			                        .fingerprint = finding->fingerprint,
-			                        .count = finding->count,
-			                        .bytes = finding->bytes };
+		struct baseline_entry entry = {
+			.kind = finding->kind,
+			.fingerprint = finding->fingerprint,
+			.count = finding->count,
+			.bytes = finding->bytes,
+			.culprit = culprit_call(finding_culprit_frame(finding)),
+			.predates_culprits = finding->first.predates_culprits
+		};
 
 		if (finding->advisory)
 			continue;
@@ -108,8 +117,23 @@ static uint64_t round_key(bool by_amount, uint64_t fingerprint, uint64_t count, 
 	return hash_number(fingerprint, by_amount ? hash_number(count, bytes) : 0);
 }
 
+static uint64_t culprit_of(const struct finding *finding)
+{
+	return culprit_call(finding_culprit_frame(finding)).name_hash;
+}
+
+static uint64_t fingerprint_without_culprit(const struct finding *finding)
+{
+	struct call_path path;
+
+	if (!culprit_of(finding))
+		return finding->fingerprint;
+	call_path_of(finding_stack(finding), &path);
+	return call_path_fingerprint(&path, finding_kind_name(finding->kind));
+}
+
 static void match_fingerprints(struct allowance *allowances, size_t count, struct result *result,
-                               bool by_amount)
+                               bool by_amount, bool with_culprit)
 {
 	struct id_map chains = { 0 };
 
@@ -126,8 +150,10 @@ static void match_fingerprints(struct allowance *allowances, size_t count, struc
 	}
 	for (size_t i = 0; i < result->findings.count; i++) {
 		struct finding *finding = result->findings.items[i];
-		uint64_t *head = id_map_find(&chains, round_key(by_amount, finding->fingerprint,
-		                                                finding->count, finding->bytes));
+		uint64_t fingerprint =
+			with_culprit ? finding->fingerprint : fingerprint_without_culprit(finding);
+		uint64_t *head = id_map_find(
+			&chains, round_key(by_amount, fingerprint, finding->count, finding->bytes));
 
 		while (head && *head && !finding->advisory && finding->novelty != NOVELTY_KNOWN) {
 			struct allowance *allowance = (struct allowance *)*head;
@@ -144,7 +170,10 @@ static void match_fingerprints(struct allowance *allowances, size_t count, struc
 static bool resembles(const struct finding *finding, const struct call_path *path,
                       const struct baseline_entry *entry)
 {
-	if (entry->kind != finding->kind)
+	uint64_t culprit = culprit_of(finding);
+
+	if (entry->kind != finding->kind ||
+	    (culprit && entry->culprit.name && culprit != entry->culprit.name_hash))
 		return false;
 	return call_paths_agree(path, &entry->path) ||
 	       (entry->count == finding->count && entry->bytes == finding->bytes &&
@@ -215,6 +244,50 @@ static void match_paths(struct allowance *allowances, size_t count, struct resul
 	array_free(&index.candidates);
 }
 
+static void share_among_culprits(struct allowance *allowance, struct result *result, bool by_path)
+{
+	const struct baseline_entry *entry = allowance->entry;
+	struct id_map drawn = { 0 };
+
+	for (size_t i = 0; i < result->findings.count; i++) {
+		struct finding *finding = result->findings.items[i];
+		struct call_path path;
+
+		if (finding->kind != entry->kind || finding->advisory ||
+		    finding->novelty == NOVELTY_KNOWN)
+			continue;
+		call_path_of(finding_stack(finding), &path);
+		if (by_path ? !resembles(finding, &path, entry)
+		            : fingerprint_without_culprit(finding) != entry->fingerprint)
+			continue;
+		uint64_t *used = id_map_slot(&drawn, hash_number(0, culprit_of(finding)));
+		struct allowance share = { entry, entry->count - *used, entry->bytes, false, NULL };
+
+		if (share.count)
+			draw(finding, &share);
+		*used = entry->count - share.count;
+		allowance->matched = true;
+	}
+	id_map_free(&drawn);
+}
+
+/*
+ * Release 0.1 counted a damaged block once, however many functions had misused it. Each of those is
+ * a finding now, and so gets the whole of such an entry.
+ */
+static void match_older_accesses(struct allowance *allowances, size_t count, struct result *result,
+                                 bool by_path)
+{
+	for (struct allowance *allowance = allowances; allowance < allowances + count;
+	     allowance++) {
+		if (allowance->matched || !allowance->entry->predates_culprits ||
+		    !kind_has_class(allowance->entry->kind, FINDING_CLASS_BAD_ACCESS))
+			continue;
+		share_among_culprits(allowance, result, by_path);
+		allowance->count = 0;
+	}
+}
+
 void baseline_compare(const struct baseline *baseline, struct result *result)
 {
 	size_t count = baseline->entries.count;
@@ -229,8 +302,13 @@ void baseline_compare(const struct baseline *baseline, struct result *result)
 	for (size_t i = 0; i < result->findings.count; i++)
 		if (!result->findings.items[i]->advisory)
 			result->findings.items[i]->novelty = NOVELTY_NEW;
-	match_fingerprints(allowances, count, result, true);
-	match_fingerprints(allowances, count, result, false);
+	match_older_accesses(allowances, count, result, false);
+	match_fingerprints(allowances, count, result, true, true);
+	match_fingerprints(allowances, count, result, false, true);
+	/* An entry that has no culprit stands for any. */
+	match_fingerprints(allowances, count, result, true, false);
+	match_fingerprints(allowances, count, result, false, false);
+	match_older_accesses(allowances, count, result, true);
 	match_paths(allowances, count, result);
 	/* What an incomplete run did not show may well be there still. */
 	for (size_t i = 0; i < count && !result->incomplete.count; i++)

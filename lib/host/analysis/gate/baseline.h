@@ -10,6 +10,8 @@ struct baseline_entry {
 	uint64_t count, bytes;
 	const char *function, *file; /* for people; or NULL */
 	struct call_path path;
+	struct path_call culprit; /* of a heap error; zeroed if it has none */
+	bool predates_culprits;   /* as in struct example */
 };
 
 /* Starts zeroed. */

@@ -1,7 +1,10 @@
 #include "host/analysis/gate/suppressions.h"
+#include "host/util/text.h"
 #include "shared/base/system_path.h"
 
 #include <fnmatch.h>
+
+#define VALGRIND_PRELOAD "/usr/libexec/valgrind/vgpreload_memcheck-amd64-linux.so"
 
 /* Rules name the allocator's entry point, which a trace keeps as a call, not as a frame. */
 static const struct entry_point {
@@ -166,8 +169,7 @@ static bool valgrind_matches(const struct suppression *rule, const struct stack 
 static bool valgrind_matches_call(const struct suppression *rule, const struct entry_point *entry,
                                   const struct stack *stack)
 {
-	struct frame called = { .module = "/usr/libexec/valgrind/vgpreload_memcheck-amd64-linux.so",
-		                .file = "vg_replace_malloc.c" };
+	struct frame called = { .module = VALGRIND_PRELOAD, .file = "vg_replace_malloc.c" };
 	struct frame inner = called;
 	struct stack whole = { .frame = &called, .caller = stack };
 
@@ -179,6 +181,40 @@ static bool valgrind_matches_call(const struct suppression *rule, const struct e
 	inner.function = entry->inner;
 	return entry->inner &&
 	       valgrind_matches(rule, &(struct stack){ .frame = &inner, .caller = &whole });
+}
+
+static bool is_string_function(const char *name)
+{
+	static const char *const prefixes[] = { "mem",   "str",   "stp",    "wcs",
+		                                "wcp",   "wmem",  "bcmp",   "bcopy",
+		                                "bzero", "index", "rindex", "rawmemchr" };
+
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (starts_with(name + strspn(name, "_"), prefixes[i]))
+			return true;
+	return false;
+}
+
+/*
+ * Valgrind has string functions of its own, and its rules name those: memcpy, where we see
+ * __memmove_avx_unaligned_erms, or no name at all. Any of them stands for any other.
+ */
+static bool valgrind_matches_access(const struct suppression *rule, const struct stack *stack)
+{
+	const struct frame *top = stack ? stack->frame : NULL;
+
+	if (valgrind_matches(rule, stack))
+		return true;
+	if (!top || !top->module || !path_is_libc(top->module) || !rule->frames.count ||
+	    (top->function && !is_string_function(top->function)))
+		return false;
+	const char *named = rule->frames.items[0].glob;
+	struct frame replaced = { .function = named && is_string_function(named) ? named : NULL,
+		                  .module = VALGRIND_PRELOAD,
+		                  .file = "vg_replace_strmem.c" };
+
+	return valgrind_matches(rule,
+	                        &(struct stack){ .frame = &replaced, .caller = stack->caller });
 }
 
 const struct suppression *suppressions_match(struct matcher *matcher, unsigned targets,
@@ -196,7 +232,7 @@ const struct suppression *suppressions_match(struct matcher *matcher, unsigned t
 			if (rule->leak_pattern)
 				has_lsan_rules = true;
 			else if (targets == TARGET_BAD_ACCESS
-			                 ? valgrind_matches(rule, stack)
+			                 ? valgrind_matches_access(rule, stack)
 			                 : valgrind_matches_call(rule, entry, stack))
 				return rule;
 		}

@@ -15,7 +15,7 @@ static const char property_escapes[] = "%:,";
 
 static void put_escaped(FILE *out, const char *bytes, const char *escapes)
 {
-	char *text = text_as_utf8(bytes);
+	char *text = text_with_unicode_escapes(bytes);
 
 	for (const char *at = text; *at; at++) {
 		unsigned char byte = (unsigned char)*at;
@@ -78,6 +78,14 @@ void write_github(FILE *out, const struct result *result, const struct report_st
 		        count_phrase(count - MAX_ANNOTATIONS, "more finding").text);
 	for (size_t i = 0; i < result->incomplete.count; i++)
 		put_remark(out, "incomplete", result->incomplete.items[i]);
+	char *unchecked = describe_unchecked(result, false);
+
+	if (unchecked) {
+		fputs("::notice title=heaptrace not checked::", out);
+		put_escaped(out, unchecked, message_escapes);
+		fputc('\n', out);
+	}
+	free(unchecked);
 	repository_close(&repository);
 	page_close(&page);
 }

@@ -81,6 +81,19 @@ static void put_counts(FILE *out, const char *element, const struct result *resu
 	        failures, result->incomplete.count);
 }
 
+static void put_coverage(FILE *out, const struct result *result)
+{
+	char *checked = describe_checked(result);
+	char *unchecked = describe_unchecked(result, true);
+
+	put_line(out, "    <system-out>Checked: ", checked, "\n");
+	if (unchecked)
+		put_line(out, "Not checked: ", unchecked, "\n");
+	fputs("</system-out>\n", out);
+	free(unchecked);
+	free(checked);
+}
+
 void write_junit(FILE *out, const struct result *result, const struct report_style *style)
 {
 	struct page page = page_open(out, result, style);
@@ -117,6 +130,7 @@ void write_junit(FILE *out, const struct result *result, const struct report_sty
 	if (result->verdict == VERDICT_PASS)
 		put_case(out,
 		         &(struct test_case){ .group = "gate", .name = "leaks and heap errors" });
+	put_coverage(out, result);
 	fputs("  </testsuite>\n</testsuites>\n", out);
 	id_map_free(&occurrences);
 	repository_close(&repository);

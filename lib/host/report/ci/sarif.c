@@ -173,12 +173,21 @@ static struct json_object *tool(void)
 	return object_with("driver", driver);
 }
 
-static void notify(struct json_object *notifications, const char *text)
+static void notify(struct json_object *notifications, const char *level, const char *text)
 {
-	struct json_object *object = object_with("level", json_of_text("error"));
+	struct json_object *object = object_with("level", json_of_text(level));
 
 	json_put(object, "message", message(text));
 	json_object_array_add(notifications, object);
+}
+
+static void note_coverage(struct json_object *notifications, const char *label, char *text)
+{
+	if (!text)
+		return;
+	text = reconcat(text, label, text, ".", NULL);
+	notify(notifications, "note", text);
+	free(text);
 }
 
 /* Gaps and exceeded budgets have no source line, so they go here rather than among the results. */
@@ -189,17 +198,19 @@ static struct json_object *invocation(const struct result *result, bool is_short
 	struct json_object *notifications = json_object_new_array();
 
 	for (size_t i = 0; i < result->incomplete.count; i++)
-		notify(notifications, result->incomplete.items[i]);
+		notify(notifications, "error", result->incomplete.items[i]);
 	for (enum budget_kind kind = 0; kind < BUDGET_COUNT; kind++) {
 		char *sentence = describe_budget(result, kind);
 
 		if (budget_exceeded(&result->budgets[kind]))
-			notify(notifications, sentence);
+			notify(notifications, "error", sentence);
 		free(sentence);
 	}
 	if (is_shortened)
-		notify(notifications,
+		notify(notifications, "error",
 		       "Only the worst findings are listed: the JSON report has all.");
+	note_coverage(notifications, "Checked: ", describe_checked(result));
+	note_coverage(notifications, "Not checked: ", describe_unchecked(result, true));
 	json_put(object, "toolExecutionNotifications", notifications);
 	return object;
 }

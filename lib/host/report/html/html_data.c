@@ -124,6 +124,7 @@ struct json_object *html_data_of(const struct result *result, const struct repor
 
 	json_put_text(object, "verdict", verdict_name(result->verdict));
 	json_put(object, "incomplete", json_of_gaps(result));
+	json_put(object, "coverage", json_of_coverage(result));
 	json_put(object, "summary", json_of_summary(&result->summary));
 	json_put(object, "budgets", budgets_of(result));
 	json_put(object, "processes", processes_of(result));

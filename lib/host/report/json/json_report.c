@@ -6,6 +6,7 @@
 #include "host/report/json/profile_json.h"
 #include "host/report/wording.h"
 #include "host/stacks/site.h"
+#include "host/trace/names.h"
 
 struct json_object *json_of_summary(const struct summary *summary)
 {
@@ -28,6 +29,8 @@ static struct json_object *new_frame_object(const struct frame *frame)
 	json_put_text(object, "path", frame->path);
 	json_put(object, "address", json_of_address(frame->address));
 	json_put(object, "line_hash", json_of_number(frame->line_hash, frame->line_hash));
+	if (frame->is_in_working_folder)
+		json_put_flag(object, "in_working_folder", true);
 	/* A frame stands in thousands of stacks: it is escaped once, and then copied. */
 	json_freeze(object);
 	return object;
@@ -88,6 +91,15 @@ static void put_leak_details(struct json_object *object, const struct finding *f
 	json_put_number(object, "indirect_bytes", finding->indirect_bytes);
 	json_put(object, "held_by", holders);
 	json_put(object, "holds", json_of_shape(&finding->shape));
+}
+
+/* A heap error without this key is from release 0.1. */
+static void put_culprit(struct json_object *object, struct path_call culprit)
+{
+	char *name = culprit.name ? xstrndup(culprit.name, culprit.name_length) : NULL;
+
+	json_put_text(object, "culprit", name);
+	free(name);
 }
 
 void json_put_error_details(struct json_object *object, const struct finding *finding)
@@ -160,6 +172,8 @@ struct json_object *json_of_finding(struct json_frames *frames, const struct fin
 		put_leak_details(object, finding);
 	else if (kind_is_heap_error(finding->kind) || finding->kind == FINDING_CRASH)
 		json_put_error_details(object, finding);
+	if (kind_is_heap_error(finding->kind) && !first->predates_culprits)
+		put_culprit(object, culprit_call(finding_culprit_frame(finding)));
 	if (finding->novelty != NOVELTY_UNJUDGED)
 		put_novelty(object, finding);
 	if (first->injection.request)
@@ -180,6 +194,7 @@ struct json_object *json_of_process(const struct process_result *process)
 	json_put(object, "pid", json_of_number(process->pid, process->pid));
 	json_put(object, "command", command);
 	json_put_text(object, "mode", mode_name(process->mode));
+	json_put_text(object, "accesses", access_check_name(process->accesses));
 	json_put(object, "exit_status",
 	         json_of_number((uint64_t)process->exit_status, process->exit_status >= 0));
 	json_put_flag(object, "gated", process->gated);
@@ -190,6 +205,23 @@ struct json_object *json_of_process(const struct process_result *process)
 struct json_object *json_of_gaps(const struct result *result)
 {
 	return json_of_texts(result->incomplete.items, result->incomplete.count);
+}
+
+struct json_object *json_of_coverage(const struct result *result)
+{
+	const struct coverage *coverage = &result->coverage;
+	struct json_object *object = json_object_new_object();
+	char *checked = describe_checked(result);
+
+	json_put_text(object, "checked", checked);
+	json_put(object, "unchecked",
+	         json_of_texts((const char *const *)coverage->unchecked.items,
+	                       coverage->unchecked.count));
+	json_put_number(object, "accesses_checked", coverage->accesses_checked);
+	json_put_number(object, "guards_only", coverage->guards_only);
+	json_put_number(object, "log_only", coverage->log_only);
+	free(checked);
+	return object;
 }
 
 struct json_object *json_of_budgets(const struct result *result)
@@ -250,6 +282,8 @@ static struct json_object *json_of_baseline_entry(const struct baseline_entry *e
 	json_put_number(object, "bytes", entry->bytes);
 	json_put(object, "fingerprint", json_of_hash(entry->fingerprint));
 	json_put(object, "calls", calls);
+	if (kind_is_heap_error(entry->kind) && !entry->predates_culprits)
+		put_culprit(object, entry->culprit);
 	return object;
 }
 
@@ -313,6 +347,7 @@ static struct json_object *json_of_head(const struct result *result)
 	json_put(object, "schema", json_object_new_int(REPORT_SCHEMA));
 	json_put_text(object, "verdict", verdict_name(result->verdict));
 	json_put(object, "incomplete", json_of_gaps(result));
+	json_put(object, "coverage", json_of_coverage(result));
 	json_put(object, "summary", json_of_summary(&result->summary));
 	json_put(object, "budgets", json_of_budgets(result));
 	json_put(object, "suppressions", json_of_suppressions(result));

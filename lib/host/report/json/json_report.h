@@ -36,5 +36,6 @@ struct json_object *json_of_summary(const struct summary *summary);
 struct json_object *json_of_process(const struct process_result *process);
 struct json_object *json_of_suppressions(const struct result *result);
 struct json_object *json_of_gaps(const struct result *result);
+struct json_object *json_of_coverage(const struct result *result);
 struct json_object *json_of_budgets(const struct result *result);
 struct json_object *json_of_fixed(const struct result *result);

@@ -3,6 +3,8 @@
 #include "host/analysis/gate/suppressions.h"
 #include "host/report/text/page.h"
 #include "host/report/wording.h"
+#include "host/stacks/site.h"
+#include "host/util/text.h"
 
 #include <inttypes.h>
 
@@ -13,10 +15,12 @@ enum {
 /* Whatever is special in a pattern, or unfit for a line, becomes a wildcard. */
 static void put_pattern(FILE *out, const char *before, const char *text, const char *after)
 {
-	fputs(before, out);
-	for (; *text; text++)
-		fputc((unsigned char)*text < ' ' || strchr("$^\x7F", *text) ? '*' : *text, out);
-	fprintf(out, "%s\n", after);
+	char *pattern = text_as_pattern(text);
+
+	for (char *at = pattern; (at = strpbrk(at, "$^"));)
+		*at = '*';
+	fprintf(out, "%s%s%s\n", before, pattern, after);
+	free(pattern);
 }
 
 static void put_comment(struct page *page, const struct finding *finding, const char *remark)
@@ -61,11 +65,25 @@ static void put_valgrind_frames(FILE *out, const struct stack *stack)
 	}
 }
 
+/* The C library picks its string functions by processor, so a rule does not name them. */
+static const struct stack *put_past_c_runtime(FILE *out, const struct stack *stack)
+{
+	const struct stack *rest = stack;
+
+	while (rest && frame_is_c_runtime(rest->frame))
+		rest = rest->caller;
+	if (!rest || rest == stack)
+		return stack;
+	fputs("   ...\n", out);
+	return rest;
+}
+
 static void put_valgrind_rule(struct page *page, const struct finding *finding)
 {
 	const struct example *first = &finding->first;
 	bool is_leak = finding_is_leak(finding);
 	unsigned target = error_target(finding);
+	const struct stack *stack = is_leak ? first->stack : finding_culprit(finding);
 
 	if (is_leak ? !first->stack : !target) {
 		put_comment(page, finding, "No rule can match ");
@@ -82,7 +100,9 @@ static void put_valgrind_rule(struct page *page, const struct finding *finding)
 		            "");
 	else
 		fputs("   Memcheck:Addr1\n", page->out);
-	put_valgrind_frames(page->out, is_leak ? first->stack : finding_culprit(finding));
+	if (target == TARGET_BAD_ACCESS)
+		stack = put_past_c_runtime(page->out, stack);
+	put_valgrind_frames(page->out, stack);
 	fputs("}\n", page->out);
 }
 

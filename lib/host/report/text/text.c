@@ -232,6 +232,16 @@ static void put_processes(struct page *page, const struct result *result)
 	free(command);
 }
 
+static void put_coverage_line(struct page *page, const char *label, char *text)
+{
+	if (!text)
+		return;
+	put_label(page, label);
+	page_put(page, INK_PLAIN, "%s", text);
+	page_end_line(page);
+	free(text);
+}
+
 static void put_summary(struct page *page, const struct result *result)
 {
 	const struct summary *summary = &result->summary;
@@ -259,12 +269,8 @@ static void put_summary(struct page *page, const struct result *result)
 		page_put(page, INK_PLAIN, ", %s suppressed",
 		         count_phrase(summary->suppressed_blocks, "block").text);
 	page_end_line(page);
-	if (!summary->page_guarded)
-		return;
-	put_label(page, "page guards");
-	page_put(page, INK_PLAIN, "on %s of %s", number_phrase(summary->page_guarded).text,
-	         count_phrase(summary->allocations, "block").text);
-	page_end_line(page);
+	put_coverage_line(page, "checked", describe_checked(result));
+	put_coverage_line(page, "not checked", describe_unchecked(result, page->style.shows_all));
 }
 
 void write_text(FILE *out, const struct result *result, const struct report_style *style)

@@ -47,7 +47,7 @@ static void open_trace(void *context)
 			.argument_count = process->command.count,
 			.gaps = process->gaps.items,
 			.gap_count = process->gaps.count,
-			.accesses = access_check_names[process->accesses],
+			.accesses = access_check_name(process->accesses),
 			.unchecked = process->unchecked.items,
 			.unchecked_count = process->unchecked.count,
 		};

@@ -29,6 +29,7 @@ function figuresView(summary) {
 function showVerdict() {
   const [first] = report.processes;
   const others = report.process_count - 1;
+  const { checked, unchecked } = report.coverage;
   /** @type {(kind: string, text: string) => HTMLElement} */
   const notice = (kind, text) => html("p", { class: `notice ${kind}` }, text);
   fill(byId("verdict"), {}, [
@@ -39,6 +40,8 @@ function showVerdict() {
     ...report.budgets.map(({ text, exceeded }) => notice(exceeded ? "fail" : "pass", text)),
     ...report.incomplete.map((text) => notice("incomplete", `Not measured: ${text}`)),
     figuresView(report.summary),
+    html("p", { class: "note" }, `Checked: ${checked}.`,
+      unchecked.length > 0 && ` Not checked: ${unchecked.join("; ")}.`),
     report.flames.some(({ weight }) => weight === "window") && html("p", { class: "note" },
       "Leaks are those of the window that was asked for. The figures cover the whole run."),
     !report.profile && html("p", { class: "note" }, "JSON reports bring no heap profile."),

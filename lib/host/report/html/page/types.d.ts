@@ -128,6 +128,7 @@ interface Process {
 interface ReportData {
   verdict: "pass" | "fail" | "incomplete";
   incomplete: string[];
+  coverage: { checked: string; unchecked: string[] };
   summary: Summary;
   budgets: { text: string; exceeded: boolean }[];
   processes: Process[];
