@@ -316,7 +316,7 @@ dist:
 	@mkdir -p $(BUILD)
 	tar -czf $(BUILD)/heaptrace-$(VERSION).tar.gz --sort=name --owner=0 --group=0 --numeric-owner \
 		--exclude=__pycache__ --transform='s,^,heaptrace-$(VERSION)/,S' \
-		Makefile $(wildcard README.md .clang-format .clang-tidy .gitignore) $(SOURCE_TREE)
+		Makefile $(wildcard README.md CHANGELOG.md .clang-format .clang-tidy .gitignore) $(SOURCE_TREE)
 
 MAINTAINER ?= The heaptrace project
 DEB_ROOT := $(BUILD)/deb/debian/heaptrace

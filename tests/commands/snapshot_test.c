@@ -50,7 +50,7 @@ static void snapshot_checks_the_guards(void **state)
 {
 	(void)state;
 	build_program("slow_leak_server.c", "-pthread");
-	run_live("--guard=bytes", "say overflow; heaptrace snapshot $app; heaptrace snapshot $app;"
+	run_live("--access=none", "say overflow; heaptrace snapshot $app; heaptrace snapshot $app;"
 	                          "save_report 1 live.json");
 	struct json_object *report = json_in("live.json");
 
@@ -63,7 +63,7 @@ static void error_in_a_snapshot_aborts_if_asked(void **state)
 {
 	(void)state;
 	build_program("slow_leak_server.c", "-pthread");
-	run_expecting(134, LIVE "ulimit -c 0; start_app --guard=bytes --on-error=abort;"
+	run_expecting(134, LIVE "ulimit -c 0; start_app --access=none --on-error=abort;"
 	                        "say overflow; heaptrace snapshot $app; wait $recorder");
 	assert_string_equal(json_text(json_report(1), "/findings/0/kind"), "overflow");
 }

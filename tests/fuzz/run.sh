@@ -20,8 +20,9 @@ esac
 fuzz() {
 	program=$work/tests/$1_fuzz
 	shift
+	# A zstd file may ask for a window of 2 GiB, which is reserved and not touched.
 	# shellcheck disable=SC2086 # $options is several words
-	"$program" $options -max_len=16384 -timeout=20 -verbosity=0 \
+	"$program" $options -malloc_limit_mb=2100 -max_len=16384 -timeout=20 -verbosity=0 \
 		-print_funcs=0 -print_final_stats=1 -artifact_prefix="$work/$target-" "$@"
 }
 

@@ -3,6 +3,8 @@
 #include "support/shell.h"
 
 #include "host/trace/block_table.h"
+#include "host/trace/chunk_queue.h"
+#include "host/trace/event_code.h"
 #include "host/trace/reader.h"
 #include "host/trace/varint.h"
 #include "host/trace/writer.h"
@@ -195,11 +197,66 @@ static void a_discarded_trace_gives_way_to_the_earlier_one(void **state)
 	free_history(&history);
 }
 
+/* Small numbers only: each is one byte. */
+#define N(value) ((value) << 1 | 1)
+
+static void what_a_later_release_adds_is_skipped(void **state)
+{
+	uint8_t catalog[] = { N(RECORD_PROCESS),
+		              N(7),
+		              N(0),
+		              N(0),
+		              N(0),
+		              N(0),
+		              N(0),
+		              N(0),
+		              N(60),
+		              N(2),
+		              0,
+		              0,
+		              N(RECORD_ACCESSES),
+		              N(3),
+		              N(1),
+		              N(ACCESSES_CHECKED),
+		              0 };
+	uint8_t calls[] = { OP_LATER_NOTE, OP_NOTE };
+	uint8_t rare[] = { N(2), 0, 0, N(NOTE_SCAN_BEGIN), N(5) };
+	int fd = open("trace.bin", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	struct chunk_queue *queue = chunk_queue_open(fd);
+	struct raw_chunk events = { .header = { .type = CHUNK_EVENTS, .process = 1 },
+		                    .columns = { [COLUMN_CALLS] = calls, [COLUMN_RARE] = rare } };
+	struct failure failure;
+	struct trace_batch batch;
+
+	(void)state;
+	events.header.columns[COLUMN_CALLS].raw = sizeof calls;
+	events.header.columns[COLUMN_RARE].raw = sizeof rare;
+	chunk_queue_add(queue, &(struct raw_chunk){ .header.type = CHUNK_CATALOG,
+	                                            .header.columns[0].raw = sizeof catalog,
+	                                            .columns[0] = catalog });
+	chunk_queue_add(queue, &(struct raw_chunk){ .header.type = CHUNK_END + 1 });
+	chunk_queue_add(queue, &events);
+	chunk_queue_add(queue, &(struct raw_chunk){ .header.type = CHUNK_END });
+	assert_int_equal(chunk_queue_close(queue), 0);
+	close(fd);
+	struct trace *trace = trace_open("trace.bin", &failure);
+	struct trace_cursor *cursor = trace_cursor_open(trace, 1);
+
+	assert_int_equal(trace_catalog(trace)->processes.items[1].accesses, ACCESSES_CHECKED);
+	assert_true(trace_cursor_next(cursor, &batch));
+	assert_int_equal(batch.count, 1);
+	assert_int_equal(batch.note->scan.snapshot, 5);
+	assert_null(trace_damage(trace));
+	trace_cursor_close(cursor);
+	trace_close(trace);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(numbers_of_every_length_come_back),
 		scratch_test(random_histories_come_back),
+		scratch_test(what_a_later_release_adds_is_skipped),
 		scratch_test(every_changed_byte_and_every_cut_is_noticed),
 		scratch_test(a_discarded_trace_gives_way_to_the_earlier_one),
 	};
