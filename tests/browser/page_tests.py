@@ -43,14 +43,14 @@ class PageTest(unittest.TestCase):
 
     def test_a_finding_shows_its_line_and_its_damage(self) -> None:
         page = self.open("demo")
-        self.assertEqual(page.each("h1"), ["fail 2 heap errors, 4 bytes leaked in 1 block"])
-        self.assertIn("malloc(strlen(name))", page.each("#finding-1 .here")[0])
+        self.assertEqual(page.each("h1"), ["fail 3 heap errors, 4 bytes leaked in 1 block"])
+        self.assertIn("strcpy(copy, name)", page.each("#finding-1 .here")[0])
         self.assertEqual(len(page.each("#finding-1 .block .cell")), 5)
         self.assertEqual(page.each("#finding-1 .guard .hit", "title"), ["byte 5"])
-        self.assertEqual(page.each("#finding-2 .block .hit", "title")[0], "byte 16")
+        self.assertEqual(page.each("#finding-3 .block .hit", "title")[0], "byte 16")
         page.click("#finding-search")
         page.press(*"strdup")
-        self.assertEqual(page.each(".finding", "id"), ["finding-3"])
+        self.assertEqual(page.each(".finding", "id"), ["finding-4"])
 
     def test_a_tree_and_a_ring_are_drawn(self) -> None:
         page = self.open("shapes")

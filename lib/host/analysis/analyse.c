@@ -53,6 +53,7 @@ static struct finding finding_of_error(struct process_pass *pass, const struct h
 		           .size = error->size,
 		           .offset = error->offset,
 		           .has_offset = error->request && (error->offset || !frees_whole_block),
+		           .is_read = error->is_read,
 		           .moment = error->moment,
 		           .allocated_by = error->allocated_by,
 		           .released_by = error->released_by,

@@ -37,6 +37,7 @@ struct example {
 	uint64_t address, size;
 	int64_t offset;
 	bool has_offset;
+	bool is_read;                      /* an overflow or underflow that only read */
 	uint8_t moment;                    /* enum error_moment, of an error */
 	uint8_t allocated_by, released_by; /* enum heap_call */
 	uint64_t length;                   /* of the damage, whose start is in `bytes` */

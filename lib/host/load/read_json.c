@@ -85,6 +85,7 @@ static struct example read_example(struct json_reader *reader, struct result *re
 		.size = json_number_at(reader, object, "size"),
 		.offset = json_object_get_int64(offset),
 		.has_offset = offset != NULL,
+		.is_read = json_flag_at(reader, object, "is_read"),
 		.moment = json_choice_at(reader, object, "moment", moment_name, MOMENT_COUNT),
 		.allocated_by =
 			json_choice_at(reader, object, "allocated_by", call_name, CALL_COUNT),

@@ -2,6 +2,7 @@
 
 #include "host/stacks/frame_text.h"
 #include "host/stacks/site.h"
+#include "host/util/hash.h"
 #include "shared/base/describe.h"
 
 #include <inttypes.h>
@@ -17,6 +18,17 @@ static char *append_frame(char *line, const char *label, const struct stack *sta
 	return line;
 }
 
+/* As in a report, all the bad accesses of one function to the blocks of one stack are one. */
+static bool was_printed(struct recorder *recorder, const struct heap_error *error,
+                        const struct stack *culprit)
+{
+	if (error->moment != MOMENT_ACCESS || !culprit || !culprit->frame->function)
+		return false;
+	uint64_t key = hash_text(hash_number(error->kind, error->stack), culprit->frame->function);
+
+	return (*id_map_slot(&recorder->culprits_printed, key))++;
+}
+
 static void print_error(struct recorder *recorder, const struct process *process,
                         const struct heap_error *error)
 {
@@ -28,15 +40,18 @@ static void print_error(struct recorder *recorder, const struct process *process
 	                       error_kind_name(error->kind), text);
 	struct module_table *table = recorder->module_table;
 	struct stack_pool pool = { 0 };
+	const struct stack *detected =
+		stack_own_part(modules_resolve(table, error->detected_stack, &pool));
 
 	line = append_frame(line, "; allocated in ",
 	                    stack_past_wrappers(modules_resolve(table, error->stack, &pool)));
 	line = append_frame(line, "; freed in ",
 	                    stack_own_part(modules_resolve(table, error->free_stack, &pool)));
 	line = append_frame(line, error->moment == MOMENT_ACCESS ? "; done in " : "; noticed in ",
-	                    stack_own_part(modules_resolve(table, error->detected_stack, &pool)));
+	                    detected);
+	if (!was_printed(recorder, error, detected))
+		recorder->options->print_line(line);
 	pool_free(&pool);
-	recorder->options->print_line(line);
 	free(line);
 }
 

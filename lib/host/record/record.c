@@ -217,6 +217,7 @@ static void free_recorder(struct recorder *recorder)
 	id_map_free(&recorder->begin_stamps);
 	id_map_free(&recorder->trace_ids);
 	id_map_free(&recorder->errors_seen);
+	id_map_free(&recorder->culprits_printed);
 	free(recorder);
 }
 

@@ -77,6 +77,7 @@ struct recorder {
 	uint32_t first_pid;
 	bool first_has_ended;
 	int first_status;
+	int events; /* epoll: the pidfds and the socket */
 	struct session_server server;
 	struct trace_writer *writer;
 	struct module_table *module_table;
@@ -84,14 +85,13 @@ struct recorder {
 	uint64_t time_us;
 	uint64_t next_debugger_search_us;
 	size_t debugger_search_position; /* in `processes` */
-	int events;                      /* epoll: the pidfds and the socket */
 
 	ARRAY(struct process *) processes; /* by number */
 	ARRAY(struct launch) launches;
 	ARRAY(struct mapped_ring) rings;
 	struct id_map begin_stamps; /* pid to that of its latest image */
 	struct id_map trace_ids;    /* pid to its latest image in the trace */
-	struct id_map errors_seen;
+	struct id_map errors_seen, culprits_printed;
 
 	struct trace_event batch[BATCH_EVENTS + 1];
 	size_t batch_count;

@@ -21,6 +21,8 @@ static int worst_first(const void *left, const void *right)
 		finding_is_leak(a) ? ORDER(b->bytes, a->bytes) : 0,
 		ORDER(b->count, a->count),
 		ORDER(a->first.request, b->first.request),
+		/* A stray read often only follows from the write before it. */
+		ORDER(a->first.is_read, b->first.is_read),
 	};
 
 	for (size_t i = 0; i < COUNT_OF(orders); i++)

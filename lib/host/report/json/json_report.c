@@ -114,6 +114,8 @@ void json_put_error_details(struct json_object *object, const struct finding *fi
 	json_put_text(object, "moment", moment_name(first->moment));
 	json_put(object, "released_by",
 	         first->moment == MOMENT_FREE ? json_of_text(call_name(first->released_by)) : NULL);
+	if (first->is_read)
+		json_put_flag(object, "is_read", true);
 	json_put(object, "length", json_of_number(first->length, first->length));
 	json_put(object, "damaged_bytes", kept ? json_of_text(digits) : NULL);
 	json_put_text(object, "watch_command", watch);
