@@ -69,7 +69,7 @@ SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
 Q := $(if $(filter 1,$(V)),,@)
 step = $(if $(Q),@$(if $(SILENT),,printf '  %-6s %s\n' '$(1)' '$(or $(2),$@)';))
 
-.PHONY: all demo test bench fuzz clean install uninstall dist deb deps missing-packages
+.PHONY: all demo test bench fuzz clean install uninstall dist deb deps missing-packages zydis-changed
 .PHONY: lint lint-format lint-includes lint-tidy lint-shell lint-python lint-script lint-man
 .SECONDARY:
 .SECONDEXPANSION:
@@ -84,11 +84,11 @@ $(BUILD)/obj/host/%.o: %.c
 	$(call step,CC,$<) $(CC) $(BASE_FLAGS) $(CPPFLAGS) $(HOST_CFLAGS) -MMD -MP -c $< -o $@
 
 # Changing ZYDIS compiles the other decoder afresh, so that all that has one is linked again.
-ZYDIS_STAMP := $(BUILD)/obj/zydis-$(ZYDIS)
+ZYDIS_STAMP := $(BUILD)/obj/zydis
 $(call host,$(filter %decoder.c,$(HOST_SOURCES))) $(call guest,$(filter %decoder.c,$(GUEST_SOURCES))): $(ZYDIS_STAMP)
 
-$(ZYDIS_STAMP):
-	@mkdir -p $(@D) && $(RM) $(@D)/zydis-* && touch $@
+$(ZYDIS_STAMP): $(if $(filter $(ZYDIS),$(file <$(ZYDIS_STAMP))),,zydis-changed)
+	@mkdir -p $(@D) && echo $(ZYDIS) >$@
 	$(if $(ZYDIS_IS_MISSING),@echo 'Zydis 4 is not available: building with ZYDIS=no; reads and writes will not be checked.' >&2)
 
 # The assembler embeds these, so the compiler does not know of them.

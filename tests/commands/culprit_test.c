@@ -64,7 +64,10 @@ static void an_older_entry_covers_the_functions_that_it_counted_as_one(void **st
 		1,
 		"heaptrace check --access=none --format=baseline:late.json ./app write first second");
 	run_expecting(0, "jq 'del(.baseline[].culprit)' late.json >older.json");
-	assert_null(strstr(run_expecting(0, "heaptrace check --baseline=older.json ./app write first second").err, "fixed"));
+	assert_null(strstr(
+		run_expecting(0, "heaptrace check --baseline=older.json ./app write first second")
+			.err,
+		"fixed"));
 	run_expecting(0, "heaptrace check --baseline=late.json ./app write first");
 	run_expecting(1, "heaptrace check --baseline=late.json ./app write first second");
 	run_expecting(1, "heaptrace check --format=baseline:known.json ./app write first");

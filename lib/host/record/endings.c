@@ -204,6 +204,10 @@ void endings_finish(struct recorder *recorder, bool all)
 			recorder->processes.items[kept++] = process;
 			continue;
 		}
+		/* A child that has been forked, but has not yet had its turn to run, outlives us
+		 * too. */
+		if (!process->stream && process->info.parent && !process->is_finishing)
+			arguments_begin_stream(recorder, process);
 		if (process->stream)
 			end_in_trace(recorder, process);
 		if (!all)

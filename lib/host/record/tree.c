@@ -197,6 +197,10 @@ void tree_expect_fork(struct recorder *recorder, const struct process *parent, u
 	if (child->phase != PHASE_EXPECTED || child->info.parent)
 		return;
 	child->info.parent = trace_stream_process(parent->stream);
+	child->info.mode = parent->info.mode;
+	child->info.forked = true;
+	if (parent->info.executable)
+		child->info.executable = xstrdup(parent->info.executable);
 	child->runs_own_code = parent->runs_own_code;
 	for (size_t i = 0; i < parent->info.command.count; i++)
 		array_push(&child->info.command, xstrdup(parent->info.command.items[i]));
