@@ -47,6 +47,7 @@ GUEST_CFLAGS := $(CFLAGS) -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-ali
 COMMAND_SOURCES := $(call sources_under,cmd)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/*_test.c tests/*/*/*_test.c))
+TESTS := $(filter-out $(if $(WITH_ZYDIS),,$(BUILD)/tests/runtime/access/%),$(TESTS))
 
 # Debian's zsh searches another folder under /usr than under any other prefix.
 ZSH_FUNCTIONS := share/zsh/$(if $(and $(filter /usr,$(PREFIX)),$(wildcard /etc/debian_version)),vendor-completions,site-functions)
@@ -229,7 +230,7 @@ tests_in_folder = $(foreach test,$(TESTS),$(if $(findstring /$(1)/,$(test:$(BUIL
 $(addprefix run-,$(call test_names,$(TESTS))): run-%: $$(call test_named,$$*) all
 	$(call step,TEST,$*) SOURCE_DIR='$(CURDIR)' BUILD_DIR='$(abspath $(BUILD))' $< $(if $(ONLY),'$(ONLY)')
 
-run-unit run-commands run-runtime run-situations: run-%: \
+run-unit run-commands run-runtime run-situations run-access: run-%: \
 	$$(addprefix run-,$$(call test_names,$$(call tests_in_folder,$$*)))
 
 # SKIP='NAME...' leaves those files out.

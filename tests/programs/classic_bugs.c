@@ -9,14 +9,18 @@
 #include <string.h>
 #include <wchar.h>
 
-struct pair {
-	int first, second, third;
+struct row {
+	long key, value, flags;
 };
 
 #ifndef ELEMENT
 #define ELEMENT char
 #endif
+#ifndef LAST_FIELD
+#define LAST_FIELD ELEMENT
+#endif
 typedef ELEMENT element;
+typedef LAST_FIELD field;
 
 #ifdef WIDE
 #define copy_text(to, from) wcscpy((wchar_t *)(to), (wchar_t *)(from))
@@ -33,7 +37,18 @@ typedef ELEMENT element;
 static long count, excess;
 /* A text of count + excess elements, its terminator included. */
 static element source[1 << 16];
-static element sink[1 << 16];
+/* Not static, so that the optimiser keeps the reads that fill it. */
+element sink[1 << 16];
+
+/* As the start of any real test binary: thousands of blocks, each from a stack of its own. */
+__attribute__((noinline)) static void warm_up(int depth)
+{
+	free(malloc(24 + depth));
+	if (depth) {
+		warm_up(depth - 1);
+		warm_up(depth - 1);
+	}
+}
 
 static element *new_block(void)
 {
@@ -106,6 +121,32 @@ static void underflow_strcpy(element *block)
 	free(block);
 }
 
+static void underread_loop(element *block)
+{
+	for (long i = count - 1; i >= -excess; i--)
+		sink[i + excess] = block[i]; /* culprit */
+	free(block);
+}
+
+/* These two skip most of an element, and would land in a live neighbour if guards were narrow. */
+static void overflow_last_field(element *block)
+{
+	element *neighbour = new_block();
+
+	((field *)&block[count + excess])[-1] = 1; /* culprit */
+	free(block);
+	free(neighbour);
+}
+
+static void overread_last_field(element *block)
+{
+	element *neighbour = new_block();
+
+	*(field *)sink = ((field *)&block[count + excess])[-1]; /* culprit */
+	free(block);
+	free(neighbour);
+}
+
 static void free_if(long condition, element *block)
 {
 	if (condition)
@@ -117,6 +158,18 @@ static void read_freed(element *block)
 	free_if(excess, block);
 	sink[0] = block[count / 2]; /* culprit */
 	free_if(!excess, block);
+}
+
+static void read_long_after_free(element *block)
+{
+	free_if(excess, block);
+	for (int i = 0; i < 1000; i++)
+		free(malloc(20000));
+	element *successor = new_block();
+
+	sink[0] = block[count / 2]; /* culprit */
+	free_if(!excess, block);
+	free(successor);
 }
 
 static void write_freed(element *block)
@@ -182,6 +235,7 @@ int main(int argc, char **argv)
 	excess = atol(argv[3]);
 	for (long i = 0; i < count + excess - 1; i++)
 		*(char *)&source[i] = 'A';
+	warm_up(11);
 	BUG(overflow_loop);
 	BUG(overflow_memcpy);
 	BUG(overflow_strcpy);
@@ -192,6 +246,10 @@ int main(int argc, char **argv)
 	BUG(underflow_loop);
 	BUG(underflow_memcpy);
 	BUG(underflow_strcpy);
+	BUG(underread_loop);
+	BUG(overflow_last_field);
+	BUG(overread_last_field);
+	BUG(read_long_after_free);
 	BUG(read_freed);
 	BUG(write_freed);
 	BUG(print_freed);

@@ -24,7 +24,7 @@ static void crt_face(void **state)
 		    "0 bytes in 0 Client Blocks.\nLargest number used: 1000 bytes.\n"
 		    "Total allocations: 1030 bytes.\n" } },
 		{ "./app allocates_every_way", 0, { NULL } },
-		{ "heaptrace check ./app allocates_every_way", 0, { NULL } },
+		{ "heaptrace check --access=none ./app allocates_every_way", 0, { "passed" } },
 		{ "./app misuses", 0, { "_CrtSetDbgFlag: unknown flag" } },
 		{ "./app hooks",
 		  0,

@@ -8,7 +8,7 @@ static void record_checks_every_nth_call(void **state)
 	           "#include <stdlib.h>\nint main(void)\n{\n\tchar *p = malloc(5);\n\tp[5] = 0;\n"
 	           "\tfree(malloc(1));\n\tfree(p);\n}\n");
 	run_expecting(0, "gcc -g -w -fno-builtin app.c -o app");
-	assert_int_equal(json_number(report_on("--check-every=1 ./app", 1),
+	assert_int_equal(json_number(report_on("--access=none --check-every=1 ./app", 1),
 	                             "/findings/0/detected_stack/0/line"),
 	                 6);
 }

@@ -15,7 +15,6 @@ static void expect_api_to_work(void)
 	static const char *const clean[] = { "asks_about_blocks",
 		                             "misuses",
 		                             "hooks",
-		                             "reads_after_free",
 		                             "tells_libcs_blocks_from_its_own",
 		                             "examines_while_threads_run",
 		                             "checkpoint_covers_other_threads",
@@ -45,6 +44,8 @@ static void expect_api_to_work(void)
 		{ "HEAPTRACE_OPTIONS=' fill=1, --On-Error=continue\r' ./app overflows",
 		  0,
 		  { "overflow" } },
+		{ "./app reads_after_free", 0, { NULL } },
+		{ "heaptrace check ./app reads_after_free", 1, { "read-after-free" } },
 		{ "HEAPTRACE_OPTIONS=guard=page ./app reads_after_free",
 		  ABORTED,
 		  { "read-after-free", "done at" } },
@@ -70,7 +71,7 @@ static void expect_full_verdicts(void)
 	                  "jq -r 'select(.size >= 100 and .size < 105) | .size' | xargs"),
 		"100 100 101 101 102 102 103 103 104 104\n");
 
-	report = report_on("./app overflows", 1);
+	report = report_on("--access=none ./app overflows", 1);
 	assert_int_equal(json_length(report, "/findings"), 1);
 	assert_string_equal(json_text(report, "/findings/0/function"), "overflows");
 	assert_string_equal(json_text(report, "/findings/0/stack/1/function"), "main");
