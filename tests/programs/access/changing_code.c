@@ -1,0 +1,150 @@
+/* Code that is rewritten, replaced or looked at while the program runs. */
+#include "excess.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdint.h>
+#include <sys/mman.h>
+
+enum {
+	PAGE = 4096,
+	ROUNDS = 40,
+	READ_WRITE = PROT_READ | PROT_WRITE,
+	READ_RUN = PROT_READ | PROT_EXEC
+};
+
+/*  mov eax, VALUE;  ret  */
+static void *write_function(void *at, int value)
+{
+	unsigned char code[6] = { 0xB8, [5] = 0xC3 };
+
+	memcpy(code + 1, &value, sizeof value);
+	return memcpy(at, code, sizeof code);
+}
+
+static int call(void *code)
+{
+	return ((int (*)(void))code)();
+}
+
+static void *map(int protection)
+{
+	return mmap(NULL, PAGE, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+STEP(writable_and_executable)
+{
+	void *code = map(READ_WRITE | PROT_EXEC);
+
+	for (int i = 0; i < ROUNDS; i++)
+		CHECK(call(write_function(code, i)) == i);
+	READ_AT_EDGE(); /* finds overflow */
+}
+
+STEP(writable_or_executable)
+{
+	void *code = map(PROT_NONE);
+
+	for (int i = 0; i < ROUNDS; i++) {
+		mprotect(code, PAGE, READ_WRITE);
+		write_function(code, i);
+		mprotect(code, PAGE, READ_RUN);
+		CHECK(call(code) == i);
+	}
+}
+
+STEP(mapped_twice)
+{
+	int fd = memfd_create("code", 0);
+
+	CHECK(ftruncate(fd, PAGE) == 0);
+	void *to_write = mmap(NULL, PAGE, READ_WRITE, MAP_SHARED, fd, 0);
+	void *to_run = mmap(NULL, PAGE, READ_RUN, MAP_SHARED, fd, 0);
+
+	for (int i = 0; i < ROUNDS; i++) {
+		write_function(to_write, i);
+		CHECK(call(to_run) == i);
+	}
+}
+
+__attribute__((noipa, aligned(PAGE))) static int mocked(void)
+{
+	READ_AT_EDGE(); /* finds overflow */
+	return -1;
+}
+
+static void patch_by_mprotect(const void *bytes)
+{
+	CHECK(mprotect(mocked, PAGE, READ_WRITE | PROT_EXEC) == 0);
+	memcpy(mocked, bytes, 6);
+	CHECK(mprotect(mocked, PAGE, READ_RUN) == 0);
+}
+
+static void patch_by_proc(const void *bytes)
+{
+	int fd = open("/proc/self/mem", O_RDWR);
+
+	CHECK(pwrite(fd, bytes, 6, (off_t)mocked) == 6);
+	close(fd);
+}
+
+static void mock(void (*patch)(const void *))
+{
+	char original[6];
+	char stand_in[6];
+
+	memcpy(original, mocked, sizeof original);
+	for (int i = 0; i < 3; i++) {
+		CHECK(mocked() == -1);
+		patch(write_function(stand_in, i));
+		CHECK(mocked() == i);
+		patch(original);
+	}
+}
+
+STEP(mocks_by_mprotect)
+{
+	mock(patch_by_mprotect);
+}
+
+STEP(another_library_at_same_address)
+{
+	for (int i = 0; i < 6; i++) {
+		void *library = dlopen(i % 2 ? "./gives_1.so" : "./gives_0.so", RTLD_NOW);
+
+		CHECK(call(dlsym(library, "give")) == i % 2);
+		dlclose(library);
+	}
+	READ_AT_EDGE(); /* finds overflow */
+}
+
+STEP(sums_own_code)
+{
+	extern const unsigned char __executable_start[];
+	extern const unsigned char etext[];
+	unsigned sum = 0;
+
+	for (const unsigned char *at = __executable_start; at < etext; at++)
+		sum = sum * 31 + *at;
+	printf("%x\n", sum);
+}
+
+static int print_module(struct dl_phdr_info *module, size_t size, void *unused)
+{
+	if (!strstr(module->dlpi_name, "libheaptrace-preload"))
+		puts(module->dlpi_name);
+	return 0;
+}
+
+STEP(lists_modules)
+{
+	dl_iterate_phdr(print_module, NULL);
+	CHECK(!dlsym(RTLD_DEFAULT, "ZydisDecoderInit"));
+}
+
+STEP(mocks_by_proc)
+{
+	mock(patch_by_proc);
+	READ_AT_EDGE(); /* finds overflow */
+}
