@@ -3,7 +3,7 @@
 # make test         runs every test; `make run-NAME` runs NAME_test.c, or the folder NAME, under tests/
 # make lint         checks C, the order of includes, shell, Python, JavaScript and the manual
 # make bench        compares with other tools; BENCH=--help lists the choices
-# make fuzz         fuzzes the readers of traces, logs and unwind tables: FUZZ=NAME... FUZZ_SECONDS=N
+# make fuzz         fuzzes the readers of traces, logs, unwind tables and code: FUZZ=NAME... FUZZ_SECONDS=N
 #                   FUZZ_RUNS=N instead tries N inputs, from the seeds alone and a fixed random seed
 # make deps GOAL    first installs the Debian packages that GOAL needs and that are missing
 # make install      under PREFIX and DESTDIR; also uninstall, dist and deb
@@ -237,6 +237,7 @@ run-unit run-commands run-runtime run-situations run-access: run-%: \
 test: $(addprefix run-,$(filter-out $(SKIP),$(call test_names,$(TESTS))))
 
 FUZZ ?= trace mtrace heaptrack android rep jsonl packed cfi
+FUZZ_SOURCES := $(filter-out $(if $(WITH_ZYDIS),,%/copier_fuzz.c),$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_SECONDS ?= 30
 
 $(BUILD)/tests/%_fuzz: $(call host,tests/fuzz/%_fuzz.c tests/fuzz/exercise.c) $(BUILD)/obj/host.a
@@ -244,10 +245,15 @@ $(BUILD)/tests/%_fuzz: $(call host,tests/fuzz/%_fuzz.c tests/fuzz/exercise.c) $(
 	$(call step,LINK) $(CC) $(HOST_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
 
 $(BUILD)/tests/cfi_fuzz: $(call host,lib/guest/unwind/cfi.c)
+$(BUILD)/tests/copier_fuzz: $(BUILD)/obj/access.a
+
+$(BUILD)/obj/access.a: $(call host,$(filter lib/guest/access/%.c,$(GUEST_SOURCES)))
+	$(Q)$(RM) $@
+	$(call step,AR) $(AR) rcsT $@ $^
 
 fuzz: $(BUILD)/bin/heaptrace
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' \
-		$(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/tests/%,$(wildcard tests/fuzz/*_fuzz.c))
+		$(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/tests/%,$(FUZZ_SOURCES))
 	tests/fuzz/run.sh $(BUILD) $(if $(FUZZ_RUNS),--runs=$(FUZZ_RUNS),--seconds=$(FUZZ_SECONDS)) $(FUZZ)
 
 $(BUILD)/bench/%: $(call host,tests/bench/%.c) $(BUILD)/obj/host.a

@@ -54,6 +54,13 @@ for target; do
 		objcopy -O binary -j .eh_frame_hdr -j .eh_frame "$work/shapes" "$corpus/shapes"
 		fuzz cfi "$corpus"
 		;;
+	copier)
+		for code in "$seeds"/../code_seeds/*.s; do
+			clang -c "$code" -o "$work/code.o"
+			objcopy -O binary -j .text "$work/code.o" "$corpus/${code##*/}"
+		done
+		fuzz copier "$corpus"
+		;;
 	*)
 		fuzz "$target" "$corpus"
 		;;
