@@ -6,7 +6,7 @@
 #include "support/shell.h"
 
 #include "guest/scan/block_list.h"
-#include "guest/scan/epoll_roots.h"
+#include "guest/scan/kernel_roots.h"
 #include "guest/scan/roots.h"
 #include "guest/scan/scan.h"
 #include "shared/system/slow_lock.h"
@@ -62,9 +62,10 @@ void roots_visit(const struct root_sources *sources, const struct block_set *blo
 	visit(root_range, context);
 }
 
-void epoll_roots_visit(void (*visit)(struct range range, void *context), void *context)
+bool kernel_roots_visit(void (*visit)(struct range range, void *context), void *context)
 {
 	visit(range_of(&graph.epoll_root, sizeof graph.epoll_root), context);
+	return true;
 }
 
 static void note_lost(uint64_t request, bool indirect)
@@ -95,7 +96,7 @@ static void scan_graph(void)
 		memcpy(first, answer.verdicts, sizeof first);
 		memset(&answer, 0, sizeof answer);
 		slow_lock();
-		bool scanned = scan_run(&scan);
+		bool scanned = scan_run(&scan) == SCAN_DONE;
 
 		slow_unlock();
 		assert_true(scanned);

@@ -146,15 +146,25 @@ static void log_link(uint64_t from, uint64_t to)
 	log_write(thread_current()->log, log_entry(LOG_TAG(LOG_LINK, 0, 0), 0, to, from, 0));
 }
 
-static bool scan_with_pieces(struct leak_scan scan)
+static enum scan_outcome scan_with_pieces(struct leak_scan scan)
 {
 	struct block_list pieces = { 0 };
-	bool scanned = pools_list(&pieces);
+	bool listed = pools_list(&pieces);
 
 	scan.pieces = pieces.blocks.count ? &pieces.set : NULL;
-	scanned = scanned && scan_run(&scan);
+	enum scan_outcome outcome = listed ? scan_run(&scan) : SCAN_OUT_OF_MEMORY;
+
 	block_list_free(&pieces);
-	return scanned;
+	return outcome;
+}
+
+static bool uses_epoll(void)
+{
+	for (const struct link_map *map = dynamic_first_module(); map && !glibc_is_unloading();
+	     map = map->l_next)
+		if (dynamic_imports(map, "epoll_ctl"))
+			return true;
+	return false;
 }
 
 static struct leak_scan scan_of(const struct stopped_threads *world,
@@ -166,7 +176,8 @@ static struct leak_scan scan_of(const struct stopped_threads *world,
 		                              .main_stack_top = glibc_main_stack_top(),
 		                              .thread_layout = next_thread_layout(),
 		                              .first_copy = code_cache_first_mapping,
-		                              .sealed_root = dynamic_sealed_libc_data() } };
+		                              .sealed_root = dynamic_sealed_libc_data() },
+.uses_epoll = uses_epoll };
 }
 
 bool leaks_find(const struct stopped_threads *world, void (*lost)(uint64_t request, bool indirect))
@@ -179,7 +190,7 @@ bool leaks_find(const struct stopped_threads *world, void (*lost)(uint64_t reque
 	bool scanned = mappings_read(&mappings);
 
 	scan.roots.log_memory = mappings_find(&mappings, (uintptr_t)recording.session);
-	scanned = scanned && scan_with_pieces(scan);
+	scanned = scanned && scan_with_pieces(scan) == SCAN_DONE;
 
 	mappings_free(&mappings);
 	return scanned;
@@ -188,20 +199,30 @@ bool leaks_find(const struct stopped_threads *world, void (*lost)(uint64_t reque
 /* NULL, or why there is no scan. */
 static const char *scan_blocks(struct log *log, struct leak_scan scan, uint32_t snapshot)
 {
+	static const char *const gaps[] = {
+		[SCAN_OUT_OF_MEMORY] = "The leak scan ran out of memory; raise the process's limit.",
+		[SCAN_MISSED_MEMORY] =
+			"The leak scan could not read memory that the program has sealed or given a "
+			"protection key; make it readable before the program ends.",
+		[SCAN_MISSED_DESCRIPTORS] =
+			"The leak scan could not read the process's epoll sets; let it open "
+			"/proc/self/fdinfo.",
+	};
 	struct system_blocks system_blocks = { 0 };
-	bool scanned =
+	enum scan_outcome outcome = SCAN_OUT_OF_MEMORY;
+	bool listed =
 		settings.is_debug || system_blocks_fetch(&system_blocks, log, scan.roots.mappings);
 
 	scan.roots.log_memory = mappings_find(scan.roots.mappings, (uintptr_t)recording.session);
 	scan.blocks = settings.is_debug ? &debug_blocks : &system_blocks.set;
-	if (scanned) {
+	if (listed) {
 		log_message(log, MESSAGE_SCAN_BEGIN, &snapshot, sizeof snapshot, NULL);
-		scanned = scan_with_pieces(scan);
+		outcome = scan_with_pieces(scan);
 	}
-	if (scanned)
+	if (outcome == SCAN_DONE)
 		log_message(log, MESSAGE_SCAN_END, &snapshot, sizeof snapshot, NULL);
 	system_blocks_free(&system_blocks);
-	return scanned ? NULL : "The leak scan ran out of memory; raise the process's limit.";
+	return gaps[outcome];
 }
 
 const char *leaks_scan(struct thread *thread, const struct stopped_threads *world,

@@ -45,6 +45,7 @@ struct thread_position position_at_signal(const ucontext_t *interrupted)
 		.descriptor = cpu_thread_pointer(),
 		.sp = sp - RED_ZONE,
 		.site = cpu_interrupted(context),
+		.signal_stack = (uintptr_t)context->uc_stack.ss_sp,
 		.on_signal_stack =
 			sp - (uintptr_t)context->uc_stack.ss_sp < context->uc_stack.ss_size,
 	};
@@ -79,6 +80,7 @@ void position_after(uintptr_t function, struct thread_position *position)
 	position->sp = position->registers[REGISTER_SP];
 	position->site = (struct call_site){ position->registers[REGISTER_PC], position->sp,
 		                             position->registers[REGISTER_FP] };
+	position->signal_stack = (uintptr_t)signal_stack.ss_sp;
 	position->on_signal_stack = signal_stack.ss_flags & SS_ONSTACK;
 }
 

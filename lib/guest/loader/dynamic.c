@@ -187,6 +187,34 @@ void *dynamic_find_anywhere(const char *name)
 	return dynamic_find(dynamic_definer(dynamic_first_module(), name), name);
 }
 
+bool dynamic_imports(const struct link_map *map, const char *name)
+{
+	const ElfW(Sym) *symbols = dynamic_table(map, DT_SYMTAB);
+	const char *names = dynamic_table(map, DT_STRTAB);
+	/* In both tables the second word bounds the undefined symbols. */
+	const uint32_t *table = dynamic_table(map, DT_GNU_HASH);
+
+	table = table ? table : dynamic_table(map, DT_HASH);
+	for (uint32_t index = 1; table && index < table[1]; index++)
+		if (symbols[index].st_shndx == SHN_UNDEF &&
+		    is_same_name(names + symbols[index].st_name, name))
+			return true;
+	return false;
+}
+
+bool dynamic_holds_text(const struct link_map *map, const char *text)
+{
+	size_t count;
+	const ElfW(Phdr) *segments = dynamic_segments(map, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (segments[i].p_type == PT_LOAD && (segments[i].p_flags & (PF_R | PF_W)) == PF_R &&
+		    memmem((const void *)(map->l_addr + segments[i].p_vaddr), segments[i].p_filesz,
+		           text, strlen(text)))
+			return true;
+	return false;
+}
+
 int dynamic_protection_of(const ElfW(Phdr) * segment)
 {
 	return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
@@ -210,6 +238,22 @@ static int protection_at(const struct link_map *map, uintptr_t address)
 			protection = dynamic_protection_of(&segments[i]);
 	}
 	return protection;
+}
+
+const void *dynamic_branch_target(const struct link_map *map, struct branch branch)
+{
+	if (!branch.is_slot) {
+		if (!(protection_at(map, branch.address) & PROT_EXEC))
+			return NULL;
+		struct branch stub = cpu_forwarding_jump((const uint8_t *)branch.address);
+
+		if (!stub.is_slot)
+			return (const void *)branch.address;
+		branch = stub;
+	}
+	return branch.address % sizeof(void *) == 0 && protection_at(map, branch.address)
+	               ? *(const void *const *)branch.address
+	               : NULL;
 }
 
 void dynamic_redirect(const struct link_map *map, const char *const names[], size_t count,

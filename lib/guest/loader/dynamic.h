@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "shared/system/cpu.h"
 #include "shared/system/pages.h"
 
 #include <link.h>
@@ -34,6 +35,12 @@ void *dynamic_find_anywhere(const char *name);
 void *dynamic_find(const struct link_map *map, const char *name);
 /* The first module, from `map` on, that defines the name; or NULL. */
 const struct link_map *dynamic_definer(const struct link_map *map, const char *name);
+/* Whether the module uses the name, and leaves it to another to define. */
+bool dynamic_imports(const struct link_map *map, const char *name);
+/* Whether the text occurs among the module's constants. It reads them all. */
+bool dynamic_holds_text(const struct link_map *map, const char *text);
+/* The function that a branch in the module's code leads to, past any stub; NULL if unknown. */
+const void *dynamic_branch_target(const struct link_map *map, struct branch branch);
 
 typedef void *dynamic_resolver(const char *name);
 

@@ -5,8 +5,10 @@
 
 /* The folder that lists all tasks, seen from one task's. It reads as getdents64 does. */
 #define PROC_TASK_LIST ".."
-/* So does this one, but not through the proxy. */
+/* So does this one. */
 #define PROC_DESCRIPTOR_LIST "fdinfo"
+/* Only the process has this file, not its tasks. */
+#define PROC_TIMERS "../../timers"
 
 struct proc_file {
 	long fd; /* negative if the proxy must read it */

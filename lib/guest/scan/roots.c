@@ -8,7 +8,9 @@
 
 enum {
 	PAGEMAP_BATCH = 512,
-	SMALLEST_PAGEMAP_RANGE = 16 * PAGE_BYTES
+	SMALLEST_PAGEMAP_RANGE = 16 * PAGE_BYTES,
+	/* Beyond this, unreadable memory is only a reservation, whose page map is slow to read. */
+	LARGEST_PROTECTED_ROOT = 1 << 30
 };
 
 struct walk {
@@ -18,14 +20,16 @@ struct walk {
 	void *context;
 	struct proc_file pagemap;
 	struct range dead; /* in the mapping at hand: stack that no frame uses */
+	bool is_protected; /* the mapping at hand */
 };
 
 /* A page that the process never touched holds no pointer, and reading it would cost a fault. */
 static void visit_touched(struct walk *walk, struct range range, bool reads_all)
 {
 	uint64_t pages[PAGEMAP_BATCH] = { 0 };
+	size_t smallest = walk->is_protected ? PAGE_BYTES : SMALLEST_PAGEMAP_RANGE;
 
-	while (!reads_all && range.end - range.start >= SMALLEST_PAGEMAP_RANGE) {
+	while (!reads_all && range.end - range.start >= smallest) {
 		size_t count = MIN((range.end - range.start) / PAGE_BYTES, (size_t)PAGEMAP_BATCH);
 
 		walk->pagemap.offset = range.start / PAGE_BYTES * sizeof *pages;
@@ -40,7 +44,8 @@ static void visit_touched(struct walk *walk, struct range range, bool reads_all)
 			range.start = end;
 		}
 	}
-	walk->visit(range, walk->context);
+	if (!walk->is_protected || range.end - range.start < SMALLEST_PAGEMAP_RANGE)
+		walk->visit(range, walk->context);
 }
 
 static void visit_around_holes(struct walk *walk, struct range range, bool reads_all)
@@ -108,7 +113,7 @@ static void find_dead_stack(struct walk *walk, const struct mapping *mapping)
 		walk->dead = dead_part(sources->world,
 		                       (struct range){ range.start, sources->main_stack_top },
 		                       sources->main_descriptor);
-	else if (mapping->name[0] != '/' && range.end - range.start > GLIBC_DESCRIPTOR_SEARCH_BYTES)
+	else if (mapping->readable && mapping->name[0] != '/' && range.end - range.start > GLIBC_DESCRIPTOR_SEARCH_BYTES)
 		faults_read((struct range){ range.end - GLIBC_DESCRIPTOR_SEARCH_BYTES, range.end },
 		            find_thread_stack, walk);
 }
@@ -125,9 +130,12 @@ static bool is_anonymous(const struct mapping *mapping)
 
 static bool may_hold_pointers(const struct root_sources *sources, const struct mapping *mapping)
 {
+	if (!mapping->readable)
+		return sources->includes_protected && is_anonymous(mapping) && !mapping->shared &&
+		       mapping->range.end - mapping->range.start <= LARGEST_PROTECTED_ROOT;
 	/* A program may seal its own memory once it is filled. */
-	if (!mapping->readable || is_anonymous(mapping))
-		return mapping->readable;
+	if (is_anonymous(mapping))
+		return true;
 	const struct mapping *log = sources->log_memory;
 
 	/* Reading a device's memory may have effects. */
@@ -140,7 +148,7 @@ static bool may_hold_pointers(const struct root_sources *sources, const struct m
 void roots_visit(const struct root_sources *sources, const struct block_set *blocks,
                  void (*visit)(struct range range, void *context), void *context)
 {
-	struct walk walk = { sources, blocks, visit, context, proc_open(0, "pagemap"), { 0 } };
+	struct walk walk = { sources, blocks, visit, context, proc_open(0, "pagemap"), { 0 }, false };
 
 	for (size_t i = 0; i < sources->world->threads.count; i++) {
 		const struct thread_position *thread = &sources->world->threads.items[i];
@@ -150,6 +158,9 @@ void roots_visit(const struct root_sources *sources, const struct block_set *blo
 		                      (uintptr_t)(thread->registers + SAVED_WORDS) },
 		      context);
 		visit(thread->vectors, context);
+		visit((struct range){ (uintptr_t)&thread->signal_stack,
+		                      (uintptr_t)(&thread->signal_stack + 1) },
+		      context);
 		/* The program's handler may be running on a signal stack that we gave it. */
 		if (pages_next(thread->sp, &own) && range_holds(own, thread->sp))
 			visit((struct range){ thread->sp, own.end }, context);
@@ -160,6 +171,7 @@ void roots_visit(const struct root_sources *sources, const struct block_set *blo
 
 		if (!may_hold_pointers(sources, mapping))
 			continue;
+		walk.is_protected = !mapping->readable;
 		find_dead_stack(&walk, mapping);
 		/* The page map does not show a shared page that has been swapped out. */
 		visit_around_holes(&walk, mapping->range, mapping->shared && is_anonymous(mapping));

@@ -16,6 +16,7 @@ struct root_sources {
 	/* The lowest part of `range` that holds copies of the program's code. May be NULL. */
 	bool (*first_copy)(struct range range, struct range *found);
 	struct range sealed_root; /* read-only by now, yet it holds pointers to blocks */
+	bool includes_protected;  /* also anonymous memory that the program has made unreadable */
 };
 
 /* Visits writable memory and registers, less the blocks, dead stack frames and heaptrace's own. */

@@ -1,11 +1,14 @@
 #include "guest/scan/scan.h"
 
-#include "guest/scan/epoll_roots.h"
 #include "guest/scan/faults.h"
+#include "guest/scan/kernel_roots.h"
 #include "shared/base/compiler.h"
+#include "shared/system/cpu.h"
 #include "shared/system/slow_lock.h"
 
 #include <assert.h>
+#include <string.h>
+#include <sys/param.h>
 
 enum mark {
 	UNMARKED,
@@ -17,16 +20,23 @@ enum mark {
 
 static_assert(MARK_COUNT <= 1 << 3, "a block set keeps three bits for each block");
 
+enum {
+	/* Blocks are aligned to this, which leaves a pointer's low bits free for a tag. */
+	LOW_TAG_VALUES = 16
+};
+
 struct marker {
 	const struct leak_scan *scan;
 	struct range bounds; /* of all blocks: most words that are no pointers fail this test */
 	PAGE_ARRAY(struct range) unread, unread_pieces;
 	bool reads_piece;
+	bool looks_widely; /* also for pointers that are unaligned, or have a tag in their top bits */
 	scan_visitor *visit;
 	struct scan_block leader; /* the directly lost block whose pointers are being followed */
 	uint64_t last_linked;
 	size_t unmarked;
-	bool failed;
+	bool has_candidates; /* some unmarked block would be reported */
+	bool found_lost, failed;
 };
 
 typedef void pointer_handler(struct marker *marker, const struct scan_block *target);
@@ -55,6 +65,35 @@ static void each_block(struct marker *marker, scan_visitor *visit)
 		scan->pieces->each(scan->pieces, visit_piece, marker);
 }
 
+/*
+ * A pointer that is unaligned or tagged counts only if it leads to the start of a block. Else the
+ * many more words that are tried here would hide real leaks.
+ */
+static NOINLINE void each_pointer_widely(struct marker *marker, struct range range, bool to_pieces,
+                                         pointer_handler *handle)
+{
+	const struct block_set *blocks = to_pieces ? marker->scan->pieces : marker->scan->blocks;
+	uintptr_t low = marker->bounds.start;
+	uintptr_t width = marker->bounds.end - low;
+	struct scan_block target;
+	uintptr_t word;
+
+	for (uintptr_t at = range.start; at + sizeof word <= range.end; at++) {
+		memcpy(&word, (const void *)at, sizeof word);
+		if (likely(cpu_without_tag(word) - low > width))
+			continue;
+		uintptr_t address = cpu_without_tag(word);
+		bool is_aligned = at % sizeof word == 0;
+		bool is_plain = is_aligned && address == word;
+
+		if (!blocks->find(blocks, is_plain ? (const uintptr_t *)at : &address, &target) ||
+		    (!is_plain && address - target.start >= (is_aligned ? LOW_TAG_VALUES : 1)))
+			continue;
+		target.is_piece = to_pieces;
+		handle(marker, &target);
+	}
+}
+
 static ALWAYS_INLINE void each_pointer_to(struct marker *marker, struct range range, bool to_pieces,
                                           pointer_handler *handle)
 {
@@ -64,6 +103,10 @@ static ALWAYS_INLINE void each_pointer_to(struct marker *marker, struct range ra
 	const uintptr_t *end = (const uintptr_t *)ROUND_DOWN(range.end, sizeof *end);
 	struct scan_block target;
 
+	if (unlikely(marker->looks_widely)) {
+		each_pointer_widely(marker, range, to_pieces, handle);
+		return;
+	}
 	for (const uintptr_t *at = (const uintptr_t *)ROUND_UP(range.start, sizeof *at); at < end;
 	     at++)
 		if (*at - low <= width && blocks->find(blocks, at, &target)) {
@@ -142,17 +185,62 @@ static void read_root(struct range range, void *marker)
 	faults_read(range, read_reachable, marker);
 }
 
+static void widen_bounds(struct marker *marker, const struct scan_block *block)
+{
+	marker->bounds.start = MIN(marker->bounds.start, block->start);
+	marker->bounds.end = MAX(marker->bounds.end, block->start + block->size);
+}
+
 static void note_block(const struct scan_block *block, void *context)
 {
 	struct marker *marker = context;
 
-	if (block->start < marker->bounds.start)
-		marker->bounds.start = block->start;
-	if (block->start + block->size > marker->bounds.end)
-		marker->bounds.end = block->start + block->size;
+	widen_bounds(marker, block);
 	marker->unmarked++;
 	if (block->is_root)
 		mark_and_queue(marker, block, REACHABLE);
+}
+
+static void note_if_unmarked(const struct scan_block *block, void *context)
+{
+	struct marker *marker = context;
+
+	if (block->mark != UNMARKED)
+		return;
+	widen_bounds(marker, block);
+	marker->has_candidates |= block->request != 0;
+}
+
+static void read_if_reachable(const struct scan_block *block, void *context)
+{
+	struct marker *marker = context;
+
+	marker->reads_piece = block->is_piece;
+	if (block->mark == REACHABLE)
+		faults_read(contents(block), read_reachable, marker);
+}
+
+/*
+ * Only for the blocks that seem lost, so that a process without any does not pay for it. False if
+ * the kernel's pointers could not be read.
+ */
+static bool look_again(struct marker *marker)
+{
+	struct root_sources roots = marker->scan->roots;
+
+	marker->bounds = (struct range){ UINTPTR_MAX, 0 };
+	each_block(marker, note_if_unmarked);
+	if (!marker->has_candidates)
+		return true;
+	marker->looks_widely = roots.includes_protected = true;
+	marker->reads_piece = false;
+	faults_open_protected(roots.mappings);
+	bool read_kernel = kernel_roots_visit(read_root, marker);
+
+	roots_visit(&roots, marker->scan->blocks, read_root, marker);
+	each_block(marker, read_if_reachable);
+	read_queued(marker, read_reachable);
+	return read_kernel || !marker->scan->uses_epoll();
 }
 
 /*
@@ -190,10 +278,12 @@ static bool is_lost(const struct scan_block *block)
 
 static void report_if_lost(const struct scan_block *block, void *context)
 {
-	const struct marker *marker = context;
+	struct marker *marker = context;
 
-	if (is_lost(block))
-		marker->scan->lost(block->request, block->mark == LOST_INDIRECTLY);
+	if (!is_lost(block))
+		return;
+	marker->found_lost = true;
+	marker->scan->lost(block->request, block->mark == LOST_INDIRECTLY);
 }
 
 static void link_to(struct marker *marker, const struct scan_block *target)
@@ -229,7 +319,7 @@ static void clear_mark(const struct scan_block *block, void *context)
 	set_mark(marker, block, UNMARKED);
 }
 
-bool scan_run(const struct leak_scan *scan)
+enum scan_outcome scan_run(const struct leak_scan *scan)
 {
 	struct marker marker = { .scan = scan, .bounds = { UINTPTR_MAX, 0 } };
 
@@ -239,9 +329,8 @@ bool scan_run(const struct leak_scan *scan)
 	if (marker.unmarked)
 		roots_visit(&scan->roots, scan->blocks, read_root, &marker);
 	read_queued(&marker, read_reachable);
-	if (marker.unmarked)
-		epoll_roots_visit(read_root, &marker);
-	read_queued(&marker, read_reachable);
+	bool read_descriptors = !marker.unmarked || look_again(&marker);
+
 	if (marker.unmarked && !marker.failed) {
 		each_block(&marker, lead_if_unmarked);
 		each_block(&marker, report_if_lost);
@@ -250,8 +339,13 @@ bool scan_run(const struct leak_scan *scan)
 	}
 	if (!scan->is_last)
 		each_block(&marker, clear_mark);
-	faults_end();
+	bool read_memory = faults_end();
+
 	pages_unmap(marker.unread.items);
 	pages_unmap(marker.unread_pieces.items);
-	return !marker.failed;
+	if (marker.failed)
+		return SCAN_OUT_OF_MEMORY;
+	if (marker.found_lost && !read_memory)
+		return SCAN_MISSED_MEMORY;
+	return marker.found_lost && !read_descriptors ? SCAN_MISSED_DESCRIPTORS : SCAN_DONE;
 }

@@ -9,11 +9,20 @@ struct leak_scan {
 	const struct block_set *pieces;
 
 	struct root_sources roots;
+	/* Asked if the descriptors cannot be read. */
+	bool (*uses_epoll)(void);
 	bool is_last; /* the marks need not be cleared */
 	/* Called for every lost block, and then for every pointer from one to another. */
 	void (*lost)(uint64_t request, bool indirect);
 	void (*link)(uint64_t from, uint64_t to); /* or NULL */
 };
 
-/* Call with the slow lock held. False without memory: what was reported is then void. */
-bool scan_run(const struct leak_scan *scan);
+enum scan_outcome {
+	SCAN_DONE,
+	SCAN_OUT_OF_MEMORY,
+	SCAN_MISSED_MEMORY,     /* some that could not be read may point to the lost blocks */
+	SCAN_MISSED_DESCRIPTORS /* likewise */
+};
+
+/* Call with the slow lock held. Unless it is done, what was reported is void. */
+enum scan_outcome scan_run(const struct leak_scan *scan);

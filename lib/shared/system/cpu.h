@@ -42,6 +42,45 @@ enum {
 	LONGEST_CALL = 7 /* without prefixes */
 };
 
+/* A program may keep data of its own in the 16 top bits of a pointer, which no address uses. */
+static inline uintptr_t cpu_without_tag(uintptr_t pointer)
+{
+	return pointer << 16 >> 16;
+}
+
+/* Where a call or a jump leads. The address is 0 if the code does not tell. */
+struct branch {
+	uintptr_t address;
+	bool is_slot; /* it is that of a word that holds the target */
+};
+
+static inline struct branch cpu_branch_ending_at(const uint8_t *end, bool is_slot)
+{
+	int32_t distance;
+
+	__builtin_memcpy(&distance, end - sizeof distance, sizeof distance);
+	return (struct branch){ (uintptr_t)(end + distance), is_slot };
+}
+
+/* The call that returns to `pc`. */
+static inline struct branch cpu_call_before(const uint8_t *pc)
+{
+	bool is_slot = pc[-6] == 0xFF && pc[-5] == 0x15;
+
+	return is_slot || pc[-5] == 0xE8 ? cpu_branch_ending_at(pc, is_slot) : (struct branch){ 0 };
+}
+
+/* For a function that only jumps on, at most after dropping its second argument. */
+static inline struct branch cpu_forwarding_jump(const uint8_t *code)
+{
+	code += code[0] == 0xF3 && code[1] == 0x0F && code[2] == 0x1E ? 4 : 0; /* endbr64 */
+	code += code[0] == 0x48 && code[1] == 0x89 && code[2] == 0xD6 ? 3 : 0; /* mov %rdx, %rsi */
+	code += code[0] == 0xF2;                                               /* bnd */
+	if (code[0] == 0xFF && code[1] == 0x25)
+		return cpu_branch_ending_at(code + 6, true);
+	return code[0] == 0xE9 ? cpu_branch_ending_at(code + 5, false) : (struct branch){ 0 };
+}
+
 /* Whether the bytes before `pc` can be read as a call, direct or indirect. */
 static inline bool cpu_follows_call(const uint8_t *pc)
 {
@@ -344,14 +383,15 @@ static inline void cpu_call_on_stack(void *top, void (*function)(void *), void *
 }
 
 /*
- * Defines `name`, which calls `prepare` with its own first two arguments and then jumps to the
+ * Defines `name`, which calls `prepare` with its own first three arguments and then jumps to the
  * function that it returns. That function sees the original caller.
  */
 #define CPU_FORWARDING_STUB(name, prepare)                                                         \
 	__asm__(".pushsection .text; .globl " #name "; .type " #name ", @function;" #name          \
 	        ": .cfi_startproc; endbr64; sub $24, %rsp; .cfi_adjust_cfa_offset 24;"             \
-	        "mov %rdi, (%rsp); mov %rsi, 8(%rsp); call " #prepare ";"                          \
-	        "mov (%rsp), %rdi; mov 8(%rsp), %rsi; add $24, %rsp; .cfi_adjust_cfa_offset -24;"  \
+	        "mov %rdi, (%rsp); mov %rsi, 8(%rsp); mov %rdx, 16(%rsp); call " #prepare ";"                          \
+	        "mov (%rsp), %rdi; mov 8(%rsp), %rsi; mov 16(%rsp), %rdx;" \
+	        "add $24, %rsp; .cfi_adjust_cfa_offset -24;"  \
 	        "jmp *%rax; .cfi_endproc; .size " #name ", . - " #name "; .popsection")
 
 /* Defines `name`, to which a signal handler returns. */

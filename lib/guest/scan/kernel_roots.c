@@ -1,0 +1,49 @@
+#include "guest/scan/kernel_roots.h"
+
+#include "guest/scan/proc.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct visit {
+	void (*visit)(struct range range, void *context);
+	void *context;
+};
+
+/* Each value is in hexadecimal, and follows the label and some of the `skipped` characters. */
+static void visit_values(const struct visit *visit, const char *file, const char *label,
+                         const char *skipped)
+{
+	char *text = proc_read_whole(file);
+
+	for (const char *at = text; at && (at = strstr(at, label));) {
+		at += strlen(label);
+		at += strspn(at, skipped);
+		at += *at == '/';
+		uintptr_t value = proc_number(&at, 16);
+
+		visit->visit((struct range){ (uintptr_t)&value, (uintptr_t)(&value + 1) },
+		             visit->context);
+	}
+	pages_unmap(text);
+}
+
+static bool visit_epoll_set(int fd, void *visit)
+{
+	char name[32];
+	char start[256];
+
+	snprintf(name, sizeof name, PROC_DESCRIPTOR_LIST "/%d", fd);
+	if (proc_read_task(0, name, start, sizeof start) && strstr(start, "\ntfd:"))
+		visit_values(visit, name, " data:", " ");
+	return true;
+}
+
+bool kernel_roots_visit(void (*visit)(struct range range, void *context), void *context)
+{
+	struct visit both = { visit, context };
+
+	/* "signal: NUMBER/VALUE" */
+	visit_values(&both, PROC_TIMERS, "signal:", " 0123456789");
+	return proc_each_number(PROC_DESCRIPTOR_LIST, visit_epoll_set, &both);
+}
