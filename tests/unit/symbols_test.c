@@ -14,6 +14,14 @@ enum {
 	ROOM = 16
 };
 
+static uint64_t address_of(int fd, const char *function)
+{
+	uint64_t address;
+
+	symbol_find_functions(fd, function, &address, 1);
+	return address;
+}
+
 static const char c_stack[] = "inner: return print_stack(value) + 1;\n"
 			      "cloned: return inner(value) * constant;\n"
 			      "rare: return cloned(value, 7) + 2;\n"
@@ -280,7 +288,7 @@ static void file_is_named_as_the_compiler_was_given_it(void **state)
 
 		run_expecting(0, "%s %s -o app", compilers[i / COUNT_OF(names)], name);
 		int fd = open("app", O_RDONLY);
-		uint64_t address = symbol_find_function(fd, "main");
+		uint64_t address = address_of(fd, "main");
 		struct symbol_file *file = symbol_file_open(fd, "app", true);
 
 		assert_int_equal(symbol_file_locate(file, address, &place, 1), 1);
@@ -358,7 +366,7 @@ static void discarded_code_lends_no_lines(void **state)
 	(void)state;
 	run_expecting(0, "build_with_discarded_code.sh");
 	int fd = open("app", O_RDONLY);
-	uint64_t address = symbol_find_function(fd, "main");
+	uint64_t address = address_of(fd, "main");
 	struct symbol_file *file = symbol_file_open(fd, "app", true);
 
 	for (unsigned offset = 0; offset < 11; offset++) {
@@ -393,10 +401,10 @@ static void function_is_found_by_name(void **state)
 	build_c("gcc -O0");
 	int fd = open("app", O_RDONLY);
 
-	assert_int_equal(symbol_find_function(fd, "inner"),
+	assert_int_equal(address_of(fd, "inner"),
 	                 strtoull(output_of("nm app | grep ' t inner$'"), NULL, 16));
-	assert_int_equal(symbol_find_function(fd, "inne"), 0);
-	assert_int_equal(symbol_find_function(fd, "printf"), 0);
+	assert_int_equal(address_of(fd, "inne"), 0);
+	assert_int_equal(address_of(fd, "printf"), 0);
 	assert_int_equal(close(fd), 0);
 }
 

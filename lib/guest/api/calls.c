@@ -35,7 +35,7 @@ int api_fail(int error)
 static bool heap_is_ours(void)
 {
 	runtime_start();
-	return settings.is_active && settings.is_debug && !linking.has_own_malloc;
+	return settings.is_active && settings.is_debug && !linking.own_malloc;
 }
 
 bool api_is_ready(void)

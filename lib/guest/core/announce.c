@@ -7,6 +7,7 @@
 #include "guest/loader/next.h"
 #include "guest/scan/proc.h"
 #include "shared/base/secret_name.h"
+#include "shared/base/system_path.h"
 #include "shared/system/glibc.h"
 #include "shared/system/slow_lock.h"
 
@@ -126,4 +127,19 @@ void announce_process(struct log *log, uint32_t number, struct parentage parenta
 const char *announce_executable(void)
 {
 	return executable;
+}
+
+bool announce_may_be_gated(void)
+{
+	if (recording_is_first_process() || recording.session->checks_helpers || !*executable ||
+	    glibc_is_unloading())
+		return true;
+	for (const struct link_map *map = dynamic_first_module(); map; map = map->l_next) {
+		const char *path = map->l_prev ? map->l_name : executable;
+
+		if (strchr(path, '/') && path_is_own(path, recording.session->working_folder) &&
+		    (map != dynamic_own_module() || !map->l_prev))
+			return true;
+	}
+	return false;
 }

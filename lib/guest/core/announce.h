@@ -22,3 +22,5 @@ void announce_modules(struct log *log);
 
 /* Its path, once the process has been announced; "" if that could not be found out. */
 const char *announce_executable(void);
+/* False for a process that runs only the system's code, unless it is the first or all are gated. */
+bool announce_may_be_gated(void);

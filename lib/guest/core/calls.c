@@ -14,7 +14,12 @@ void *call_allocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, size_t size,
 
 void call_free_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, enum heap_call call)
 {
-	free_inline((struct call_site){ pc, sp, fp }, pointer, call);
+	free_inline((struct call_site){ pc, sp, fp }, pointer, call, NULL);
+}
+
+void call_delete_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, struct deletion told)
+{
+	free_inline((struct call_site){ pc, sp, fp }, pointer, told.call, &told);
 }
 
 /* jemalloc and mimalloc have entry points of their own, whose blocks may come to free(). */

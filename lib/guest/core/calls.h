@@ -1,6 +1,7 @@
 /* Allocate, reallocate and free, which every hook comes down to. `site` is the program's call. */
 #pragma once
 
+#include "guest/core/mismatch.h"
 #include "guest/core/policy.h"
 #include "guest/core/settings.h"
 #include "guest/loader/linking.h"
@@ -24,6 +25,7 @@ void *call_allocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, size_t size,
                        unsigned alignment_log2, enum heap_call call);
 void *call_reallocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, size_t size);
 void call_free_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, enum heap_call call);
+void call_delete_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, struct deletion told);
 
 static ALWAYS_INLINE void *call_allocate(struct call_site site, size_t size,
                                          unsigned alignment_log2, enum heap_call call)
@@ -171,14 +173,25 @@ static ALWAYS_INLINE void *allocate_inline(struct call_site site, size_t size,
 
 void free_in_debug_mode(struct thread *thread, uint32_t stack, void *pointer, enum heap_call call);
 
+/* The alignment of a block that has a special one is looked at on the slow path. */
+static ALWAYS_INLINE bool is_plainly_as_told(struct slot_ref slot, const struct deletion *told)
+{
+	return slot.span && !told->alignment_log2 &&
+	       (told->size == slot.span->slot_size - slot.header->slack ||
+	        told->size == SIZE_UNTOLD);
+}
+
 static ALWAYS_INLINE void free_fast(struct thread *thread, struct call_site site, void *pointer,
-                                    enum heap_call call)
+                                    enum heap_call call, const struct deletion *told)
 {
 	struct slot_ref slot = heap_prefetch_free(pointer);
 	uint32_t stack = thread_stack(thread, site).stack;
 	struct heap_block block;
 
-	if (unlikely(!heap_begin_free_fast(slot, pointer, call, stack, &block))) {
+	if (unlikely((told && !is_plainly_as_told(slot, told)) ||
+	             !heap_begin_free_fast(slot, pointer, call, stack, &block))) {
+		if (told)
+			pointer = mismatch_check_deletion(thread, site, pointer, *told);
 		free_in_debug_mode(thread, stack, pointer, call);
 		return;
 	}
@@ -195,7 +208,9 @@ static ALWAYS_INLINE void free_in_release_mode(struct thread *thread, void *poin
 	next_allocator.free(pointer);
 }
 
-static ALWAYS_INLINE void free_inline(struct call_site site, void *pointer, enum heap_call call)
+/* `told` is NULL but for an operator delete. */
+static ALWAYS_INLINE void free_inline(struct call_site site, void *pointer, enum heap_call call,
+                                      const struct deletion *told)
 {
 	if (!pointer)
 		return;
@@ -207,11 +222,13 @@ static ALWAYS_INLINE void free_inline(struct call_site site, void *pointer, enum
 		return;
 	}
 	if (unlikely(is_called_from(site, &policy_slow_free_callers))) {
+		if (told)
+			pointer = mismatch_check_deletion(thread, site, pointer, *told);
 		call_free_slow(thread, site, pointer, call);
 	} else if (!settings.is_debug) {
 		free_in_release_mode(thread, pointer, call);
 	} else if (likely(next_allocator.is_glibc) || !call_free_if_foreign(pointer)) {
-		free_fast(thread, site, pointer, call);
+		free_fast(thread, site, pointer, call, told);
 	}
 	thread_leave(thread);
 }

@@ -20,9 +20,7 @@ struct check_result checks_run(enum error_moment moment, uint32_t stack, bool ma
 
 	errors_collect(NULL);
 	slow_unlock();
-	for (size_t i = 0; i < found.errors.count; i++)
-		result.has_unhandled_damage |= errors_deliver(&found.errors.items[i], may_abort);
-	pages_unmap(found.errors.items);
+	result.has_unhandled_damage = errors_deliver_all(&found, may_abort);
 	return result;
 }
 

@@ -5,7 +5,9 @@
 #include "guest/core/recording.h"
 #include "guest/core/settings.h"
 #include "guest/loader/dynamic.h"
+#include "guest/loader/private_operators.h"
 #include "shared/system/glibc.h"
+#include "shared/system/slow_lock.h"
 
 #include <stdlib.h>
 
@@ -43,6 +45,48 @@ bool is_stack_or_static(const void *pointer)
 	return region_of(pointer) != REGION_UNKNOWN;
 }
 
+/* Where the stack's innermost call returns to; 0 if that is in no module. */
+static uintptr_t return_address_of(uint32_t stack)
+{
+	const struct unwind_frame *frame =
+		stack ? unwind_frame_at(unwind_stack_at(stack)->frame) : NULL;
+
+	if (!frame || !frame->module || frame->module == UNWIND_LABEL)
+		return 0;
+	return unwind_module_at(frame->module)->bias + frame->address + 1;
+}
+
+/* A correct pair of new and delete looks mismatched if one of them is a module's private one. */
+static bool is_false_mismatch(const struct heap_error *error)
+{
+	bool is_from_malloc = call_family(error->allocated_by) == FAMILY_MALLOC;
+
+	if (error->kind != ERROR_MISMATCHED_FREE || error->offset ||
+	    (!is_from_malloc && error->released_by != CALL_FREE))
+		return false;
+	slow_lock();
+	uintptr_t pc = return_address_of(is_from_malloc ? error->stack : error->detected_stack);
+	bool is_false = pc && private_operators_may_have_called(pc, is_from_malloc);
+
+	slow_unlock();
+	return is_false;
+}
+
+bool errors_repeat(const struct heap_error *error, bool may_abort)
+{
+	/* While the process ends its other threads are stopped, and none of its code may run. */
+	if (observer->error && !abort_is_postponed && observer->error(error))
+		return false;
+	if (!recording.session)
+		print_error(error);
+	if (!may_abort || !settings.options.abort_on_error || error->kind == ERROR_CRASH)
+		return true;
+	is_aborting = true;
+	if (!abort_is_postponed)
+		abort();
+	return true;
+}
+
 bool errors_deliver(const struct heap_error *error, bool may_abort)
 {
 	struct log *log = thread_current()->log;
@@ -51,23 +95,16 @@ bool errors_deliver(const struct heap_error *error, bool may_abort)
 	if (placed.kind == ERROR_INVALID_FREE && placed.region == REGION_UNKNOWN)
 		placed.region = region_of((const void *)placed.address);
 	log_message(log, MESSAGE_ERROR, &placed, sizeof placed, NULL);
-	if (++error_count <= AWAITED_ERRORS)
-		log_sync(log);
-	/* While the process ends its other threads are stopped, and none of its code may run. */
-	if (observer->error && !abort_is_postponed && observer->error(&placed))
+	if ((++error_count <= AWAITED_ERRORS || settings.options.abort_on_error) && log_sync(log) &&
+	    placed.kind == ERROR_MISMATCHED_FREE && log->ring->reply_size)
 		return false;
-	if (!recording.session)
-		print_error(&placed);
-	if (!may_abort || !settings.options.abort_on_error || placed.kind == ERROR_CRASH)
-		return true;
-	is_aborting = true;
-	if (!abort_is_postponed)
-		abort();
-	return true;
+	return errors_repeat(&placed, may_abort);
 }
 
 void errors_report(const struct heap_error *error)
 {
+	if (is_false_mismatch(error))
+		return;
 	if (!collected || !page_array_push(&collected->errors, *error))
 		errors_deliver(error, true);
 }
@@ -75,6 +112,16 @@ void errors_report(const struct heap_error *error)
 void errors_collect(struct error_list *list)
 {
 	collected = list;
+}
+
+bool errors_deliver_all(struct error_list *list, bool may_abort)
+{
+	bool has_unhandled = false;
+
+	for (size_t i = 0; i < list->errors.count; i++)
+		has_unhandled |= errors_deliver(&list->errors.items[i], may_abort);
+	pages_unmap(list->errors.items);
+	return has_unhandled;
 }
 
 bool errors_are_aborting(void)

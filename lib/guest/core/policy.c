@@ -5,7 +5,9 @@
 #include "guest/core/fault_injection.h"
 #include "guest/core/observer.h"
 #include "guest/core/settings.h"
+#include "guest/loader/dynamic.h"
 #include "guest/loader/linking.h"
+#include "shared/system/glibc.h"
 
 #include <sys/param.h>
 
@@ -14,7 +16,7 @@ THREAD_LOCAL unsigned policy_leak_checks_off;
 struct range policy_slow_free_callers;
 
 static _Atomic uint64_t last_checkpoint, changes;
-static _Atomic bool sees_every_call;
+static _Atomic bool sees_every_call, awaits_forwarded_call;
 
 void policy_reconsider(void)
 {
@@ -48,6 +50,8 @@ uint64_t policy_checkpoint(const struct thread *thread)
 void policy_start(void)
 {
 	policy_slow_free_callers = linking.loader;
+	awaits_forwarded_call = linking.own_malloc &&
+	                        !dynamic_imports(linking.own_malloc, GLIBC_INNER_PREFIX "malloc");
 	if (settings.is_debug && settings.options.check_every)
 		policy_see_every_call();
 }
@@ -58,13 +62,25 @@ static enum guard_style usual_guard(void)
 	                                                                 : GUARD_BYTES;
 }
 
+/* A call of a function that the program's own allocator defines can have come only from there. */
+static void note_if_forwarded(enum heap_call call)
+{
+	if (awaits_forwarded_call && dynamic_find(linking.own_malloc, call_name(call)))
+		awaits_forwarded_call = false;
+}
+
+bool policy_sees_programs_heap(void)
+{
+	return !awaits_forwarded_call;
+}
+
 static uint64_t next_slow_request(const struct thread *thread)
 {
 	const struct heap_options *options = &settings.options;
 	const uint64_t named[] = { options->break_at, options->fail_at, options->watch };
 	uint64_t next = thread->requests_end;
 
-	if (sees_every_call || usual_guard() != GUARD_BYTES)
+	if (sees_every_call || awaits_forwarded_call || usual_guard() != GUARD_BYTES)
 		return 0;
 	for (size_t i = 0; i < COUNT_OF(named); i++)
 		if (named[i] >= thread->next_request)
@@ -84,6 +100,7 @@ bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t
 	uint64_t changes_seen = changes;
 
 	checks_count_call(request->stack);
+	note_if_forwarded(request->call);
 	request->request = next_number(thread);
 	bool allowed = !observer->request || observer->request(thread, request);
 

@@ -18,6 +18,8 @@ extern THREAD_LOCAL unsigned policy_leak_checks_off;
 extern struct range policy_slow_free_callers;
 
 void policy_start(void);
+/* False if the program has its own malloc, and that has passed no call on to us. */
+bool policy_sees_programs_heap(void);
 
 /* No request so far has a higher number than this, and every later one will. */
 uint64_t policy_checkpoint(const struct thread *thread);

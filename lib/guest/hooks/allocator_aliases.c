@@ -1,6 +1,7 @@
 #include "guest/hooks/allocator_aliases.h"
 
 #include "guest/core/calls.h"
+#include "guest/hooks/allocator_queries.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/linking.h"
 #include "shared/system/glibc.h"
@@ -150,7 +151,7 @@ static void rebind_users(dynamic_resolver *resolve)
 void allocator_aliases_start(void)
 {
 	if (next_allocator.is_glibc) {
-		if (linking.has_own_malloc)
+		if (linking.own_malloc)
 			dynamic_rebind(dynamic_first_module(), replacement);
 		return;
 	}
@@ -161,4 +162,6 @@ void allocator_aliases_start(void)
 	dynamic_rebind(next_allocator.module, allocators_own);
 	rebind_users(replacement);
 	dynamic_redirect(next_allocator.module, names, COUNT_OF(names), replacement);
+	if (settings.is_debug)
+		allocator_queries_start();
 }

@@ -1,4 +1,5 @@
-/* dlopen, which looks at its caller to find the search path, and so must not see us. */
+/* dlopen and dlmopen, which look at their caller to find the search path, and so must not see us.
+ */
 
 #include "guest/access/access.h"
 #include "guest/access/start.h"
@@ -44,3 +45,20 @@ __attribute__((used)) static void *prepare_dlopen(const char *path, int flags)
 }
 
 CPU_FORWARDING_STUB(dlopen, prepare_dlopen);
+
+__attribute__((used)) static void *prepare_dlmopen(Lmid_t namespace, const char *path, int flags)
+{
+	prepare_dlopen(path, flags);
+	struct thread *thread = namespace == LM_ID_BASE ? NULL : thread_enter();
+
+	if (thread) {
+		log_text(thread->log, MESSAGE_GAP,
+		         "A library that dlmopen puts in a new namespace has its own C library, "
+		         "whose "
+		         "heap was not seen; open it with dlopen.");
+		thread_leave(thread);
+	}
+	return ORIGINAL(dlmopen);
+}
+
+CPU_FORWARDING_STUB(dlmopen, prepare_dlmopen);

@@ -8,7 +8,9 @@
 #include "guest/core/recording.h"
 #include "guest/core/settings.h"
 #include "guest/core/thread.h"
+#include "guest/hooks/lent_environment.h"
 #include "guest/hooks/start.h"
+#include "guest/inspect/ending.h"
 #include "guest/loader/originals.h"
 #include "guest/scan/proc.h"
 #include "shared/session/program.h"
@@ -34,7 +36,8 @@ static struct preload preload_for(const char *path)
 	bool loadable = kernel_call(SYS_faccessat, AT_FDCWD, library, R_OK) == 0 &&
 	                !program_is_for_another_machine(path);
 
-	return (struct preload){ library, loadable ? recording.session_value : NULL };
+	return (struct preload){ library, loadable ? recording.session_value : NULL,
+		                 loadable && recording.session->mode == MODE_DEBUG };
 }
 
 /* A macro, because the room must outlive it and no memory may be mapped after vfork. */
@@ -119,6 +122,9 @@ static int follow_exec(const struct exec *exec, char *const environment[])
 		                         (uint32_t)kernel_call(SYS_getpid) };
 
 	locate(exec, path);
+	/* A program may try each folder of its PATH in turn. */
+	if (exec->how == BY_DESCRIPTOR || kernel_call(SYS_faccessat, AT_FDCWD, path, X_OK) == 0)
+		ending_before_exec();
 	announce_launch(MESSAGE_LAUNCH, launch, path);
 	exec_as_asked(exec, FOLLOWING(environment, path));
 	announce_launch(MESSAGE_LAUNCH_FAILED, launch, NULL);
@@ -233,27 +239,23 @@ EXPORTED int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_a
 	return follow_spawn(true, pid, name, actions, attributes, arguments, environment);
 }
 
-/* These two start the shell inside libc, with `environ`, which is swapped only if it must be. */
-static void run_shell(const char *command, const char *mode, int *status, FILE **stream)
+/* system and popen start the shell inside libc, with `environ`. */
+static bool lend_for_shell(void)
 {
-	char **own = environ;
-	char **following = is_recorded() ? FOLLOWING(own, "/bin/sh") : own;
+	if (!is_recorded())
+		return false;
+	struct preload preload = preload_for("/bin/sh");
 
-	if (following != own)
-		environ = following;
-	if (status)
-		*status = ORIGINAL(system)(command);
-	else
-		*stream = ORIGINAL(popen)(command, mode);
-	if (following != own && environ == following)
-		environ = own;
+	return lent_environment_begin(&preload);
 }
 
 EXPORTED int system(const char *command)
 {
-	int status;
+	bool is_lent = lend_for_shell();
+	int status = ORIGINAL(system)(command);
 
-	run_shell(command, NULL, &status, NULL);
+	if (is_lent)
+		lent_environment_end();
 	return status;
 }
 
@@ -274,9 +276,11 @@ static uint32_t youngest_child(void)
 EXPORTED FILE *popen(const char *command, const char *mode)
 {
 	struct launch_message launch = { is_recorded() ? session_stamp(recording.session) : 0, 0 };
-	FILE *stream;
+	bool is_lent = lend_for_shell();
+	FILE *stream = ORIGINAL(popen)(command, mode);
 
-	run_shell(command, mode, NULL, &stream);
+	if (is_lent)
+		lent_environment_end();
 	if (stream && launch.stamp && (launch.pid = youngest_child()))
 		announce_launch(MESSAGE_LAUNCH, launch, "/bin/sh");
 	return stream;

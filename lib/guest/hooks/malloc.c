@@ -18,7 +18,7 @@ EXPORTED void *malloc(size_t size)
 
 EXPORTED void free(void *pointer)
 {
-	free_inline(HOOK_CALL_SITE(), pointer, CALL_FREE);
+	free_inline(HOOK_CALL_SITE(), pointer, CALL_FREE, NULL);
 }
 
 EXPORTED void *calloc(size_t count, size_t size)

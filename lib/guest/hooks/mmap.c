@@ -1,4 +1,4 @@
-/* The calls by which an allocator gets its memory. */
+/* The calls by which an allocator gets its memory, and a program protects its blocks. */
 #include "guest/hooks/start.h"
 #include "guest/inspect/allocator_memory.h"
 #include "guest/loader/originals.h"
@@ -26,6 +26,13 @@ EXPORTED int munmap(void *address, size_t size)
 	runtime_start();
 	allocator_memory_note_mapping(address, size, NULL);
 	return ORIGINAL(munmap)(address, size);
+}
+
+EXPORTED int mprotect(void *address, size_t size, int protection)
+{
+	runtime_start();
+	heap_note_protection(address);
+	return ORIGINAL(mprotect)(address, size, protection);
 }
 
 EXPORTED void *sbrk(intptr_t increment)

@@ -4,6 +4,7 @@
 #include "guest/core/calls.h"
 #include "guest/core/settings.h"
 #include "guest/hooks/start.h"
+#include "guest/hooks/static_operators.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/linking.h"
 #include "shared/system/slow_lock.h"
@@ -23,20 +24,20 @@
 	X(_ZnamSt11align_val_tRKSt9nothrow_t, CALL_NEW_ARRAY_NOTHROW,                              \
 	  (size_t size, size_t align, const void *tag), align, tag)
 
-/* What follows the pointer is only ever passed on, so all are given two more words. */
+/* All are given two more words, of which some are the size and the alignment. */
 #define DELETE_OPERATORS(X)                                                                        \
-	X(_ZdlPv, CALL_DELETE)                                                                     \
-	X(_ZdaPv, CALL_DELETE_ARRAY)                                                               \
-	X(_ZdlPvm, CALL_DELETE)                                                                    \
-	X(_ZdaPvm, CALL_DELETE_ARRAY)                                                              \
-	X(_ZdlPvRKSt9nothrow_t, CALL_DELETE)                                                       \
-	X(_ZdaPvRKSt9nothrow_t, CALL_DELETE_ARRAY)                                                 \
-	X(_ZdlPvSt11align_val_t, CALL_DELETE)                                                      \
-	X(_ZdaPvSt11align_val_t, CALL_DELETE_ARRAY)                                                \
-	X(_ZdlPvmSt11align_val_t, CALL_DELETE)                                                     \
-	X(_ZdaPvmSt11align_val_t, CALL_DELETE_ARRAY)                                               \
-	X(_ZdlPvSt11align_val_tRKSt9nothrow_t, CALL_DELETE)                                        \
-	X(_ZdaPvSt11align_val_tRKSt9nothrow_t, CALL_DELETE_ARRAY)
+	X(_ZdlPv, CALL_DELETE, SIZE_UNTOLD, 0)                                                     \
+	X(_ZdaPv, CALL_DELETE_ARRAY, SIZE_UNTOLD, 0)                                               \
+	X(_ZdlPvm, CALL_DELETE, second, 0)                                                         \
+	X(_ZdaPvm, CALL_DELETE_ARRAY, second, 0)                                                   \
+	X(_ZdlPvRKSt9nothrow_t, CALL_DELETE, SIZE_UNTOLD, 0)                                       \
+	X(_ZdaPvRKSt9nothrow_t, CALL_DELETE_ARRAY, SIZE_UNTOLD, 0)                                 \
+	X(_ZdlPvSt11align_val_t, CALL_DELETE, SIZE_UNTOLD, second)                                 \
+	X(_ZdaPvSt11align_val_t, CALL_DELETE_ARRAY, SIZE_UNTOLD, second)                           \
+	X(_ZdlPvmSt11align_val_t, CALL_DELETE, second, third)                                      \
+	X(_ZdaPvmSt11align_val_t, CALL_DELETE_ARRAY, second, third)                                \
+	X(_ZdlPvSt11align_val_tRKSt9nothrow_t, CALL_DELETE, SIZE_UNTOLD, second)                   \
+	X(_ZdaPvSt11align_val_tRKSt9nothrow_t, CALL_DELETE_ARRAY, SIZE_UNTOLD, second)
 
 #define AS_INDEX(name, ...) INDEX##name,
 #define AS_NAME(name, ...) #name,
@@ -84,8 +85,11 @@ static void find_replacements(void)
 {
 	if (archive_find && adopt_replacements())
 		return;
-	for (const struct link_map *map = dynamic_first_module(); map != dynamic_own_module();
-	     map = map->l_next)
+	const struct link_map *first = dynamic_first_module();
+
+	if (static_operators_take_over(names, OPERATOR_COUNT))
+		first = first->l_next;
+	for (const struct link_map *map = first; map != dynamic_own_module(); map = map->l_next)
 		for (int i = 0; i < OPERATOR_COUNT; i++)
 			has_own_operators |= dynamic_find(map, names[i]) != NULL;
 	/*
@@ -95,13 +99,13 @@ static void find_replacements(void)
 	     map = map->l_next)
 		if (!dynamic_find(map, "malloc") && dynamic_find(map, names[0]))
 			has_own_operators = true;
-	has_own_operators |= linking.has_own_malloc;
+	has_own_operators |= linking.own_malloc != NULL;
 	for (int i = 0; has_own_operators && i < OPERATOR_COUNT; i++) {
 		const struct link_map *map =
 			linking_next_definer(dynamic_own_module()->l_next, names[i]);
 
 		/* An allocator's would not forward, and would be handed our blocks. */
-		if (map && map == next_allocator.module && !linking.has_own_malloc)
+		if (map && map == next_allocator.module && !linking.own_malloc)
 			map = dynamic_definer(map->l_next, names[i]);
 		library_operators[i] = dynamic_find(map, names[i]);
 	}
@@ -154,7 +158,9 @@ static void *find_anywhere(const char *name)
 {
 	void *found = dynamic_find_anywhere(name);
 
-	return !found && archive_find ? archive_find(name) : found;
+	if (found)
+		return found;
+	return archive_find ? archive_find(name) : static_operators_find(name);
 }
 
 static void (*new_handler(void))(void)
@@ -162,6 +168,22 @@ static void (*new_handler(void))(void)
 	void (*(*get)(void))(void) = find_anywhere(GET_NEW_HANDLER);
 
 	return get ? get() : NULL;
+}
+
+/* A static C++ library's function is linked only if something else uses it; the class always. */
+static void throw_without_helper(void)
+{
+	void *(*allocate)(size_t) = find_anywhere("__cxa_allocate_exception");
+	void (*throw)(void *, const void *, void (*)(void *)) = find_anywhere("__cxa_throw");
+	const void *const *table = find_anywhere("_ZTVSt9bad_alloc");
+
+	if (!allocate || !throw || !table)
+		return;
+	const void **exception = allocate(sizeof *exception);
+
+	/* An object points past its table's first two words, the second of which is its type. */
+	*exception = &table[2];
+	throw(exception, table[1], NULL);
 }
 
 static _Noreturn void throw_bad_alloc(void)
@@ -175,6 +197,7 @@ static _Noreturn void throw_bad_alloc(void)
 		if (thrower)
 			thrower();
 	}
+	throw_without_helper();
 	abort();
 }
 
@@ -231,8 +254,14 @@ static ALWAYS_INLINE void *new_at(struct call_site site, enum operator_index ind
 	return likely(block) ? block : new_after_failure(site, index, call, size, align, tag);
 }
 
+static ALWAYS_INLINE struct deletion deletion_of(enum heap_call call, size_t size, size_t align)
+{
+	return (struct deletion){ size, call,
+		                  align > 1 << MIN_ALIGNMENT_LOG2 ? log2_of(align) : 0 };
+}
+
 static ALWAYS_INLINE void delete_at(struct call_site site, enum operator_index index,
-                                    enum heap_call call, void *pointer, uintptr_t second,
+                                    struct deletion told, void *pointer, uintptr_t second,
                                     uintptr_t third)
 {
 	bool replaced = are_replaced();
@@ -242,7 +271,7 @@ static ALWAYS_INLINE void delete_at(struct call_site site, enum operator_index i
 		index == INDEX_ZdlPvmSt11align_val_t || index == INDEX_ZdaPvmSt11align_val_t;
 
 	if (!replaced)
-		call_free(site, pointer, call);
+		call_delete_at(site.pc, site.sp, site.fp, pointer, told);
 	else if (usual)
 		usual(pointer, has_size_and_alignment && forwards_directly ? third : second, third);
 	else
@@ -257,12 +286,12 @@ static ALWAYS_INLINE void delete_at(struct call_site site, enum operator_index i
 		              tag);                                                                \
 	}
 
-#define DEFINE_DELETE(name, call)                                                                  \
+#define DEFINE_DELETE(name, call, size, align)                                                     \
 	EXPORTED void name(void *pointer, uintptr_t second, uintptr_t third);                      \
 	void name(void *pointer, uintptr_t second, uintptr_t third)                                \
 	{                                                                                          \
-		delete_at(access_program_site(CALL_SITE()), INDEX##name, call, pointer, second,    \
-		          third);                                                                  \
+		delete_at(access_program_site(CALL_SITE()), INDEX##name,                           \
+		          deletion_of(call, size, align), pointer, second, third);                 \
 	}
 
 NEW_OPERATORS(DEFINE_NEW)

@@ -2,6 +2,7 @@
 #include "guest/core/proc_proxy.h"
 #include "guest/hooks/start.h"
 #include "guest/loader/originals.h"
+#include "guest/loader/symbol_file.h"
 
 #include <stdarg.h>
 #include <sys/prctl.h>
@@ -17,8 +18,10 @@ EXPORTED int prctl(int option, ...)
 	for (size_t i = 0; i < COUNT_OF(values); i++)
 		values[i] = va_arg(rest, unsigned long);
 	va_end(rest);
-	if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)
+	if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP) {
 		proc_proxy_prefer();
+		symbol_file_stop_opening();
+	}
 
 	return ORIGINAL(prctl)(option, values[0], values[1], values[2], values[3]);
 }

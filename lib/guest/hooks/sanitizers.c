@@ -48,7 +48,7 @@ void sanitizers_restart_without_runtime(char **environment)
 		return;
 	/* Any string function would start the sanitizer, and too early. */
 	dynamic_rebind(ours, find_in_libc);
-	struct preload without = { ours->l_name, NULL };
+	struct preload without = { .runtime = ours->l_name };
 	size_t room = environment_room(environment, &without);
 
 	if (room && environment_find(environment, SESSION_VARIABLE))

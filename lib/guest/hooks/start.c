@@ -18,6 +18,7 @@
 #include "guest/loader/linking.h"
 #include "guest/loader/next.h"
 #include "guest/loader/originals.h"
+#include "guest/loader/shims.h"
 #include "guest/signals/mask.h"
 #include "guest/signals/signals.h"
 
@@ -56,12 +57,14 @@ static void keep_heap_calls_native(void)
 		                             "cfree",          "free_sized", "free_aligned_sized" };
 
 	/* In an executable these names may stand for functions of the program's own. */
-	for (size_t i = 0; i < COUNT_OF(names) && settings.is_debug && !linking.has_own_malloc; i++)
+	for (size_t i = 0; i < COUNT_OF(names) && settings.is_debug && !linking.own_malloc; i++)
 		access_keep_native(dynamic_find_own(names[i]));
 }
 
 static void activate(void)
 {
+	if (settings.is_debug)
+		shims_find();
 	allocator_aliases_start();
 	/* The allocator's own calls would be handed blocks of the debug heap. */
 	if (*next_allocator.coverage_gap)
@@ -107,6 +110,7 @@ static void start_with(char **arguments)
 	keep_heap_calls_native();
 	if (settings.is_active)
 		access_start_if_wanted();
+	shims_put_in_front();
 	errno = saved_errno;
 }
 

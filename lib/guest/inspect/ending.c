@@ -3,12 +3,13 @@
 #include "guest/access/access.h"
 #include "guest/core/announce.h"
 #include "guest/core/errors.h"
+#include "guest/core/mismatch.h"
 #include "guest/core/observer.h"
 #include "guest/core/process.h"
 #include "guest/core/recording.h"
 #include "guest/core/settings.h"
-#include "guest/inspect/default_suppressions.h"
 #include "guest/inspect/leaks.h"
+#include "guest/inspect/lsan_settings.h"
 #include "guest/inspect/standalone.h"
 #include "shared/system/glibc.h"
 #include "shared/system/raw_signal.h"
@@ -49,7 +50,7 @@ static uintptr_t crash_address(const struct ending *ending)
 	return 0;
 }
 
-static void report_crash(struct thread *thread, const struct ending *ending)
+static uint32_t crash_stack(struct thread *thread, const struct ending *ending)
 {
 	const siginfo_t *info = ending->crash;
 	struct call_site site = ending->crash_site;
@@ -58,11 +59,16 @@ static void report_crash(struct thread *thread, const struct ending *ending)
 		site = cpu_site_of_bad_jump(site);
 	else
 		site.pc++;
+	return thread_stack(thread, site).stack;
+}
+
+static void report_crash(struct thread *thread, const struct ending *ending)
+{
 	struct heap_error error = { .kind = ERROR_CRASH,
 		                    .moment = MOMENT_CRASH,
-		                    .signal = (uint8_t)info->si_signo,
+		                    .signal = (uint8_t)ending->crash->si_signo,
 		                    .address = crash_address(ending),
-		                    .detected_stack = thread_stack(thread, site).stack };
+		                    .detected_stack = crash_stack(thread, ending) };
 
 	errors_report(&error);
 }
@@ -79,6 +85,8 @@ static void finish(void *argument)
 		report_crash(thread, ending);
 	bool stopped = leaks_stop_world(&world, &ending->position);
 
+	if (ending->crash && ending->crash->si_signo == SIGSEGV && stopped && settings.is_debug)
+		mismatch_check_crash(ending->position.registers, crash_stack(thread, ending));
 	announce_modules(thread->log);
 	coverage_log(thread->log);
 	if (settings.is_debug)
@@ -109,6 +117,28 @@ static void end_process(struct ending *ending)
 		cpu_call_on_stack(stack + ENDING_STACK_BYTES, finish, ending);
 }
 
+/* A child of vfork leaves that to its parent, whose heap it is. */
+void ending_before_exec(void)
+{
+	if (!settings.is_debug || !process_is_current() || !announce_may_be_gated())
+		return;
+	struct thread *thread = thread_enter();
+	struct error_list found = { 0 };
+
+	if (!thread)
+		return;
+	/* The check recovers from its own faults, behind the back of the copied code. */
+	access_leave();
+	slow_lock();
+	errors_collect(&found);
+	leaks_check_guards(MOMENT_EXIT);
+	errors_collect(NULL);
+	slow_unlock();
+	access_enter();
+	errors_deliver_all(&found, true);
+	thread_leave(thread);
+}
+
 void ending_by_signal(const siginfo_t *info, const ucontext_t *context, bool is_crash)
 {
 	struct ending ending = { position_at_signal(context),
@@ -117,7 +147,7 @@ void ending_by_signal(const siginfo_t *info, const ucontext_t *context, bool is_
 		                 cpu_interrupted(context) };
 
 	if (!is_crash)
-		default_suppressions_log();
+		lsan_settings_read();
 	end_process(&ending);
 }
 
@@ -136,7 +166,7 @@ void ending_by_exit(uintptr_t function, int status)
 	if (recording.session && process_is_current()) {
 		access_leave();
 		position_after(function, &ending.position);
-		default_suppressions_log();
+		lsan_settings_read();
 		end_process(&ending);
 	}
 	if (ending.end.by_signal)
@@ -183,7 +213,7 @@ static void at_exit(int status, void *argument)
 /* Registered before any other handler, these run after them all, and after the destructors. */
 void ending_start(void)
 {
-	default_suppressions_start();
+	lsan_settings_start();
 	for (int i = 0; recording.session && i < EXITS_AT_ONCE; i++)
 		on_exit(end_recording, NULL);
 	on_exit(at_exit, NULL);

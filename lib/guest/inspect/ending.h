@@ -11,5 +11,7 @@ void ending_start(void);
 
 /* The program has called `function`, which has not returned. Its callers' frames are roots. */
 _Noreturn void ending_by_exit(uintptr_t function, int status);
+/* Checks the guards. The process goes on, since the exec may fail. */
+void ending_before_exec(void);
 /* Returns with the other threads stopped; the caller lets the signal end the process. */
 void ending_by_signal(const siginfo_t *info, const ucontext_t *context, bool is_crash);

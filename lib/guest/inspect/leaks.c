@@ -6,9 +6,10 @@
 #include "guest/core/process.h"
 #include "guest/core/recording.h"
 #include "guest/core/settings.h"
+#include "guest/inspect/lsan_settings.h"
 #include "guest/inspect/system_blocks.h"
+#include "guest/inspect/unseen_heaps.h"
 #include "guest/loader/dynamic.h"
-#include "guest/loader/linking.h"
 #include "guest/loader/next.h"
 #include "guest/scan/faults.h"
 #include "guest/scan/scan.h"
@@ -177,7 +178,7 @@ static struct leak_scan scan_of(const struct stopped_threads *world,
 		                              .thread_layout = next_thread_layout(),
 		                              .first_copy = code_cache_first_mapping,
 		                              .sealed_root = dynamic_sealed_libc_data() },
-.uses_epoll = uses_epoll };
+		                   .uses_epoll = uses_epoll };
 }
 
 bool leaks_find(const struct stopped_threads *world, void (*lost)(uint64_t request, bool indirect))
@@ -200,10 +201,11 @@ bool leaks_find(const struct stopped_threads *world, void (*lost)(uint64_t reque
 static const char *scan_blocks(struct log *log, struct leak_scan scan, uint32_t snapshot)
 {
 	static const char *const gaps[] = {
-		[SCAN_OUT_OF_MEMORY] = "The leak scan ran out of memory; raise the process's limit.",
-		[SCAN_MISSED_MEMORY] =
-			"The leak scan could not read memory that the program has sealed or given a "
-			"protection key; make it readable before the program ends.",
+		[SCAN_OUT_OF_MEMORY] =
+			"The leak scan ran out of memory; raise the process's limit.",
+		[SCAN_MISSED_MEMORY] = "The leak scan could not read memory that the program has "
+				       "sealed or given a "
+				       "protection key; make it readable before the program ends.",
 		[SCAN_MISSED_DESCRIPTORS] =
 			"The leak scan could not read the process's epoll sets; let it open "
 			"/proc/self/fdinfo.",
@@ -217,7 +219,7 @@ static const char *scan_blocks(struct log *log, struct leak_scan scan, uint32_t 
 	scan.blocks = settings.is_debug ? &debug_blocks : &system_blocks.set;
 	if (listed) {
 		log_message(log, MESSAGE_SCAN_BEGIN, &snapshot, sizeof snapshot, NULL);
-		outcome = scan_with_pieces(scan);
+		outcome = lsan_settings_turn_leaks_off() ? SCAN_DONE : scan_with_pieces(scan);
 	}
 	if (outcome == SCAN_DONE)
 		log_message(log, MESSAGE_SCAN_END, &snapshot, sizeof snapshot, NULL);
@@ -237,11 +239,10 @@ const char *leaks_scan(struct thread *thread, const struct stopped_threads *worl
 	scan.link = log_link;
 	if (!thread->log->ring)
 		return NULL;
-	if (linking.has_own_malloc && !thread_requests_taken())
-		gap = "The program has its own malloc, so its heap was not seen; build it with the "
-		      "system's malloc, or with its allocator as a shared library.";
-	else if (*next_allocator.coverage_gap)
-		gap = next_allocator.coverage_gap;
+	const char *unseen = unseen_heaps_find();
+
+	if (unseen)
+		gap = unseen;
 	else if (own_thread->is_in_system_realloc)
 		gap = "The process ended from a signal handler that had interrupted realloc, so it "
 		      "was not scanned for leaks; record it in debug mode.";

@@ -6,8 +6,8 @@
 #include "guest/core/process.h"
 #include "guest/core/recording.h"
 #include "guest/core/settings.h"
-#include "guest/inspect/default_suppressions.h"
 #include "guest/inspect/leaks.h"
+#include "guest/inspect/lsan_settings.h"
 #include "shared/system/slow_lock.h"
 
 #include <errno.h>
@@ -37,7 +37,7 @@ static void describe_process(struct thread *thread)
 	announce_modules(thread->log);
 	coverage_log(thread->log);
 	if (described != recording.process)
-		default_suppressions_log_inside(thread);
+		lsan_settings_read_inside(thread);
 	described = recording.process;
 }
 

@@ -208,7 +208,8 @@ bool dynamic_holds_text(const struct link_map *map, const char *text)
 	const ElfW(Phdr) *segments = dynamic_segments(map, &count);
 
 	for (size_t i = 0; i < count; i++)
-		if (segments[i].p_type == PT_LOAD && (segments[i].p_flags & (PF_R | PF_W)) == PF_R &&
+		if (segments[i].p_type == PT_LOAD &&
+		    (segments[i].p_flags & (PF_R | PF_W)) == PF_R &&
 		    memmem((const void *)(map->l_addr + segments[i].p_vaddr), segments[i].p_filesz,
 		           text, strlen(text)))
 			return true;

@@ -25,7 +25,7 @@ void linking_survey(void)
 
 	if (loader)
 		glibc_find_object(loader->l_ld, &found);
-	linking = (struct linking){ .has_own_malloc = allocator != ours,
+	linking = (struct linking){ .own_malloc = allocator != ours ? allocator : NULL,
 		                    .next = ours->l_next,
 		                    .loader = found.range };
 

@@ -18,9 +18,10 @@ struct library_note {
 };
 
 struct linking {
-	bool is_chosen;      /* this copy may become active */
-	bool has_library;    /* some module is, or holds, libheaptrace */
-	bool has_own_malloc; /* the program's calls go to another module */
+	bool is_chosen;   /* this copy may become active */
+	bool has_library; /* some module is, or holds, libheaptrace */
+	/* The module that the program's calls go to, if that is not ours. */
+	const struct link_map *own_malloc;
 	/* The search for the allocator to pass calls on to starts here. */
 	const struct link_map *next;
 	struct range loader; /* the memory of ld.so; empty in a static program */

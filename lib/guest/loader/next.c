@@ -52,14 +52,14 @@ void next_start(const struct link_map *map)
 	                             next_allocator.module;
 }
 
+const char *const heap_call_names[HEAP_CALL_NAMES] = {
+	"malloc",         "free",          "calloc", "realloc", "memalign",
+	"posix_memalign", "aligned_alloc", "valloc", "pvalloc", "malloc_usable_size",
+};
+
 void next_redirect_libc(void)
 {
-	static const char *const names[] = {
-		"malloc",         "free",          "calloc", "realloc", "memalign",
-		"posix_memalign", "aligned_alloc", "valloc", "pvalloc", "malloc_usable_size",
-	};
-
-	dynamic_redirect(glibc_object().map, names, COUNT_OF(names), dynamic_find_own);
+	dynamic_redirect(glibc_object().map, heap_call_names, HEAP_CALL_NAMES, dynamic_find_own);
 }
 
 void *next_allocate_aligned(size_t size, unsigned alignment_log2)

@@ -27,6 +27,13 @@ struct next_allocator {
 
 extern struct next_allocator next_allocator;
 
+enum {
+	HEAP_CALL_NAMES = 10
+};
+
+/* The functions that an allocator replaces. */
+extern const char *const heap_call_names[HEAP_CALL_NAMES];
+
 /* Looks in `map` and the modules after it. */
 void next_start(const struct link_map *map);
 

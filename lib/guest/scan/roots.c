@@ -113,7 +113,8 @@ static void find_dead_stack(struct walk *walk, const struct mapping *mapping)
 		walk->dead = dead_part(sources->world,
 		                       (struct range){ range.start, sources->main_stack_top },
 		                       sources->main_descriptor);
-	else if (mapping->readable && mapping->name[0] != '/' && range.end - range.start > GLIBC_DESCRIPTOR_SEARCH_BYTES)
+	else if (mapping->readable && mapping->name[0] != '/' &&
+	         range.end - range.start > GLIBC_DESCRIPTOR_SEARCH_BYTES)
 		faults_read((struct range){ range.end - GLIBC_DESCRIPTOR_SEARCH_BYTES, range.end },
 		            find_thread_stack, walk);
 }
@@ -148,7 +149,9 @@ static bool may_hold_pointers(const struct root_sources *sources, const struct m
 void roots_visit(const struct root_sources *sources, const struct block_set *blocks,
                  void (*visit)(struct range range, void *context), void *context)
 {
-	struct walk walk = { sources, blocks, visit, context, proc_open(0, "pagemap"), { 0 }, false };
+	struct walk walk = {
+		sources, blocks, visit, context, proc_open(0, "pagemap"), { 0 }, false
+	};
 
 	for (size_t i = 0; i < sources->world->threads.count; i++) {
 		const struct thread_position *thread = &sources->world->threads.items[i];

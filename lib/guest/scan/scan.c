@@ -30,7 +30,8 @@ struct marker {
 	struct range bounds; /* of all blocks: most words that are no pointers fail this test */
 	PAGE_ARRAY(struct range) unread, unread_pieces;
 	bool reads_piece;
-	bool looks_widely; /* also for pointers that are unaligned, or have a tag in their top bits */
+	bool looks_widely; /* also for pointers that are unaligned, or have a tag in their top bits
+	                    */
 	scan_visitor *visit;
 	struct scan_block leader; /* the directly lost block whose pointers are being followed */
 	uint64_t last_linked;

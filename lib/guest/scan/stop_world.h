@@ -6,9 +6,9 @@
 
 struct thread_position {
 	int tid;
-	uintptr_t descriptor;  /* its thread pointer; 0 if it could not be asked */
-	uintptr_t sp;          /* the lowest address in use; 0 if unknown */
-	struct call_site site; /* for a walk of its stack; zeroes if unknown */
+	uintptr_t descriptor;   /* its thread pointer; 0 if it could not be asked */
+	uintptr_t sp;           /* the lowest address in use; 0 if unknown */
+	struct call_site site;  /* for a walk of its stack; zeroes if unknown */
 	uintptr_t signal_stack; /* which may be a block that only the kernel points to */
 	bool on_signal_stack;
 	bool may_be_in_coroutine; /* whose stack may lie inside a frame, above other live frames */

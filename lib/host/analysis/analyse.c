@@ -328,6 +328,8 @@ static void add_process(struct process_pass *pass)
 		add_helper_gap(pass);
 		return;
 	}
+	pass->summary.ended_by_exec = process->ending == ENDING_EXEC;
+	pass->summary.ended_otherwise = !pass->summary.ended_by_exec;
 	summary_add(&pass->trace->result->summary, &pass->summary);
 	add_coverage(&pass->trace->result->coverage, process);
 	for (size_t i = 0; i < process->gaps.count; i++)

@@ -203,6 +203,8 @@ void summary_add(struct summary *total, const struct summary *part)
 	total->errors += part->errors;
 	total->page_guarded += part->page_guarded;
 	total->scanned |= part->scanned;
+	total->ended_by_exec |= part->ended_by_exec;
+	total->ended_otherwise |= part->ended_otherwise;
 }
 
 void result_add_process(struct result *result, const struct process_result *process)

@@ -94,6 +94,9 @@ struct summary {
 	uint64_t suppressed_blocks, suppressed_bytes;
 	uint64_t errors, page_guarded;
 	bool scanned;
+	/* Some process ended so. One that execs is not scanned, and is not blamed for what it held.
+	 */
+	bool ended_by_exec, ended_otherwise;
 };
 
 struct process_result {

@@ -138,8 +138,9 @@ pid_t child_start(const struct session_server *server, char *const command[], in
 	int error;
 
 	program_locate(command[0], true, path);
-	struct preload preload = { server->session->runtime_path,
-		                   program_is_for_another_machine(path) ? NULL : server->value };
+	bool loadable = !program_is_for_another_machine(path);
+	struct preload preload = { server->session->runtime_path, loadable ? server->value : NULL,
+		                   loadable && server->session->mode == MODE_DEBUG };
 
 	/* If we are being recorded ourselves, the program is ours and not that recorder's. */
 	unsetenv(SESSION_VARIABLE);

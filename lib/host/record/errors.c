@@ -56,8 +56,8 @@ static void print_error(struct recorder *recorder, const struct process *process
 }
 
 /*
- * A library may have private operators new and delete, which call malloc and free. We see only
- * those inner calls, and a correct pair of new and delete then looks mismatched.
+ * A library's private operators new and delete call malloc and free, so a correct pair looks
+ * mismatched. The runtime drops such errors, unless it could not read the library's symbols.
  */
 static bool is_false_mismatch(struct recorder *recorder, const struct heap_error *error)
 {
@@ -92,6 +92,7 @@ void errors_take(struct recorder *recorder, struct process *process,
 		if (*judged == REAL && error->kind != ERROR_CRASH && recorder->options->print_line)
 			print_error(recorder, process, error);
 	}
+	source->ring->reply_size = *judged == FALSE_ALARM;
 	process->crashed |= error->kind == ERROR_CRASH;
 	if (*judged == REAL)
 		recorder_note(recorder, process, source,

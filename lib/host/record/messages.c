@@ -4,6 +4,7 @@
 #include "host/record/errors.h"
 #include "host/record/snapshots.h"
 #include "host/record/tree.h"
+#include "host/util/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -169,12 +170,14 @@ static void list_blocks(const struct recorder *recorder, struct process *process
 	ring->reply_size = count * sizeof *first;
 }
 
-static void find_function(struct process *process, struct ring *ring, const char *name)
+static void find_functions(struct process *process, struct ring *ring, const char *names)
 {
-	uint64_t address =
-		process->loaded.count ? module_find_function(process->loaded.items[0], name) : 0;
+	size_t size = MAX_FUNCTIONS_SOUGHT * sizeof(uint64_t);
 
-	memcpy(ring->reply, &address, sizeof address);
+	if (process->loaded.count)
+		memcpy(ring->reply, module_find_functions(process->loaded.items[0], names), size);
+	else
+		memset(ring->reply, 0, size);
 }
 
 static ssize_t read_task_file(const struct process *process, const struct read_message *request,
@@ -189,25 +192,37 @@ static ssize_t read_task_file(const struct process *process, const struct read_m
 	if (fd < 0)
 		return -1;
 	if (lseek(fd, (off_t)request->offset, SEEK_SET) >= 0)
-		count = strcmp(name, "..") == 0 ? getdents64(fd, buffer, size)
-		                                : read(fd, buffer, size);
+		count = strcmp(name, "..") == 0 || strcmp(name, "fdinfo") == 0
+		                ? getdents64(fd, buffer, size)
+		                : read(fd, buffer, size);
 	close(fd);
 	return count;
 }
 
 /* The process may have fewer rights than we, so it gets only what a scan needs. */
+static bool is_for_scan(const char *name)
+{
+	static const char *const allowed[] = { "..",      "../../timers", "fdinfo", "maps",
+		                               "pagemap", "status",       "syscall" };
+
+	for (size_t i = 0; i < COUNT_OF(allowed); i++)
+		if (strcmp(name, allowed[i]) == 0)
+			return true;
+	if (!starts_with(name, "fdinfo/"))
+		return false;
+	name += strlen("fdinfo/");
+	return !name[strspn(name, "0123456789")];
+}
+
 static void read_proc(const struct process *process, struct ring *ring,
                       const struct message *message)
 {
-	static const char *const allowed[] = { "..", "maps", "pagemap", "status", "syscall" };
 	struct read_message request;
 	const char *name = fields_of(message, &request, sizeof request);
 
 	ring->reply_size = UINT64_MAX;
-	for (size_t i = 0; i < COUNT_OF(allowed) && !process->begin.pid_is_foreign; i++)
-		if (strcmp(name, allowed[i]) == 0)
-			ring->reply_size =
-				(uint64_t)read_task_file(process, &request, name, ring->reply);
+	if (!process->begin.pid_is_foreign && is_for_scan(name))
+		ring->reply_size = (uint64_t)read_task_file(process, &request, name, ring->reply);
 }
 
 static void take_end(struct recorder *recorder, struct process *process,
@@ -299,8 +314,8 @@ void messages_take(struct recorder *recorder, struct process *process, struct ri
 	case MESSAGE_LAUNCH_FAILED:
 		tree_cancel_launch(recorder, launch.pid);
 		break;
-	case MESSAGE_FIND_FUNCTION:
-		find_function(process, source->ring, message->body);
+	case MESSAGE_FIND_FUNCTIONS:
+		find_functions(process, source->ring, message->body);
 		break;
 	case MESSAGE_LIST_BLOCKS:
 		list_blocks(recorder, process, source->ring, !number_in(message));

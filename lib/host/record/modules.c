@@ -65,7 +65,7 @@ static void free_module(void *entry)
 		symbol_file_close(module->file);
 	free(module->path);
 	free(module->build_id);
-	free(module->function_sought);
+	free(module->functions_sought);
 	free(module);
 }
 
@@ -238,15 +238,16 @@ void modules_release(struct module_table *table, struct module *module)
 	table->open_files--;
 }
 
-uint64_t module_find_function(struct module *module, const char *name)
+const uint64_t *module_find_functions(struct module *module, const char *names)
 {
 	if (module->file &&
-	    (!module->function_sought || strcmp(module->function_sought, name) != 0)) {
-		free(module->function_sought);
-		module->function_sought = xstrdup(name);
-		module->function_found = symbol_find_function(module->fd, name);
+	    (!module->functions_sought || strcmp(module->functions_sought, names) != 0)) {
+		free(module->functions_sought);
+		module->functions_sought = xstrdup(names);
+		symbol_find_functions(module->fd, names, module->functions_found,
+		                      MAX_FUNCTIONS_SOUGHT);
 	}
-	return module->function_found;
+	return module->functions_found;
 }
 
 uint32_t modules_add_frame(struct module_table *table, struct module *module, uint64_t address)

@@ -96,16 +96,23 @@ size_t symbol_file_locate(struct symbol_file *file, uint64_t address,
 	return count;
 }
 
-uint64_t symbol_find_function(int fd, const char *name)
+void symbol_find_functions(int fd, const char *names, uint64_t addresses[], size_t count)
 {
 	struct elf_file *file = elf_file_open(fcntl(fd, F_DUPFD_CLOEXEC, 0), "");
 
+	memset(addresses, 0, count * sizeof *addresses);
 	if (!file)
-		return 0;
+		return;
 	struct symbol_table table = symbol_table_read(file);
-	uint64_t address = symbol_table_address_of(&table, name);
 
+	for (size_t i = 0; i < count && *names; i++) {
+		char *name = xstrndup(names, strcspn(names, " "));
+
+		addresses[i] = symbol_table_address_of(&table, name);
+		names += strlen(name);
+		names += *names == ' ';
+		free(name);
+	}
 	symbol_table_free(&table);
 	elf_file_close(file);
-	return address;
 }

@@ -64,6 +64,19 @@ static void describe_invalid_free(char *text, const struct heap_error *error)
 	append_block(text, error, error->free_stack ? "freed " : "");
 }
 
+static void describe_mismatch(char *text, const struct heap_error *error)
+{
+	append_block(text, error, "");
+	append(text, " from %s was released with %s", call_name(error->allocated_by),
+	       call_name(error->released_by));
+	if (call_family(error->allocated_by) != call_family(error->released_by))
+		return;
+	if (error->length)
+		append(text, " of a type of size %" PRIu64, error->length);
+	else
+		append(text, " of a type with another alignment");
+}
+
 static void describe_bad_address(char *text, uint64_t address)
 {
 	uint8_t fill = pointer_fill(address);
@@ -112,9 +125,7 @@ void describe_error(const struct heap_error *error, char text[ERROR_TEXT_SIZE])
 		append(text, " that was already freed");
 		break;
 	case ERROR_MISMATCHED_FREE:
-		append_block(text, error, "");
-		append(text, " from %s was released with %s", call_name(error->allocated_by),
-		       call_name(error->released_by));
+		describe_mismatch(text, error);
 		break;
 	case ERROR_INVALID_FREE:
 		describe_invalid_free(text, error);

@@ -111,8 +111,13 @@ struct heap_error {
 	uint64_t request; /* of the block concerned; 0 if there is none */
 	uint64_t address; /* of that block; without one, the bad pointer or the crash's address */
 	uint64_t size;
-	int64_t offset;  /* of the first bad byte or the bad pointer, from the block's start */
-	uint64_t length; /* from the first damaged byte to the last; 0 if unknown or no damage */
+	int64_t offset; /* of the first bad byte or the bad pointer, from the block's start */
+	/*
+	 * From the first damaged byte to the last; 0 if unknown or no damage. Of a mismatched free,
+	 * the wrong size that delete was told; if that is 0 and the calls match, it was the
+	 * alignment.
+	 */
+	uint64_t length;
 	uint32_t stack, free_stack, detected_stack; /* 0 where there is none */
 	uint8_t kind;                               /* enum error_kind */
 	uint8_t moment;                             /* enum error_moment */

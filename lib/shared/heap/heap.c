@@ -4,6 +4,7 @@
 #include "shared/heap/fast_path.h"
 #include "shared/heap/huge.h"
 #include "shared/heap/page_guards.h"
+#include "shared/system/kernel.h"
 
 enum {
 	/* Filling commits memory. Past this much in big blocks, only their first page is filled. */
@@ -178,6 +179,23 @@ static void *block_behind_cookie(char *pointer, enum heap_call call)
 	return count && (block.size - cookie) % count == 0 ? (void *)block.address : NULL;
 }
 
+void heap_note_protection(const void *page)
+{
+	struct span *span = span_of(page);
+
+	if (span)
+		span->was_protected = true;
+}
+
+static void undo_protection(struct extent extent)
+{
+	uintptr_t start = ROUND_UP((uintptr_t)extent.start, PAGE_BYTES);
+
+	if (start < (uintptr_t)extent.end)
+		kernel_call(SYS_mprotect, start, (uintptr_t)extent.end - start,
+		            PROT_READ | PROT_WRITE);
+}
+
 bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct heap_block *block)
 {
 	struct slot_ref ref = heap_prefetch_free(pointer);
@@ -192,6 +210,8 @@ bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct 
 	struct span *span = span_of(start);
 	uint32_t slot = slot_of(span, start);
 
+	if (span->was_protected)
+		undo_protection(extent_of(span, slot));
 	if (call_family(span->headers[slot].is.call) != call_family(call))
 		report_mismatch(span, slot, call, stack, (char *)pointer - start);
 	damage_check(span, slot, MOMENT_FREE, stack, call);

@@ -26,6 +26,10 @@ void heap_finish_free(struct heap_cache *cache, void *pointer);
 /* In place of the second step: the block is never used again. False if it is too big for that. */
 bool heap_keep_freed(void *pointer);
 
+/* The program is changing the protection of that page. It may free the block without undoing that.
+ */
+void heap_note_protection(const void *page);
+
 /*
  * A realloc moves its block, so that stale pointers are caught. Only a big block that is resized
  * again and again may stay: then this gives it the request's size, ID and stack, and returns true.

@@ -48,6 +48,13 @@ bool heap_find_live(const void *pointer, struct heap_block *block)
 	return heap_find(pointer, block) && block->is_live && block->address == (uintptr_t)pointer;
 }
 
+unsigned heap_alignment_log2(const void *start)
+{
+	const struct span *span = span_of(start);
+
+	return span->headers[slot_of(span, start)].is.alignment_log2;
+}
+
 bool heap_set_type(const void *pointer, enum block_type type)
 {
 	struct heap_block block;

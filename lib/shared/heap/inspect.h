@@ -12,6 +12,8 @@ bool heap_first_span(struct range range, struct range *span);
 bool heap_find(const void *pointer, struct heap_block *block);
 /* The live block that begins exactly there. */
 bool heap_find_live(const void *pointer, struct heap_block *block);
+/* Of the block that begins there; 0 unless it asked for more than every block has. */
+unsigned heap_alignment_log2(const void *start);
 /* False if the pointer is not the start of a live block. */
 bool heap_set_type(const void *pointer, enum block_type type);
 /* Three bits in a live block's header for a leak scan to use; 0 in a new block. */

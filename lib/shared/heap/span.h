@@ -113,9 +113,10 @@ struct span {
 	char *mapping;    /* holds the span, and is unmapped with it */
 	size_t mapping_size;
 	bool untouched;
-	bool by_mprotect; /* its guards are not the kernel's guard regions */
-	bool is_watched;  /* it keeps its page guards, and is never used again */
-	bool opened;      /* a stray access made us open a guard */
+	bool was_protected; /* by the program, in some of its pages */
+	bool by_mprotect;   /* its guards are not the kernel's guard regions */
+	bool is_watched;    /* it keeps its page guards, and is never used again */
+	bool opened;        /* a stray access made us open a guard */
 
 	struct header own_headers[2]; /* enough for a span of one slot */
 	uint64_t own_bits;

@@ -80,7 +80,7 @@ enum message_kind {
 	MESSAGE_MODULE,           /* module_message, and the path */
 	MESSAGE_LOADING,          /* text: the path of a file that may become a module */
 	MESSAGE_PLACE,            /* place_message, and the file */
-	MESSAGE_ERROR,            /* heap_error */
+	MESSAGE_ERROR,            /* heap_error; the reply's size is 1 if it is a false alarm */
 	MESSAGE_FAILED,           /* failed_message */
 	MESSAGE_GAP,              /* text */
 	MESSAGE_ACCESSES_CHECKED, /* nothing: its loads and stores have been checked so far */
@@ -90,11 +90,11 @@ enum message_kind {
 	MESSAGE_FORK_FAILED,      /* likewise */
 	MESSAGE_LAUNCH,           /* launch_message, and the program's path */
 	MESSAGE_LAUNCH_FAILED,    /* launch_message */
-	MESSAGE_FIND_FUNCTION, /* text; replies with its address in the executable's file, or 0 */
-	MESSAGE_LIST_BLOCKS,   /* uint64_t: 0 to start again; replies with live_blocks until none */
-	MESSAGE_READ_PROC,     /* read_message, and the name of a task's file; replies with bytes */
-	MESSAGE_SCAN_BEGIN,    /* uint32_t: the snapshot */
-	MESSAGE_SCAN_END,      /* likewise */
+	MESSAGE_FIND_FUNCTIONS, /* text; replies with each word's address in the executable, or 0 */
+	MESSAGE_LIST_BLOCKS, /* uint64_t: 0 to start again; replies with live_blocks until none */
+	MESSAGE_READ_PROC,   /* read_message, and the name of a task's file; replies with bytes */
+	MESSAGE_SCAN_BEGIN,  /* uint32_t: the snapshot */
+	MESSAGE_SCAN_END,    /* likewise */
 	MESSAGE_SNAPSHOT_BEGIN, /* likewise: the process has got the request */
 	MESSAGE_SNAPSHOT_END,   /* likewise, and a text if there is no scan */
 	MESSAGE_END             /* end_message */
@@ -102,7 +102,8 @@ enum message_kind {
 
 enum {
 	MAX_MESSAGE_BYTES = 256 << 10,
-	MAX_BUILD_ID_BYTES = 64
+	MAX_BUILD_ID_BYTES = 64,
+	MAX_FUNCTIONS_SOUGHT = 2
 };
 
 struct begin_message {

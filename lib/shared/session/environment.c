@@ -1,13 +1,24 @@
 #include "shared/session/environment.h"
 
+#include "shared/base/compiler.h"
+
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#define PRELOAD_VARIABLE "LD_PRELOAD"
 #define SEPARATORS ": "
 
-static bool defines(const char *entry, const char *name)
+/* A block in a library's own pool has no guards, and the pool's pointers hide its leak. */
+static const struct {
+	char name[16], value[16];
+} pool_switches[] = { { "G_SLICE", "always-malloc" }, { "PYTHONMALLOC", "malloc" } };
+
+enum {
+	/* Ours, and the array's end. */
+	MOST_ADDED_ENTRIES = 3 + COUNT_OF(pool_switches)
+};
+
+bool environment_defines(const char *entry, const char *name)
 {
 	size_t length = strlen(name);
 
@@ -20,7 +31,7 @@ const char *environment_find(char *const environment[], const char *name)
 	const char *value = NULL;
 
 	for (; environment && *environment; environment++)
-		if (defines(*environment, name))
+		if (environment_defines(*environment, name))
 			value = *environment + strlen(name) + 1;
 	return value;
 }
@@ -47,8 +58,9 @@ size_t environment_room(char *const environment[], const struct preload *preload
 		return 0;
 	while (environment && environment[count])
 		count++;
-	return (count + 3) * sizeof(char *) + sizeof PRELOAD_VARIABLE "=:" + strlen(list) +
-	       strlen(preload->runtime) + sizeof SESSION_VARIABLE "=" + SESSION_VALUE_SIZE;
+	return (count + MOST_ADDED_ENTRIES) * sizeof(char *) + sizeof pool_switches +
+	       sizeof PRELOAD_VARIABLE "=:" + strlen(list) + strlen(preload->runtime) +
+	       sizeof SESSION_VARIABLE "=" + SESSION_VALUE_SIZE;
 }
 
 /* Appends the libraries of `list`, but for one, to the list that runs from `start` to `end`. */
@@ -70,9 +82,10 @@ char **environment_with(char *const environment[], const struct preload *preload
 	char **out = room;
 
 	for (char *const *entry = environment; entry && *entry; entry++)
-		if (!defines(*entry, PRELOAD_VARIABLE) && !defines(*entry, SESSION_VARIABLE))
+		if (!environment_defines(*entry, PRELOAD_VARIABLE) &&
+		    !environment_defines(*entry, SESSION_VARIABLE))
 			*out++ = *entry;
-	char *text = (char *)(out + 3);
+	char *text = (char *)(out + MOST_ADDED_ENTRIES);
 	char *list = stpcpy(text, PRELOAD_VARIABLE "=");
 	char *end =
 		append_others(list, stpcpy(list, preload->session ? preload->runtime : ""),
@@ -82,7 +95,14 @@ char **environment_with(char *const environment[], const struct preload *preload
 		*out++ = text;
 	if (preload->session) {
 		*out++ = ++end;
-		stpcpy(stpcpy(end, SESSION_VARIABLE "="), preload->session);
+		end = stpcpy(stpcpy(end, SESSION_VARIABLE "="), preload->session);
+	}
+	for (size_t i = 0; i < COUNT_OF(pool_switches) && preload->turns_pools_off; i++) {
+		if (environment_find(environment, pool_switches[i].name))
+			continue;
+		*out++ = ++end;
+		end = stpcpy(stpcpy(stpcpy(end, pool_switches[i].name), "="),
+		             pool_switches[i].value);
 	}
 	*out = NULL;
 	return room;

@@ -11,6 +11,7 @@
  */
 #define SESSION_VARIABLE "HEAPTRACE_SESSION"
 #define SESSION_SOCKET_PREFIX "heaptrace-"
+#define PRELOAD_VARIABLE "LD_PRELOAD"
 
 enum {
 	SESSION_SECRET_LENGTH = 32,
@@ -19,12 +20,16 @@ enum {
 	SESSION_VALUE_SIZE = 3 * 12 + SESSION_SECRET_LENGTH + 1
 };
 
+/* Whether the entry is that of the variable. */
+bool environment_defines(const char *entry, const char *name);
 /* The value of the variable, or NULL. `environment` may be NULL. */
 const char *environment_find(char *const environment[], const char *name);
 
 struct preload {
 	const char *runtime;
-	const char *session; /* NULL takes the runtime out of LD_PRELOAD instead */
+	const char *session;  /* NULL takes the runtime out of LD_PRELOAD instead */
+	bool turns_pools_off; /* GLib and Python are told to use malloc, unless the user has a say
+	                       */
 };
 
 /* The bytes that environment_with() needs, or 0 if the environment will do as it is. */

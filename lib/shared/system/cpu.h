@@ -352,15 +352,9 @@ static inline uintptr_t cpu_thread_pointer(void)
 /* Where one of the linker's stubs leads, or the function itself if it is none. */
 static inline void *cpu_follow_stub(const void *function)
 {
-	const uint8_t *at = function;
-	int32_t distance;
+	struct branch jump = cpu_forwarding_jump(function);
 
-	at += __builtin_memcmp(at, "\xF3\x0F\x1E\xFA", 4) == 0 ? 4 : 0; /* endbr64 */
-	at += *at == 0xF2;                                              /* bnd */
-	if (at[0] != 0xFF || at[1] != 0x25)                             /* jmp [rip + distance] */
-		return (void *)function;
-	__builtin_memcpy(&distance, at + 2, sizeof distance);
-	return *(void *const *)(at + 6 + distance);
+	return jump.is_slot ? *(void *const *)jump.address : (void *)function;
 }
 
 /* Without one, rdssp does nothing. */
@@ -389,9 +383,9 @@ static inline void cpu_call_on_stack(void *top, void (*function)(void *), void *
 #define CPU_FORWARDING_STUB(name, prepare)                                                         \
 	__asm__(".pushsection .text; .globl " #name "; .type " #name ", @function;" #name          \
 	        ": .cfi_startproc; endbr64; sub $24, %rsp; .cfi_adjust_cfa_offset 24;"             \
-	        "mov %rdi, (%rsp); mov %rsi, 8(%rsp); mov %rdx, 16(%rsp); call " #prepare ";"                          \
-	        "mov (%rsp), %rdi; mov 8(%rsp), %rsi; mov 16(%rsp), %rdx;" \
-	        "add $24, %rsp; .cfi_adjust_cfa_offset -24;"  \
+	        "mov %rdi, (%rsp); mov %rsi, 8(%rsp); mov %rdx, 16(%rsp); call " #prepare ";"      \
+	        "mov (%rsp), %rdi; mov 8(%rsp), %rsi; mov 16(%rsp), %rdx;"                         \
+	        "add $24, %rsp; .cfi_adjust_cfa_offset -24;"                                       \
 	        "jmp *%rax; .cfi_endproc; .size " #name ", . - " #name "; .popsection")
 
 /* Defines `name`, to which a signal handler returns. */

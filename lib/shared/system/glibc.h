@@ -15,6 +15,8 @@
 #define SIGSET_BITS(set) ((set)->__val[0])
 /* A symbol that only the dynamic loader defines. */
 #define GLIBC_LOADER_SYMBOL "_rtld_global"
+/* With this before them, the names of the heap calls lead to glibc's own whoever interposes. */
+#define GLIBC_INNER_PREFIX "__libc_"
 
 struct loaded_object {
 	const struct link_map *map;

@@ -40,7 +40,7 @@ extern WEAK __typeof__(__execve) __execvpe;
 extern WEAK void (*_ZSt15get_new_handlerv(void))(void);
 extern WEAK void *__cxa_allocate_exception(size_t size);
 extern WEAK void __cxa_throw(void *exception, const void *type, void (*destroy)(void *));
-extern WEAK const void *const _ZTISt9bad_alloc[], *const _ZTVSt9bad_alloc[];
+extern WEAK const void *const _ZTVSt9bad_alloc[];
 
 extern WEAK const uint32_t _thread_db_sizeof_pthread[], _thread_db_pthread_cancelhandling[],
 	_thread_db_pthread_schedparam_sched_priority[];
@@ -86,6 +86,11 @@ static int set_signal_stack(const stack_t *stack, stack_t *earlier)
 	return (int)syscall(SYS_sigaltstack, stack, earlier);
 }
 
+static int protect(void *address, size_t size, int protection)
+{
+	return (int)syscall(SYS_mprotect, address, size, protection);
+}
+
 static void *look_up(const struct definition *known, const char *name)
 {
 	while (known->name && strcmp(known->name, name) != 0)
@@ -101,6 +106,7 @@ void *__wrap_dlsym(void *handle, const char *name)
 		                                       { "sysv_signal", set_one_shot_handler },
 		                                       { "sigaltstack", set_signal_stack },
 		                                       { "prctl", control_process },
+		                                       { "mprotect", protect },
 		                                       { "clone", __clone },
 		                                       { "popen", _IO_popen },
 		                                       { "execve", __execve },
@@ -112,20 +118,11 @@ void *__wrap_dlsym(void *handle, const char *name)
 	return image_is_static() ? look_up(originals, name) : __real_dlsym(handle, name);
 }
 
-/* The library's own function is linked only if something else uses it; the class nearly always. */
-static void throw_bad_alloc(void)
-{
-	const void **exception = __cxa_allocate_exception(sizeof *exception);
-
-	*exception = &_ZTVSt9bad_alloc[2];
-	__cxa_throw(exception, _ZTISt9bad_alloc, NULL);
-}
-
 void *archive_find(const char *name)
 {
-	bool can_throw = __cxa_allocate_exception && __cxa_throw && _ZTVSt9bad_alloc;
-	const struct definition known[] = { { "_ZSt17__throw_bad_allocv",
-		                              can_throw ? throw_bad_alloc : NULL },
+	const struct definition known[] = { NAMED(__cxa_allocate_exception),
+		                            NAMED(__cxa_throw),
+		                            NAMED(_ZTVSt9bad_alloc),
 		                            NAMED(_ZSt15get_new_handlerv),
 		                            NAMED(_thread_db_sizeof_pthread),
 		                            NAMED(_thread_db_pthread_cancelhandling),
@@ -168,23 +165,4 @@ EXPORTED int malloc_trim(size_t padding)
 {
 	(void)padding;
 	return 0;
-}
-
-EXPORTED struct mallinfo mallinfo(void)
-{
-	return (struct mallinfo){ 0 };
-}
-
-EXPORTED struct mallinfo2 mallinfo2(void)
-{
-	return (struct mallinfo2){ 0 };
-}
-
-EXPORTED void malloc_stats(void)
-{
-}
-
-EXPORTED int malloc_info(int options, FILE *stream)
-{
-	return options || fputs("<malloc version=\"1\">\n</malloc>\n", stream) < 0 ? -1 : 0;
 }

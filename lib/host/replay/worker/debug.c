@@ -122,9 +122,15 @@ static void repeat_error(struct replayed_error *replayed)
 	char on_stack[16];
 
 	replayed->outcome = OUTCOME_UNNOTICED;
-	/* The free that follows is made with the recorded call. */
-	if (error->kind == ERROR_MISMATCHED_FREE)
+	/*
+	 * The free that follows is made with the recorded call. A wrong size or alignment is no
+	 * matter of the heap's state, and the trace's word is taken for it.
+	 */
+	if (error->kind == ERROR_MISMATCHED_FREE) {
+		if (call_family(error->allocated_by) == call_family(error->released_by))
+			replayed->outcome = OUTCOME_NOTICED;
 		return;
+	}
 	committing = replayed;
 	if (sigsetjmp(after_access, 1) == 0) {
 		if (error_is_bad_free(error))

@@ -11,11 +11,13 @@
 struct json_object *json_of_summary(const struct summary *summary)
 {
 	struct json_object *object = json_object_new_object();
+	bool knows_losses =
+		summary->scanned || (summary->ended_by_exec && !summary->ended_otherwise);
 
 	for (const struct summary_field *field = summary_fields; field->key; field++)
 		json_put(object, field->key,
 		         json_of_number(*(const uint64_t *)((const char *)summary + field->offset),
-		                        summary->scanned || !field->needs_scan));
+		                        knows_losses || !field->needs_scan));
 	return object;
 }
 
