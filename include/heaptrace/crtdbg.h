@@ -77,6 +77,7 @@ extern "C" {
 
 typedef void *_HFILE;
 typedef int (*_CRT_REPORT_HOOK)(int type, char *message, int *result);
+typedef int (*_CRT_REPORT_HOOKW)(int type, wchar_t *message, int *result);
 typedef int (*_CRT_ALLOC_HOOK)(int operation, void *data, size_t size, int use, long request,
                                const unsigned char *file, int line);
 typedef void (*_CRT_DUMP_CLIENT)(void *data, size_t size);
@@ -137,6 +138,7 @@ HEAPTRACE_CRT_FUNCTION_(_HFILE, _CrtSetReportFile, int type, _HFILE file);
 HEAPTRACE_CRT_FUNCTION_(_CRT_REPORT_HOOK, _CrtSetReportHook, _CRT_REPORT_HOOK hook);
 HEAPTRACE_CRT_FUNCTION_(_CRT_REPORT_HOOK, _CrtGetReportHook, void);
 HEAPTRACE_CRT_FUNCTION_(int, _CrtSetReportHook2, int action, _CRT_REPORT_HOOK hook);
+HEAPTRACE_CRT_FUNCTION_(int, _CrtSetReportHookW2, int action, _CRT_REPORT_HOOKW hook);
 HEAPTRACE_CRT_FUNCTION_(int, _CrtDbgReport, int type, const char *file, int line, const char *module, const char *format, ...);
 HEAPTRACE_CRT_FUNCTION_(int, _CrtDbgReportW, int type, const wchar_t *file, int line, const wchar_t *module, const wchar_t *format, ...);
 HEAPTRACE_CRT_FUNCTION_(void, _CrtDbgBreak, void);
@@ -153,6 +155,8 @@ __attribute__((constructor(101))) static void heaptrace_crt_start_(void)
 #define HEAPTRACE_CRT_REPORT_(report, ...) ((void)(report(__VA_ARGS__) == 1 && (_CrtDbgBreak(), 0)))
 #define HEAPTRACE_CRT_ASSERT_(holds, ...) \
 	((holds) ? (void)0 : HEAPTRACE_CRT_REPORT_(_CrtDbgReport, _CRT_ASSERT, __FILE__, __LINE__, NULL, __VA_ARGS__))
+#define HEAPTRACE_CRT_WIDE_ASSERT_(holds, message) \
+	((holds) ? (void)0 : HEAPTRACE_CRT_REPORT_(_CrtDbgReportW, _CRT_ASSERT, L"" __FILE__, __LINE__, NULL, L"%ls", message))
 
 #else /* _DEBUG */
 
@@ -265,17 +269,84 @@ static __inline__ void *heaptrace_crt_aligned_(void *data, size_t count, size_t 
 #define _CrtSetReportHook(hook) ((_CRT_REPORT_HOOK)heaptrace_crt_value_(0))
 #define _CrtGetReportHook() ((_CRT_REPORT_HOOK)0)
 #define _CrtSetReportHook2(action, hook) ((int)heaptrace_crt_value_(0))
+#define _CrtSetReportHookW2(action, hook) ((int)heaptrace_crt_value_(0))
 #define _CrtDbgReport(...) ((int)heaptrace_crt_value_(0))
 #define _CrtDbgReportW(...) ((int)heaptrace_crt_value_(0))
 #define _CrtDbgBreak() ((void)0)
 #define HEAPTRACE_CRT_REPORT_(...) ((void)0)
 #define HEAPTRACE_CRT_ASSERT_(...) ((void)0)
+#define HEAPTRACE_CRT_WIDE_ASSERT_(...) ((void)0)
 
 #endif /* _DEBUG */
 
+/* <unistd.h> would bring names that code for Windows uses for other things. */
+char *heaptrace_crt_getcwd_(char *buffer, size_t size) __asm__("getcwd") __attribute__((visibility("default")));
+#define HEAPTRACE_CRT_PATH_MAX_ 4096
+
+/* Into the caller's buffer, or else into a new block of at least `size` bytes. */
+static __inline__ char *heaptrace_crt_hand_over_(const char *text, char *buffer, size_t size, int use, const char *file, int line)
+{
+	size_t needed = strlen(text) + 1;
+
+	(void)use, (void)file, (void)line;
+	if (buffer && needed > size)
+		return errno = ERANGE, (char *)0;
+	if (!buffer)
+		buffer = (char *)_malloc_dbg(needed > size ? needed : size, use, file, line);
+	return buffer ? (char *)memcpy(buffer, text, needed) : buffer;
+}
+
+static __inline__ char *_getcwd_dbg(char *buffer, int size, int use, const char *file, int line)
+{
+	char path[HEAPTRACE_CRT_PATH_MAX_];
+
+	if (size < 0 || (buffer && !size))
+		return errno = EINVAL, (char *)0;
+	return heaptrace_crt_getcwd_(path, sizeof path) ? heaptrace_crt_hand_over_(path, buffer, (size_t)size, use, file, line) : (char *)0;
+}
+
+/* As on Windows, the file need not exist and links are not followed. */
+static __inline__ char *_fullpath_dbg(char *buffer, const char *name, size_t size, int use, const char *file, int line)
+{
+	char path[HEAPTRACE_CRT_PATH_MAX_] = "";
+	size_t used, length;
+
+	if ((!name || *name != '/') && !heaptrace_crt_getcwd_(path, sizeof path))
+		return (char *)0;
+	used = path[1] ? strlen(path) : 0;
+	for (; name && *name; name += length + (name[length] == '/')) {
+		length = strcspn(name, "/");
+		if (used + length + 2 > sizeof path)
+			return errno = ENAMETOOLONG, (char *)0;
+		if (length == 2 && name[0] == '.' && name[1] == '.') {
+			while (used && path[--used] != '/')
+				continue;
+		} else if (length > 1 || (length && *name != '.')) {
+			path[used] = '/';
+			memcpy(path + used + 1, name, length);
+			used += length + 1;
+		}
+	}
+	path[used] = '\0';
+	return heaptrace_crt_hand_over_(used ? path : "/", buffer, buffer ? size : 0, use, file, line);
+}
+
+static __inline__ int _dupenv_s_dbg(char **copy, size_t *size, const char *name, int use, const char *file, int line)
+{
+	const char *value = name ? getenv(name) : name;
+
+	if (copy)
+		*copy = value ? heaptrace_crt_hand_over_(value, (char *)0, 0, use, file, line) : (char *)0;
+	if (size)
+		*size = copy && *copy ? strlen(*copy) + 1 : 0;
+	if (!copy || !name)
+		return errno = EINVAL;
+	return value && !*copy ? ENOMEM : 0;
+}
+
 #define _ASSERT(holds) HEAPTRACE_CRT_ASSERT_(holds, NULL)
 #define _ASSERTE(holds) HEAPTRACE_CRT_ASSERT_(holds, "%s", #holds)
-#define _ASSERT_EXPR(holds, wide_message) HEAPTRACE_CRT_ASSERT_(holds, "%ls", wide_message)
+#define _ASSERT_EXPR(holds, wide_message) HEAPTRACE_CRT_WIDE_ASSERT_(holds, wide_message)
 #define _RPTN(type, ...) HEAPTRACE_CRT_REPORT_(_CrtDbgReport, type, NULL, 0, NULL, __VA_ARGS__)
 #define _RPTFN(type, ...) HEAPTRACE_CRT_REPORT_(_CrtDbgReport, type, __FILE__, __LINE__, NULL, __VA_ARGS__)
 #define _RPTWN(type, ...) HEAPTRACE_CRT_REPORT_(_CrtDbgReportW, type, NULL, 0, NULL, __VA_ARGS__)
@@ -322,12 +393,21 @@ static __inline__ void *heaptrace_crt_aligned_(void *data, size_t count, size_t 
 #define HEAPTRACE_CRT_FILE_ NULL
 #endif
 
-/* What Microsoft's <malloc.h> and <string.h> have, and glibc's lack. */
+/* What Microsoft's <direct.h>, <malloc.h>, <stdlib.h> and <string.h> have, and glibc's lack. */
 #ifndef _strdup
 #define _strdup(text) _strdup_dbg(text, _NORMAL_BLOCK, HEAPTRACE_CRT_FILE_, __LINE__)
 #endif
 #ifndef _wcsdup
 #define _wcsdup(text) _wcsdup_dbg(text, _NORMAL_BLOCK, HEAPTRACE_CRT_FILE_, __LINE__)
+#endif
+#ifndef _getcwd
+#define _getcwd(buffer, size) _getcwd_dbg(buffer, size, _NORMAL_BLOCK, HEAPTRACE_CRT_FILE_, __LINE__)
+#endif
+#ifndef _fullpath
+#define _fullpath(buffer, name, size) _fullpath_dbg(buffer, name, size, _NORMAL_BLOCK, HEAPTRACE_CRT_FILE_, __LINE__)
+#endif
+#ifndef _dupenv_s
+#define _dupenv_s(copy, size, name) _dupenv_s_dbg(copy, size, name, _NORMAL_BLOCK, HEAPTRACE_CRT_FILE_, __LINE__)
 #endif
 #ifndef _msize
 #define _msize(data) _msize_dbg(data, _NORMAL_BLOCK)

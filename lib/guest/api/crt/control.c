@@ -20,6 +20,8 @@ static _Atomic(_CRT_ALLOC_HOOK) alloc_hook;
 static _Atomic int64_t live_bytes, peak_bytes, total_bytes, kept_blocks, kept_bytes;
 static THREAD_LOCAL int64_t last_growth;
 static THREAD_LOCAL bool is_checking;
+/* What _CrtCheckMemory has warned of, in blocks that are still live. Under the slow lock. */
+static PAGE_ARRAY(struct heap_error) warnings;
 
 /* A program, or a debugger, may assign to the two variables at any time. */
 static void apply_variables(void)
@@ -68,10 +70,41 @@ static void grow_by(int64_t bytes)
 	total_bytes += bytes;
 }
 
+static bool take_warning(const void *pointer, struct heap_error *error)
+{
+	bool found = false;
+
+	slow_lock();
+	for (size_t i = 0; i < warnings.count && !found; i++) {
+		*error = warnings.items[i];
+		found = error->address == (uintptr_t)pointer;
+		if (found)
+			warnings.items[i] = warnings.items[--warnings.count];
+	}
+	slow_unlock();
+	return found;
+}
+
+/* The heap reports each damage once, but a warning must not spare the block its assertion. */
+static void assert_if_warned_of(const void *pointer, enum heap_call call, uint32_t stack)
+{
+	struct heap_error error;
+
+	while (warnings.count && take_warning(pointer, &error)) {
+		error.moment = MOMENT_FREE;
+		error.released_by = call;
+		error.detected_stack = stack;
+		if (((const uint8_t *)pointer)[error.offset] != GUARD_BYTE)
+			errors_repeat(&error, true);
+	}
+}
+
 static bool on_request(struct thread *thread, struct heap_request *request)
 {
 	struct heap_block old;
 	uint64_t replaced = api_header_at(thread->resizing, &old) ? old.size : 0;
+
+	assert_if_warned_of(thread->resizing, CALL_REALLOC, request->stack);
 	bool allowed = api_on_request(thread, request);
 
 	apply_variables();
@@ -98,8 +131,10 @@ static bool on_free(struct thread *thread, uint32_t *stack, void *pointer, enum 
 {
 	struct heap_block block;
 
-	if (api_on_free(thread, stack, pointer, call) ||
-	    !heap_begin_free(pointer, call, *stack, &block))
+	if (api_on_free(thread, stack, pointer, call))
+		return true;
+	assert_if_warned_of(pointer, call, *stack);
+	if (!heap_begin_free(pointer, call, *stack, &block))
 		return true;
 	log_write(thread->log, free_entry(&block, call));
 	note_peak();
@@ -152,6 +187,11 @@ static bool on_error(const struct heap_error *error)
 	char text[ERROR_TEXT_SIZE];
 	char place[PATH_MAX] = "";
 
+	if (is_checking && (error->kind == ERROR_OVERFLOW || error->kind == ERROR_UNDERFLOW)) {
+		slow_lock();
+		(void)page_array_push(&warnings, *error);
+		slow_unlock();
+	}
 	name_error(error, heading, sizeof heading);
 	describe_error(error, text);
 	if (block.file)

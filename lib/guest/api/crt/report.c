@@ -1,11 +1,13 @@
 /* Where the CRT's reports go. */
 #include "guest/api/crt/crt.h"
 
+#include "guest/api/crt/utf8.h"
 #include "guest/core/breakpoint.h"
 #include "guest/core/print.h"
 #include "shared/system/kernel.h"
 #include "shared/system/slow_lock.h"
 
+#include <locale.h>
 #include <stdarg.h>
 #include <unistd.h>
 
@@ -19,7 +21,7 @@ enum {
 
 struct chain {
 	struct {
-		_CRT_REPORT_HOOK hook;
+		const void *hook;
 		int installs;
 	} links[MAX_CHAINED_HOOKS]; /* the newest last */
 	size_t count;
@@ -30,7 +32,7 @@ static _Atomic int modes[_CRT_ERRCNT] = { _CRTDBG_MODE_DEBUG, _CRTDBG_MODE_WNDW,
 static _Atomic(_HFILE) files[_CRT_ERRCNT] = { _CRTDBG_INVALID_HFILE, _CRTDBG_INVALID_HFILE,
 	                                      _CRTDBG_INVALID_HFILE };
 static _Atomic(_CRT_REPORT_HOOK) last_hook;
-static struct chain chain; /* under the slow lock */
+static struct chain narrow_chain, wide_chain; /* under the slow lock */
 
 void crt_reject(const char *function, const char *problem)
 {
@@ -75,40 +77,72 @@ _CRT_REPORT_HOOK _CrtGetReportHook(void)
 }
 
 /* How often the hook is installed now, or -1. */
-static int change_chain(_CRT_REPORT_HOOK hook, bool installs)
+static int change_chain(struct chain *chain, const void *hook, bool installs)
 {
 	size_t at = 0;
 
-	while (at < chain.count && chain.links[at].hook != hook)
+	while (at < chain->count && chain->links[at].hook != hook)
 		at++;
-	if (at == chain.count && (!installs || at == MAX_CHAINED_HOOKS))
+	if (at == chain->count && (!installs || at == MAX_CHAINED_HOOKS))
 		return api_fail(installs ? ENOMEM : EINVAL);
-	int count = (at < chain.count ? chain.links[at].installs : 0) + (installs ? 1 : -1);
+	int count = (at < chain->count ? chain->links[at].installs : 0) + (installs ? 1 : -1);
 
-	if (at < chain.count && (installs || !count)) {
-		memmove(&chain.links[at], &chain.links[at + 1],
-		        (--chain.count - at) * sizeof *chain.links);
-		at = chain.count;
+	if (at < chain->count && (installs || !count)) {
+		memmove(&chain->links[at], &chain->links[at + 1],
+		        (--chain->count - at) * sizeof *chain->links);
+		at = chain->count;
 	}
 	if (count) {
-		chain.links[at].hook = hook;
-		chain.links[at].installs = count;
-		chain.count += at == chain.count;
+		chain->links[at].hook = hook;
+		chain->links[at].installs = count;
+		chain->count += at == chain->count;
 	}
+	return count;
+}
+
+static int set_chained_hook(const char *function, struct chain *chain, int action, const void *hook)
+{
+	if (!hook || (action != _CRT_RPTHOOK_INSTALL && action != _CRT_RPTHOOK_REMOVE)) {
+		crt_reject(function, "the hook is NULL, or the action unknown");
+		return -1;
+	}
+	slow_lock();
+	int count = change_chain(chain, hook, action == _CRT_RPTHOOK_INSTALL);
+
+	slow_unlock();
 	return count;
 }
 
 int _CrtSetReportHook2(int action, _CRT_REPORT_HOOK hook)
 {
-	if (!hook || (action != _CRT_RPTHOOK_INSTALL && action != _CRT_RPTHOOK_REMOVE)) {
-		crt_reject(__func__, "the hook is NULL, or the action unknown");
-		return -1;
-	}
+	return set_chained_hook(__func__, &narrow_chain, action, hook);
+}
+
+int _CrtSetReportHookW2(int action, _CRT_REPORT_HOOKW hook)
+{
+	return set_chained_hook(__func__, &wide_chain, action, hook);
+}
+
+static struct chain copy_of(const struct chain *chain)
+{
 	slow_lock();
-	int count = change_chain(hook, action == _CRT_RPTHOOK_INSTALL);
+	struct chain copy = *chain;
 
 	slow_unlock();
-	return count;
+	return copy;
+}
+
+/* Out of line, so that only a program with such hooks needs the room on its stack. */
+static NOINLINE bool wide_hook_handles(int type, const char *message, int *result)
+{
+	struct chain hooks = copy_of(&wide_chain);
+	wchar_t wide[MESSAGE_BYTES];
+	bool handled = false;
+
+	utf8_to_wide(wide, COUNT_OF(wide), message);
+	while (!handled && hooks.count)
+		handled = ((_CRT_REPORT_HOOKW)hooks.links[--hooks.count].hook)(type, wide, result);
+	return handled;
 }
 
 static bool hook_handles(int type, char *message, int *result)
@@ -119,13 +153,13 @@ static bool hook_handles(int type, char *message, int *result)
 
 	if (is_in_hook)
 		return false;
-	slow_lock();
-	struct chain hooks = chain;
+	struct chain hooks = copy_of(&narrow_chain);
 
-	slow_unlock();
 	is_in_hook = true;
 	while (!handled && hooks.count)
-		handled = hooks.links[--hooks.count].hook(type, message, result);
+		handled =
+			((_CRT_REPORT_HOOK)hooks.links[--hooks.count].hook)(type, message, result);
+	handled = handled || (wide_chain.count && wide_hook_handles(type, message, result));
 	handled = handled || (last && last(type, message, result));
 	is_in_hook = false;
 	return handled;
@@ -168,6 +202,39 @@ static int deliver(int type, char *message)
 	return result;
 }
 
+static bool try_format(void *out, size_t size, bool is_wide, const void *format, va_list arguments)
+{
+	va_list copy;
+
+	va_copy(copy, arguments);
+	errno = 0;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+	int length =
+		is_wide ? vswprintf(out, size, format, copy) : vsnprintf(out, size, format, copy);
+#pragma GCC diagnostic pop
+	va_end(copy);
+	return length >= 0 || errno != EILSEQ;
+}
+
+/* printf gives up on a string of the other width that the locale cannot convert. */
+static void format_text(void *out, size_t size, bool is_wide, const void *format, va_list arguments)
+{
+	int saved_errno = errno;
+	locale_t utf8 = try_format(out, size, is_wide, format, arguments)
+	                        ? NULL
+	                        : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+
+	if (utf8) {
+		locale_t earlier = uselocale(utf8);
+
+		try_format(out, size, is_wide, format, arguments);
+		uselocale(earlier);
+		freelocale(utf8);
+	}
+	errno = saved_errno;
+}
+
 int _CrtDbgReport(int type, const char *file, int line, const char *module, const char *format, ...)
 {
 	char message[MESSAGE_BYTES] = "";
@@ -181,11 +248,9 @@ int _CrtDbgReport(int type, const char *file, int line, const char *module, cons
 	if (type == _CRT_ASSERT)
 		end = stpcpy(end, format ? "Assertion failed: " : "Assertion failed!");
 	va_start(arguments, format);
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wformat-nonliteral"
 	if (format)
-		vsnprintf(end, sizeof message - 1 - (size_t)(end - message), format, arguments);
-#pragma GCC diagnostic pop
+		format_text(end, sizeof message - 1 - (size_t)(end - message), false, format,
+		            arguments);
 	va_end(arguments);
 	if (type == _CRT_ASSERT)
 		stpcpy(end + strlen(end), "\n");
@@ -196,18 +261,20 @@ int _CrtDbgReportW(int type, const wchar_t *file, int line, const wchar_t *modul
                    const wchar_t *format, ...)
 {
 	wchar_t text[MESSAGE_BYTES / 2] = L"";
+	char narrow[MESSAGE_BYTES];
 	char narrow_file[MESSAGE_BYTES / 4] = "";
 	va_list arguments;
 
 	(void)module;
 	va_start(arguments, format);
 	if (format)
-		vswprintf(text, COUNT_OF(text) - 1, format, arguments);
+		format_text(text, COUNT_OF(text) - 1, true, format, arguments);
 	va_end(arguments);
 	if (file)
-		wcstombs(narrow_file, file, sizeof narrow_file - 1);
-	return _CrtDbgReport(type, file ? narrow_file : NULL, line, NULL, format ? "%ls" : NULL,
-	                     text);
+		utf8_from_wide(narrow_file, sizeof narrow_file, file);
+	utf8_from_wide(narrow, sizeof narrow, text);
+	return _CrtDbgReport(type, file ? narrow_file : NULL, line, NULL, format ? "%s" : NULL,
+	                     narrow);
 }
 
 void _CrtDbgBreak(void)
