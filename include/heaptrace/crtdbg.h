@@ -210,7 +210,9 @@ static __inline__ void heaptrace_crt_aligned_free_(void *data)
 
 static __inline__ void *heaptrace_crt_aligned_(void *data, size_t count, size_t size, size_t alignment, size_t offset, int clears)
 {
-	size_t words[2], total, kept = data ? heaptrace_crt_word_(data, 2) : 0;
+	size_t words[2];
+	size_t total;
+	size_t kept = data ? heaptrace_crt_word_(data, 2) : 0;
 	char *block;
 
 	if (__builtin_mul_overflow(count, size, &size) || __builtin_add_overflow(size, alignment + sizeof words, &total))
@@ -309,7 +311,8 @@ static __inline__ char *_getcwd_dbg(char *buffer, int size, int use, const char 
 static __inline__ char *_fullpath_dbg(char *buffer, const char *name, size_t size, int use, const char *file, int line)
 {
 	char path[HEAPTRACE_CRT_PATH_MAX_] = "";
-	size_t used, length;
+	size_t used;
+	size_t length;
 
 	if ((!name || *name != '/') && !heaptrace_crt_getcwd_(path, sizeof path))
 		return (char *)0;

@@ -63,4 +63,17 @@ static void environment_changes(void)
 	set_during_system("B");
 }
 
-SITUATIONS(SITUATION(damage_then_exec), SITUATION(damage_in_child), SITUATION(environment_changes))
+static void loses_block(void)
+{
+	leak();
+}
+
+static void shell_without_environment(void)
+{
+	clearenv();
+	CHECK(system(NULL) && system("exit 3") == W_EXITCODE(3, 0));
+	CHECK(system("kill -INT $PPID; ./app loses_block") == 0);
+}
+
+SITUATIONS(SITUATION(loses_block), SITUATION(shell_without_environment),
+           SITUATION(damage_then_exec), SITUATION(damage_in_child), SITUATION(environment_changes))

@@ -35,12 +35,25 @@ static void private_operators_do_not_abort(void **state)
 	expect_all(rows, COUNT_OF(rows));
 }
 
+static void archive_follows_system(void **state)
+{
+	static const struct expectation rows[] = {
+		{ "./app shell_without_environment", 0, { NULL } },
+		{ "heaptrace check ./app shell_without_environment", 1, { "40 bytes leaked" } },
+	};
+
+	build_program("starts_other_programs.c", *state);
+	expect_all(rows, COUNT_OF(rows));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(pools_are_turned_off, scratch_enter, scratch_leave),
 		cmocka_unit_test_setup_teardown(private_operators_do_not_abort, scratch_enter,
 		                                scratch_leave),
+		linked_test(archive_follows_system, ARCHIVE),
+		linked_test(archive_follows_system, STATIC),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 #include "guest/inspect/unseen_heaps.h"
 
+#include "guest/core/announce.h"
 #include "guest/core/policy.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/linking.h"
@@ -48,6 +49,8 @@ const char *unseen_heaps_find(void)
 		       "system's malloc, or with its allocator as a shared library.";
 	if (*next_allocator.coverage_gap)
 		return next_allocator.coverage_gap;
+	if (!announce_may_be_gated())
+		return NULL;
 	for (const struct link_map *map = dynamic_first_module(); map && !glibc_is_unloading();
 	     map = map->l_next)
 		if (hides_allocator(map))

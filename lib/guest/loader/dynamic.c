@@ -206,10 +206,14 @@ bool dynamic_holds_text(const struct link_map *map, const char *text)
 {
 	size_t count;
 	const ElfW(Phdr) *segments = dynamic_segments(map, &count);
+	/* Constants lie among the code only if no segment is just for reading. */
+	unsigned flags = PF_R | PF_X;
 
 	for (size_t i = 0; i < count; i++)
-		if (segments[i].p_type == PT_LOAD &&
-		    (segments[i].p_flags & (PF_R | PF_W)) == PF_R &&
+		if (segments[i].p_type == PT_LOAD && segments[i].p_flags == PF_R)
+			flags = PF_R;
+	for (size_t i = 0; i < count; i++)
+		if (segments[i].p_type == PT_LOAD && segments[i].p_flags == flags &&
 		    memmem((const void *)(map->l_addr + segments[i].p_vaddr), segments[i].p_filesz,
 		           text, strlen(text)))
 			return true;

@@ -10,7 +10,7 @@
 	X(sigaltstack) X(signal) X(sigset) X(system) X(sysv_signal) X(write)
 /* clang-format on */
 
-#define ORIGINAL_FIELD(name) void *name;
+#define ORIGINAL_FIELD(name) void *(name);
 
 struct originals {
 	HOOKED_FUNCTIONS(ORIGINAL_FIELD)

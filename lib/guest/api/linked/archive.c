@@ -5,12 +5,16 @@
 #include "guest/hooks/start.h"
 #include "guest/loader/linking.h"
 #include "shared/session/program.h"
+#include "shared/system/glibc.h"
+#include "shared/system/slow_lock.h"
 
 #include <errno.h>
 #include <malloc.h>
+#include <paths.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define WEAK __attribute__((weak))
@@ -67,6 +71,53 @@ static int spawn_by_search(pid_t *pid, const char *name, const posix_spawn_file_
 	               : ENOENT;
 }
 
+/* The first of the threads that wait for a shell ignores both signals, and the last restores them.
+ */
+static void ignore_interrupts(bool ignores, sigset_t *were_not_ignored)
+{
+	static const int numbers[] = { SIGINT, SIGQUIT };
+	static struct sigaction earlier[COUNT_OF(numbers)];
+	static unsigned waiting;
+
+	slow_lock();
+	bool changes = ignores ? !waiting++ : !--waiting;
+
+	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+		if (changes && ignores)
+			__sigaction(numbers[i], &(struct sigaction){ .sa_handler = SIG_IGN },
+			            &earlier[i]);
+		else if (changes)
+			__sigaction(numbers[i], &earlier[i], NULL);
+		if (earlier[i].sa_handler != SIG_IGN)
+			sigaddset(were_not_ignored, numbers[i]);
+	}
+	slow_unlock();
+}
+
+/* system() as POSIX describes it. libc.a's own is not linked once ours has its name. */
+static int run_shell(const char *command)
+{
+	char *arguments[] = { "sh", "-c", command ? (char *)command : "exit 0", NULL };
+	posix_spawnattr_t attributes;
+	sigset_t defaults = { 0 };
+	sigset_t mask = { 0 };
+	int status = W_EXITCODE(127, 0);
+	pid_t child;
+
+	ignore_interrupts(true, &defaults);
+	SIGSET_BITS(&mask) = kernel_signal_mask(SIG_BLOCK, SIGNAL_BIT(SIGCHLD));
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &mask);
+	posix_spawnattr_setsigdefault(&attributes, &defaults);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+	if (__posix_spawn(&child, _PATH_BSHELL, NULL, &attributes, arguments, environ) == 0 &&
+	    TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) != child)
+		status = -1;
+	ignore_interrupts(false, &defaults);
+	kernel_signal_mask(SIG_SETMASK, SIGSET_BITS(&mask));
+	return command ? status : status == 0;
+}
+
 static sighandler_t set_one_shot_handler(int number, sighandler_t handler)
 {
 	struct sigaction action = { .sa_handler = handler,
@@ -109,6 +160,7 @@ void *__wrap_dlsym(void *handle, const char *name)
 		                                       { "mprotect", protect },
 		                                       { "clone", __clone },
 		                                       { "popen", _IO_popen },
+		                                       { "system", run_shell },
 		                                       { "execve", __execve },
 		                                       { "execvpe", __execvpe },
 		                                       { "posix_spawn", __posix_spawn },
