@@ -69,7 +69,7 @@ static void describe_mismatch(char *text, const struct heap_error *error)
 	append_block(text, error, "");
 	append(text, " from %s was released with %s", call_name(error->allocated_by),
 	       call_name(error->released_by));
-	if (call_family(error->allocated_by) != call_family(error->released_by))
+	if (!error_is_wrong_deletion(error))
 		return;
 	if (error->length)
 		append(text, " of a type of size %" PRIu64, error->length);

@@ -1,6 +1,7 @@
 /* The words that the heap, the runtime and the trace share. The numbers are stored in traces. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum heap_mode {
@@ -127,6 +128,14 @@ struct heap_error {
 	uint8_t signal;                    /* of a crash */
 	uint8_t bytes[ERROR_BYTES_KEPT];   /* the first `length` bytes at `offset`, if they fit */
 };
+
+/* Of a mismatched free: the right operator delete was told the wrong size or alignment. */
+static inline bool error_is_wrong_deletion(const struct heap_error *error)
+{
+	enum heap_family family = call_family(error->allocated_by);
+
+	return family != FAMILY_MALLOC && family == call_family(error->released_by);
+}
 
 const char *mode_name(enum heap_mode mode);
 /* "malloc", "new[]", "delete". */

@@ -127,7 +127,7 @@ static void repeat_error(struct replayed_error *replayed)
 	 * matter of the heap's state, and the trace's word is taken for it.
 	 */
 	if (error->kind == ERROR_MISMATCHED_FREE) {
-		if (call_family(error->allocated_by) == call_family(error->released_by))
+		if (error_is_wrong_deletion(error))
 			replayed->outcome = OUTCOME_NOTICED;
 		return;
 	}
