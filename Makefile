@@ -236,7 +236,7 @@ run-unit run-commands run-runtime run-situations run-access: run-%: \
 # SKIP='NAME...' leaves those files out.
 test: $(addprefix run-,$(filter-out $(SKIP),$(call test_names,$(TESTS))))
 
-FUZZ ?= trace mtrace heaptrack android rep jsonl packed cfi
+FUZZ ?= trace mtrace heaptrack android rep jsonl packed cfi $(if $(WITH_ZYDIS),copier)
 FUZZ_SOURCES := $(filter-out $(if $(WITH_ZYDIS),,%/copier_fuzz.c),$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_SECONDS ?= 30
 

@@ -7,7 +7,7 @@
 
 enum {
 	MAX_ARENAS = 128,
-	MAX_TABLES = 8,
+	MAX_TABLES = 16,
 	FIRST_ARENA_BYTES = 2 << 20,
 	LARGEST_ARENA_BYTES = 64 << 20,
 	/* Code this near to an anchor shares its arenas, which lie at most ARENA_DISTANCE from it.
@@ -34,20 +34,25 @@ static bool may_grow = true;
 /* Fragments by where they begin, in steps of MAX_FRAGMENT_SOURCE bytes. */
 static struct fragment **buckets;
 
-void *code_cache_map_table(size_t size)
+void *code_cache_map_table(size_t size, bool is_low)
 {
-	void *table = table_count < MAX_TABLES ? kernel_map(size, PROT_READ | PROT_WRITE) : NULL;
+	long start = table_count < MAX_TABLES
+	                     ? kernel_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
+	                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE |
+	                                           (is_low ? CPU_MAP_LOW : 0),
+	                                   -1)
+	                     : -1;
 
-	if (table) {
-		tables[table_count] = (struct range){ (uintptr_t)table, (uintptr_t)table + size };
-		table_count++;
-	}
-	return table;
+	if (start < 0)
+		return NULL;
+	tables[table_count] = (struct range){ (uintptr_t)start, (uintptr_t)start + size };
+	table_count++;
+	return (void *)start;
 }
 
 bool code_cache_start(void)
 {
-	buckets = code_cache_map_table(INDEX_BUCKETS * sizeof(struct fragment *));
+	buckets = code_cache_map_table(INDEX_BUCKETS * sizeof(struct fragment *), false);
 	return buckets;
 }
 

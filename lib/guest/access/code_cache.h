@@ -81,8 +81,11 @@ static inline void *area_take(struct area *area, size_t size)
 	return taken;
 }
 
-/* Memory for the translator's tables, which the leak scan passes over. NULL without memory. */
-void *code_cache_map_table(size_t size);
+/*
+ * Memory for the translator's tables, which the leak scan passes over; if asked, below 2 GiB. Or
+ * NULL.
+ */
+void *code_cache_map_table(size_t size, bool is_low);
 bool code_cache_start(void);
 
 /* Lets the fragment be found by the addresses of its original. */

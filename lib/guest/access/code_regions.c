@@ -48,6 +48,16 @@ static bool module_is_checked(const struct loaded_object *module)
 	       (module->map != dynamic_own_module() || !module->map->l_prev);
 }
 
+static void find_offset_tables(const struct link_map *map, struct code_region *region)
+{
+	const size_t loaders_slots = 3;
+	uintptr_t slots = (uintptr_t)dynamic_table(map, DT_PLTGOT);
+	size_t count = loaders_slots + dynamic_value(map, DT_PLTRELSZ) / sizeof(ElfW(Rela));
+
+	region->relocated = dynamic_relro(map);
+	region->lazily_bound = (struct range){ slots, slots ? slots + count * sizeof(void *) : 0 };
+}
+
 /* The read-only code of the module at `address`, if that overlaps `range`. */
 static bool find_module_code(uintptr_t address, struct range range, struct code_region *region)
 {
@@ -66,6 +76,7 @@ static bool find_module_code(uintptr_t address, struct range range, struct code_
 		    overlap(code, range)) {
 			*region = (struct code_region){ code,
 				                        .is_checked = module_is_checked(&module) };
+			find_offset_tables(module.map, region);
 			return true;
 		}
 	}
@@ -85,7 +96,8 @@ static enum region_outcome find_other_code(uintptr_t pc, struct code_region *reg
 		return REGION_NOT_EXECUTABLE;
 	bool is_from_file = mapping.inode && !mapping.shared;
 
-	*region = (struct code_region){ mapping.range, true, is_from_file, !is_from_file };
+	*region = (struct code_region){ mapping.range, true, is_from_file,
+		                        .is_generated = !is_from_file };
 	return REGION_FOUND;
 }
 

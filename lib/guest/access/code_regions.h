@@ -9,6 +9,9 @@ struct code_region {
 	bool is_volatile;
 	bool is_checked;   /* its loads and stores get tests */
 	bool is_generated; /* it is from no file */
+	/* Its module's global offset table: what is read-only after loading, and what is bound
+	 * lazily. */
+	struct range relocated, lazily_bound;
 };
 
 enum region_outcome {

@@ -4,7 +4,7 @@
 
 enum {
 	FIRST_ENTRY = LOOKUP_BUCKETS_OFFSET + LOOKUP_BUCKETS * sizeof(uint32_t),
-	TABLE_BYTES = 24 << 20
+	TABLE_BYTES = 8 << 20
 };
 
 /*
@@ -29,7 +29,7 @@ static _Atomic uint32_t *bucket_of(uintptr_t pc)
 
 bool lookup_table_start(void)
 {
-	lookup_table = code_cache_map_table(TABLE_BYTES);
+	lookup_table = code_cache_map_table(TABLE_BYTES, true);
 	if (lookup_table)
 		entry_at(0)->negated_key = REMOVED;
 	return lookup_table;

@@ -23,7 +23,7 @@ enum {
 	LOOKUP_BUCKETS = 1 << 16
 };
 
-extern uint8_t *lookup_table;
+extern uint8_t *lookup_table; /* below 2 GiB, so that an instruction can hold its address */
 
 bool lookup_table_start(void);
 /* NULL if it is not there. */

@@ -1,6 +1,6 @@
 #include "guest/access/overwritten_marks.h"
 
-#include "shared/system/kernel.h"
+#include "guest/access/code_cache.h"
 
 #include <string.h>
 
@@ -24,10 +24,9 @@ bool overwritten_marks_have_room(uintptr_t pc)
 
 static uint8_t *create_filter(void)
 {
-	long filter = kernel_call(SYS_mmap, 0, OVERWRITTEN_FILTER_BYTES, PROT_READ | PROT_WRITE,
-	                          MAP_PRIVATE | MAP_ANONYMOUS | CPU_MAP_LOW, -1);
+	uint8_t *filter = code_cache_map_table(OVERWRITTEN_FILTER_BYTES, true);
 
-	return filter < 0 ? NULL : memset((void *)filter, 1, OVERWRITTEN_FILTER_BYTES);
+	return filter ? memset(filter, 1, OVERWRITTEN_FILTER_BYTES) : NULL;
 }
 
 bool overwritten_marks_add(uintptr_t pc, uintptr_t address, size_t size)

@@ -1,6 +1,7 @@
 /* Holds a range of bytes against the heap. These keep all but the general registers. */
 #pragma once
 
+#include "guest/access/overwritten_marks.h"
 #include "shared/heap/bounds.h"
 
 /* `site` is the access's, for the unwinder. Does nothing inside the runtime. */
@@ -9,6 +10,26 @@ void range_report(const struct call_site *site, uintptr_t address, size_t size, 
 static ALWAYS_INLINE bool range_is_valid(uintptr_t address, size_t size)
 {
 	return likely(size <= heap_valid_bytes(address));
+}
+
+static ALWAYS_INLINE bool is_mark(uintptr_t address)
+{
+	static_assert((FREED_BYTE | 0x20) == GUARD_BYTE, "one comparison finds both");
+	return (*(const volatile uint8_t *)address | 0x20) == GUARD_BYTE;
+}
+
+/*
+ * For bytes that are about to be touched anyway. At least 16 marks lie between two blocks, so a few
+ * bytes of a short range can show it to be valid, which spares a cache miss on the block's header.
+ */
+static ALWAYS_INLINE bool range_is_clearly_valid(uintptr_t address, size_t size)
+{
+	const size_t longest = 32;
+
+	if (!span_of((const void *)address))
+		return true;
+	return size - 1 < longest && !overwritten_filter && !is_mark(address) &&
+	       !is_mark(address + size / 2) && !is_mark(address + size - 1);
 }
 
 static ALWAYS_INLINE void range_check(const struct call_site *site, uintptr_t address, size_t size,

@@ -133,7 +133,9 @@ bool signal_context_to_original(const siginfo_t *info, ucontext_t *context)
 		translator_stop(LOSS_SINGLE_STEPPING);
 	/* The kernel has written this frame, perhaps onto a signal stack that has been freed. */
 	site.pc++;
-	range_check(&site, (uintptr_t)context, sizeof *machine, true);
+	if (!range_is_valid((uintptr_t)context, sizeof *machine))
+		range_report(&site, (uintptr_t)context->uc_stack.ss_sp, context->uc_stack.ss_size,
+		             true);
 	return true;
 }
 

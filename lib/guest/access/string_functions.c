@@ -35,7 +35,8 @@ static struct {
 	do {                                                                                       \
 		size_t size_ = (count) * sizeof *(address);                                        \
                                                                                                    \
-		if (!range_is_valid((uintptr_t)(address), size_))                                  \
+		if (!range_is_clearly_valid((uintptr_t)(address), size_) &&                        \
+		    !range_is_valid((uintptr_t)(address), size_))                                  \
 			report(libc.name, CALL_SITE(), address, size_, is_write);                  \
 	} while (0)
 #define READS(name, address, count) CHECK(name, address, count, false)
@@ -168,6 +169,9 @@ static COLD void report(const void *function, struct call_site site, const void 
 #define DEFINE_ARRAY_COMPARISON(name, type)                                                        \
 	static int checked_##name(const type *one, const type *other, size_t count)                \
 	{                                                                                          \
+		if (range_is_clearly_valid((uintptr_t)one, count * sizeof *one) &&                 \
+		    range_is_clearly_valid((uintptr_t)other, count * sizeof *one))                 \
+			return libc.name(one, other, count);                                       \
 		COMPARISON(name, count, libc.name(one, other, inside), false)                      \
 		return libc.name(one, other, count);                                               \
 	}
@@ -181,7 +185,7 @@ static COLD void report(const void *function, struct call_site site, const void 
 	static int checked_##name(const type *one, const type *other extra##_PARAMETER)            \
 	{                                                                                          \
 		COMPARISON(name, SIZE_MAX, libc.bounded(one, other, inside extra##_ARGUMENT),      \
-		           libc.length_of(one, inside) < inside)                                   \
+		           !one[inside - 1] || libc.length_of(one, inside) < inside)               \
 		return libc.name(one, other extra##_ARGUMENT);                                     \
 	}                                                                                          \
                                                                                                    \
@@ -189,7 +193,7 @@ static COLD void report(const void *function, struct call_site site, const void 
 	                             size_t limit extra##_PARAMETER)                               \
 	{                                                                                          \
 		COMPARISON(bounded, limit, libc.bounded(one, other, inside extra##_ARGUMENT),      \
-		           libc.length_of(one, inside) < inside)                                   \
+		           !one[inside - 1] || libc.length_of(one, inside) < inside)               \
 		return libc.bounded(one, other, limit extra##_ARGUMENT);                           \
 	}
 

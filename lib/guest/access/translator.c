@@ -2,6 +2,7 @@
 
 #include "guest/access/lookup_table.h"
 #include "guest/access/overwritten_marks.h"
+#include "guest/access/return_cache.h"
 #include "guest/access/translator_lock.h"
 #include "guest/access/x86_64/copier.h"
 #include "guest/access/x86_64/decoder.h"
@@ -25,7 +26,8 @@ bool translator_start(const char *decoder_path)
 	}
 	struct arena *arena = code_cache_arena_for((uintptr_t)translator_start);
 
-	if (!arena || !code_cache_start() || !lookup_table_start() || !translator_lock_start()) {
+	if (!arena || !code_cache_start() || !lookup_table_start() || !return_cache_start() ||
+	    !translator_lock_start()) {
 		coverage_note_loss(LOSS_NO_EXECUTABLE_MEMORY);
 		return false;
 	}
@@ -57,7 +59,8 @@ struct resolution {
 };
 
 /* NULL if the original has to run. Where it is not executable, it then faults as it would have. */
-static const uint8_t *make_copy(uintptr_t pc, enum entry_kind kind, uint8_t generation)
+static const uint8_t *make_copy(uintptr_t pc, enum entry_kind kind, uint8_t generation,
+                                uintptr_t *detour)
 {
 	struct code_region region;
 	enum region_outcome found = code_regions_find(pc, &region);
@@ -68,7 +71,7 @@ static const uint8_t *make_copy(uintptr_t pc, enum entry_kind kind, uint8_t gene
 		return NULL;
 	if (region.is_generated)
 		coverage_note_loss(LOSS_GENERATED_CODE);
-	enum copy_outcome copied = copy_fragment(&region, pc, kind, generation);
+	enum copy_outcome copied = copy_fragment(&region, pc, kind, generation, detour);
 
 	if (copied == COPY_NO_MEMORY)
 		stop(&(enum coverage_loss){ LOSS_NO_EXECUTABLE_MEMORY });
@@ -95,13 +98,19 @@ static void resolve(void *argument)
 	struct resolution *wanted = argument;
 	uintptr_t pc = wanted->pc;
 	const struct stub *stub = wanted->stub;
+	uintptr_t detour = 0;
 	/* A native function that has gone over to a copy meanwhile comes back to these. */
 	bool is_ours = pc == (uintptr_t)gate_native_return || code_cache_arena_at(pc);
 	const uint8_t *code = is_ours ? (const uint8_t *)pc : NULL;
 	uint8_t generation = stub && stub->kind == STUB_STALE ? retire_stale(stub) : 0;
 
 	if (!code && translator_is_on && !(code = code_cache_find(pc)))
-		code = make_copy(pc, wanted->kind, generation);
+		code = make_copy(pc, wanted->kind, generation, &detour);
+	if (detour) {
+		*wanted = (struct resolution){ .pc = detour };
+		resolve(wanted);
+		return;
+	}
 	wanted->code = code ? code : (const uint8_t *)pc;
 	const uint8_t *entry = code ? links_make_entry(pc, wanted->kind, code) : NULL;
 

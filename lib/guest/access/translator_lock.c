@@ -20,7 +20,7 @@ static _Atomic uint32_t *state;
 
 bool translator_lock_start(void)
 {
-	char *stack = code_cache_map_table(STACK_BYTES + PAGE_BYTES);
+	char *stack = code_cache_map_table(STACK_BYTES + PAGE_BYTES, false);
 
 	if (!stack)
 		return false;

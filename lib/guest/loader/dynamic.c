@@ -48,19 +48,25 @@ const ElfW(Phdr) * dynamic_segments(const struct link_map *map, size_t *count)
 	return (const ElfW(Phdr) *)((const char *)header + header->e_phoff);
 }
 
-struct range dynamic_sealed_libc_data(void)
+struct range dynamic_relro(const struct link_map *map)
 {
-	const struct link_map *program = dynamic_first_module();
 	size_t count;
-	const ElfW(Phdr) *segments = dynamic_segments(program, &count);
+	const ElfW(Phdr) *segments = dynamic_segments(map, &count);
 
-	for (size_t i = 0; i < count && !program->l_next; i++) {
-		uintptr_t start = program->l_addr + segments[i].p_vaddr;
+	for (size_t i = 0; i < count; i++) {
+		uintptr_t start = map->l_addr + segments[i].p_vaddr;
 
 		if (segments[i].p_type == PT_GNU_RELRO)
 			return (struct range){ start, start + segments[i].p_memsz };
 	}
 	return (struct range){ 0 };
+}
+
+struct range dynamic_sealed_libc_data(void)
+{
+	const struct link_map *program = dynamic_first_module();
+
+	return program->l_next ? (struct range){ 0 } : dynamic_relro(program);
 }
 
 static const void *find_note(const char *notes, const ElfW(Phdr) * segment, const char *name,

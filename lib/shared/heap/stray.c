@@ -73,6 +73,17 @@ static struct slot_ref likelier(struct slot_ref below, struct slot_ref above, st
 	return before_start * UNDERFLOW_HANDICAP < past_end ? above : below;
 }
 
+/* The live block in which an access ends. One that began in a gap has then run into it from below.
+ */
+static struct slot_ref block_reached(struct range access)
+{
+	size_t valid = heap_valid_bytes(access.end - 1);
+
+	if (!valid || valid == SIZE_MAX)
+		return (struct slot_ref){ 0 };
+	return nearest_slot(span_of((void *)(access.end - 1)), access.end - 1);
+}
+
 static struct slot_ref block_meant(struct range access, uintptr_t invalid)
 {
 	bool runs_out = invalid > access.start && span_of((void *)access.start);
@@ -83,6 +94,13 @@ static struct slot_ref block_meant(struct range access, uintptr_t invalid)
 		return (struct slot_ref){ 0 };
 	struct slot_ref here = nearest_slot(span, address);
 
+	struct slot_ref reached = block_reached(access);
+	bool is_in_block =
+		state_of(here.header) != STATE_UNUSED && range_holds(bytes_of(here), address);
+
+	/* Unless it begins right at the end of a block, as an overflow does. */
+	if (!is_in_block && reached.span && !heap_valid_bytes(address - 1))
+		return reached;
 	access.start = address;
 	if (state_of(here.header) == STATE_UNUSED)
 		return likelier(slot_neighbour(here, -1), slot_neighbour(here, 1), access);

@@ -68,6 +68,16 @@ STEP(mapped_twice)
 	}
 }
 
+STEP(rewrites_next_instruction)
+{
+	/*  mov [rip + 1], edi;  mov eax, 0;  ret  */
+	static const char patcher[] = "\x89\x3D\x01\0\0\0\xB8\0\0\0\0\xC3";
+	int (*code)(int) = memcpy(map(READ_WRITE | PROT_EXEC), patcher, sizeof patcher);
+
+	for (int i = 0; i < ROUNDS; i++)
+		CHECK(code(i) == i);
+}
+
 __attribute__((noipa, aligned(PAGE))) static int mocked(void)
 {
 	READ_AT_EDGE(); /* finds overflow */

@@ -27,6 +27,9 @@ ROUTINE(reads_returned_carry_late,
         "1: clc; movq $0, (%rdi); ret")
 ROUTINE(passes_carry, "mov $42, %eax; clc; movq $0, (%rdi); call 1f; ret;"
                       "1: movq $0, 8(%rdi); adc $0, %eax; ret")
+ROUTINE(passes_carry_to_indirect_call,
+        "mov $42, %eax; lea 1f(%rip), %rdx; clc; movq $0, (%rdi); call *%rdx; ret;"
+        "1: adc $0, %eax; ret")
 ROUTINE(keeps_carry_across_indirect_jump,
         "mov $42, %eax; lea 1f(%rip), %rdx; clc; movq $0, (%rdi); jmp *%rdx;"
         "1: adc $0, %eax; ret")
@@ -37,6 +40,10 @@ ROUTINE(keeps_carry_across_indirect_jump,
 
 ROUTINE(red_zone_across_indirect_jump,
         FILL_RED_ZONE "lea 1f(%rip), %rdx; jmp *%rdx; 1:" SUM_RED_ZONE)
+/* Compilers make this of a computed goto through a static variable. */
+ROUTINE(red_zone_across_jump_through_global,
+        ".lcomm label, 8;" FILL_RED_ZONE
+        "lea 1f(%rip), %rdx; mov %rdx, label(%rip); jmp *label(%rip); 1:" SUM_RED_ZONE)
 ROUTINE(red_zone_across_system_call, FILL_RED_ZONE "mov $39, %eax; syscall;" SUM_RED_ZONE)
 
 ROUTINE(data_in_text, "movzbl 1f(%rip), %eax; jmp 2f; 1: .byte 40, 0x0F, 0xFF, 0xE8;"

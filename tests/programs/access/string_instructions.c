@@ -26,6 +26,8 @@ STEP(stos) { RUN("rep stosl", 0, block, NULL, 6 + excess); } /* finds overflow *
 STEP(stos_nothing) { RUN("rep stosb", 24, block, NULL, excess); } /* finds overflow */
 STEP(lods) { RUN("push %%rax; lodsb; pop %%rax", 23, NULL, block + excess, 0); } /* finds overflow */
 STEP(scas) { RUN("repne scasb", 0, block, NULL, 24 + excess); } /* finds overflow */
+STEP(scas_words) { RUN("repne scasw", 0, block, NULL, 12 + excess); } /* finds overflow */
+STEP(scas_down) { RUN("std; repne scasb; cld", 23, block, NULL, 24 + excess); } /* finds underflow */
 STEP(cmps) { RUN("repe cmpsb", 0, outside, block, 24 + excess); } /* finds overflow */
 STEP(scas_stops_inside) { RUN("repne scasb", 0, (block[23] = 1, block), NULL, -1); }
 STEP(cmps_stops_inside) { RUN("repe cmpsb", 0, (block[23] = 1, block), outside, 60); }

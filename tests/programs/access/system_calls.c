@@ -82,3 +82,18 @@ STEP(execve)
 
 	AROUND_FREE(path, execve(path, arguments, environ)); /* finds read-after-free */
 }
+
+static void ignore(int number)
+{
+}
+
+STEP(signal_onto_freed_stack)
+{
+	stack_t stack = { .ss_sp = malloc(1 << 16), .ss_size = 1 << 16 };
+
+	sigaltstack(&stack, NULL);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = ignore, .sa_flags = SA_ONSTACK },
+	          NULL);
+	AROUND_FREE(stack.ss_sp, raise(SIGUSR1)); /* finds write-after-free */
+	sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, NULL);
+}

@@ -64,7 +64,7 @@ static const struct distance {
 } distances[] = {
 	{ WRITES_PAST, 13, 1 },   { WRITES_PAST, 16, 1 },    { WRITES_PAST, 50, 20000 },
 	{ READS_PAST, 13, 1 },    { READS_PAST, 16, 1 },     { READS_PAST, 50, 20000 },
-	{ WRITES_BEFORE, 13, 1 }, { WRITES_BEFORE, 50, 32 }, { READS_BEFORE, 13, 1 },
+	{ WRITES_BEFORE, 13, 1 }, { WRITES_BEFORE, 50, 64 }, { READS_BEFORE, 13, 1 },
 	{ SKIPS_PAST, 4, 1 },     { MISUSES_BLOCK, 13, 1 },  { HAS_NO_BLOCK, 13, 1 },
 };
 

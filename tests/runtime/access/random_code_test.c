@@ -32,7 +32,7 @@ static void copies_behave_as_their_originals(void **state)
 	const char *seeds = getenv("SEEDS");
 
 	(void)state;
-	for (uint64_t seed = 0; seed < (seeds ? strtoull(seeds, NULL, 10) : 3); seed++)
+	for (uint64_t seed = 0; seed < (seeds ? strtoull(seeds, NULL, 10) : 4); seed++)
 		compare_runs(seed);
 }
 

@@ -10,16 +10,12 @@
 
 #include <sys/param.h>
 
-enum {
-	FUNCTION_ALIGNMENT = 16
-};
-
 struct copy {
 	struct emitter emitter;
 	const struct source *source;
-	/* By instruction: where its copy begins, and for a call, where it returns to. */
+	/* Where each instruction's copy begins. */
 	uint8_t *starts[MAX_FRAGMENT_INSTRUCTIONS];
-	uint8_t *returns[MAX_FRAGMENT_INSTRUCTIONS];
+
 	/* Branches within the fragment, whose target may not have been copied yet. */
 	struct inner_branch {
 		uint8_t *site;
@@ -59,6 +55,42 @@ static void emit_branch(struct copy *copy, unsigned opcode, uintptr_t target)
 	else
 		copy->inner_branches[copy->inner_branch_count++] =
 			(struct inner_branch){ emit_transfer(emitter, opcode, emitter->at), index };
+}
+
+static void emit_native_call(struct emitter *emitter, struct native_function function)
+{
+	if (function.stays_native) {
+		emit_through(emitter, GROUP_JUMP,
+		             emit_literal(emitter, (uintptr_t)function.replacement));
+		return;
+	}
+	emit_constant(emitter, R11, (uintptr_t)function.replacement);
+	emit_through(emitter, GROUP_JUMP, &emitter->arena->routines->call_native);
+}
+
+/* An entry of the global offset table hardly ever changes. While it has not, no look-up is needed.
+ */
+static void emit_predicted_jump(struct emitter *emitter, const struct instruction *jump)
+{
+	uintptr_t target = *(const volatile uintptr_t *)jump->target;
+	struct native_function native = native_functions_next(target);
+	uint8_t *differs[2];
+
+	if (!is_within_reach(emitter->at, jump->target))
+		return;
+	for (size_t half = 0; half < 2; half++) {
+		emit(emitter, 0x81, 0x3D); /* cmp dword [rip + distance], constant */
+		emit_32(emitter, (uint32_t)(jump->target + 4 * half - (uintptr_t)emitter->at - 8));
+		emit_32(emitter, (uint32_t)(target >> 32 * half));
+		emit(emitter, 0x75, 0); /* jne */
+		differs[half] = emitter->at;
+	}
+	if (native.pc == target)
+		emit_native_call(emitter, native);
+	else
+		emit_linked_exit(emitter, OP_JUMP, ENTRY_PLAIN, target);
+	land_here(emitter, differs[0]);
+	land_here(emitter, differs[1]);
 }
 
 /* jrcxz and loop keep their short form, and lead to a jump. A signal there takes the branch back.
@@ -168,17 +200,17 @@ static void emit_body(struct copy *copy, size_t index)
 		emit_push_return_address(emitter, instruction_end(instruction));
 		emit_position(emitter, STATE_BELOW_8);
 		emit_linked_exit(emitter, OP_CALL, ENTRY_CALL, instruction->target);
-		copy->returns[index] = emitter->at;
 		break;
 	case FLOW_INDIRECT_CALL:
 		emit_indirect_call(emitter, instruction);
-		copy->returns[index] = emitter->at;
 		break;
 	case FLOW_INDIRECT_JUMP:
+		if (instruction->uses_offset_table && !flags_are_live(copy->source, index))
+			emit_predicted_jump(emitter, instruction);
 		emit_indirect_jump(emitter, instruction);
 		break;
 	case FLOW_RETURN:
-		emit_return(emitter, instruction);
+		emit_return(emitter, instruction, flags_are_live(copy->source, index));
 		break;
 	case FLOW_SYSTEM_CALL:
 		emit_system_call(copy, instruction);
@@ -196,7 +228,6 @@ static void emit_instruction(struct copy *copy, size_t index)
 
 	emitter->pc = instruction->pc;
 	copy->starts[index] = emitter->at;
-	copy->returns[index] = NULL;
 	/* Code that may change is entered only by way of its comparison. */
 	if (copy->source->region.is_volatile)
 		emit_position(emitter, state);
@@ -261,20 +292,6 @@ static void publish(struct emitter *emitter, size_t source_size, enum entry_kind
 		lookup_table_add(fragment->pc, kind, fragment->code);
 }
 
-static void copy_as_native_call(struct emitter *emitter, struct native_function function,
-                                enum entry_kind kind)
-{
-	emit_entry(emitter, STATE_INTACT);
-	if (function.stays_native) {
-		emit_through(emitter, GROUP_JUMP,
-		             emit_literal(emitter, (uintptr_t)function.replacement));
-	} else {
-		emit_constant(emitter, R11, (uintptr_t)function.replacement);
-		emit_through(emitter, GROUP_JUMP, &emitter->arena->routines->call_native);
-	}
-	publish(emitter, 1, kind);
-}
-
 static void copy_source(struct copy *copy, enum entry_kind kind)
 {
 	const struct source *source = copy->source;
@@ -295,10 +312,6 @@ static void copy_source(struct copy *copy, enum entry_kind kind)
 		transfer_set_target(copy->inner_branches[i].site,
 		                    copy->starts[copy->inner_branches[i].target]);
 	publish(emitter, source->end - source->pc, kind);
-	for (size_t i = 0; i < source->count; i++)
-		if (copy->returns[i])
-			lookup_table_add(instruction_end(&source->instructions[i]), ENTRY_PLAIN,
-			                 copy->returns[i]);
 }
 
 /* Ends the source before an instruction that neither reaches its operand nor can be made to. */
@@ -332,7 +345,7 @@ static void note_calls(const struct source *source)
 }
 
 enum copy_outcome copy_fragment(const struct code_region *region, uintptr_t pc,
-                                enum entry_kind kind, uint8_t generation)
+                                enum entry_kind kind, uint8_t generation, uintptr_t *detour)
 {
 	struct source source;
 	struct copy copy;
@@ -348,19 +361,23 @@ enum copy_outcome copy_fragment(const struct code_region *region, uintptr_t pc,
 		cut_at_unreachable_operand(&source, arena);
 		if (!source.count)
 			return COPY_IMPOSSIBLE;
+		if ((*detour = source_unbound_target(&source)))
+			return COPY_POSTPONED;
 		note_calls(&source);
 	}
 	indirect_prepare_arena(arena);
-	/* What is reached by a jump today may be a function that is called tomorrow. */
-	if (kind == ENTRY_PLAIN && pc % FUNCTION_ALIGNMENT == 0)
-		kind = ENTRY_CALL;
+
 	copy.source = &source;
 	copy.emitter = emitter_begin(arena, pc);
 	copy.emitter.fragment->generation = generation;
-	emit_landing(&copy.emitter, kind);
-	if (native.pc == pc)
-		copy_as_native_call(&copy.emitter, native, kind);
-	else
+	emit_landing(&copy.emitter, kind,
+	             kind == ENTRY_CALL && native.pc != pc && flags_are_live_at_entry(&source, pc));
+	if (native.pc != pc) {
 		copy_source(&copy, kind);
+		return COPY_MADE;
+	}
+	emit_entry(&copy.emitter, STATE_INTACT);
+	emit_native_call(&copy.emitter, native);
+	publish(&copy.emitter, 1, kind);
 	return COPY_MADE;
 }

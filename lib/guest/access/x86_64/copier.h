@@ -6,6 +6,8 @@
 
 enum copy_outcome {
 	COPY_MADE,
+	COPY_POSTPONED, /* it is an entry of the PLT that is about to be bound, by the code at
+	                   `detour` */
 	COPY_NO_MEMORY,
 	COPY_IMPOSSIBLE /* of the very first instruction */
 };
@@ -13,4 +15,4 @@ enum copy_outcome {
 /* Copies the code at `pc`, for a branch of that kind, and adds it to the cache and the lookup
  * table. */
 enum copy_outcome copy_fragment(const struct code_region *region, uintptr_t pc,
-                                enum entry_kind kind, uint8_t generation);
+                                enum entry_kind kind, uint8_t generation, uintptr_t *detour);

@@ -1,7 +1,9 @@
 #include "guest/access/x86_64/decoder.h"
 
+#include "guest/access/x86_64/form_cache.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/private_library.h"
+#include "shared/base/compiler.h"
 
 #include <Zydis/Decoder.h>
 #include <string.h>
@@ -27,7 +29,7 @@ bool decoder_start(const char *path)
 {
 	struct link_map library;
 
-	if (!private_library_load(path, &library))
+	if (!private_library_load(path, &library) || !form_cache_start())
 		return false;
 	__typeof__(ZydisDecoderInit) *init = dynamic_find(&library, "ZydisDecoderInit");
 
@@ -260,10 +262,9 @@ static enum flow flow_of(const ZydisDecodedInstruction *instruction)
 static void describe_flags(const ZydisDecodedInstruction *decoded, struct instruction *instruction)
 {
 	const ZydisAccessedFlags *flags = decoded->cpu_flags;
-	/* With a count of 0, these leave the flags as they were. */
-	bool has_count = decoded->meta.category == ZYDIS_CATEGORY_SHIFT ||
-	                 decoded->meta.category == ZYDIS_CATEGORY_ROTATE ||
-	                 decoded->attributes & REPEAT_PREFIXES;
+	bool is_shift = decoded->meta.category == ZYDIS_CATEGORY_SHIFT ||
+	                decoded->meta.category == ZYDIS_CATEGORY_ROTATE;
+	bool is_by_one = decoded->opcode == 0xD0 || decoded->opcode == 0xD1;
 
 	/* The kernel hands the flags back, and a signal handler may look at them. */
 	if (instruction->flow >= FLOW_SYSTEM_CALL ||
@@ -271,11 +272,15 @@ static void describe_flags(const ZydisDecodedInstruction *decoded, struct instru
 		instruction->flags_read = STATUS_FLAGS;
 	} else if (flags) {
 		instruction->flags_read = flags->tested & STATUS_FLAGS;
-		if (!has_count)
-			instruction->flags_written =
-				(flags->modified | flags->set_0 | flags->set_1 | flags->undefined) &
-				STATUS_FLAGS;
+		instruction->flags_written =
+			(flags->modified | flags->set_0 | flags->set_1 | flags->undefined) &
+			STATUS_FLAGS;
 	}
+	if (is_shift && decoded->raw.imm[0].size && decoded->operand_width >= 32)
+		instruction->count_mask = decoded->operand_width - 1;
+	else
+		instruction->may_keep_flags =
+			(is_shift && !is_by_one) || decoded->attributes & REPEAT_PREFIXES;
 }
 
 static void describe_transfer(const struct decoded *decoded, struct instruction *instruction)
@@ -299,7 +304,25 @@ static void describe_transfer(const struct decoded *decoded, struct instruction 
 		instruction->flow = FLOW_UNSUPPORTED;
 }
 
-bool decode(const uint8_t *bytes, size_t size, uintptr_t pc, struct instruction *instruction)
+static void remember_form(const uint8_t *bytes, const ZydisDecodedInstruction *decoded,
+                          const struct instruction *instruction)
+{
+	struct field displacement = { decoded->raw.disp.offset, decoded->raw.disp.size / 8 };
+	struct field constant = { decoded->raw.imm[0].offset, decoded->raw.imm[0].size / 8 };
+	struct instruction_form form = { constant.size ? constant.offset : decoded->length,
+		                         displacement, constant };
+
+	if (displacement.size)
+		form.opcode_bytes = displacement.offset;
+	/* Other encodings scale the displacement, or end with a part of the opcode. */
+	if ((decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
+	     decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX) &&
+	    (constant.size != 2 || instruction->flow == FLOW_NEXT))
+		form_cache_add(bytes, form, instruction);
+}
+
+static NOINLINE bool decode_anew(const uint8_t *bytes, size_t size, uintptr_t pc,
+                                 struct instruction *instruction)
 {
 	struct decoded decoded;
 	const ZydisDecodedInstruction *zydis = &decoded.instruction;
@@ -321,6 +344,18 @@ bool decode(const uint8_t *bytes, size_t size, uintptr_t pc, struct instruction 
 	else if (zydis->raw.imm[0].is_relative)
 		instruction->target =
 			instruction_end(instruction) + (uintptr_t)zydis->raw.imm[0].value.s;
+	if (size >= LONGEST_INSTRUCTION)
+		remember_form(bytes, zydis, instruction);
+	return true;
+}
+
+bool decode(const uint8_t *bytes, size_t size, uintptr_t pc, struct instruction *instruction)
+{
+	if (!(size >= LONGEST_INSTRUCTION && form_cache_find(bytes, pc, instruction)) &&
+	    !decode_anew(bytes, size, pc, instruction))
+		return false;
+	if (instruction->count_mask && !(bytes[instruction->length - 1] & instruction->count_mask))
+		instruction->flags_written = 0;
 	return true;
 }
 

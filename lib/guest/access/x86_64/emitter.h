@@ -9,8 +9,8 @@
 
 /* What the code of an arena shares. It lies in that arena, within reach. */
 struct arena_routines {
-	const void *gate, *system_call_gate, *call_native, *lookup_table;
-	const uint8_t *for_return, *for_call, *for_jump;
+	const void *gate, *system_call_gate, *call_native;
+	const uint8_t *for_return, *for_return_with_flags, *for_call, *for_tail_call, *for_jump;
 };
 
 struct emitter {
@@ -22,6 +22,9 @@ struct emitter {
 
 /* Opcodes that take a register and a memory operand. Above 0xFF, the high byte comes first. */
 enum {
+	OP_ADD = 0x03,
+	OP_SUBTRACT = 0x2B,
+	OP_COMPARE = 0x3B,
 	OP_STORE = 0x89,
 	OP_LOAD = 0x8B,
 	OP_LEA = 0x8D,

@@ -1,4 +1,5 @@
 /* The C side of the gate. */
+#include "guest/access/return_cache.h"
 #include "guest/access/system_call_buffers.h"
 #include "guest/access/system_calls.h"
 #include "guest/access/translator.h"
@@ -13,6 +14,8 @@ void gate_dispatch(struct gate_frame *frame)
 {
 	const struct stub *stub = stub_of(frame);
 
+	if (stub->entry_kind == ENTRY_CALL)
+		return_cache_fill((const uintptr_t *)(frame + 1));
 	if (stub->kind == STUB_TEST) {
 		operand_check(frame, &((const struct test_stub *)(stub + 1) - 1)->access);
 		frame->return_address = stub_site(stub);

@@ -1,6 +1,7 @@
 #include "guest/access/x86_64/indirect.h"
 
 #include "guest/access/lookup_table.h"
+#include "guest/access/return_cache.h"
 
 /* A jump may come from a leaf function, whose red zone is in use. A call or a return cannot. */
 enum {
@@ -10,15 +11,18 @@ enum {
 enum lookup_purpose {
 	FOR_RETURN,
 	FOR_CALL,
+	FOR_TAIL_CALL,
 	FOR_JUMP
 };
 
-/* rcx = the table's address. */
-static void emit_load_table(struct emitter *emitter)
+static const uint8_t entry_kinds[] = { [FOR_RETURN] = ENTRY_PLAIN,
+	                               [FOR_CALL] = ENTRY_CALL,
+	                               [FOR_TAIL_CALL] = ENTRY_PLAIN,
+	                               [FOR_JUMP] = ENTRY_JUMP };
+
+static struct address in_table(enum machine_register offset, uintptr_t table, size_t field)
 {
-	emit(emitter, 0x48, OP_LOAD, 0x0D);
-	emit_32(emitter, (uint32_t)((const uint8_t *)&emitter->arena->routines->lookup_table -
-	                            emitter->at - 4));
+	return based_on(offset, (int32_t)(table + field));
 }
 
 static void emit_restore_all(struct emitter *emitter)
@@ -31,98 +35,138 @@ static void emit_restore_all(struct emitter *emitter)
 /* Builds the frame that a stub would, with the target as its pc, and calls the gate. */
 static void emit_miss(struct emitter *emitter, enum lookup_purpose purpose)
 {
-	emit_operation(emitter, true, OP_LEA, RAX, based_on(RAX, 1));
-	emit_save(emitter, RAX, purpose == FOR_JUMP ? 0 : -RED_ZONE);
-	if (purpose == FOR_JUMP)
-		emit_position(emitter, STATE_TARGET_IN_GATE_FRAME_ALL_SAVED);
+	emit_operation(emitter, true, OP_LEA, RCX, based_on(RAX, 1));
+	emit_save(emitter, RCX, purpose == FOR_JUMP ? 0 : -RED_ZONE);
+	emit_position(emitter, purpose == FOR_JUMP ? STATE_TARGET_IN_GATE_FRAME_ALL_SAVED
+	                                           : STATE_TARGET_IN_NEXT_GATE_FRAME_ALL_SAVED);
 	emit_restore_all(emitter);
 	if (purpose != FOR_JUMP)
 		emit_move_stack(emitter, -RED_ZONE);
 	emit_position(emitter, STATE_TARGET_IN_GATE_FRAME);
 	emit_through(emitter, GROUP_CALL, &emitter->arena->routines->gate);
-	emit(emitter, STUB_MISS, purpose == FOR_JUMP ? ENTRY_JUMP : ENTRY_PLAIN);
+	emit(emitter, STUB_MISS, entry_kinds[purpose]);
 }
 
-/* rdx points to the target's entry. */
+/* rdx is the offset of the target's entry. */
 static void emit_hit(struct emitter *emitter, enum lookup_purpose purpose)
 {
-	emit_operation(emitter, true, OP_LOAD, RAX,
-	               based_on(RDX, offsetof(struct lookup_entry, code)));
-	emit_save(emitter, RAX, 0);
-	/* From here on, the landing that the stack points to answers for the jump's frame. */
-	if (purpose == FOR_JUMP)
-		emit_position(emitter, STATE_TARGET_ON_STACK_BELOW_0_ALL_SAVED);
+	/* A call's goes below the copy's return address, which the landing wants. */
+	int32_t slot = purpose == FOR_CALL ? -8 : 0;
+
+	emit_operation(emitter, true, OP_LOAD, RCX,
+	               in_table(RDX, (uintptr_t)lookup_table, offsetof(struct lookup_entry, code)));
+	emit_save(emitter, RCX, slot);
+	/* From here on, a landing answers for how far the stack pointer is from the program's. */
+	if (purpose == FOR_CALL)
+		emit_position(emitter, STATE_TARGET_POPPED_ALL_SAVED);
+	else
+		emit_position(emitter, purpose == FOR_JUMP
+		                               ? STATE_TARGET_ON_STACK_BELOW_0_ALL_SAVED
+		                               : STATE_TARGET_ON_STACK_BELOW_8_ALL_SAVED);
 	emit_restore_all(emitter);
 	if (purpose == FOR_RETURN) {
 		emit(emitter, 0xC3);
 		return;
 	}
-	if (purpose == FOR_CALL) {
+	if (purpose == FOR_TAIL_CALL) {
 		emit_move_stack(emitter, 8);
 		emit_position(emitter, STATE_TARGET_POPPED);
+		slot = -8;
 	}
-	emit_operation(emitter, false, 0xFF, GROUP_JUMP,
-	               based_on(RSP, purpose == FOR_CALL ? -8 : 0));
+	emit_operation(emitter, false, 0xFF, GROUP_JUMP, based_on(RSP, slot));
 }
 
-/* The target is in rax and on top of the stack, and the program's rax is saved. */
+/* The target is in rax, where it stays, and the program's rax is saved. */
 static void emit_search(struct emitter *emitter, enum lookup_purpose purpose)
 {
-	const struct address entry = { .base = RCX, .index = RDX };
+	uintptr_t table = (uintptr_t)lookup_table;
 	bool is_jump = purpose == FOR_JUMP;
+	enum program_state searching = is_jump ? STATE_TARGET_IN_RAX_BELOW_136_ALL_SAVED
+	                                       : STATE_TARGET_IN_RAX_BELOW_8_ALL_SAVED;
 
-	emit_position(emitter, is_jump ? STATE_TARGET_ON_STACK_BELOW_136_RAX_SAVED
-	                               : STATE_TARGET_ON_STACK_BELOW_8_RAX_SAVED);
+	emit_position(emitter,
+	              is_jump ? STATE_TARGET_IN_RAX_BELOW_136 : STATE_TARGET_IN_RAX_BELOW_8);
 	emit_save(emitter, RCX, SAVED_RCX);
 	emit_save(emitter, RDX, SAVED_RDX);
-	emit_position(emitter, is_jump ? STATE_TARGET_ON_STACK_BELOW_136_ALL_SAVED
-	                               : STATE_TARGET_ON_STACK_BELOW_8_ALL_SAVED);
-	emit(emitter, 0x0F, 0xB7, 0xD0); /* movzx edx, ax */
-	emit_load_table(emitter);
-	emit_operation(emitter, false, OP_LOAD, RDX,
-	               (struct address){ LOOKUP_BUCKETS_OFFSET, RCX, RDX, 2, 0 });
+	emit_position(emitter, searching);
+	emit(emitter, 0x0F, 0xB7, 0xC8); /* movzx ecx, ax */
+	emit_operation(
+		emitter, false, OP_LOAD, RDX,
+		(struct address){ (int32_t)table + LOOKUP_BUCKETS_OFFSET, NO_REGISTER, RCX, 2, 0 });
 	const uint8_t *compare = emitter->at;
 
-	emit_operation(emitter, true, OP_LEA, RDX, entry);
 	emit_operation(emitter, true, OP_LOAD, RCX,
-	               based_on(RDX, offsetof(struct lookup_entry, negated_key)));
+	               in_table(RDX, table, offsetof(struct lookup_entry, negated_key)));
 	emit_operation(emitter, true, OP_LEA, RCX,
-	               (struct address){ is_jump ? ENTRY_JUMP : ENTRY_PLAIN, RCX, RAX, 0, 0 });
+	               (struct address){ entry_kinds[purpose], RCX, RAX, 0, 0 });
 	uint8_t *hit = emit_if_rcx_is_zero(emitter);
 
 	emit_operation(emitter, false, OP_LOAD, RCX,
-	               based_on(RDX, offsetof(struct lookup_entry, next)));
+	               in_table(RDX, table, offsetof(struct lookup_entry, next)));
 	uint8_t *miss = emit_if_rcx_is_zero(emitter);
 
 	emit(emitter, 0x89, 0xCA); /* mov edx, ecx */
-	emit_load_table(emitter);
 	emit_transfer(emitter, OP_JUMP, compare);
 	land_here(emitter, miss);
 	emit_miss(emitter, purpose);
 	land_here(emitter, hit);
-	emit_position(emitter, is_jump ? STATE_TARGET_ON_STACK_BELOW_136_ALL_SAVED
-	                               : STATE_TARGET_ON_STACK_BELOW_8_ALL_SAVED);
+	emit_position(emitter, searching);
 	emit_hit(emitter, purpose);
 }
 
-static const uint8_t *emit_routine(struct arena *arena, enum lookup_purpose purpose)
+static struct emitter begin_routine(struct arena *arena)
 {
 	struct area *code = &arena->areas[AREA_CODE];
 
 	area_take(code, -(uintptr_t)code->next % CACHE_LINE);
-	struct emitter emitter = emitter_begin(arena, 0);
+	return emitter_begin(arena, 0);
+}
+
+static const uint8_t *emit_lookup_routine(struct arena *arena, enum lookup_purpose purpose)
+{
+	struct emitter emitter = begin_routine(arena);
 
 	if (purpose == FOR_RETURN) {
 		emit_position(&emitter, STATE_TARGET_ON_STACK_BELOW_8);
 		emit_save(&emitter, RAX, SAVED_RAX);
 		emit_restore(&emitter, RAX, 0);
-	} else {
-		emit_position(&emitter, purpose == FOR_JUMP ? STATE_TARGET_IN_RAX_BELOW_136
-		                                            : STATE_TARGET_IN_RAX_BELOW_8);
-		emit_save(&emitter, RAX, 0);
 	}
 	emit_search(&emitter, purpose);
 	return emitter_end(&emitter)->code;
+}
+
+static void emit_mask_return_slot(struct emitter *emitter)
+{
+	emit(emitter, 0x81, 0xE1); /* and ecx */
+	emit_32(emitter, return_cache.mask);
+}
+
+/* Tries the return cache, and goes on to the lookup table if that misses. */
+static const uint8_t *emit_return_routine(struct arena *arena)
+{
+	struct emitter routine = begin_routine(arena);
+	struct emitter *emitter = &routine;
+
+	emit_position(emitter, STATE_TARGET_ON_STACK_BELOW_8);
+	emit_save(emitter, RAX, SAVED_RAX);
+	emit_save(emitter, RCX, SAVED_RCX);
+	emit_position(emitter, STATE_TARGET_ON_STACK_BELOW_8_RAX_RCX_SAVED);
+	emit_operation(emitter, false, OP_LEA, RCX, based_on(RSP, -LANDING_DEPTH));
+	emit_mask_return_slot(emitter);
+	emit_operation(emitter, true, OP_LOAD, RAX, in_table(RCX, return_cache.address, 8));
+	emit_operation(emitter, true, OP_SUBTRACT, RAX, based_on(RSP, 0));
+	emit_operation(emitter, true, OP_COMPARE, RAX, in_table(RCX, return_cache.address, 0));
+	emit_restore(emitter, RCX, SAVED_RCX);
+	emit(emitter, 0x75, 0); /* jne */
+	uint8_t *miss = emitter->at;
+
+	emit_save(emitter, RAX, 0);
+	emit_restore(emitter, RAX, SAVED_RAX);
+	emit(emitter, 0xC3);
+	land_here(emitter, miss);
+	emit_restore(emitter, RAX, SAVED_RAX);
+	emit_transfer(emitter, OP_JUMP, arena->routines->for_return_with_flags);
+	return emitter_end(emitter)->code;
 }
 
 void indirect_prepare_arena(struct arena *arena)
@@ -133,12 +177,13 @@ void indirect_prepare_arena(struct arena *arena)
 
 	*routines = (struct arena_routines){ .gate = gate_entry,
 		                             .system_call_gate = gate_system_call_entry,
-		                             .call_native = gate_call_native,
-		                             .lookup_table = lookup_table };
+		                             .call_native = gate_call_native };
 	arena->routines = routines;
-	routines->for_return = emit_routine(arena, FOR_RETURN);
-	routines->for_call = emit_routine(arena, FOR_CALL);
-	routines->for_jump = emit_routine(arena, FOR_JUMP);
+	routines->for_return_with_flags = emit_lookup_routine(arena, FOR_RETURN);
+	routines->for_return = emit_return_routine(arena);
+	routines->for_call = emit_lookup_routine(arena, FOR_CALL);
+	routines->for_tail_call = emit_lookup_routine(arena, FOR_TAIL_CALL);
+	routines->for_jump = emit_lookup_routine(arena, FOR_JUMP);
 }
 
 void emit_push_return_address(struct emitter *emitter, uintptr_t address)
@@ -151,8 +196,10 @@ void emit_push_return_address(struct emitter *emitter, uintptr_t address)
 	emit_32(emitter, (uint32_t)address);
 }
 
-void emit_return(struct emitter *emitter, const struct instruction *instruction)
+void emit_return(struct emitter *emitter, const struct instruction *instruction,
+                 bool flags_are_live)
 {
+	const struct arena_routines *routines = emitter->arena->routines;
 	int32_t popped = instruction->popped_bytes;
 
 	/* The return address moves up, over the last of the bytes that are popped. */
@@ -162,7 +209,9 @@ void emit_return(struct emitter *emitter, const struct instruction *instruction)
 		emit_move_stack(emitter, popped - 8);
 		emit_position(emitter, STATE_TARGET_ON_STACK_BELOW_8);
 	}
-	emit_transfer(emitter, OP_JUMP, emitter->arena->routines->for_return);
+	emit_transfer(emitter, OP_JUMP,
+	              flags_are_live || popped ? routines->for_return_with_flags
+	                                       : routines->for_return);
 }
 
 /* rax = where the branch goes. The stack pointer has been moved down by `below`. */
@@ -197,7 +246,7 @@ void emit_indirect_call(struct emitter *emitter, const struct instruction *instr
 void emit_indirect_jump(struct emitter *emitter, const struct instruction *instruction)
 {
 	const struct arena_routines *routines = emitter->arena->routines;
-	bool is_call = instruction_is_tail_call(instruction);
+	bool is_call = instruction->uses_offset_table;
 	int32_t below = is_call ? 8 : JUMP_FRAME;
 
 	emit_move_stack(emitter, -below);
@@ -205,13 +254,33 @@ void emit_indirect_jump(struct emitter *emitter, const struct instruction *instr
 	emit_save(emitter, RAX, SAVED_RAX);
 	emit_position(emitter, is_call ? STATE_BELOW_8_RAX_SAVED : STATE_BELOW_136_RAX_SAVED);
 	emit_load_target(emitter, instruction, below);
-	emit_transfer(emitter, OP_JUMP, is_call ? routines->for_call : routines->for_jump);
+	emit_transfer(emitter, OP_JUMP, is_call ? routines->for_tail_call : routines->for_jump);
 }
 
-void emit_landing(struct emitter *emitter, enum entry_kind kind)
+static void emit_fill_return_cache(struct emitter *emitter)
+{
+	emit(emitter, 0x50); /* push rax */
+	emit_position(emitter, STATE_BELOW_16);
+	emit(emitter, 0x51); /* push rcx */
+	emit_position(emitter, STATE_BELOW_24_RAX_RCX_PUSHED);
+	emit(emitter, 0x89, 0xE1); /* mov ecx, esp */
+	emit_mask_return_slot(emitter);
+	emit_restore(emitter, RAX, LANDING_DEPTH - 8);
+	emit_operation(emitter, true, OP_STORE, RAX, in_table(RCX, return_cache.address, 0));
+	emit_operation(emitter, true, OP_ADD, RAX, based_on(RSP, LANDING_DEPTH));
+	emit_operation(emitter, true, OP_STORE, RAX, in_table(RCX, return_cache.address, 8));
+	emit(emitter, 0x59); /* pop rcx */
+	emit_position(emitter, STATE_BELOW_16_RAX_PUSHED);
+	emit(emitter, 0x58); /* pop rax */
+	emit_position(emitter, STATE_BELOW_8);
+}
+
+void emit_landing(struct emitter *emitter, enum entry_kind kind, bool flags_are_live)
 {
 	if (kind == ENTRY_PLAIN)
 		return;
 	emit_position(emitter, kind == ENTRY_CALL ? STATE_BELOW_8 : STATE_BELOW_136);
+	if (kind == ENTRY_CALL && !flags_are_live)
+		emit_fill_return_cache(emitter);
 	emit_move_stack(emitter, kind == ENTRY_CALL ? 8 : JUMP_FRAME);
 }

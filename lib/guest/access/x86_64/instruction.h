@@ -86,14 +86,18 @@ struct instruction {
 	uintptr_t target; /* of a direct branch, or of an operand relative to rip */
 	struct access accesses[2];
 	struct address operand; /* of an indirect jump or call; a base alone if it is a register */
-	uint16_t flags_read, flags_written; /* written for certain, whatever the operands hold */
-	uint16_t popped_bytes;              /* by a return, beyond its address */
+	uint16_t flags_read, flags_written;
+	uint16_t popped_bytes; /* by a return, beyond its address */
 	uint8_t length;
 	uint8_t flow;
 	uint8_t condition; /* of a branch: the low four bits of its opcode */
 	uint8_t access_count;
-	uint8_t rip_offset; /* where the displacement from rip lies in it; 0 if it has none */
+	uint8_t rip_offset;      /* where the displacement from rip lies in it; 0 if it has none */
+	uint8_t count_mask;      /* of a shift by a constant, which is its last byte; else 0 */
+	bool may_keep_flags : 1; /* with a count of 0, it writes none */
 	bool operand_is_memory : 1;
+	/* A jump or call through the global offset table. It follows the calling convention. */
+	bool uses_offset_table : 1;
 	bool does_nothing : 1;
 	bool changes_frame_pointer : 1;
 };
@@ -101,10 +105,4 @@ struct instruction {
 static inline uintptr_t instruction_end(const struct instruction *instruction)
 {
 	return instruction->pc + instruction->length;
-}
-
-/* A jump through the global offset table, as in the PLT. It follows the calling convention. */
-static inline bool instruction_is_tail_call(const struct instruction *instruction)
-{
-	return instruction->flow == FLOW_INDIRECT_JUMP && instruction->rip_offset;
 }

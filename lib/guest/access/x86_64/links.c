@@ -1,13 +1,25 @@
 #include "guest/access/x86_64/links.h"
 
 #include "guest/access/lookup_table.h"
+#include "guest/access/return_cache.h"
 #include "guest/access/x86_64/indirect.h"
+#include "guest/access/x86_64/live_flags.h"
+#include "shared/base/compiler.h"
 
 #include <sys/param.h>
 
 const uint8_t *links_find_entry(uintptr_t pc, enum entry_kind kind)
 {
 	return kind == ENTRY_PLAIN ? code_cache_find(pc) : lookup_table_find(pc, kind);
+}
+
+static NOINLINE bool entry_needs_flags(uintptr_t pc)
+{
+	struct source source;
+
+	source.count = 0;
+	return code_regions_find(pc, &source.region) != REGION_FOUND ||
+	       flags_are_live_at_entry(&source, pc);
 }
 
 const uint8_t *links_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_t *code)
@@ -20,7 +32,7 @@ const uint8_t *links_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_
 	indirect_prepare_arena(arena);
 	struct emitter emitter = emitter_begin(arena, pc);
 
-	emit_landing(&emitter, kind);
+	emit_landing(&emitter, kind, kind == ENTRY_CALL && entry_needs_flags(pc));
 	emit_position(&emitter, STATE_INTACT);
 	uint8_t *site = emit_exit(&emitter, OP_JUMP, STUB_EXIT, ENTRY_PLAIN, pc);
 
@@ -74,4 +86,5 @@ void links_invalidate(struct range range)
 	code_cache_remove_range(range);
 	lookup_table_remove_range(wider);
 	links_disconnect(wider);
+	return_cache_clear();
 }

@@ -1,5 +1,7 @@
 #include "guest/access/x86_64/live_flags.h"
 
+#include "guest/unwind/rules.h"
+
 enum {
 	/* Instructions outside the fragment that one question may decode. */
 	LOOKAHEAD = 16,
@@ -48,10 +50,14 @@ static enum answer at_target(struct walk *walk, const struct instruction *instru
 		return follow(walk, SIZE_MAX, instruction->target, flags) == FLAGS_READ
 		               ? FLAGS_READ
 		               : FLAGS_DEAD;
-	/* Compilers do keep flags across a jump through a table. */
-	return instruction->flow == FLOW_INDIRECT_JUMP && !instruction_is_tail_call(instruction)
-	               ? FLAGS_UNKNOWN
-	               : FLAGS_DEAD;
+	if (instruction->uses_offset_table || instruction->flow == FLOW_RETURN)
+		return FLAGS_DEAD;
+	/* Compilers do keep flags across a jump through a table. Code without unwind tables is not
+	 * theirs. */
+	return instruction->flow == FLOW_INDIRECT_CALL &&
+	                       rules_find_row(instruction->pc, &(struct cfi_row){ 0 })
+	               ? FLAGS_DEAD
+	               : FLAGS_UNKNOWN;
 }
 
 /* Whether any of `flags` is read from `pc` on. `index` is its instruction's, if it is in the
@@ -59,6 +65,7 @@ static enum answer at_target(struct walk *walk, const struct instruction *instru
 static enum answer follow(struct walk *walk, size_t index, uintptr_t pc, uint16_t flags)
 {
 	struct instruction outside;
+	uint16_t perhaps_written = 0;
 
 	for (;; index += index != SIZE_MAX) {
 		const struct instruction *instruction = &outside;
@@ -68,8 +75,14 @@ static enum answer follow(struct walk *walk, size_t index, uintptr_t pc, uint16_
 		else if (walk->budget-- <= 0 || !source_look_at(walk->source, pc, &outside))
 			return FLAGS_UNKNOWN;
 		if (instruction->flags_read & flags)
-			return instruction->flow >= FLOW_SYSTEM_CALL ? FLAGS_UNKNOWN : FLAGS_READ;
-		flags &= (uint16_t)~instruction->flags_written;
+			return instruction->flow >= FLOW_SYSTEM_CALL ||
+			                       instruction->flags_read & perhaps_written
+			               ? FLAGS_UNKNOWN
+			               : FLAGS_READ;
+		if (instruction->may_keep_flags)
+			perhaps_written |= instruction->flags_written;
+		else
+			flags &= (uint16_t)~instruction->flags_written;
 		if (!flags)
 			return FLAGS_DEAD;
 		enum answer answer = instruction->flow == FLOW_NEXT
@@ -92,7 +105,7 @@ struct range flags_note_call(const struct source *source, size_t index)
 	const struct instruction *call = &source->instructions[index];
 	bool is_direct = call->flow == FLOW_CALL;
 	/* A call through the global offset table follows the convention, and may never return. */
-	bool may_pass_flags = !source->region.is_volatile && !call->rip_offset &&
+	bool may_pass_flags = !source->region.is_volatile && !call->uses_offset_table &&
 	                      !is_strict(source, is_direct ? call->target : call->pc);
 
 	if (!may_pass_flags || follow(&(struct walk){ source, LOOKAHEAD / 2 }, index + 1,
@@ -107,4 +120,11 @@ struct range flags_note_call(const struct source *source, size_t index)
 		range = (struct range){ 0, UINTPTR_MAX };
 	}
 	return strict_ranges[strict_count++] = range;
+}
+
+bool flags_are_live_at_entry(const struct source *source, uintptr_t pc)
+{
+	return is_strict(source, pc) ||
+	       follow(&(struct walk){ source, LOOKAHEAD }, source->count ? 0 : SIZE_MAX, pc,
+	              STATUS_FLAGS) == FLAGS_READ;
 }

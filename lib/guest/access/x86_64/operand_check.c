@@ -97,30 +97,35 @@ static void check_repeated(const struct gate_frame *frame, const struct access *
 	      frame->flags & DIRECTION_FLAG ? address + access->size - size : address, size);
 }
 
+static uint64_t element_at(uintptr_t address, size_t size)
+{
+	uint64_t value = 0;
+
+	for (size_t i = 0; i < size; i++)
+		value |= (uint64_t)((const volatile uint8_t *)address)[i] << 8 * i;
+	return value;
+}
+
 /* repe and repne: stray only if no element inside the block ends the repeats. */
 static void check_search(const struct gate_frame *frame, const struct access *access,
                          uintptr_t address)
 {
-	size_t valid = heap_valid_bytes(address);
+	size_t size = access->size;
+	uintptr_t step = frame->flags & DIRECTION_FLAG ? -size : size;
 	uintptr_t other = frame->registers[access->address.base == RSI ? RDI : RSI];
+	uint64_t sought = frame->registers[RAX] & UINT64_MAX >> (64 - 8 * size);
+	size_t count = frame->registers[RCX];
 
-	if (valid / access->size >= frame->registers[RCX])
+	if (heap_valid_bytes(address) == SIZE_MAX)
 		return;
-	/* Compilers use only the forward forms on bytes. Of the others, just the first element is
-	 * checked. */
-	if (access->size > 1 || frame->flags & DIRECTION_FLAG) {
-		check(frame, access, address, access->size);
-		return;
-	}
-	for (size_t i = 0; i < valid; i++) {
-		uint8_t wanted = access->compares_with_rax ? (uint8_t)frame->registers[RAX]
-		                                           : ((const uint8_t *)other)[i];
+	for (; count && range_is_valid(address, size); count--, address += step, other += step) {
+		uint64_t wanted = access->compares_with_rax ? sought : element_at(other, size);
 
-		if ((((const uint8_t *)address)[i] == wanted) ==
-		    (access->kind == ACCESS_WHILE_UNEQUAL))
+		if ((element_at(address, size) == wanted) == (access->kind == ACCESS_WHILE_UNEQUAL))
 			return;
 	}
-	check(frame, access, address, valid + 1);
+	if (count)
+		check(frame, access, address, size);
 }
 
 static NOINLINE void check_suspect(const struct gate_frame *frame, const struct access *access,

@@ -7,7 +7,8 @@ enum pc_source {
 	PC_IN_RAX,
 	PC_ON_STACK, /* it may be a copy's address by now */
 	PC_POPPED,
-	PC_PLUS_ONE_ON_STACK
+	PC_PLUS_ONE_ON_STACK,
+	PC_PLUS_ONE_AT_RED_ZONE_END
 };
 
 /* Offsets from rsp are 0 for a register that is intact. */
@@ -16,6 +17,7 @@ struct recovery {
 	int8_t rax_at, rcx_at, rdx_at;
 	uint8_t pc_source;
 	bool is_test;
+	uint8_t pushed; /* rax, and then rcx */
 };
 
 #define ALL_SAVED SAVED_RAX, SAVED_RCX, SAVED_RDX
@@ -25,6 +27,9 @@ static const struct recovery recoveries[PROGRAM_STATE_COUNT] = {
 	[STATE_TEST_BELOW_128] = { 128, .is_test = true },
 	[STATE_TEST_BELOW_128_RCX_SAVED] = { 128, .rcx_at = SAVED_RCX, .is_test = true },
 	[STATE_BELOW_8] = { .below = 8 },
+	[STATE_BELOW_16] = { .below = 16 },
+	[STATE_BELOW_16_RAX_PUSHED] = { 16, .pushed = 1 },
+	[STATE_BELOW_24_RAX_RCX_PUSHED] = { 24, .pushed = 2 },
 	[STATE_ABOVE_8] = { .below = -8 },
 	[STATE_BELOW_128] = { .below = 128 },
 	[STATE_BELOW_136] = { .below = 136 },
@@ -37,14 +42,16 @@ static const struct recovery recoveries[PROGRAM_STATE_COUNT] = {
 	[STATE_BELOW_136_RAX_SAVED] = { 136, .rax_at = SAVED_RAX },
 	[STATE_TARGET_IN_RAX_BELOW_8] = { 8, SAVED_RAX, .pc_source = PC_IN_RAX },
 	[STATE_TARGET_IN_RAX_BELOW_136] = { 136, SAVED_RAX, .pc_source = PC_IN_RAX },
-	[STATE_TARGET_ON_STACK_BELOW_0] = { .pc_source = PC_ON_STACK },
 	[STATE_TARGET_ON_STACK_BELOW_8] = { 8, .pc_source = PC_ON_STACK },
-	[STATE_TARGET_ON_STACK_BELOW_136] = { 136, .pc_source = PC_ON_STACK },
-	[STATE_TARGET_ON_STACK_BELOW_8_RAX_SAVED] = { 8, SAVED_RAX, .pc_source = PC_ON_STACK },
-	[STATE_TARGET_ON_STACK_BELOW_136_RAX_SAVED] = { 136, SAVED_RAX, .pc_source = PC_ON_STACK },
 	[STATE_TARGET_ON_STACK_BELOW_0_ALL_SAVED] = { 0, ALL_SAVED, .pc_source = PC_ON_STACK },
 	[STATE_TARGET_ON_STACK_BELOW_8_ALL_SAVED] = { 8, ALL_SAVED, .pc_source = PC_ON_STACK },
-	[STATE_TARGET_ON_STACK_BELOW_136_ALL_SAVED] = { 136, ALL_SAVED, .pc_source = PC_ON_STACK },
+	[STATE_TARGET_ON_STACK_BELOW_8_RAX_RCX_SAVED] = { 8, SAVED_RAX, SAVED_RCX,
+	                                                  .pc_source = PC_ON_STACK },
+	[STATE_TARGET_IN_RAX_BELOW_8_ALL_SAVED] = { 8, ALL_SAVED, .pc_source = PC_IN_RAX },
+	[STATE_TARGET_IN_RAX_BELOW_136_ALL_SAVED] = { 136, ALL_SAVED, .pc_source = PC_IN_RAX },
+	[STATE_TARGET_POPPED_ALL_SAVED] = { 0, ALL_SAVED, .pc_source = PC_POPPED },
+	[STATE_TARGET_IN_NEXT_GATE_FRAME_ALL_SAVED] = { 8, ALL_SAVED,
+	                                                .pc_source = PC_PLUS_ONE_AT_RED_ZONE_END },
 	[STATE_TARGET_POPPED] = { .pc_source = PC_POPPED },
 	[STATE_TARGET_IN_GATE_FRAME] = { 136, .pc_source = PC_PLUS_ONE_ON_STACK },
 	[STATE_TARGET_IN_GATE_FRAME_ALL_SAVED] = { 136, ALL_SAVED,
@@ -136,17 +143,34 @@ static int saved_base(const uint8_t *code)
 	                          : (code[0] & 4) << 1 | (code[2] >> 3 & 7)];
 }
 
+static greg_t original_pc(const mcontext_t *machine, const struct whereabouts *where)
+{
+	switch (where->recovery.pc_source) {
+	case PC_IN_RAX:
+		return machine->gregs[REG_RAX];
+	case PC_ON_STACK:
+		return on_stack(machine, 0);
+	case PC_POPPED:
+		return on_stack(machine, -8);
+	case PC_PLUS_ONE_ON_STACK:
+		return on_stack(machine, 0) - 1;
+	case PC_PLUS_ONE_AT_RED_ZONE_END:
+		return on_stack(machine, -RED_ZONE) - 1;
+	default:
+		return (greg_t)where->pc;
+	}
+}
+
 static void recover(mcontext_t *machine, const struct whereabouts *where)
 {
 	const struct recovery *recovery = &where->recovery;
 	greg_t *registers = machine->gregs;
-	greg_t pc = (greg_t)where->pc;
+	greg_t pc = original_pc(machine, where);
 
-	if (recovery->pc_source == PC_IN_RAX)
-		pc = registers[REG_RAX];
-	else if (recovery->pc_source != PC_OF_POSITION)
-		pc = on_stack(machine, recovery->pc_source == PC_POPPED ? -8 : 0) -
-		     (recovery->pc_source == PC_PLUS_ONE_ON_STACK);
+	if (recovery->pushed)
+		registers[REG_RAX] = on_stack(machine, 8 * (recovery->pushed - 1));
+	if (recovery->pushed == 2)
+		registers[REG_RCX] = on_stack(machine, 0);
 	if (recovery->rax_at)
 		registers[REG_RAX] = on_stack(machine, recovery->rax_at);
 	if (recovery->rcx_at)

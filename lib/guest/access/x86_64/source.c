@@ -41,12 +41,32 @@ static void drop_needless_tests(struct source *source)
 	}
 }
 
-static bool goes_on(const struct source *source, enum flow flow)
+static bool decode_in(const struct code_region *region, const uint8_t *bytes, size_t size,
+                      uintptr_t pc, struct instruction *instruction)
 {
-	/* Code that may change must be compared again once it has let other code run. */
-	if (flow == FLOW_CALL || flow == FLOW_INDIRECT_CALL || flow == FLOW_SYSTEM_CALL)
-		return !source->region.is_volatile;
-	return flow <= FLOW_TRANSACTION;
+	if (!decode(bytes, size, pc, instruction))
+		return false;
+	if (instruction->flow == FLOW_INDIRECT_JUMP || instruction->flow == FLOW_INDIRECT_CALL)
+		instruction->uses_offset_table =
+			instruction->rip_offset &&
+			(range_holds(region->relocated, instruction->target) ||
+		         range_holds(region->lazily_bound, instruction->target));
+	return true;
+}
+
+/* `window` is the code that the fragment may take in. */
+static bool goes_on(const struct source *source, const struct instruction *instruction,
+                    struct range window)
+{
+	enum flow flow = instruction->flow;
+
+	if (!source->region.is_volatile)
+		return flow <= FLOW_TRANSACTION || flow == FLOW_CALL ||
+		       flow == FLOW_INDIRECT_CALL || flow == FLOW_SYSTEM_CALL;
+	/* Code that may change is compared again once other code has run, or it may have changed
+	 * itself. */
+	return flow <= FLOW_TRANSACTION &&
+	       !(instruction->rip_offset && range_holds(window, instruction->target));
 }
 
 void source_read(struct source *source, const struct code_region *region, uintptr_t pc,
@@ -63,12 +83,13 @@ void source_read(struct source *source, const struct code_region *region, uintpt
 		struct instruction *instruction = &source->instructions[source->count];
 		size_t offset = source->end - pc;
 
-		if (!decode(source->bytes + offset, size - offset, source->end, instruction) ||
+		if (!decode_in(region, source->bytes + offset, size - offset, source->end,
+		               instruction) ||
 		    instruction->flow == FLOW_UNSUPPORTED)
 			break;
 		source->count++;
 		source->end += instruction->length;
-		if (!goes_on(source, instruction->flow))
+		if (!goes_on(source, instruction, (struct range){ pc, pc + size }))
 			break;
 	}
 	drop_needless_tests(source);
@@ -77,5 +98,25 @@ void source_read(struct source *source, const struct code_region *region, uintpt
 bool source_look_at(const struct source *source, uintptr_t pc, struct instruction *instruction)
 {
 	return !source->region.is_volatile && range_holds(source->region.range, pc) &&
-	       decode((const uint8_t *)pc, source->region.range.end - pc, pc, instruction);
+	       decode_in(&source->region, (const uint8_t *)pc, source->region.range.end - pc, pc,
+	                 instruction);
+}
+
+uintptr_t source_unbound_target(const struct source *source)
+{
+	const struct instruction *jump =
+		&source->instructions[source->count > 1 && source->instructions[0].does_nothing];
+	const uint8_t push_constant = 0x68;
+	struct instruction first;
+
+	if (jump->flow != FLOW_INDIRECT_JUMP || !jump->uses_offset_table)
+		return 0;
+	uintptr_t target = *(const volatile uintptr_t *)jump->target;
+
+	if (!source_look_at(source, target, &first))
+		return 0;
+	return *(const uint8_t *)(first.does_nothing ? instruction_end(&first) : target) ==
+	                       push_constant
+	               ? target
+	               : 0;
 }

@@ -30,3 +30,6 @@ static inline const uint8_t *source_bytes(const struct source *source,
 
 /* Decodes an instruction outside the fragment, if it lies in the same code that cannot change. */
 bool source_look_at(const struct source *source, uintptr_t pc, struct instruction *instruction);
+
+/* If the source is an entry of the PLT that has yet to be bound: where it leads for now. Else 0. */
+uintptr_t source_unbound_target(const struct source *source);

@@ -47,7 +47,7 @@ static void emit_short_test(const struct test_writer *writer, struct address byt
 	emit_compare(emitter, byte, FREED_BYTE);
 	/*  je stub;  cmp byte [the same], 0xFD;  jne back  */
 	uint8_t size = (uint8_t)(emitter->at - start + 6);
-	struct emitter rare = { .at = test->stub.code - size - 2 };
+	struct emitter rare = { .at = (uint8_t *)&test->stub - size - 2 };
 
 	emit_transfer(emitter, OP_BRANCH | CONDITION_ABOVE_OR_EQUAL, rare.at);
 	emit(&rare, 0x74, size);
@@ -78,7 +78,7 @@ static void end_long_test(const struct test_writer *writer)
 {
 	struct emitter *emitter = writer->emitter;
 	struct test_stub *test = new_stub(writer);
-	struct emitter rare = { .at = test->stub.code - LONG_TEST_EXIT_BYTES };
+	struct emitter rare = { .at = (uint8_t *)&test->stub - LONG_TEST_EXIT_BYTES };
 
 	emit(emitter, 0xE3, 3, 0x0F, 0x1F, 0x84);
 	emit_transfer(emitter, OP_JUMP, rare.at);
