@@ -92,7 +92,8 @@ void errors_take(struct recorder *recorder, struct process *process,
 		if (*judged == REAL && error->kind != ERROR_CRASH && recorder->options->print_line)
 			print_error(recorder, process, error);
 	}
-	source->ring->reply_size = *judged == FALSE_ALARM;
+	if (source)
+		source->ring->reply_size = *judged == FALSE_ALARM;
 	process->crashed |= error->kind == ERROR_CRASH;
 	if (*judged == REAL)
 		recorder_note(recorder, process, source,
