@@ -62,22 +62,9 @@ static bool may_start(void)
 	       !has_tried;
 }
 
-static bool has_users_code(void)
-{
-	for (const struct link_map *map = dynamic_first_module(); map; map = map->l_next) {
-		const char *path = map->l_prev ? map->l_name : announce_executable();
-
-		if (strchr(path, '/') && path_is_own(path, recording.session->working_folder) &&
-		    (map != dynamic_own_module() || !map->l_prev))
-			return true;
-	}
-	return !*announce_executable();
-}
-
 void access_start_if_wanted(void)
 {
-	if (may_start() &&
-	    (recording_is_first_process() || recording.session->checks_helpers || has_users_code()))
+	if (may_start() && (announce_may_be_gated()))
 		start();
 }
 

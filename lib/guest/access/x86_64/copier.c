@@ -2,13 +2,12 @@
 
 #include "guest/access/lookup_table.h"
 #include "guest/access/native_functions.h"
+#include "guest/access/x86_64/comparison.h"
 #include "guest/access/x86_64/decoder.h"
 #include "guest/access/x86_64/indirect.h"
 #include "guest/access/x86_64/links.h"
 #include "guest/access/x86_64/live_flags.h"
 #include "guest/access/x86_64/tests.h"
-
-#include <sys/param.h>
 
 struct copy {
 	struct emitter emitter;
@@ -236,50 +235,6 @@ static void emit_instruction(struct copy *copy, size_t index)
 	if (instruction->access_count)
 		emit_tests(emitter, instruction, flags_are_live(copy->source, index));
 	emit_body(copy, index);
-}
-
-static uint64_t add_to_checksum(uint64_t checksum, const uint8_t *bytes, size_t size)
-{
-	for (size_t i = 0; i < size; i++)
-		__asm__("crc32b %1, %k0" : "+r"(checksum) : "m"(bytes[i]));
-	return checksum;
-}
-
-/* Compares a checksum of the original with what it is now. crc32 leaves the flags alone. */
-static void emit_comparison(struct emitter *emitter, const struct source *source)
-{
-	size_t size = source->end - source->pc;
-	size_t step = size < sizeof(uint64_t) ? 1 : sizeof(uint64_t);
-	uint64_t checksum = 0;
-
-	emit_entry(emitter, STATE_INTACT);
-	emit_move_stack(emitter, -RED_ZONE);
-	emit_position(emitter, STATE_BELOW_128);
-	emit_save(emitter, RAX, SAVED_RAX);
-	emit_save(emitter, RCX, SAVED_RCX);
-	emit_position(emitter, STATE_BELOW_128_RAX_RCX_SAVED);
-	emit_constant(emitter, RAX, source->pc);
-	emit(emitter, 0xB9, 0, 0, 0, 0); /* mov ecx, 0 */
-	for (size_t at = 0; at < size; at += step) {
-		size_t offset = MIN(at, size - step);
-
-		checksum = add_to_checksum(checksum, source->bytes + offset, step);
-		emit(emitter, 0xF2, 0x48, 0x0F);
-		emit_operation(emitter, false, step == 1 ? 0x38F0 : 0x38F1, RCX,
-		               based_on(RAX, (int32_t)offset));
-	}
-	emit_operation(emitter, false, OP_LEA, RCX, based_on(RCX, (int32_t) - (uint32_t)checksum));
-	emit_restore(emitter, RAX, SAVED_RAX);
-	uint8_t *is_unchanged = emit_if_rcx_is_zero(emitter);
-
-	emit_restore(emitter, RCX, SAVED_RCX);
-	emit_move_stack(emitter, RED_ZONE);
-	emit_position(emitter, STATE_INTACT);
-	emit_exit(emitter, OP_JUMP, STUB_STALE, ENTRY_PLAIN, source->pc);
-	land_here(emitter, is_unchanged);
-	emit_position(emitter, STATE_BELOW_128_RCX_SAVED);
-	emit_restore(emitter, RCX, SAVED_RCX);
-	emit_move_stack(emitter, RED_ZONE);
 }
 
 static void publish(struct emitter *emitter, size_t source_size, enum entry_kind kind)

@@ -1,6 +1,7 @@
 /* The routines that gate_frame.h declares and explains. */
 
 #define FRAME_TAIL 144 /* the return address, the pc and the red zone */
+#define UNUSUAL_FLAGS 0x40400 /* direction and alignment check, which C code needs clear */
 #define LEAVE_FRAME ret $FRAME_TAIL - 8
 
 .macro routine name
@@ -36,8 +37,11 @@
 	.cfi_rel_offset %rbp, 40
 	mov %rsp, %rdi
 	and $-16, %rsp
-	cld
-	call \function
+	testl $UNUSUAL_FLAGS, 128(%rbp)
+	jz 1f
+	push $0
+	popfq
+1:	call \function
 	mov %rbp, %rsp
 	.cfi_def_cfa_register %rsp
 	/* Each slot is cleared: a stale pointer on the stack could hide a leak. */
