@@ -2,6 +2,7 @@
 import argparse
 import os
 import platform
+import shutil
 import sys
 import tempfile
 from collections.abc import Collection
@@ -10,50 +11,56 @@ from pathlib import Path
 from .bench import TOOLS, Bench
 from .measure import Failure
 from .sections import SECTIONS
-from .workloads import SETS
+from .workloads import ACCESS_SETS, SETS
 
 
-def add_list(parser: argparse.ArgumentParser, option: str, choices: Collection[str]) -> None:
+def add_list(
+    parser: argparse.ArgumentParser, option: str, choices: Collection[str], all_of: bool = True
+) -> None:
     def parse(text: str) -> list[str]:
         names = text.split(",")
         for name in set(names).difference(choices):
             raise argparse.ArgumentTypeError(f"'{name}' is not among {', '.join(choices)}")
         return names
 
-    parser.add_argument(
-        option, type=parse, default=list(choices), metavar="NAME,...", help=", ".join(choices)
-    )
+    default = list(choices) if all_of else []
+    described = ", ".join(choices) if all_of else f"leaves out any of {', '.join(choices)}"
+    parser.add_argument(option, type=parse, default=default, metavar="NAME,...", help=described)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench BENCH=", description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     add_list(parser, "--sections", SECTIONS)
-    add_list(parser, "--workloads", [*SETS, *(w.name for group in SETS.values() for w in group)])
+    sets = SETS | ACCESS_SETS
+    add_list(parser, "--workloads", [*sets, *(w.name for group in sets.values() for w in group)])
     add_list(parser, "--tools", TOOLS)
+    add_list(parser, "--skip", TOOLS, all_of=False)
+    parser.add_argument(
+        "--against", type=Path, metavar="PATH", help="another heaptrace, for the tiny section"
+    )
     parser.add_argument("--rounds", type=int, default=5, help="times are medians of this many")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the scale runs' sizes")
     arguments = parser.parse_args()
     if arguments.rounds < 1 or not arguments.scale > 0:
         parser.error("--rounds and --scale must be above 0")
+    if arguments.against and not shutil.which(arguments.against.resolve()):
+        parser.error(f"--against: {arguments.against} is not a program")
     return arguments
 
 
 def main() -> int:
     arguments = parse_arguments()
-    sets = {
-        name: [workload for workload in group if {name, workload.name} & set(arguments.workloads)]
-        for name, group in SETS.items()
-    }
     print(f"{platform.platform()}, {len(os.sched_getaffinity(0))} cores, {arguments.rounds} rounds")
     with tempfile.TemporaryDirectory(prefix="heaptrace-bench-") as scratch:
         bench = Bench(
             arguments.build.resolve(),
             Path(scratch),
-            sets,
-            arguments.tools,
+            arguments.workloads,
+            [tool for tool in arguments.tools if tool not in arguments.skip],
             arguments.rounds,
             arguments.scale,
+            arguments.against and arguments.against.resolve(),
         )
         for section in arguments.sections:
             try:

@@ -5,12 +5,17 @@ from dataclasses import dataclass
 Row = dict[str, float]
 
 
+def ratios(figures: Row, *pairs: tuple[str, str]) -> Row:
+    """A column "a/b" for each pair of which both were measured."""
+    return {f"{a}/{b}": figures[a] / figures[b] for a, b in pairs if a in figures and b in figures}
+
+
 @dataclass(frozen=True)
 class Goal:
     """A bound on a column's geometric mean or, with `each`, on its worst row."""
 
     column: str
-    must: float
+    must: float | None = None
     aim: float | None = None
     at_least: bool = False
     each: bool = False
@@ -25,9 +30,10 @@ class Goal:
                 "met" if met else "MISSED"
             )
 
+        must = "" if self.must is None else f"; must be {against(self.must)}"
         aim = "" if self.aim is None else f"; aim {against(self.aim)}"
         which = "worst" if self.each else "mean"
-        return f"{self.column}, {which} {_number(value)}; must be {against(self.must)}{aim}"
+        return f"{self.column}, {which} {_number(value)}{must}{aim}"
 
 
 def _mean(values: list[float]) -> float:

@@ -6,9 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 from ..bench import PASS_OR_FAIL, Bench
+from ..builds import PROGRAMS
 from ..measure import ENVIRONMENT, Command, medians, run
 from ..table import Goal, Row
-from ..workloads import PROGRAMS, Workload
+from ..workloads import Workload
 
 # glibc looks up a symbol for every line, so a whole workload would take many minutes.
 MTRACE_LINES = 300_000

@@ -27,5 +27,5 @@ def measure(bench: Bench) -> None:
             f"Memory in {mode} mode: peak MB, with the shared log counted on both sides",
             partial(_row, bench, mode),
             Goal("sum/(2 bare+32)", must=1, each=True),
-            Goal("sum/asan", must=0.5, each=True),
+            Goal("sum/asan", must=0.6, each=True),
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..bench import MODES, PASS_OR_FAIL, Bench
 from ..measure import peaks
 from ..table import Row, Table
-from ..workloads import Workload, compiled
+from ..workloads import Workload, compiled, repeated
 
 THREADS = 64
 # Rare enough that watching memory does not disturb the time.
@@ -23,17 +23,15 @@ class Shape:
 
 
 def _scale_program(shape: str) -> Callable[[int], Workload]:
-    return lambda size: compiled("scale", "scale", f"{shape} {size}")
+    return lambda size: compiled("scale", "scale.c", f"{shape} {size}")
 
 
 def _threads(size: int) -> Workload:
-    return compiled("scale", "handoff", f"{THREADS} {math.ceil(size / THREADS)}")
+    return compiled("scale", "handoff.c", f"{THREADS} {math.ceil(size / THREADS)}")
 
 
 def _processes(size: int) -> Workload:
-    child = compiled("scale", "tiny_leak")
-    script = f"for i in $(seq {size}); do \"$0\"; done"
-    return Workload("scale", f"sh -c '{script}' {child.command_line}", child.setup_script)
+    return repeated("scale", compiled("scale", "tiny_leak.c"), size)
 
 
 SHAPES = [

@@ -1,27 +1,41 @@
-"""The fixed cost: recording a tiny leaking program and reporting on it."""
+"""The fixed cost: recording tiny leaking programs and reporting on them."""
 from functools import partial
 
-from ..bench import MODES, Bench
+from ..bench import RECORDERS, Bench
 from ..measure import medians, run
-from ..table import Goal, Table
-from ..workloads import compiled
+from ..table import Goal, Row, Table, ratios
+from ..workloads import Workload, compiled, repeated
 
-TINY = compiled("tiny", "tiny_leak")
+TINY = compiled("tiny", "tiny_leak.c")
+PROGRAMS = TINY, compiled("iostream", "tiny_iostream.cpp")
+SCRIPT_LENGTH = 500
+
+
+def _row(bench: Bench, workload: Workload, tools: list[str], rounds: int) -> Row:
+    def seconds(tool: str) -> float:
+        total = bench.run(workload, tool).seconds
+        reporter = bench.against if tool == "against" else bench.heaptrace
+        if reporter and tool not in ("bare", "valgrind"):
+            trace = bench.recording(workload, tool)
+            total += run([reporter, "report", trace], statuses=[1]).seconds
+        return total
+
+    times = medians(rounds, {tool: partial(seconds, tool) for tool in tools})
+    row = {f"{tool} ms": 1000 * times[tool] for tool in tools}
+    bench.check_debug_run(workload, must_pass=False)
+    return row | ratios(times, ("valgrind", "debug"), *((ours, "against") for ours in RECORDERS))
 
 
 def measure(bench: Bench) -> None:
-    def seconds(tool: str) -> float:
-        total = bench.run(TINY, tool).seconds
-        if tool in MODES:
-            trace = bench.recording(TINY, tool)
-            total += run([bench.heaptrace, "report", trace], statuses=[1]).seconds
-        return total
-
-    tools = bench.chosen(*MODES, "valgrind")
-    times = medians(3 * bench.rounds, {tool: partial(seconds, tool) for tool in tools})
-    row = {f"{tool} ms": 1000 * times[tool] for tool in tools}
-    if "debug" in times and "valgrind" in times:
-        row["valgrind/debug"] = times["valgrind"] / times["debug"]
     table = Table("A tiny leaking program: record and report")
-    table.add(TINY.name, row)
-    table.finish(Goal("valgrind/debug", must=10, aim=20, at_least=True))
+    tools = bench.chosen(*RECORDERS, "valgrind")
+    for program in PROGRAMS:
+        table.add(program.name, _row(bench, program, tools, 3 * bench.rounds))
+    table.finish(Goal("valgrind/debug", must=10, aim=20, at_least=True, each=True))
+
+    table = Table(f"A shell script that runs it {SCRIPT_LENGTH} times: record and report")
+    tools = ["bare", *bench.chosen(*RECORDERS), *(["against"] if bench.against else [])]
+    for program in PROGRAMS:
+        script = repeated(f"{program.name}-script", program, SCRIPT_LENGTH)
+        table.add(program.name, _row(bench, script, tools, bench.rounds))
+    table.finish(Goal("debug/against", must=1.5, each=True))
