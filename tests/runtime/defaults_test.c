@@ -20,8 +20,10 @@ static void pools_are_turned_off(void **state)
 
 static void private_operators_do_not_abort(void **state)
 {
-	static const struct expectation rows[] = {
-		{ "heaptrace check --on-error=abort ./app ./plugin.so", 0, { NULL } },
+	/* A pass is silent only if reads and writes were checked. */
+	const char *said = decoder_is_built_in ? NULL : "passed";
+	const struct expectation rows[] = {
+		{ "heaptrace check --on-error=abort ./app ./plugin.so", 0, { said } },
 		{ "LD_PRELOAD=\"$BUILD_DIR/lib/libheaptrace.so\" ./app ./plugin.so", 0, { NULL } },
 		{ "LD_PRELOAD=\"$BUILD_DIR/lib/libheaptrace.so\" ./app ./plugin.so wrongly",
 		  ABORTED,

@@ -46,7 +46,7 @@ static void each_error_reaches_report_and_replay(void **state)
 		check_error(errors[i][0], "", errors[i][1]);
 		check_error(errors[i][0], "--guard=bytes", errors[i][1]);
 	}
-	check_error("read_after_free", "", "read-after-free");
+	check_error("read_after_free", IN_THE_ACT, "read-after-free");
 	run_expecting(134, "ulimit -c 0; heaptrace record --mode=release ./app double_free");
 	assert_string_equal(json_text(json_report(1), "/findings/0/kind"), "double-free");
 }

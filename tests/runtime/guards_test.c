@@ -32,7 +32,8 @@ static void every_mismatched_pair_is_caught(void **state)
 				continue;
 			}
 			if (i == 1 && releaser == 2) {
-				assert_wild_destructors_are_caught(maker);
+				if (decoder_is_built_in)
+					assert_wild_destructors_are_caught(maker);
 				continue;
 			}
 			struct json_object *finding = finding_of(
@@ -51,7 +52,8 @@ static void guard_styles_catch_what_they_promise(void **state)
 	assert_caught_in_the_act(finding_of(
 		"underflow",
 		"heaptrace record --access=none --guard=page-before ./app read_before 29"));
-	assert_caught_in_the_act(finding_of("overflow", "heaptrace record ./app late_stack 32"));
+	assert_caught_in_the_act(
+		finding_of("overflow", "heaptrace record %s ./app late_stack 32", IN_THE_ACT));
 	struct json_object *late =
 		finding_of("overflow", "heaptrace record --access=none ./app late_stack 32");
 
@@ -90,6 +92,12 @@ static void vectorised_functions_raise_no_alarm(void **state)
 		              masked_features[i]);
 }
 
+/* With ZYDIS=no only the page guard stops an overflow, and alignment may leave a gap before it. */
+static int watched_size(int size)
+{
+	return decoder_is_built_in ? size : (size + 15) / 16 * 16;
+}
+
 static void signal_masks_and_handlers_hide_nothing(void **state)
 {
 	static const char *const situations[] = { "blocked_in_thread", "blocked_alone",
@@ -99,10 +107,11 @@ static void signal_masks_and_handlers_hide_nothing(void **state)
 	(void)state;
 	build_program("guard_situations.c", "");
 	for (size_t i = 0; i < COUNT_OF(situations); i++) {
-		assert_caught_in_the_act(
-			finding_of("overflow", "heaptrace record ./app %s 32", situations[i]));
-		assert_caught_in_the_act(finding_of(
-			"overflow", "heaptrace record --watch=1 ./app %s 29", situations[i]));
+		assert_caught_in_the_act(finding_of("overflow", "heaptrace record %s ./app %s 32",
+		                                    IN_THE_ACT, situations[i]));
+		assert_caught_in_the_act(finding_of("overflow",
+		                                    "heaptrace record --watch=1 ./app %s %d",
+		                                    situations[i], watched_size(29)));
 	}
 }
 
@@ -115,15 +124,18 @@ static void system_calls_work_and_are_named_when_guilty(void **state)
 	for (size_t i = 0; i < COUNT_OF(options); i++)
 		run_expecting(0, "heaptrace check %s ./app system_calls 1001", options[i]);
 	assert_caught_in_the_act(
-		finding_of("overflow", "heaptrace record ./app overrun_by_read 32"));
-	assert_caught_in_the_act(
-		finding_of("overflow", "heaptrace record ./app overrun_by_fread 8192"));
-	assert_caught_in_the_act(
-		finding_of("read-after-free", "heaptrace record ./app write_out_freed 32"));
-	assert_caught_in_the_act(
-		finding_of("overflow", "heaptrace record --watch=1 ./app overrun_by_read 29"));
-	assert_caught_in_the_act(
-		finding_of("overflow", "heaptrace record --watch=1 ./app overrun_by_readv 9001"));
+		finding_of("overflow", "heaptrace record %s ./app overrun_by_read 32", IN_THE_ACT));
+	assert_caught_in_the_act(finding_of(
+		"overflow", "heaptrace record %s ./app overrun_by_fread 8192", IN_THE_ACT));
+	assert_caught_in_the_act(finding_of(
+		"read-after-free", "heaptrace record %s ./app write_out_freed 32", IN_THE_ACT));
+	assert_caught_in_the_act(finding_of("overflow",
+	                                    "heaptrace record --watch=1 ./app overrun_by_read %d",
+	                                    watched_size(29)));
+	/* At a page guard, readv only comes up short. */
+	if (decoder_is_built_in)
+		assert_caught_in_the_act(finding_of(
+			"overflow", "heaptrace record --watch=1 ./app overrun_by_readv 9001"));
 }
 
 static void freed_guards_are_used_again_unless_watched(void **state)

@@ -45,7 +45,6 @@ static void expect_api_to_work(void)
 		  0,
 		  { "overflow" } },
 		{ "./app reads_after_free", 0, { NULL } },
-		{ "heaptrace check ./app reads_after_free", 1, { "read-after-free" } },
 		{ "HEAPTRACE_OPTIONS=guard=page ./app reads_after_free",
 		  ABORTED,
 		  { "read-after-free", "done at" } },
@@ -54,6 +53,9 @@ static void expect_api_to_work(void)
 	};
 
 	expect_all(rows, COUNT_OF(rows));
+	assert_contains(
+		run_expecting(1, "heaptrace check %s ./app reads_after_free 2>&1", IN_THE_ACT).out,
+		"read-after-free");
 	for (size_t i = 0; i < COUNT_OF(clean); i++) {
 		assert_string_equal(run_expecting(0, "./app %s", clean[i]).err, "");
 		run_expecting(0, "heaptrace check ./app %s", clean[i]);

@@ -11,6 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "host/record/decoder.h"
 #include "shared/base/compiler.h"
 
 #include <cmocka.h>
@@ -34,6 +35,9 @@ PRINTF_LIKE(2) struct outcome run_expecting(int status, const char *format, ...)
 #define output_of(...) (run_expecting(0, __VA_ARGS__).out)
 /* The JSON that a command prints, which must exit with `status`. */
 #define json_from(status, ...) parse_json(run_expecting(status, __VA_ARGS__).out)
+
+/* The option that catches a bad access as it is made. With ZYDIS=no, only a page guard does. */
+#define IN_THE_ACT (decoder_is_built_in ? "" : "--guard=page")
 
 /* The report on trace.bin. */
 #define json_report(status) json_from(status, "heaptrace report --json")

@@ -33,6 +33,7 @@ struct situation {
 	.status = 128 + (signal), .errors = "crash", .functions = (function)
 
 #define AS_ROOT .needs = "test $(id -u) = 0"
+#define WITH_ACCESS_CHECKS .needs = "heaptrace record --access=all true"
 #define IN_NAMESPACES .needs = "unshare -Urpf --mount-proc true"
 #define BY_CLANG(flags)                                                                            \
 	.prepare = "test -e built || clang++ -g -w -O1 -fno-builtin " flags                        \
