@@ -117,6 +117,8 @@ static const struct option_spec gate_option_table[] = {
 	{ "skip", "GLOB", "do not gate the programs that match; may be repeated",
 	  .set = append_text, .offset = offsetof(struct gate_options, analysis.skip),
 	  .completion = COMPLETE_FILE },
+	{ "gate-deaths", NULL, "also gate children that die on purpose, as in death tests",
+	  .set = cli_set_flag, .offset = offsetof(struct gate_options, analysis.gates_deaths) },
 	{ "max-leak-bytes", "SIZE", "let leaks pass up to this total, such as 64K",
 	  .set = set_byte_budget,
 	  .offset = offsetof(struct gate_options, gate.budgets[BUDGET_LEAK_BYTES]) },

@@ -37,6 +37,8 @@ static const struct option_spec mode_option_table[] = {
 static const struct option_spec recorder_option_table[] = {
 	{ "wait", "SECONDS", "for processes that outlive the first (3), or 'all'", .set = set_wait,
 	  .choice = wait_choice },
+	{ "label", "TEXT", "name this run in its findings, to tell runs of one program apart",
+	  .set = cli_set_text, .offset = offsetof(struct record_options, label) },
 	{ "libc-lines", NULL, "also find file and line inside the C library", .set = cli_set_flag,
 	  .offset = offsetof(struct record_options, libc_lines) },
 	KEEP_SECRETS_OPTION(offsetof(struct record_options, keeps_secrets)),

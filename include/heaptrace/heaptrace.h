@@ -103,6 +103,8 @@ HEAPTRACE_FUNCTION_(int heaptrace_find(const void *pointer, struct heaptrace_blo
 	{ return -1; });
 HEAPTRACE_FUNCTION_(int heaptrace_set_type(void *pointer, int type), { return 0; });
 HEAPTRACE_FUNCTION_(int heaptrace_ignore(void *pointer), { return 0; });
+/* Names the test case that begins, for the findings of a recording. NULL ends it. */
+HEAPTRACE_FUNCTION_(int heaptrace_mark(const char *name), { return 0; });
 
 /* `pool` is any address that tells one pool from another. */
 HEAPTRACE_FUNCTION_(int heaptrace_pool_alloc(void *pool, void *piece, size_t size), { return 0; });

@@ -10,6 +10,7 @@
 #include "guest/core/settings.h"
 #include "guest/core/stack_log.h"
 #include "guest/hooks/allocator_aliases.h"
+#include "guest/hooks/frameworks/frameworks.h"
 #include "guest/hooks/sanitizers.h"
 #include "guest/inspect/ending.h"
 #include "guest/inspect/snapshot.h"
@@ -107,6 +108,7 @@ static void start_with(char **arguments)
 	proc_proxy_start();
 	signals_start();
 	mask_start();
+	frameworks_start();
 	keep_heap_calls_native();
 	if (settings.is_active)
 		access_start_if_wanted();

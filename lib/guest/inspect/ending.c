@@ -8,6 +8,7 @@
 #include "guest/core/process.h"
 #include "guest/core/recording.h"
 #include "guest/core/settings.h"
+#include "guest/core/suite_log.h"
 #include "guest/inspect/leaks.h"
 #include "guest/inspect/lsan_settings.h"
 #include "guest/inspect/standalone.h"
@@ -146,6 +147,7 @@ void ending_by_signal(const siginfo_t *info, const ucontext_t *context, bool is_
 		                 is_crash ? info : NULL,
 		                 cpu_interrupted(context) };
 
+	suite_log_fatal_signal(info, is_crash);
 	if (!is_crash)
 		lsan_settings_read();
 	end_process(&ending);

@@ -1,8 +1,10 @@
 #include "host/analysis/analyse.h"
 
+#include "host/analysis/gate/death_tests.h"
 #include "host/analysis/gate/gated_processes.h"
 #include "host/analysis/leaks.h"
 #include "host/analysis/profile/profiler.h"
+#include "host/analysis/rerun.h"
 #include "host/analysis/window_pass.h"
 #include "host/trace/ownership.h"
 #include "host/util/hash.h"
@@ -43,9 +45,11 @@ static struct finding finding_of_error(struct process_pass *pass, const struct h
 	struct trace_stacks *stacks = &pass->trace->stacks;
 	bool frees_whole_block =
 		error->kind == ERROR_DOUBLE_FREE || error->kind == ERROR_MISMATCHED_FREE;
+	bool is_expected = pass->expected_death && error->kind == ERROR_CRASH;
 	struct finding finding = {
 		.kind = (enum finding_kind)error->kind,
-		.advisory = !pass->gated,
+		.advisory = !pass->gated || is_expected,
+		.expected_death = is_expected,
 		.count = 1,
 		.bytes = error->size,
 		.first = { .request = error->request,
@@ -106,12 +110,32 @@ static struct finding *keep_error(struct process_pass *pass, const struct findin
 	return result_add_finding(pass->trace->result, &counted);
 }
 
+/*
+ * Names the tests of the error and of its block, and returns the one to run again. Damage that a
+ * later check noticed says nothing of the test that happened to be running then.
+ */
+static const struct trace_test *name_tests(struct process_pass *pass, struct finding *finding)
+{
+	const struct trace_test *running = test_of_next_error(&pass->tests);
+	const struct trace_test *allocating = test_of_request(&pass->tests, finding->first.request);
+
+	if (!finding_culprit(finding) && finding->first.moment != MOMENT_FREE &&
+	    finding->first.request)
+		running = NULL;
+	name_list_add(&finding->tests, running ? running->name : NULL);
+	name_list_add(&finding->tests, allocating ? allocating->name : NULL);
+	name_list_add(&finding->labels, pass->process->label);
+	return running ? running : allocating;
+}
+
 static void add_error(struct process_pass *pass, const struct heap_error *error)
 {
 	const struct analysis_options *options = pass->trace->options;
 	struct finding finding = finding_of_error(pass, error);
 	struct finding *kept = NULL;
+	char *rerun = rerun_command(pass->process, name_tests(pass, &finding));
 
+	finding.first.rerun = rerun;
 	if (finding.first.predates_culprits)
 		join_known_culprit(pass, error, &finding);
 	const struct suppression *rule = suppressions_match_error(&pass->suppressions, &finding);
@@ -124,6 +148,7 @@ static void add_error(struct process_pass *pass, const struct heap_error *error)
 	}
 	if (options->on_error)
 		options->on_error(options->context, pass->id, error, kept);
+	free(rerun);
 }
 
 static void scan_result_free(struct scan_result *scan)
@@ -140,6 +165,10 @@ static void take_note(struct process_pass *pass, const struct trace_note *note)
 	switch (note->kind) {
 	case NOTE_ERROR:
 		add_error(pass, &note->error);
+		break;
+	case NOTE_FAILED:
+		/* No test expects the death that an injected failure brings. */
+		pass->expected_death &= !note->failed.request;
 		break;
 	case NOTE_SCAN_BEGIN:
 		scan_result_free(scan);
@@ -183,6 +212,7 @@ static void read_events(struct process_pass *pass, struct trace_cursor *cursor)
 		 * saves a branch.
 		 */
 		count_events(&pass->summary, trace->calls - 1, batch.events, count);
+		test_index_take(&pass->tests, batch.events, count);
 		if (profiler)
 			profiler_count(profiler, batch.events, count);
 		if (trace->window)
@@ -315,6 +345,7 @@ static void add_process(struct process_pass *pass)
 		.accesses = process->accesses,
 		.exit_status = -1,
 		.gated = pass->gated,
+		.expected_death = pass->expected_death,
 		.summary = pass->summary,
 	};
 
@@ -334,11 +365,15 @@ static void add_process(struct process_pass *pass)
 	add_coverage(&pass->trace->result->coverage, process);
 	for (size_t i = 0; i < process->gaps.count; i++)
 		add_gap(pass, ": ", process->gaps.items[i]);
-	if (ending)
+	if (pass->expected_death)
+		coverage_add_unchecked(
+			&pass->trace->result->coverage,
+			"children that died on purpose, but for heap errors (--gate-deaths)");
+	else if (ending)
 		add_gap(pass, " ", ending);
 }
 
-static void analyse_process(struct trace_pass *trace, uint32_t id, bool gated)
+static void analyse_process(struct trace_pass *trace, uint32_t id, bool gated, bool expected_death)
 {
 	const struct trace_process *process = &trace->stacks.catalog->processes.items[id];
 	struct process_pass pass = {
@@ -346,6 +381,8 @@ static void analyse_process(struct trace_pass *trace, uint32_t id, bool gated)
 		.id = id,
 		.process = process,
 		.gated = gated,
+		.expected_death = gated && expected_death,
+		.tests.process = process,
 		.command = shell_words(process->command.items, process->command.count),
 		.summary.page_guarded = process->page_guarded,
 	};
@@ -358,7 +395,8 @@ static void analyse_process(struct trace_pass *trace, uint32_t id, bool gated)
 	if (trace->window)
 		window_pass_end(trace->window, trace_cursor_blocks(cursor));
 	if (process->ending != ENDING_EXEC)
-		add_leaks(&pass, trace_cursor_blocks(cursor), !pass.scan.is_final && !pass.crashed);
+		add_leaks(&pass, trace_cursor_blocks(cursor),
+		          !pass.scan.is_final && !pass.crashed && !pass.expected_death);
 	add_process(&pass);
 	trace_cursor_close(cursor);
 	scan_result_free(&pass.scan);
@@ -368,6 +406,7 @@ static void analyse_process(struct trace_pass *trace, uint32_t id, bool gated)
 		free((void *)pass.culprits.entries[i].value);
 	id_map_free(&pass.culprits);
 	id_map_free(&pass.misused_blocks);
+	test_index_free(&pass.tests);
 	free(pass.command);
 }
 
@@ -378,6 +417,7 @@ void analyse_trace(struct result *result, struct trace *trace,
 	uint8_t *calls = xcalloc(catalog->stacks.count + 1, 1);
 	struct trace_pass pass = { result, options, trace, .calls = calls + 1 };
 	bool *gated = gated_processes(catalog, options);
+	bool *is_expected = expected_deaths(catalog);
 	bool any_gated = false;
 
 	trace_handle_secrets(trace, options->keeps_secrets);
@@ -390,7 +430,7 @@ void analyse_trace(struct result *result, struct trace *trace,
 	for (uint32_t id = 1; id < catalog->processes.count; id++)
 		pass.event_count += catalog->processes.items[id].event_count;
 	for (uint32_t id = 1; id < catalog->processes.count; id++) {
-		analyse_process(&pass, id, gated[id]);
+		analyse_process(&pass, id, gated[id], is_expected[id] && !options->gates_deaths);
 		any_gated |= gated[id];
 	}
 	if (trace_damage(trace))
@@ -404,6 +444,7 @@ void analyse_trace(struct result *result, struct trace *trace,
 		window_pass_close(pass.window);
 	profiler_free(pass.profiler);
 	trace_stacks_free(&pass.stacks);
+	free(is_expected);
 	free(gated);
 	free(calls);
 }

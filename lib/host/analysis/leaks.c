@@ -1,6 +1,7 @@
 #include "host/analysis/leaks.h"
 
 #include "host/analysis/leak_graph.h"
+#include "host/analysis/rerun.h"
 #include "host/analysis/window_pass.h"
 
 struct group {
@@ -41,7 +42,8 @@ static struct group new_group(struct grouping *grouping, uint32_t stack_id)
 		suppressions_match(&grouping->matcher, TARGET_LEAK, call, stack);
 	struct group group = {
 		.found = { .kind = grouping->kind,
-		           .advisory = !pass->gated ||
+		           .expected_death = pass->expected_death,
+		           .advisory = !pass->gated || pass->expected_death ||
 		                       (!is_leak && pass->process->mode != MODE_IMPORTED),
 		           .first = { .allocated_by = call,
 		                      .stack = stack,
@@ -98,6 +100,9 @@ static void count_block(struct grouping *grouping, const struct lost_node *node,
 		found->first.address = block->address;
 		found->first.size = block->size;
 	}
+	const struct trace_test *test = test_of_request(&grouping->pass->tests, block->request);
+
+	name_list_add(&found->tests, test ? test->name : NULL);
 	found->bytes += block->size;
 	if (node->indirect) {
 		found->indirect_count++;
@@ -107,12 +112,20 @@ static void count_block(struct grouping *grouping, const struct lost_node *node,
 
 static void keep_groups(struct grouping *grouping)
 {
+	struct process_pass *pass = grouping->pass;
+
 	for (size_t i = 0; i < grouping->groups.count; i++) {
 		struct group *group = grouping->groups.items[i];
 
-		if (group->found.count)
-			group->kept =
-				result_add_finding(grouping->pass->trace->result, &group->found);
+		if (!group->found.count)
+			continue;
+		char *rerun = rerun_command(
+			pass->process, test_of_request(&pass->tests, group->found.first.request));
+
+		group->found.first.rerun = rerun;
+		name_list_add(&group->found.labels, pass->process->label);
+		group->kept = result_add_finding(pass->trace->result, &group->found);
+		free(rerun);
 	}
 }
 

@@ -12,6 +12,7 @@ struct analysis_options {
 	/* Or NULL. The analysis fills it in, and makes no finding of leaks from outside it. */
 	struct time_window *window;
 	bool keeps_secrets; /* of traces and reports that were written without masking */
+	bool gates_deaths;  /* also those that death tests expect */
 	bool wants_profile;
 	bool needs_profile; /* so a JSON report will not do */
 	unsigned weights;   /* of the profile's call tree, as a set of bits */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/analysis/options.h"
+#include "host/analysis/test_index.h"
 #include "host/stacks/trace_stacks.h"
 #include "host/trace/block_table.h"
 #include "host/trace/reader.h"
@@ -37,6 +38,8 @@ struct process_pass {
 	uint32_t id;
 	const struct trace_process *process;
 	bool gated, crashed;
+	bool expected_death; /* so that only its heap errors are gated */
+	struct test_index tests;
 	char *command; /* quoted for a shell */
 	struct summary summary;
 	struct suppressions suppressions; /* the program's own, then the user's */

@@ -90,7 +90,7 @@ uint64_t finding_id(const struct finding *finding)
 	const uint64_t parts[] = { first->stack ? first->stack->identity : 0,
 		                   culprit_identity(finding),
 		                   first->injection.stack ? first->injection.stack->identity : 0 };
-	uint64_t id = hash_number(finding->kind, finding->advisory);
+	uint64_t id = hash_number(finding->kind, finding->advisory + finding->expected_death);
 
 	for (size_t i = 0; i < COUNT_OF(parts); i++)
 		id = hash_number(id, parts[i]);
@@ -114,6 +114,7 @@ static void adopt_example(struct result *result, struct finding *finding,
 	finding->first = *example;
 	finding->first.command = pool_text(&result->pool, example->command);
 	finding->first.directory = pool_text(&result->pool, example->directory);
+	finding->first.rerun = pool_text(&result->pool, example->rerun);
 	finding->first.injection.command = pool_text(&result->pool, example->injection.command);
 	finding->fingerprint = finding_fingerprint(finding);
 }
@@ -122,6 +123,17 @@ static void adopt_example(struct result *result, struct finding *finding,
 static bool comes_before(const struct example *a, const struct example *b)
 {
 	return a->request != b->request ? a->request < b->request : a->address < b->address;
+}
+
+static void adopt_names(struct result *result, struct name_list *kept, const struct name_list *list)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		char *valid = text_as_utf8(list->names[i]);
+
+		name_list_add(kept, pool_text(&result->pool, valid));
+		free(valid);
+	}
+	kept->has_more |= list->has_more;
 }
 
 struct finding *result_add_finding(struct result *result, const struct finding *finding)
@@ -134,6 +146,7 @@ struct finding *result_add_finding(struct result *result, const struct finding *
 		kept = xmalloc(sizeof *kept);
 		*kept = (struct finding){ .kind = finding->kind,
 			                  .advisory = finding->advisory,
+			                  .expected_death = finding->expected_death,
 			                  .id = id };
 		*slot = (uintptr_t)kept;
 		array_push(&result->findings, kept);
@@ -144,6 +157,8 @@ struct finding *result_add_finding(struct result *result, const struct finding *
 	kept->bytes += finding->bytes;
 	kept->indirect_count += finding->indirect_count;
 	kept->indirect_bytes += finding->indirect_bytes;
+	adopt_names(result, &kept->tests, &finding->tests);
+	adopt_names(result, &kept->labels, &finding->labels);
 	leak_shape_add(&kept->shape, &finding->shape);
 	return kept;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "host/analysis/coverage.h"
+#include "host/analysis/name_list.h"
 #include "host/analysis/profile/profile.h"
 #include "host/util/memory.h"
 #include "shared/base/compiler.h"
@@ -47,6 +48,7 @@ struct example {
 	char description[ERROR_TEXT_SIZE]; /* of an error or a hang */
 	const struct stack *stack, *free_stack, *detected_stack;
 	const char *command, *directory; /* of its process, the first quoted for a shell; or NULL */
+	const char *rerun;               /* a shell command that checks its test alone, or NULL */
 	struct injection injection;
 };
 
@@ -69,6 +71,8 @@ struct finding {
 	enum finding_kind kind;
 	/* Never gated: it is a helper process's, or was merely live when its process was killed. */
 	bool advisory;
+	bool expected_death; /* it is advisory because its process was meant to die */
+	struct name_list tests, labels;
 	uint64_t count, bytes;
 	uint64_t indirect_count, indirect_bytes; /* the part that other lost blocks hold */
 	struct leak_shape shape;
@@ -105,7 +109,7 @@ struct process_result {
 	enum heap_mode mode;
 	enum access_checks accesses;
 	int exit_status; /* 128+N for signal N; -1 if unknown, as after an exec */
-	bool gated;
+	bool gated, expected_death;
 	struct summary summary;
 };
 

@@ -54,6 +54,8 @@ bool load_result(struct result *result, const char *path, const struct analysis_
 	else if (root && (options->only.count || options->skip.count))
 		failure_set(failure, "--only and --skip need traces: give them when %s is made",
 		            path);
+	else if (root && options->gates_deaths)
+		failure_set(failure, "--gate-deaths needs traces: give it when %s is made", path);
 	else if (root && options->window)
 		failure_set(failure, "%s is a JSON report, and --since and --until need traces",
 		            path);

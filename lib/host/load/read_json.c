@@ -97,6 +97,7 @@ static struct example read_example(struct json_reader *reader, struct result *re
 		.detected_stack = stack_at(reader, result, object, "detected_stack"),
 		.command = json_text_at(reader, object, "command"),
 		.directory = json_text_at(reader, object, "directory"),
+		.rerun = json_text_at(reader, object, "rerun_command"),
 		.injection = { json_number_at(reader, failed, "request"),
 		               stack_at(reader, result, failed, "stack"),
 		               json_text_at(reader, failed, "command") },
@@ -128,6 +129,17 @@ static void read_shape(struct json_reader *reader, struct json_object *object,
 	}
 }
 
+static struct name_list read_names(struct json_reader *reader, struct json_object *object,
+                                   const char *key, const char *more_key)
+{
+	struct json_object *names = json_member(reader, object, key, json_type_array);
+	struct name_list list = { .has_more = json_flag_at(reader, object, more_key) };
+
+	for (size_t i = 0; i < json_length_of(names); i++)
+		name_list_add(&list, json_text_in(reader, names, i, key));
+	return list;
+}
+
 static struct finding read_finding(struct json_reader *reader, struct result *result,
                                    struct json_object *object)
 {
@@ -135,6 +147,9 @@ static struct finding read_finding(struct json_reader *reader, struct result *re
 
 	finding.id = json_hex_at(reader, object, "id");
 	finding.advisory = json_flag_at(reader, object, "advisory");
+	finding.expected_death = finding.advisory && json_flag_at(reader, object, "expected_death");
+	finding.tests = read_names(reader, object, "tests", "more_tests");
+	finding.labels = read_names(reader, object, "labels", "more_labels");
 	finding.indirect_count = json_number_at(reader, object, "indirect_count");
 	finding.indirect_bytes = json_number_at(reader, object, "indirect_bytes");
 	finding.first = read_example(reader, result, object);
@@ -170,6 +185,7 @@ static void read_process(struct json_reader *reader, struct result *result,
 		.exit_status = status ? json_object_get_int(status) : -1,
 		.gated = json_object_get_boolean(
 			json_required(reader, object, "gated", json_type_boolean)),
+		.expected_death = json_flag_at(reader, object, "expected_death"),
 		.summary = read_summary(reader, object),
 	};
 

@@ -20,7 +20,10 @@ void arguments_begin_stream(struct recorder *recorder, struct process *process)
 	struct trace_process named = process->info;
 
 	named.command.count = MIN(named.command.count, (size_t)1);
+	named.label = options->label;
 	process->stream = trace_stream_begin(recorder->writer, &named);
+	if (process->test)
+		trace_stream_test(process->stream, process->framework, process->test);
 	/* The first command is the one that the user gave us. */
 	if (options->keeps_secrets || process->runs_own_code ||
 	    trace_stream_process(process->stream) == 1 ||

@@ -157,6 +157,7 @@ static void free_process(struct recorder *recorder, struct process *process)
 	array_free(&process->info.command);
 	free((char *)process->info.executable);
 	free((char *)process->info.directory);
+	free(process->test);
 	text_map_free(&process->unchecked);
 	array_free(&process->sources);
 	array_free(&process->loaded);

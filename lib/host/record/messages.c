@@ -261,6 +261,27 @@ static void take_coverage(struct process *process, const struct message *message
 	}
 }
 
+static void take_reaped(struct process *process, const struct message *message)
+{
+	struct reaped_message reaped;
+
+	fields_of(message, &reaped, sizeof reaped);
+	trace_stream_reaped(process->stream, (struct trace_reaped){ reaped.pid, reaped.signal });
+}
+
+static void take_test(struct process *process, const struct message *message)
+{
+	uint32_t framework;
+	const char *name = fields_of(message, &framework, sizeof framework);
+
+	if (!*name && !process->test)
+		return;
+	free(process->test);
+	process->test = *name ? xstrndup(name, MAX_TEST_NAME) : NULL;
+	process->framework = (enum test_framework)framework;
+	trace_stream_test(process->stream, process->framework, *name ? process->test : "");
+}
+
 void messages_take(struct recorder *recorder, struct process *process, struct ring_reader *source,
                    const struct message *message)
 {
@@ -313,6 +334,15 @@ void messages_take(struct recorder *recorder, struct process *process, struct ri
 		break;
 	case MESSAGE_LAUNCH_FAILED:
 		tree_cancel_launch(recorder, launch.pid);
+		break;
+	case MESSAGE_OWN_SIGNAL:
+		process->info.own_signal = number_in(message);
+		break;
+	case MESSAGE_REAPED:
+		take_reaped(process, message);
+		break;
+	case MESSAGE_TEST:
+		take_test(process, message);
 		break;
 	case MESSAGE_FIND_FUNCTIONS:
 		find_functions(process, source->ring, message->body);

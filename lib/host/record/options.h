@@ -13,6 +13,7 @@ enum {
 
 struct record_options {
 	const char *output;
+	const char *label; /* or NULL */
 	enum heap_mode mode;
 	struct heap_options heap;
 	double wait_seconds; /* for processes that outlive the first; INFINITY waits for all */

@@ -44,6 +44,8 @@ struct process {
 	bool is_finishing; /* at the end of this round */
 	bool lost_events, crashed;
 	bool runs_own_code, wrote_arguments;
+	char *test; /* the one that is running, or NULL; a child of fork is part of it */
+	enum test_framework framework;
 	struct text_map unchecked; /* the parts that it has named so far */
 	ARRAY(struct ring_reader) sources;
 	uint32_t thread_count;

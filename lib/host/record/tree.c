@@ -201,6 +201,8 @@ void tree_expect_fork(struct recorder *recorder, const struct process *parent, u
 	child->info.forked = true;
 	if (parent->info.executable)
 		child->info.executable = xstrdup(parent->info.executable);
+	child->test = parent->test ? xstrdup(parent->test) : NULL;
+	child->framework = parent->framework;
 	child->runs_own_code = parent->runs_own_code;
 	for (size_t i = 0; i < parent->info.command.count; i++)
 		array_push(&child->info.command, xstrdup(parent->info.command.items[i]));

@@ -93,6 +93,15 @@ char *describe_finding(const struct finding *finding)
 	                 number_phrase(finding->indirect_count).text);
 }
 
+char *describe_names(const struct name_list *list)
+{
+	char *text = NULL;
+
+	for (size_t i = 0; i < list->count; i++)
+		text = reconcat(text, text ? text : "", text ? "; " : "", list->names[i], NULL);
+	return text && list->has_more ? reconcat(text, text, "; and more", NULL) : text;
+}
+
 char *describe_shape(const struct finding *finding)
 {
 	const struct leak_shape *shape = &finding->shape;
@@ -244,6 +253,8 @@ char *finding_title(const struct finding *finding)
 
 enum exemption exemption_of(const struct finding *finding)
 {
+	if (finding->expected_death)
+		return EXEMPT_DEATH;
 	if (finding->advisory)
 		return finding->kind == FINDING_UNFREED ? EXEMPT_UNSCANNED : EXEMPT_HELPER;
 	return finding->novelty == NOVELTY_KNOWN ? EXEMPT_KNOWN : EXEMPT_TOLERATED;
@@ -255,6 +266,7 @@ const char *exemption_heading(enum exemption exemption)
 		[EXEMPT_TOLERATED] = "Not gated: within the budget, or left out by --fail-on",
 		[EXEMPT_KNOWN] = "Not gated: in the baseline",
 		[EXEMPT_UNSCANNED] = "Not gated: with no final leak scan, these may be in use",
+		[EXEMPT_DEATH] = "Not gated: in children that died on purpose",
 		[EXEMPT_HELPER] = "Not gated: in helper or skipped processes",
 	};
 

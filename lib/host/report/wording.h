@@ -20,6 +20,8 @@ struct phrase lifetime_phrase(size_t bucket);
 
 /* What happened: "48 bytes lost in 1 block". */
 char *describe_finding(const struct finding *finding);
+/* "Parser.Empty; Parser.Long; and more"; NULL if there is none. */
+char *describe_names(const struct name_list *list);
 /* "1 root holds 6 more lost blocks, 144 bytes, in a ring"; NULL if it holds nothing. */
 char *describe_shape(const struct finding *finding);
 /* "--max-peak exceeded by 200 bytes: 4,200 against a limit of 4,000". */
@@ -55,6 +57,7 @@ enum exemption {
 	EXEMPT_TOLERATED,
 	EXEMPT_KNOWN,
 	EXEMPT_UNSCANNED,
+	EXEMPT_DEATH,
 	EXEMPT_HELPER,
 	EXEMPTION_COUNT
 };

@@ -175,6 +175,31 @@ static void read_about_process(struct trace_catalog *catalog, struct input *in, 
 		array_push(&process->suppressions, text);
 }
 
+static void read_reaped(struct trace_process *process, struct input *in)
+{
+	struct trace_reaped reaped = { .pid = (uint32_t)get_number(in, UINT32_MAX) };
+
+	reaped.signal = (uint32_t)get_number(in, UINT32_MAX);
+	if (!in->failed)
+		array_push(&process->reaped, reaped);
+}
+
+static void read_test(struct trace_process *process, struct input *in)
+{
+	struct trace_test test = { .events = get_number(in, UINT64_MAX) };
+
+	test.errors = get_number(in, UINT64_MAX);
+	uint64_t framework = get_number(in, UINT64_MAX);
+	const char *name = get_text(in);
+
+	if (in->failed)
+		return;
+	test.framework =
+		framework < FRAMEWORK_COUNT ? (enum test_framework)framework : FRAMEWORK_NONE;
+	test.name = *name ? name : NULL;
+	array_push(&process->tests, test);
+}
+
 static void read_sized_fields(struct trace_catalog *catalog, struct input *in, uint64_t record)
 {
 	struct trace_process *process =
@@ -184,6 +209,14 @@ static void read_sized_fields(struct trace_catalog *catalog, struct input *in, u
 		process->accesses = (enum access_checks)get_number(in, ACCESSES_COUNT - 1);
 	} else if (record == RECORD_KEEPS_SECRETS) {
 		process->keeps_secrets = get_number(in, 1);
+	} else if (record == RECORD_OWN_SIGNAL) {
+		process->own_signal = (uint32_t)get_number(in, UINT32_MAX);
+	} else if (record == RECORD_LABEL) {
+		process->label = get_text(in);
+	} else if (record == RECORD_REAPED) {
+		read_reaped(process, in);
+	} else if (record == RECORD_TEST) {
+		read_test(process, in);
 	} else {
 		const char *part = get_text(in);
 
@@ -202,7 +235,7 @@ static void read_sized_record(struct trace_catalog *catalog, struct input *in, u
 	if (in->failed)
 		return;
 	in->end = in->at + size;
-	if (record <= RECORD_KEEPS_SECRETS)
+	if (record <= RECORD_LABEL)
 		read_sized_fields(catalog, in, record);
 	in->at = in->end;
 	in->end = end;
@@ -304,6 +337,8 @@ void catalog_reader_free(struct catalog_reader *reader)
 		array_free(&process->modules);
 		array_free(&process->gaps);
 		array_free(&process->unchecked);
+		array_free(&process->tests);
+		array_free(&process->reaped);
 		array_free(&process->suppressions);
 	}
 	for (size_t i = 0; i < reader->texts.count; i++)

@@ -75,7 +75,11 @@ enum catalog_record {
 	RECORD_FIRST_SIZED,
 	RECORD_ACCESSES = RECORD_FIRST_SIZED,
 	RECORD_UNCHECKED,
-	RECORD_KEEPS_SECRETS
+	RECORD_KEEPS_SECRETS,
+	RECORD_OWN_SIGNAL,
+	RECORD_REAPED,
+	RECORD_TEST,
+	RECORD_LABEL
 };
 
 static_assert(sizeof(struct file_header) == 16, "stored as it is");

@@ -6,6 +6,7 @@
 
 #include "host/util/memory.h"
 #include "shared/base/vocabulary.h"
+#include "shared/session/test_framework.h"
 
 #include <stdbool.h>
 
@@ -71,6 +72,17 @@ enum access_checks {
 	ACCESSES_COUNT
 };
 
+struct trace_reaped {
+	uint32_t pid, signal;
+};
+
+/* A test case begins, and the one before it ends. */
+struct trace_test {
+	uint64_t events, errors; /* how many of the process's came before */
+	enum test_framework framework;
+	const char *name; /* NULL between tests */
+};
+
 /* One program image: a fork or an exec begins another. */
 struct trace_process {
 	uint32_t pid;
@@ -86,6 +98,11 @@ struct trace_process {
 	enum access_checks accesses;
 	ARRAY(const char *) unchecked; /* noun phrases: the parts that those checks left out */
 	bool keeps_secrets;            /* its command and damaged bytes are not masked */
+	const char *label;             /* of the recording, or NULL */
+	ARRAY(struct trace_test) tests;
+	ARRAY(struct trace_reaped)
+	reaped;              /* children that it waited for, and a signal had killed */
+	uint32_t own_signal; /* the last that it brought on itself, or 0 */
 	enum process_ending ending;
 	int status;
 	uint64_t end_us;

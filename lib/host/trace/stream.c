@@ -34,7 +34,13 @@ struct trace_stream {
 	bool keeps_secrets;
 	uint64_t time_us;
 	struct open_chunk *chunk; /* NULL between chunks */
+	uint64_t event_count, error_count;
 };
+
+static void put_fact(struct trace_stream *stream, enum catalog_record record, uint64_t number)
+{
+	writer_add_sized(stream->writer, record, stream->process, &number, 1, NULL);
+}
 
 static void put_command(struct trace_stream *stream, const char *const *command, size_t first,
                         size_t count)
@@ -60,7 +66,9 @@ struct trace_stream *trace_stream_begin(struct trace_writer *writer,
 	if (process->accesses)
 		trace_stream_accesses(stream, process->accesses);
 	if (stream->keeps_secrets)
-		writer_add_sized_number(writer, RECORD_KEEPS_SECRETS, stream->process, true);
+		put_fact(stream, RECORD_KEEPS_SECRETS, true);
+	if (process->label)
+		writer_add_sized(writer, RECORD_LABEL, stream->process, NULL, 0, process->label);
 	return stream;
 }
 
@@ -86,12 +94,28 @@ void trace_stream_gap(struct trace_stream *stream, const char *sentence)
 
 void trace_stream_accesses(struct trace_stream *stream, enum access_checks accesses)
 {
-	writer_add_sized_number(stream->writer, RECORD_ACCESSES, stream->process, accesses);
+	put_fact(stream, RECORD_ACCESSES, accesses);
 }
 
 void trace_stream_unchecked(struct trace_stream *stream, const char *part)
 {
-	writer_add_sized_text(stream->writer, RECORD_UNCHECKED, stream->process, part);
+	writer_add_sized(stream->writer, RECORD_UNCHECKED, stream->process, NULL, 0, part);
+}
+
+void trace_stream_reaped(struct trace_stream *stream, struct trace_reaped reaped)
+{
+	const uint64_t numbers[] = { reaped.pid, reaped.signal };
+
+	writer_add_sized(stream->writer, RECORD_REAPED, stream->process, numbers, COUNT_OF(numbers),
+	                 NULL);
+}
+
+void trace_stream_test(struct trace_stream *stream, enum test_framework framework, const char *name)
+{
+	const uint64_t numbers[] = { stream->event_count, stream->error_count, framework };
+
+	writer_add_sized(stream->writer, RECORD_TEST, stream->process, numbers, COUNT_OF(numbers),
+	                 name);
 }
 
 void trace_stream_suppressions(struct trace_stream *stream, const char *text)
@@ -199,6 +223,7 @@ static ALWAYS_INLINE void put_event(struct chunk_state *state, struct lane *lane
 void trace_stream_events(struct trace_stream *stream, const struct trace_event *events,
                          size_t count)
 {
+	stream->event_count += count;
 	while (count) {
 		struct open_chunk *chunk = chunk_with_room(stream);
 		struct chunk_state state = chunk->state; /* a local copy can stay in registers */
@@ -232,11 +257,14 @@ void trace_stream_note(struct trace_stream *stream, uint32_t thread, uint64_t ti
 	state->out[COLUMN_RARE] =
 		note_encode(state->out[COLUMN_RARE], &masked, &chunk->last_noted_request);
 	chunk->error_count += note->kind == NOTE_ERROR;
+	stream->error_count += note->kind == NOTE_ERROR;
 }
 
 void trace_stream_end(struct trace_stream *stream, const struct trace_process *process)
 {
 	trace_stream_flush(stream);
+	if (process->own_signal)
+		put_fact(stream, RECORD_OWN_SIGNAL, process->own_signal);
 	writer_add_ending(stream->writer, stream->process, process);
 	free(stream);
 }

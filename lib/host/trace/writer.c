@@ -364,23 +364,20 @@ static void begin_sized_record(struct trace_writer *writer, enum catalog_record 
 	put_number(writer, process);
 }
 
-void writer_add_sized_number(struct trace_writer *writer, enum catalog_record record,
-                             uint32_t process, uint64_t number)
+void writer_add_sized(struct trace_writer *writer, enum catalog_record record, uint32_t id,
+                      const uint64_t *numbers, size_t count, const char *text)
 {
-	pthread_mutex_lock(&writer->lock);
-	begin_sized_record(writer, record, process, number_size(number));
-	put_number(writer, number);
-	pthread_mutex_unlock(&writer->lock);
-}
+	size_t length = text ? strnlen(text, TRACE_MAX_TEXT) : 0;
+	size_t size = text ? number_size(length + 1) + length : 0;
 
-void writer_add_sized_text(struct trace_writer *writer, enum catalog_record record,
-                           uint32_t process, const char *text)
-{
-	size_t length = strnlen(text, TRACE_MAX_TEXT);
-
+	for (size_t i = 0; i < count; i++)
+		size += number_size(numbers[i]);
 	pthread_mutex_lock(&writer->lock);
-	begin_sized_record(writer, record, process, number_size(length + 1) + length);
-	put_text(writer, text);
+	begin_sized_record(writer, record, id, size);
+	for (size_t i = 0; i < count; i++)
+		put_number(writer, numbers[i]);
+	if (text)
+		put_text(writer, text);
 	pthread_mutex_unlock(&writer->lock);
 }
 

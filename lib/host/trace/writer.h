@@ -44,8 +44,8 @@ struct trace_stack trace_added_stack(struct trace_writer *writer, uint32_t id);
 void trace_add_locations(struct trace_writer *writer, uint32_t frame,
                          const struct trace_location *locations, size_t count);
 
-/* Takes pid, parent, mode, forked, start_us, executable, directory, command, accesses and
- * keeps_secrets. */
+/* Takes pid, parent, mode, forked, start_us, executable, directory, command, accesses,
+ * label and keeps_secrets. */
 struct trace_stream *trace_stream_begin(struct trace_writer *writer,
                                         const struct trace_process *process);
 uint32_t trace_stream_process(const struct trace_stream *stream);
@@ -55,6 +55,10 @@ void trace_stream_module(struct trace_stream *stream, uint32_t module);
 void trace_stream_gap(struct trace_stream *stream, const char *sentence);
 void trace_stream_accesses(struct trace_stream *stream, enum access_checks accesses);
 void trace_stream_unchecked(struct trace_stream *stream, const char *part);
+void trace_stream_reaped(struct trace_stream *stream, struct trace_reaped reaped);
+/* The events and errors from here on are this test's; with "", no test's. */
+void trace_stream_test(struct trace_stream *stream, enum test_framework framework,
+                       const char *name);
 void trace_stream_suppressions(struct trace_stream *stream, const char *text);
 /*
  * Appends allocations and frees. A free needs its block's request, address and size, and must be
@@ -66,5 +70,5 @@ void trace_stream_events(struct trace_stream *stream, const struct trace_event *
 void trace_stream_note(struct trace_stream *stream, uint32_t thread, uint64_t time_us,
                        const struct trace_note *note);
 void trace_stream_flush(struct trace_stream *stream);
-/* Takes ending, status, end_us and page_guarded, and frees the stream. */
+/* Takes ending, status, own_signal, end_us and page_guarded, and frees the stream. */
 void trace_stream_end(struct trace_stream *stream, const struct trace_process *process);

@@ -14,11 +14,9 @@ void writer_add_text(struct trace_writer *writer, enum catalog_record record, ui
                      const char *text);
 void writer_add_ending(struct trace_writer *writer, uint32_t id,
                        const struct trace_process *process);
-/* A record of a kind from RECORD_FIRST_SIZED on: the process, and then a number or a text. */
-void writer_add_sized_number(struct trace_writer *writer, enum catalog_record record,
-                             uint32_t process, uint64_t number);
-void writer_add_sized_text(struct trace_writer *writer, enum catalog_record record,
-                           uint32_t process, const char *text);
+/* A record of a kind from RECORD_FIRST_SIZED on: an ID, the numbers, and the text unless NULL. */
+void writer_add_sized(struct trace_writer *writer, enum catalog_record record, uint32_t id,
+                      const uint64_t *numbers, size_t count, const char *text);
 bool writer_keeps_secrets(const struct trace_writer *writer);
 /* For freeargv(). */
 char **writer_mask_command(struct trace_writer *writer, const char *const *words, size_t count);

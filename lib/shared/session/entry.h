@@ -90,6 +90,9 @@ enum message_kind {
 	MESSAGE_FORK_FAILED,      /* likewise */
 	MESSAGE_LAUNCH,           /* launch_message, and the program's path */
 	MESSAGE_LAUNCH_FAILED,    /* launch_message */
+	MESSAGE_OWN_SIGNAL, /* uint32_t: a signal that it has brought on itself; 0 for another's */
+	MESSAGE_REAPED,     /* reaped_message */
+	MESSAGE_TEST, /* uint32_t: enum test_framework; and the test's name, empty at its end */
 	MESSAGE_FIND_FUNCTIONS, /* text; replies with each word's address in the executable, or 0 */
 	MESSAGE_LIST_BLOCKS, /* uint64_t: 0 to start again; replies with live_blocks until none */
 	MESSAGE_READ_PROC,   /* read_message, and the name of a task's file; replies with bytes */
@@ -138,6 +141,11 @@ struct failed_message {
 struct launch_message {
 	uint64_t stamp;
 	uint32_t pid;
+};
+
+/* A child that a signal killed, and that this process has waited for. */
+struct reaped_message {
+	uint32_t pid, signal;
 };
 
 /* On failure the reply's size is more than was asked for. */

@@ -89,6 +89,9 @@ static struct json_object *finding_of(struct html_data *data, const struct findi
 	json_put(object, "place", site ? html_frame(data, site, true) : NULL);
 	json_put(object, "command", html_text(finding->first.command));
 	json_put_text(object, "repeat_command", finding->first.injection.command);
+	json_put(object, "tests", html_take_text(describe_names(&finding->tests)));
+	json_put(object, "labels", html_take_text(describe_names(&finding->labels)));
+	json_put(object, "rerun_command", html_text(finding->first.rerun));
 	json_put(object, "stacks", stacks_of(data, finding));
 	json_put(object, "shape", json_of_shape(&finding->shape));
 	json_put(object, "shape_text", html_take_text(describe_shape(finding)));

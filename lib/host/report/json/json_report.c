@@ -142,6 +142,14 @@ static void put_novelty(struct json_object *object, const struct finding *findin
 	json_put_number(object, "baseline_bytes", finding->known_bytes);
 }
 
+static void put_names(struct json_object *object, const char *key, const char *more_key,
+                      const struct name_list *list)
+{
+	json_put(object, key, json_of_texts(list->names, list->count));
+	if (list->has_more)
+		json_put_flag(object, more_key, true);
+}
+
 void json_put_finding_head(struct json_object *object, const struct finding *finding)
 {
 	const struct example *first = &finding->first;
@@ -170,6 +178,11 @@ struct json_object *json_of_finding(struct json_frames *frames, const struct fin
 	json_put_flag(object, "advisory", finding->advisory);
 	json_put_text(object, "command", first->command);
 	json_put_text(object, "directory", first->directory);
+	if (finding->expected_death)
+		json_put_flag(object, "expected_death", true);
+	put_names(object, "tests", "more_tests", &finding->tests);
+	put_names(object, "labels", "more_labels", &finding->labels);
+	json_put_text(object, "rerun_command", first->rerun);
 	json_put(object, "allocated_by",
 	         first->request ? json_of_text(call_name(first->allocated_by)) : NULL);
 	if (finding->kind == FINDING_LEAK)
@@ -202,6 +215,8 @@ struct json_object *json_of_process(const struct process_result *process)
 	json_put(object, "exit_status",
 	         json_of_number((uint64_t)process->exit_status, process->exit_status >= 0));
 	json_put_flag(object, "gated", process->gated);
+	if (process->expected_death)
+		json_put_flag(object, "expected_death", true);
 	json_put(object, "summary", json_of_summary(&process->summary));
 	return object;
 }

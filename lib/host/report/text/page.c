@@ -194,6 +194,18 @@ void page_headline(struct page *page, const struct finding *finding)
 	free(description);
 }
 
+static void put_names(struct page *page, const char *noun, const struct name_list *list)
+{
+	char *names = describe_names(list);
+
+	if (!names)
+		return;
+	page_put(page, INK_PLAIN, "   %s%s: ", noun, list->count > 1 ? "s" : "");
+	page_put(page, INK_BOLD, "%s", names);
+	page_end_line(page);
+	free(names);
+}
+
 static void put_block(struct page *page, const struct finding *finding)
 {
 	const struct example *first = &finding->first;
@@ -291,6 +303,8 @@ void page_finding_details(struct page *page, const struct finding *finding)
 	size_t count = finding_stacks(finding, stacks);
 	char *watch = watch_command(finding);
 
+	put_names(page, "test", &finding->tests);
+	put_names(page, "label", &finding->labels);
 	put_block(page, finding);
 	for (size_t i = 0; i < count; i++) {
 		page_put(page, INK_PLAIN, "   %s", stacks[i].label.text);
@@ -300,6 +314,7 @@ void page_finding_details(struct page *page, const struct finding *finding)
 	put_shape(page, finding);
 	put_links(page, "holds", finding->held.items, finding->held.count);
 	put_links(page, "held by", finding->holders.items, finding->holders.count);
+	put_command(page, "check its test alone", finding->first.rerun, finding->first.directory);
 	put_command(page, "find the guilty instruction", watch, finding->first.directory);
 	put_command(page, "repeat it", finding->first.injection.command, finding->first.directory);
 	free(watch);

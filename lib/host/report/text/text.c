@@ -115,6 +115,8 @@ static void put_briefly(struct page *page, const struct finding *finding)
 		page_put(page, INK_PLAIN, ", at ");
 		page_frame(page, site);
 	}
+	if (finding->tests.count)
+		page_put(page, INK_PLAIN, ", in test %s", finding->tests.names[0]);
 	if (finding->advisory && page->names_programs && finding->first.command)
 		page_put(page, INK_FAINT, " (%.*s)", (int)strcspn(finding->first.command, " "),
 		         finding->first.command);

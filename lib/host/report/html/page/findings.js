@@ -159,6 +159,8 @@ function commandView(purpose, command) {
 function findingBody(finding) {
   const facts = [
     finding.exemption,
+    finding.tests && `Tests: ${finding.tests}`,
+    finding.labels && `Labels: ${finding.labels}`,
     finding.request !== null &&
       `${finding.count > 1 ? "First block" : "Block"}: request ${finding.request}, ` +
       `${formatCount(finding.size || 0, "byte")} at ${finding.address}`,
@@ -171,6 +173,7 @@ function findingBody(finding) {
     html("div", { class: "stacks" }, ...finding.stacks.map(stackView)),
     linksView("Holds", finding.held),
     linksView("Held by", finding.holders),
+    commandView("To check its test alone, run", finding.rerun_command),
     commandView("To find the guilty instruction, run", finding.watch_command),
     commandView("To repeat it, run", finding.repeat_command));
 }
@@ -198,8 +201,9 @@ function findingCard(finding, index) {
 }
 
 /** @param {Finding} finding */
-function findingText({ kind, description, stacks }) {
-  return [kind, description, ...stacks.flatMap((stack) => stack.frames.map(frameText))].join("\n");
+function findingText({ kind, description, tests, labels, stacks }) {
+  const frames = stacks.flatMap((stack) => stack.frames.map(frameText));
+  return [kind, description, tests, labels, ...frames].join("\n");
 }
 
 function showFindings() {

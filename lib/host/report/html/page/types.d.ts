@@ -60,6 +60,9 @@ interface Finding {
   command: string | null;
   watch_command: string | null;
   repeat_command: string | null;
+  rerun_command: string | null;
+  tests: string | null;
+  labels: string | null;
   stacks: Stack[];
   shape: Shape | null;
   shape_text: string | null;
