@@ -54,36 +54,41 @@ static char *create_trace(const char *program)
 	return NULL;
 }
 
-static void name_unchecked(const struct result *result)
+static void remark_on_pass(const struct result *result)
 {
 	char *unchecked = describe_unchecked(result, false);
+	char *fixed =
+		xasprintf("; %s of the baseline fixed or not reached (--format=text lists them)",
+	                  count_phrase(result->fixed.count, "finding").text);
 
-	if (unchecked)
-		cli_message("passed; not checked: %s", unchecked);
+	if (unchecked || result->fixed.count)
+		cli_message("passed%s%s%s", result->fixed.count ? fixed : "",
+		            unchecked ? "; not checked: " : "", unchecked ? unchecked : "");
+	free(fixed);
 	free(unchecked);
 }
 
 /*
- * Adds the text report on stderr, unless another format goes there. A pass prints only what it did
- * not check, unless a format was asked for, or part of the baseline was fixed.
+ * Adds the text report on stderr, unless another format goes there. A pass prints at most
+ * one line, unless a format was asked for.
  */
 static bool write_reports(struct check *check, const struct result *result, bool format_was_named)
 {
 	struct outputs *outputs = &check->outputs;
-	bool needs_attention = result->verdict != VERDICT_PASS || result->fixed.count;
+	bool needs_attention = result->verdict != VERDICT_PASS;
 	bool stderr_is_unused = true;
 
 	for (size_t i = 0; i < outputs->list.count; i++)
 		stderr_is_unused &= outputs->list.items[i].path != NULL;
 	if (!format_was_named && !needs_attention && !outputs->style.shows_all &&
 	    !outputs->style.top) {
-		name_unchecked(result);
+		remark_on_pass(result);
 		return true;
 	}
 	if (stderr_is_unused && needs_attention)
 		array_push(&outputs->list, (struct output){ .write = write_text });
 	else if (stderr_is_unused)
-		name_unchecked(result);
+		remark_on_pass(result);
 	return outputs_write(outputs, result, stderr);
 }
 

@@ -1,6 +1,8 @@
 #include "cli/big_stack.h"
 #include "cli/complete.h"
+#include "cli/ctest_arguments.h"
 #include "commands.h"
+#include "host/util/memory.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -42,6 +44,14 @@ static int run(int argc, char **argv)
 	if (strcmp(word, "--version") == 0) {
 		puts("heaptrace " HEAPTRACE_VERSION);
 		return EXIT_PASS;
+	}
+	char **for_check = ctest_arguments(argv + 1);
+
+	if (for_check) {
+		int status = check_command.run(&check_command, countargv(for_check), for_check);
+
+		freeargv(for_check);
+		return status;
 	}
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
 		if (strcmp(word, commands[i]->name) == 0)

@@ -2,6 +2,7 @@
 
 #include "cli/progress.h"
 #include "host/load/inputs.h"
+#include "host/stacks/site.h"
 #include "host/util/text.h"
 #include "shared/base/number.h"
 
@@ -103,6 +104,13 @@ static const char *append_text(void *texts, const char *value)
 	return NULL;
 }
 
+static const char *add_wrapper(void *settings, const char *value)
+{
+	(void)settings;
+	site_add_wrapper(value);
+	return NULL;
+}
+
 static const struct option_spec gate_option_table[] = {
 	{ "fail-on", "KIND,...", "the findings that fail: all (the default), none, errors, leak...",
 	  .set = set_fail_on, .choice = fail_on_choice, .completion = COMPLETE_CHOICE_LIST },
@@ -117,6 +125,8 @@ static const struct option_spec gate_option_table[] = {
 	{ "skip", "GLOB", "do not gate the programs that match; may be repeated",
 	  .set = append_text, .offset = offsetof(struct gate_options, analysis.skip),
 	  .completion = COMPLETE_FILE },
+	{ "wrapper", "GLOB", "blame the callers of these allocating functions; may be repeated",
+	  .set = add_wrapper },
 	{ "gate-deaths", NULL, "also gate children that die on purpose, as in death tests",
 	  .set = cli_set_flag, .offset = offsetof(struct gate_options, analysis.gates_deaths) },
 	{ "max-leak-bytes", "SIZE", "let leaks pass up to this total, such as 64K",

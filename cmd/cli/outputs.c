@@ -20,6 +20,7 @@ static const struct {
 	{ "junit", write_junit },     { "github", write_github },
 	{ "folded", write_folded },   { "baseline", write_baseline },
 	{ "lsan", write_lsan_rules }, { "valgrind", write_valgrind_rules },
+	{ "ctest", write_ctest },
 };
 
 static const char *format_choice(size_t index)

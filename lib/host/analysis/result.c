@@ -11,6 +11,7 @@ void result_free(struct result *result)
 	for (size_t i = 0; i < result->findings.count; i++) {
 		array_free(&result->findings.items[i]->holders);
 		array_free(&result->findings.items[i]->held);
+		array_free(&result->findings.items[i]->below);
 		free(result->findings.items[i]);
 	}
 	for (size_t i = 0; i < result->processes.count; i++)

@@ -88,6 +88,9 @@ struct finding {
 	bool gated;
 	enum novelty novelty;
 	uint64_t known_count, known_bytes; /* the part that the baseline covers */
+	/* A leak that is lost only through another of the same standing is shown under that one. */
+	const struct finding *root;    /* or NULL */
+	ARRAY(struct finding *) below; /* those whose root it is, nearest first */
 };
 
 struct summary {

@@ -1,4 +1,5 @@
 #include "host/report/wording.h"
+#include "host/stacks/readable_name.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -247,8 +248,13 @@ char *finding_title(const struct finding *finding)
 	const struct frame *site = finding_site(finding);
 	char *title = describe_finding(finding);
 
-	return site && site->function ? reconcat(title, title, ", in ", site->function, NULL)
-	                              : title;
+	if (!site || !site->function)
+		return title;
+	char *name = readable_name(site->function);
+
+	title = reconcat(title, title, ", in ", name, NULL);
+	free(name);
+	return title;
 }
 
 enum exemption exemption_of(const struct finding *finding)

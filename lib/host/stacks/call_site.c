@@ -64,9 +64,9 @@ static bool is_allocator(const struct frame *frame)
 {
 	const char *function = frame->function;
 
-	/* Most names fail this, and need no parsing. */
+	/* Most names fail this, and need no matching against patterns. */
 	if (!strstr(function, "lloc") && !strstr(function, "dup") && !strstr(function, " new"))
-		return false;
+		return frame_is_wrapper(frame);
 	size_t length;
 	const char *start = frame_short_name(frame, &length);
 	char *name = xstrndup(start, length);

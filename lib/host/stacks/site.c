@@ -1,8 +1,34 @@
 #include "host/stacks/site.h"
 
+#include "host/util/memory.h"
 #include "host/util/text.h"
 #include "shared/base/compiler.h"
 #include "shared/base/system_path.h"
+
+#include <fnmatch.h>
+
+static text_array wrapper_globs;
+
+void site_add_wrapper(const char *glob)
+{
+	array_push(&wrapper_globs, glob);
+}
+
+/* By its bare name, or by its qualified one with or without the parameters. */
+static bool is_named_wrapper(const struct frame *frame, const char *name, size_t length)
+{
+	if (!wrapper_globs.count || !length)
+		return false;
+	char *qualified = xstrndup(frame->function, (size_t)(name - frame->function) + length);
+	const char *names[] = { frame->function, qualified, qualified + (name - frame->function) };
+	bool is_named = false;
+
+	for (size_t i = 0; i < wrapper_globs.count; i++)
+		for (size_t j = 0; j < COUNT_OF(names); j++)
+			is_named |= fnmatch(wrapper_globs.items[i], names[j], 0) == 0;
+	free(qualified);
+	return is_named;
+}
 
 bool frame_is_c_runtime(const struct frame *frame)
 {
@@ -41,7 +67,7 @@ bool frame_is_wrapper(const struct frame *frame)
 	size_t length;
 	const char *name = frame_short_name(frame, &length);
 
-	if (starts_with(name, "operator new"))
+	if (starts_with(name, "operator new") || is_named_wrapper(frame, name, length))
 		return true;
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
 		if (!starts_with(name, prefixes[i]))

@@ -16,6 +16,9 @@ const struct stack *stack_past_wrappers(const struct stack *stack);
 /* The same, but stops at a wrapper too: a bad access or free in one is its own doing. */
 const struct stack *stack_own_part(const struct stack *stack);
 
+/* Adds to the wrappers for the whole process, before any stack is read. The text must last. */
+void site_add_wrapper(const char *glob);
+
 /* What those pass over. */
 bool frame_is_c_runtime(const struct frame *frame);
 bool frame_is_wrapper(const struct frame *frame);

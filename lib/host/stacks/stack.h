@@ -39,7 +39,7 @@ struct stack_pool {
 /* NULL gives NULL. */
 const char *pool_text(struct stack_pool *pool, const char *text);
 const struct frame *pool_frame(struct stack_pool *pool, const struct frame *frame);
-/* `frame` and `caller` are this pool's. */
+/* `caller` is this pool's, and `frame` lives at least as long. */
 const struct stack *pool_stack(struct stack_pool *pool, const struct frame *frame,
                                const struct stack *caller);
 /* From any pool. */

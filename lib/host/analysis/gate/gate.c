@@ -56,6 +56,32 @@ static void sort_findings(struct result *result)
 	}
 }
 
+static void adopt_held(struct finding *root, const struct finding *holder)
+{
+	for (size_t i = 0; i < holder->held.count; i++) {
+		struct finding *held = holder->held.items[i];
+
+		if (!held->root && held->indirect_count == held->count &&
+		    held->gated == root->gated && held->novelty == root->novelty) {
+			held->root = root;
+			array_push(&root->below, held);
+		}
+	}
+}
+
+static void find_roots(struct result *result)
+{
+	for (size_t i = 0; i < result->findings.count; i++) {
+		struct finding *root = result->findings.items[i];
+
+		if (root->indirect_count == root->count)
+			continue;
+		adopt_held(root, root);
+		for (size_t j = 0; j < root->below.count; j++)
+			adopt_held(root, root->below.items[j]);
+	}
+}
+
 static void measure_budgets(struct result *result, const struct gate *gate)
 {
 	uint64_t leaked = 0;
@@ -107,6 +133,7 @@ void result_judge(struct result *result, const struct gate *gate)
 			                       "crash, or leave the program out with --skip.");
 	}
 	sort_findings(result);
+	find_roots(result);
 	if (failed)
 		result->verdict = VERDICT_FAIL;
 	else

@@ -5,9 +5,10 @@
 #include "host/report/wording.h"
 #include "host/util/text.h"
 
-/* All that GitHub shows for a job. */
+/* The runner keeps a step's first ten errors, and the first 4,096 characters of each. */
 enum {
-	MAX_ANNOTATIONS = 50
+	MAX_ERRORS = 10,
+	MAX_MESSAGE = 4096
 };
 
 static const char message_escapes[] = "%";
@@ -28,11 +29,42 @@ static void put_escaped(FILE *out, const char *bytes, const char *escapes)
 	free(text);
 }
 
-static void put_remark(FILE *out, const char *title, const char *message)
+static void put_message(FILE *out, const char *message)
 {
-	fprintf(out, "::error title=heaptrace %s::", title);
-	put_escaped(out, message, message_escapes);
+	char *text = text_with_unicode_escapes(message);
+
+	if (strlen(text) > MAX_MESSAGE) {
+		char *end = text + MAX_MESSAGE - strlen("...");
+
+		while ((*end & 0xC0) == 0x80)
+			end--;
+		memcpy(end, "...", sizeof "...");
+	}
+	put_escaped(out, text, message_escapes);
 	fputc('\n', out);
+	free(text);
+}
+
+/* Frees the message. Returns how many annotations it made: none for NULL. */
+static size_t put_remark(FILE *out, const char *level, const char *title, char *message)
+{
+	if (!message)
+		return 0;
+	fprintf(out, "::%s title=heaptrace %s::", level, title);
+	put_message(out, message);
+	free(message);
+	return 1;
+}
+
+/* As one annotation, so that they leave room for the findings. */
+static char *all_gaps(const struct result *result)
+{
+	char *text = NULL;
+
+	for (size_t i = 0; i < result->incomplete.count; i++)
+		text = reconcat(text, text ? text : "", text ? "\n" : "",
+		                result->incomplete.items[i], NULL);
+	return text;
 }
 
 static void put_finding(struct page *page, struct repository *repository,
@@ -51,8 +83,7 @@ static void put_finding(struct page *page, struct repository *repository,
 	}
 	fprintf(page->out, "title=heaptrace %s::", finding_kind_name(finding->kind));
 	*strrchr(message, '\n') = '\0';
-	put_escaped(page->out, message, message_escapes);
-	fputc('\n', page->out);
+	put_message(page->out, message);
 	free(message);
 	free(details);
 	free(title);
@@ -62,30 +93,18 @@ void write_github(FILE *out, const struct result *result, const struct report_st
 {
 	struct page page = page_open(out, result, style);
 	struct repository repository = repository_open(style->source_root);
-	size_t count = result_gated_count(result);
+	size_t errors = put_remark(out, "error", "incomplete", all_gaps(result));
 
-	for (enum budget_kind kind = 0; kind < BUDGET_COUNT; kind++) {
-		char *sentence = describe_budget(result, kind);
-
+	for (enum budget_kind kind = 0; kind < BUDGET_COUNT; kind++)
 		if (budget_exceeded(&result->budgets[kind]))
-			put_remark(out, "budget", sentence);
-		free(sentence);
-	}
-	for (size_t i = 0; i < count && i < MAX_ANNOTATIONS; i++)
-		put_finding(&page, &repository, result->findings.items[i]);
-	if (count > MAX_ANNOTATIONS)
-		fprintf(out, "::notice title=heaptrace::%s\n",
-		        count_phrase(count - MAX_ANNOTATIONS, "more finding").text);
-	for (size_t i = 0; i < result->incomplete.count; i++)
-		put_remark(out, "incomplete", result->incomplete.items[i]);
-	char *unchecked = describe_unchecked(result, false);
-
-	if (unchecked) {
-		fputs("::notice title=heaptrace not checked::", out);
-		put_escaped(out, unchecked, message_escapes);
-		fputc('\n', out);
-	}
-	free(unchecked);
+			errors += put_remark(out, "error", "budget", describe_budget(result, kind));
+	for (size_t i = 0, count = result_gated_count(result); i < count; i++)
+		if (page_shows_apart(&page, result->findings.items[i]) && ++errors <= MAX_ERRORS)
+			put_finding(&page, &repository, result->findings.items[i]);
+	if (errors > MAX_ERRORS)
+		put_remark(out, "notice", "not shown",
+		           xstrdup(count_phrase(errors - MAX_ERRORS, "more finding").text));
+	put_remark(out, "notice", "not checked", describe_unchecked(result, false));
 	repository_close(&repository);
 	page_close(&page);
 }

@@ -138,8 +138,8 @@ static struct json_object *sarif_result(struct repository *repository,
 	json_put_text(object, "level", finding->gated ? "error" : "note");
 	json_put(object, "message", message(title));
 	json_put(object, "locations", array_with(main_location(repository, finding)));
-	json_put(object, "partialFingerprints",
-	         object_with("primaryLocationLineHash", json_of_text(hash)));
+	/* GitHub's upload computes primaryLocationLineHash itself, and warns of any other value. */
+	json_put(object, "partialFingerprints", object_with("heaptrace/v1", json_of_text(hash)));
 	json_put(object, "codeFlows", flows);
 	if (finding->first.injection.command)
 		json_put(object, "properties",
@@ -193,8 +193,13 @@ static void note_coverage(struct json_object *notifications, const char *label, 
 /* Gaps and exceeded budgets have no source line, so they go here rather than among the results. */
 static struct json_object *invocation(const struct result *result, bool is_shortened)
 {
-	struct json_object *object = object_with(
-		"executionSuccessful", json_object_new_boolean(!result->incomplete.count));
+	/*
+	 * GitHub drops the results of an unsuccessful run, and leaves its alerts as they were. That
+	 * suits a run that shows nothing for want of measuring, but would hide a failure.
+	 */
+	struct json_object *object =
+		object_with("executionSuccessful",
+	                    json_object_new_boolean(result->verdict != VERDICT_INCOMPLETE));
 	struct json_object *notifications = json_object_new_array();
 
 	for (size_t i = 0; i < result->incomplete.count; i++)

@@ -48,7 +48,10 @@ static struct json_object *new_frame(struct html_data *data, const struct frame 
 {
 	struct json_object *object = json_object_new_object();
 
-	json_put(object, "name", html_take_text(frame_label(frame)));
+	json_put(object, "name",
+	         html_take_text(frame && frame->function
+	                                ? page_function(&data->page, frame->function)
+	                                : frame_label(frame)));
 	if (frame && with_line && frame->function)
 		json_put(object, "place", html_take_text(page_location(&data->page, frame)));
 	else

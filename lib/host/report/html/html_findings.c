@@ -38,7 +38,7 @@ static struct json_object *stack_of(struct html_data *data, const struct labelle
 {
 	struct json_object *object = json_object_new_object();
 	struct json_object *frames = json_object_new_array();
-	const struct stack *stack = labelled->stack;
+	const struct stack *stack = page_frames(&data->page, labelled->stack);
 	const struct stack *site = stack_past_wrappers(stack);
 	size_t depth = stack_useful_depth(stack);
 	size_t shown = MIN(depth, FRAMES_SHOWN);
@@ -95,7 +95,10 @@ static struct json_object *finding_of(struct html_data *data, const struct findi
 	json_put(object, "stacks", stacks_of(data, finding));
 	json_put(object, "shape", json_of_shape(&finding->shape));
 	json_put(object, "shape_text", html_take_text(describe_shape(finding)));
-	json_put(object, "held", indexes_of(finding->held.items, finding->held.count));
+	json_put(object, "held",
+	         finding->below.count ? indexes_of(finding->below.items, finding->below.count)
+	                              : indexes_of(finding->held.items, finding->held.count));
+	json_put_flag(object, "is_under_root", !page_shows_apart(&data->page, finding));
 	json_put(object, "holders", indexes_of(finding->holders.items, finding->holders.count));
 	return object;
 }

@@ -1,7 +1,9 @@
 #include "host/report/text/page.h"
 
 #include "host/report/wording.h"
+#include "host/stacks/fold.h"
 #include "host/stacks/frame_text.h"
+#include "host/stacks/readable_name.h"
 #include "host/stacks/site.h"
 #include "host/util/text.h"
 
@@ -13,7 +15,7 @@ enum {
 	FRAMES_SHOWN = 12,
 	SYSTEM_FRAMES_SHOWN = 4, /* of those above the user's first: half from each end */
 	LINKS_SHOWN = 8,
-	LONGEST_NAME = 160,
+	LONGEST_LINE = 160,
 	LONGEST_COMMAND = 200
 };
 
@@ -21,6 +23,7 @@ struct page page_open(FILE *out, const struct result *result, const struct repor
 {
 	return (struct page){ .out = out,
 		              .style = *style,
+		              .folded_stacks = xcalloc(1, sizeof(struct stack_pool)),
 		              .folder = getcwd(NULL, 0),
 		              .names_programs = result->process_count > 1 };
 }
@@ -28,6 +31,8 @@ struct page page_open(FILE *out, const struct result *result, const struct repor
 void page_close(struct page *page)
 {
 	sources_free(&page->sources);
+	pool_free(page->folded_stacks);
+	free(page->folded_stacks);
 	free(page->folder);
 }
 
@@ -103,6 +108,21 @@ char *page_location(const struct page *page, const struct frame *frame)
 	return location;
 }
 
+char *page_function(const struct page *page, const char *function)
+{
+	return page->style.shows_all ? xstrdup(function) : readable_name(function);
+}
+
+const struct stack *page_frames(const struct page *page, const struct stack *stack)
+{
+	return page->style.shows_all ? stack : stack_folded(page->folded_stacks, stack);
+}
+
+bool page_shows_apart(const struct page *page, const struct finding *finding)
+{
+	return page->style.shows_all || !finding->root;
+}
+
 void page_frame(struct page *page, const struct frame *frame)
 {
 	enum ink ink = frame->is_own ? INK_PLAIN : INK_FAINT;
@@ -110,11 +130,15 @@ void page_frame(struct page *page, const struct frame *frame)
 	char *location = page_location(page, frame);
 
 	page_put(page, frame->is_own && has_line ? INK_LOCATION : ink, "%s", location);
+	page->showed_lines |= frame->is_own && has_line;
 	page->lacked_lines |= frame->is_own && !has_line;
 	free(location);
 	if (frame->function) {
+		char *name = page_function(page, frame->function);
+
 		page_put(page, INK_FAINT, " in ");
-		put_shortened(page, ink, frame->function, LONGEST_NAME);
+		page_put(page, ink, "%s", name);
+		free(name);
 	}
 }
 
@@ -140,7 +164,7 @@ static void put_source_line(struct page *page, const struct frame *frame)
 	if (!line)
 		return;
 	page_put(page, INK_FAINT, "%12u | ", frame->line);
-	put_shortened(page, INK_BOLD, line, LONGEST_NAME);
+	put_shortened(page, INK_BOLD, line, LONGEST_LINE);
 	page_end_line(page);
 	free(line);
 }
@@ -155,6 +179,7 @@ static void put_skipped_frames(struct page *page, size_t count)
 
 void page_stack(struct page *page, const struct stack *stack)
 {
+	stack = page_frames(page, stack);
 	const struct stack *own = stack_own_part(stack);
 	const struct stack *site = stack_past_wrappers(stack);
 	size_t depth = stack_useful_depth(stack);
@@ -312,8 +337,12 @@ void page_finding_details(struct page *page, const struct finding *finding)
 		page_stack(page, stacks[i].stack);
 	}
 	put_shape(page, finding);
-	put_links(page, "holds", finding->held.items, finding->held.count);
-	put_links(page, "held by", finding->holders.items, finding->holders.count);
+	if (finding->below.count && !page->style.shows_all)
+		put_links(page, "holds", finding->below.items, finding->below.count);
+	else
+		put_links(page, "holds", finding->held.items, finding->held.count);
+	if (!finding->below.count || page->style.shows_all || !finding->shape.rings)
+		put_links(page, "held by", finding->holders.items, finding->holders.count);
 	put_command(page, "check its test alone", finding->first.rerun, finding->first.directory);
 	put_command(page, "find the guilty instruction", watch, finding->first.directory);
 	put_command(page, "repeat it", finding->first.injection.command, finding->first.directory);

@@ -21,7 +21,9 @@ struct page {
 	struct sources sources;
 	char *folder;        /* the current one, or NULL */
 	bool names_programs; /* there are several, so each finding says whose it is */
-	bool lacked_lines;   /* a frame of the user's code was shown without a line */
+	struct stack_pool *folded_stacks;
+	bool showed_lines; /* a frame of the user's code was shown with a line */
+	bool lacked_lines; /* and one without */
 };
 
 struct page page_open(FILE *out, const struct result *result, const struct report_style *style);
@@ -39,6 +41,10 @@ void page_omitted(struct page *page, size_t shown, size_t count);
 
 /* "src/table.c:88", or without a line "app+0x11a9". The caller frees it. */
 char *page_location(const struct page *page, const struct frame *frame);
+/* A function's name, shortened unless all is to be shown. The caller frees it. */
+char *page_function(const struct page *page, const char *function);
+/* The frames to show of a stack, which live as long as the page. */
+const struct stack *page_frames(const struct page *page, const struct stack *stack);
 /* "src/table.c:88 in load_row". */
 void page_frame(struct page *page, const struct frame *frame);
 /* The same for a call site, whose frame may be NULL. */
@@ -53,6 +59,9 @@ void page_headline(struct page *page, const struct finding *finding);
 void page_finding_details(struct page *page, const struct finding *finding);
 /* The same as plain lines, for another format to carry. The caller frees them. */
 char *page_details_as_text(struct page *page, const struct finding *finding);
+
+/* Whether the finding is shown by itself, and not only as a line under its root. */
+bool page_shows_apart(const struct page *page, const struct finding *finding);
 
 /* The sections of the text report. Each prints nothing if it has nothing to say. */
 void page_verdict(struct page *page, const struct result *result);

@@ -91,10 +91,16 @@ void page_verdict(struct page *page, const struct result *result)
 
 void page_gated_findings(struct page *page, const struct result *result)
 {
-	size_t count = result_gated_count(result);
+	size_t count = 0;
+
+	for (size_t i = result_gated_count(result); i--;)
+		count += page_shows_apart(page, result->findings.items[i]);
 	size_t shown = page_room(page, count, FINDINGS_SHOWN);
 
-	for (size_t i = 0; i < shown; i++) {
+	for (size_t i = 0, left = shown; left; i++) {
+		if (!page_shows_apart(page, result->findings.items[i]))
+			continue;
+		left--;
 		page_end_line(page);
 		page_headline(page, result->findings.items[i]);
 		page_end_line(page);
@@ -131,7 +137,7 @@ static void put_exempt(struct page *page, const struct result *result, enum exem
 	for (size_t i = result_gated_count(result); i < result->findings.count; i++) {
 		const struct finding *finding = result->findings.items[i];
 
-		if (exemption_of(finding) != exemption)
+		if (exemption_of(finding) != exemption || !page_shows_apart(page, finding))
 			continue;
 		if (!count++)
 			page_heading(page, exemption_heading(exemption));
@@ -289,7 +295,7 @@ void write_text(FILE *out, const struct result *result, const struct report_styl
 	put_rules(&page, result, false);
 	page_profile(&page, result);
 	put_summary(&page, result);
-	if (page.lacked_lines) {
+	if (page.lacked_lines && !page.showed_lines) {
 		page_end_line(&page);
 		page_put(&page, INK_PLAIN, "For files and lines, build with -g and do not strip.");
 		page_end_line(&page);

@@ -208,11 +208,12 @@ function findingText({ kind, description, tests, labels, stacks }) {
 
 function showFindings() {
   const cards = report.findings.map(findingCard);
+  const roots = cards.filter((_, i) => !report.findings[i].is_under_root);
   const more = html("button", { type: "button" }, "Show all");
   let wanted = cards;
   let room = FINDINGS_AT_ONCE;
   const list = () => {
-    const shown = wanted.slice(0, room);
+    const shown = (wanted === cards && room < Infinity ? roots : wanted).slice(0, room);
     const left = report.finding_count - cards.length;
     byId("finding-list").replaceChildren(...shown);
     byId("finding-note").replaceChildren(
@@ -236,7 +237,7 @@ function showFindings() {
     list();
   });
   onSearch("finding-search", (matches) => {
-    wanted = cards.filter((_, i) => !matches || matches(findingText(report.findings[i])));
+    wanted = matches ? cards.filter((_, i) => matches(findingText(report.findings[i]))) : cards;
     list();
   });
   window.addEventListener("hashchange", reveal);

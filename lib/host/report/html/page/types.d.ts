@@ -69,6 +69,8 @@ interface Finding {
   /** Indexes in `ReportData.findings`, perhaps beyond its end. */
   held: number[];
   holders: number[];
+  /** It is reached through its root's card, and listed only on demand. */
+  is_under_root: boolean;
 }
 
 interface Site {

@@ -1,0 +1,46 @@
+/* What the text leaves out so that it can be read, and that --all and JSON keep. */
+#include "support/shell.h"
+
+static void cplusplus_is_shown_as_it_was_written(void **state)
+{
+	(void)state;
+	build_program("suites/map_and_vector.cpp", "");
+	run_expecting(0, "heaptrace record ./app");
+	const char *text = run_expecting(1, "heaptrace report").out;
+
+	assert_contains(text, " in std::vector<std::string>::push_back(std::string&&)\n");
+	run_expecting(1, "heaptrace report --format={text:o.txt,html:o.html,json:o.json}");
+	run_expecting(1, "grep -E '_M_realloc_insert|char_traits' o.txt");
+	run_expecting(0, "grep _M_realloc_insert o.json");
+	assert_contains(run_expecting(1, "heaptrace report --all").out, "std::char_traits<char>");
+}
+
+static void a_lost_structure_is_one_entry(void **state)
+{
+	(void)state;
+	build_program("suites/map_and_vector.cpp", "");
+	run_expecting(1, "heaptrace check --format={text:o.txt,github:o.github,json:o.json} ./app");
+	assert_string_equal(output_of("grep -c '^#' o.txt; grep -c '^   holds #' o.txt; "
+	                              "grep -c ^::error o.github; jq '.findings | length' o.json"),
+	                    "2\n4\n2\n6\n");
+}
+
+static void a_named_wrapper_blames_its_caller(void **state)
+{
+	(void)state;
+	build_program("suites/map_and_vector.cpp", "");
+	run_expecting(1, "heaptrace check --wrapper='lo*' --format=json:o.json ./app");
+	assert_string_equal(output_of("jq -c '[.findings[].function] | unique' o.json"),
+	                    "[\"main\"]\n");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(cplusplus_is_shown_as_it_was_written),
+		scratch_test(a_lost_structure_is_one_entry),
+		scratch_test(a_named_wrapper_blames_its_caller),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
