@@ -149,9 +149,40 @@ static void baselines_are_read_as_saved_or_refused(void **state)
 	assert_one_line(run_expecting(2, "heaptrace report baseline.json").err, "--baseline");
 }
 
+static void it_survives_optimising_and_reformatting_and_hides_no_new_caller(void **state)
+{
+	(void)state;
+	run_expecting(1, "cp $PROGRAMS/suites/deep_library.c app.c; gcc -g app.c -o app; "
+	                 "heaptrace check --format=baseline:known.json ./app");
+	run_expecting(1, "heaptrace check --baseline=known.json ./app new");
+	run_expecting(0, "gcc -g -O2 app.c -o app; heaptrace check --baseline=known.json ./app");
+	run_expecting(
+		0, "sed -i 's/calloc(1, /calloc(\\n1, \\/* ; *\\/\\n/' app.c; gcc -g app.c -o app; "
+		   "heaptrace check --baseline=known.json ./app");
+	run_expecting(1, "sed -i 's/^24)/8 * 3)/' app.c; gcc -g app.c -o app; "
+	                 "heaptrace check --baseline=known.json ./app");
+	assert_one_line(run_expecting(0, "heaptrace check --baseline=known.json true").err,
+	                "1 finding of the baseline fixed");
+}
+
+static void a_wrong_entry_is_named_by_line_and_cause(void **state)
+{
+	(void)state;
+	build_program("old_leaks.c", "");
+	run_expecting(1, "heaptrace check --format=baseline:known.json ./app");
+	assert_one_line(
+		run_expecting(
+			2,
+			"sed -i '5s/\"leak\"/\"leek\"/' known.json; heaptrace check --baseline=known.json true")
+			.err,
+		"known.json:5: bad baseline entry: expected \"kind\" to be a kind of finding");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		scratch_test(it_survives_optimising_and_reformatting_and_hides_no_new_caller),
+		scratch_test(a_wrong_entry_is_named_by_line_and_cause),
 		scratch_test(an_unrelated_edit_passes_and_a_new_leak_fails),
 		scratch_test(every_format_names_the_caller_of_a_wrapper),
 		scratch_test(a_fixed_leak_makes_no_room_for_another),

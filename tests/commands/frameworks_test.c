@@ -98,6 +98,13 @@ static void only_an_intended_death_passes(void **state)
 	run_expecting(1, "heaptrace check ./app die-failing");
 }
 
+static void an_export_keeps_tests_and_deaths(void **state)
+{
+	(void)state;
+	build_program("suites/own_suite.c", "");
+	run_expecting(0, "heaptrace record --label=one ./app die leak; round_trip.sh");
+}
+
 static void marks_and_labels_reach_every_format(void **state)
 {
 	(void)state;
@@ -128,6 +135,7 @@ int main(void)
 		scratch_test(cmocka),
 		scratch_test(glib),
 		scratch_test(only_an_intended_death_passes),
+		scratch_test(an_export_keeps_tests_and_deaths),
 		scratch_test(marks_and_labels_reach_every_format),
 	};
 

@@ -19,7 +19,8 @@ static void the_text_leads_to_the_root_of_a_leak(void **state)
 	assert_contains(text, "#2 leak: 16 bytes in 1 block lost\n");
 	assert_contains(text, "allocated by calloc\n      src/app.c:8 in make_cache\n"
 	                      "           8 | cache = calloc(2, sizeof *cache);\n");
-	assert_contains(text, "#4 leak: 100 bytes in 1 block lost indirectly\n");
+	assert_contains(run_expecting(1, "heaptrace report --all").out,
+	                "#4 leak: 100 bytes in 1 block lost indirectly\n");
 	assert_contains(text, "holds #4, 100 bytes from src/app.c:18 in fill\n");
 	assert_null(strchr(text, '\033'));
 	text = run_expecting(1, "sed -i s/2/4/ src/app.c; heaptrace report").out;

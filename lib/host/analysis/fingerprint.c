@@ -1,8 +1,12 @@
 #include "host/analysis/fingerprint.h"
 
+#include "host/stacks/fold.h"
 #include "host/stacks/site.h"
 #include "host/util/hash.h"
 #include "host/util/memory.h"
+#include "host/util/text.h"
+
+#include <ctype.h>
 
 struct path_call path_call_make(const char *name, size_t name_length, uint32_t line_hash)
 {
@@ -31,11 +35,10 @@ struct path_call culprit_call(const struct frame *frame)
 	return call;
 }
 
-static bool has_call(const struct call_path *path, const struct path_call *call)
+static bool has_call(const struct path_call *calls, size_t count, const struct path_call *call)
 {
-	for (size_t i = 0; i < path->count; i++)
-		if (path->calls[i].name_hash == call->name_hash &&
-		    path->calls[i].line_hash == call->line_hash)
+	for (size_t i = 0; i < count; i++)
+		if (calls[i].name_hash == call->name_hash && calls[i].line_hash == call->line_hash)
 			return true;
 	return false;
 }
@@ -50,7 +53,7 @@ void call_path_of(const struct stack *stack, struct call_path *path)
 			continue;
 		struct path_call call = path_call_of_frame(stack->frame);
 
-		if (!has_call(path, &call))
+		if (!has_call(path->calls, path->count, &call))
 			path->calls[path->count++] = call;
 	}
 }
@@ -101,4 +104,65 @@ bool call_paths_differ_in_callers(const struct call_path *a, const struct call_p
 		if (a->calls[i].name_hash != b->calls[i].name_hash)
 			return false;
 	return true;
+}
+
+/* Catch2 and doctest number their tests' functions, so a new test renames all below it. */
+static struct path_call statement_call(const struct frame *frame)
+{
+	struct path_call call = path_call_of_frame(frame);
+	const char *name = call.name + strspn(call.name, "_");
+	size_t length = call.name_length;
+
+	if (starts_with(name, "C_A_T_C_H_") || starts_with(name, "CATCH2_INTERNAL_") ||
+	    starts_with(name, "DOCTEST_ANON_"))
+		while (isdigit((unsigned char)call.name[length - 1]))
+			length--;
+	return path_call_make(call.name, length, frame->statement_hash);
+}
+
+call_list statements_of(const struct stack *stack)
+{
+	call_list calls = { 0 };
+	bool has_source = false;
+	bool is_past_scaffolding = false;
+
+	for (stack = stack_past_wrappers(stack); stack; stack = stack->caller) {
+		bool is_scaffolding = frame_is_scaffolding(stack->frame);
+
+		/* A framework's own leak is told by its frames, but what runs a test is no caller.
+		 */
+		if (!stack->frame->is_own || (is_scaffolding && is_past_scaffolding))
+			continue;
+		struct path_call call = statement_call(stack->frame);
+
+		is_past_scaffolding |= !is_scaffolding;
+		has_source |= call.line_hash != 0;
+		if (!has_call(calls.items, calls.count, &call))
+			array_push(&calls, call);
+	}
+	if (!has_source)
+		array_free(&calls);
+	return calls;
+}
+
+static bool lists_agree(const call_list *a, const call_list *b, bool by_names)
+{
+	const call_list *part = a->count < b->count ? a : b;
+	const call_list *whole = part == a ? b : a;
+	size_t found = 0;
+
+	for (size_t i = 0; i < whole->count && found < part->count; i++)
+		found += by_names ? part->items[found].name_hash == whole->items[i].name_hash
+		                  : calls_agree(&part->items[found], &whole->items[i]);
+	return found == part->count;
+}
+
+bool statements_agree(const call_list *a, const call_list *b)
+{
+	return a->count && b->count && lists_agree(a, b, false);
+}
+
+bool functions_agree(const call_list *a, const call_list *b)
+{
+	return lists_agree(a, b, true);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/stacks/stack.h"
+#include "host/util/memory.h"
 
 enum {
 	MAX_PATH_CALLS = 6
@@ -21,6 +22,9 @@ struct call_path {
 	size_t count;
 };
 
+/* Any number of calls, innermost first. */
+typedef ARRAY(struct path_call) call_list;
+
 struct path_call path_call_make(const char *name, size_t name_length, uint32_t line_hash);
 struct path_call path_call_of_frame(const struct frame *frame);
 /* Without its line, so that all of a function's instructions agree. NULL gives all zeroes. */
@@ -33,3 +37,13 @@ uint64_t call_path_fingerprint(const struct call_path *path, const char *kind);
 bool call_paths_agree(const struct call_path *a, const struct call_path *b);
 /* The same functions and the same innermost line: only callers' lines were edited. */
 bool call_paths_differ_in_callers(const struct call_path *a, const struct call_path *b);
+
+/*
+ * All the calls in the user's own code, each with the hash of its statement for that of its line.
+ * Empty if no source was at hand. The caller frees the array.
+ */
+call_list statements_of(const struct stack *stack);
+/* Equal but for frames that tail calls removed from one. */
+bool statements_agree(const call_list *a, const call_list *b);
+/* The same for their functions alone. */
+bool functions_agree(const call_list *a, const call_list *b);

@@ -137,6 +137,19 @@ static void adopt_names(struct result *result, struct name_list *kept, const str
 	kept->has_more |= list->has_more;
 }
 
+static void note_access(struct finding *kept, const struct example *example)
+{
+	uint64_t width = example->length;
+
+	if (example->moment != MOMENT_ACCESS || !example->detected_stack)
+		return;
+	if (frame_is_c_runtime(example->detected_stack->frame))
+		kept->accesses_in_libc = true;
+	else
+		kept->access_widths |=
+			width && width <= WIDEST_ACCESS && !(width & (width - 1)) ? width : 1;
+}
+
 struct finding *result_add_finding(struct result *result, const struct finding *finding)
 {
 	uint64_t id = finding_id(finding);
@@ -158,6 +171,7 @@ struct finding *result_add_finding(struct result *result, const struct finding *
 	kept->bytes += finding->bytes;
 	kept->indirect_count += finding->indirect_count;
 	kept->indirect_bytes += finding->indirect_bytes;
+	note_access(kept, &finding->first);
 	adopt_names(result, &kept->tests, &finding->tests);
 	adopt_names(result, &kept->labels, &finding->labels);
 	leak_shape_add(&kept->shape, &finding->shape);

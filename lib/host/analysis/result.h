@@ -53,7 +53,8 @@ struct example {
 };
 
 enum {
-	MAX_SHAPE_LINKS = 14
+	MAX_SHAPE_LINKS = 14,
+	WIDEST_ACCESS = 32
 };
 
 /* What a leak's directly lost blocks, its roots, hold. A block counts for one root only. */
@@ -82,6 +83,8 @@ struct finding {
 	uint64_t id;          /* findings with equal IDs are merged */
 	uint64_t fingerprint; /* survives rebuilds; several findings may share one */
 	ARRAY(struct finding *) holders, held; /* other leaks, that point to it and it points to */
+	uint8_t access_widths; /* of its own code's bad accesses, ORed: each is a power of two */
+	bool accesses_in_libc;
 
 	/* Set by result_judge. */
 	size_t index; /* in result.findings */
@@ -90,7 +93,7 @@ struct finding {
 	uint64_t known_count, known_bytes; /* the part that the baseline covers */
 	/* A leak that is lost only through another of the same standing is shown under that one. */
 	const struct finding *root;    /* or NULL */
-	ARRAY(struct finding *) below; /* those whose root it is, nearest first */
+	ARRAY(struct finding *) below; /* `held`, and then the others whose root it is */
 };
 
 struct summary {

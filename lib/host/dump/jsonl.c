@@ -59,6 +59,9 @@ static struct json_object *json_of_location(const struct trace_catalog *catalog,
 	json_put_text_if_set(object, "file", source->name);
 	json_put_number_if_set(object, "line", location->line);
 	json_put_number_if_set(object, "line_hash", location->line_hash);
+	json_put_number_if_set(object, "statement_hash", location->statement_hash);
+	if (location->is_clone)
+		json_put_flag(object, "cloned", true);
 	json_put_text_if_set(object, "path", source->path);
 	json_put_number_if_set(object, "file_size", source->size);
 	json_put_number_if_set(object, "file_crc32", source->crc32);
@@ -247,6 +250,7 @@ static void begin_process(struct dumper *dumper)
 	json_put_flag(object, "forked", process->forked);
 	json_put_text_if_set(object, "executable", process->executable);
 	json_put_text_if_set(object, "directory", process->directory);
+	json_put_text_if_set(object, "label", process->label);
 	json_put_text(object, "accesses", access_check_name(process->accesses));
 	json_put(object, "unchecked",
 	         json_of_texts(process->unchecked.items, process->unchecked.count));
@@ -255,6 +259,37 @@ static void begin_process(struct dumper *dumper)
 	json_put(object, "suppressions",
 	         json_of_texts(process->suppressions.items, process->suppressions.count));
 	put_line(dumper, "process", process->start_us, object);
+}
+
+static struct json_object *json_of_tests(const struct trace_process *process)
+{
+	struct json_object *array = json_object_new_array();
+
+	for (size_t i = 0; i < process->tests.count; i++) {
+		const struct trace_test *test = &process->tests.items[i];
+		struct json_object *object = json_object_new_object();
+
+		json_put_text(object, "name", test->name);
+		json_put_number(object, "framework", test->framework);
+		json_put_number(object, "events", test->events);
+		json_put_number(object, "errors", test->errors);
+		json_object_array_add(array, object);
+	}
+	return array;
+}
+
+static struct json_object *json_of_reaped(const struct trace_process *process)
+{
+	struct json_object *array = json_object_new_array();
+
+	for (size_t i = 0; i < process->reaped.count; i++) {
+		struct json_object *object = json_object_new_object();
+
+		json_put_number(object, "pid", process->reaped.items[i].pid);
+		json_put_number(object, "signal", process->reaped.items[i].signal);
+		json_object_array_add(array, object);
+	}
+	return array;
 }
 
 static void end_process(struct dumper *dumper)
@@ -269,6 +304,11 @@ static void end_process(struct dumper *dumper)
 	json_put(object, "status", json_object_new_int(process->status));
 	json_put_number_if_set(object, "page_guarded", process->page_guarded);
 	json_put(object, "gaps", gaps);
+	json_put_number_if_set(object, "own_signal", process->own_signal);
+	if (process->reaped.count)
+		json_put(object, "reaped", json_of_reaped(process));
+	if (process->tests.count)
+		json_put(object, "tests", json_of_tests(process));
 	put_line(dumper, "end", process->end_us, object);
 }
 

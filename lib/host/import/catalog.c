@@ -109,7 +109,7 @@ static size_t locate(struct import_catalog *catalog, uint32_t module, uint64_t a
 		locations[i] =
 			(struct trace_location){ found[i].function, found[i].symbol,
 			                         source.name ? import_source(catalog, &source) : 0,
-			                         found[i].line, 0 };
+			                         .line = found[i].line };
 	}
 	return count;
 }

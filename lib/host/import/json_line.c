@@ -72,6 +72,9 @@ static struct trace_location get_location(struct json_line *line, struct json_ob
 		source.name ? import_source(&line->importer->catalog, &source) : 0,
 		(uint32_t)json_lenient_number_at(&line->reader, object, "line", UINT32_MAX),
 		(uint32_t)json_lenient_number_at(&line->reader, object, "line_hash", UINT32_MAX),
+		(uint32_t)json_lenient_number_at(&line->reader, object, "statement_hash",
+		                                 UINT32_MAX),
+		json_flag_at(&line->reader, object, "cloned"),
 	};
 }
 

@@ -232,6 +232,7 @@ static void declare(struct json_line *line, const struct jsonl *log, struct impo
 	description->start_us = number(line, "time_us", INT64_MAX);
 	description->executable = json_text_at(&line->reader, line->object, "executable");
 	description->directory = json_text_at(&line->reader, line->object, "directory");
+	description->label = json_text_at(&line->reader, line->object, "label");
 	struct trace_stream *stream = import_process_stream(process);
 
 	array_free(&description->command);
@@ -253,6 +254,43 @@ static void close_process(struct open_process *open, const char *gap)
 	free(open);
 }
 
+static void take_tests(struct json_line *line, struct trace_stream *stream)
+{
+	struct json_reader *reader = &line->reader;
+	struct json_object *array;
+	size_t count = json_array_at(reader, line->object, "tests", json_type_object, &array);
+
+	for (size_t i = 0; i < count; i++) {
+		struct json_object *test = json_object_array_get_idx(array, i);
+
+		trace_stream_placed_test(
+			stream, &(struct trace_test){
+					json_number_at(reader, test, "events"),
+					json_number_at(reader, test, "errors"),
+					(enum test_framework)json_lenient_number_at(
+						reader, test, "framework", FRAMEWORK_COUNT - 1),
+					json_text_at(reader, test, "name") });
+	}
+}
+
+static void take_reaped(struct json_line *line, struct trace_stream *stream)
+{
+	struct json_reader *reader = &line->reader;
+	struct json_object *array;
+	size_t count = json_array_at(reader, line->object, "reaped", json_type_object, &array);
+
+	for (size_t i = 0; i < count; i++) {
+		struct json_object *child = json_object_array_get_idx(array, i);
+
+		trace_stream_reaped(
+			stream,
+			(struct trace_reaped){
+				(uint32_t)json_lenient_number_at(reader, child, "pid", UINT32_MAX),
+				(uint32_t)json_lenient_number_at(reader, child, "signal",
+		                                                 NSIG - 1) });
+	}
+}
+
 static void take_end(struct json_line *line, struct jsonl *log, struct open_process *open)
 {
 	struct trace_process *description = &open->process.description;
@@ -261,6 +299,9 @@ static void take_end(struct json_line *line, struct jsonl *log, struct open_proc
 	description->ending = line_choice(line, "ending", ending_name, ENDING_COUNT, ENDING_EXIT);
 	description->status = (int)number(line, "status", UINT8_MAX);
 	description->page_guarded = number(line, "page_guarded", INT64_MAX);
+	description->own_signal = (uint32_t)number(line, "own_signal", UINT32_MAX);
+	take_reaped(line, open->process.stream);
+	take_tests(line, open->process.stream);
 	add_texts(line, "gaps", open->process.stream, trace_stream_gap);
 	id_map_take(&log->open, open->key, &closed);
 	close_process(open, NULL);

@@ -46,7 +46,7 @@ struct json_object *json_required(struct json_reader *reader, struct json_object
 	struct json_object *value = json_member(reader, object, key, type);
 
 	if (!value)
-		json_reject(reader, key);
+		json_expect(reader, key, "present");
 	return value;
 }
 
@@ -60,7 +60,7 @@ uint64_t json_number_at(struct json_reader *reader, struct json_object *object, 
 	struct json_object *value = json_member(reader, object, key, json_type_int);
 
 	if (json_object_get_int64(value) < 0)
-		json_reject(reader, key);
+		json_expect(reader, key, "0 or more");
 	return json_object_get_uint64(value);
 }
 
@@ -126,7 +126,7 @@ uint64_t json_parse_hex(struct json_reader *reader, const char *digits, const ch
 	uint64_t value = digits ? strtoull(digits, &end, 16) : 0;
 
 	if (digits && (*end || !isxdigit((unsigned char)*digits)))
-		json_reject(reader, key);
+		json_expect(reader, key, "hexadecimal");
 	return value;
 }
 
@@ -175,7 +175,7 @@ static struct json_object *parse(const char *text, const char *path, struct fail
 		for (const char *at = text; at < end; at++)
 			line += *at == '\n';
 		failure_set(failure, "%s:%u: not valid JSON: %s", path, line,
-		            root ? "more follows the report"
+		            root ? "more follows its end"
 		                 : json_tokener_error_desc(json_tokener_get_error(tokener)));
 		json_object_put(root);
 		root = NULL;
@@ -190,9 +190,33 @@ struct json_object *json_read_file(const char *path, struct failure *failure)
 	struct json_object *root = NULL;
 
 	if (text ? text[strspn(text, " \t\r\n")] != '{' : errno == EILSEQ)
-		failure_set(failure, "%s is not a trace, nor a JSON report in UTF-8", path);
+		failure_set(failure, "%s is not a trace, nor a JSON report or baseline in UTF-8",
+		            path);
 	else if (text)
 		root = parse(text, path, failure);
 	free(text);
 	return root;
+}
+
+unsigned json_line_of_element(const char *path, size_t index)
+{
+	struct failure ignored;
+	char *text = text_file_read(path, MAX_JSON_SIZE, &ignored);
+	unsigned line = 1;
+	unsigned found = 0;
+	int depth = 0;
+	bool in_string = false;
+
+	for (const char *at = text; at && *at && !found; at++) {
+		line += *at == '\n';
+		in_string ^= *at == '"';
+		if (in_string)
+			at += *at == '\\' && at[1];
+		else if (*at == '{' && depth == 2 && !index--)
+			found = line;
+		else
+			depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+	}
+	free(text);
+	return found;
 }

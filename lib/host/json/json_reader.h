@@ -7,6 +7,8 @@
 
 /* The file as an object, for the caller to put; or NULL. */
 struct json_object *json_read_file(const char *path, struct failure *failure);
+/* The line of an object in the file's one top-level array, for a message; 0 if it is not found. */
+unsigned json_line_of_element(const char *path, size_t index);
 
 /* Starts zeroed. The first fault sticks, so that a caller checks `bad_key` once, at the end. */
 struct json_reader {

@@ -22,6 +22,9 @@ struct json_object *json_read_report_file(const char *path, struct failure *fail
 	if (schema > REPORT_SCHEMA)
 		failure_set(failure, "%s is from a newer version of heaptrace (schema %d)", path,
 		            schema);
+	else if (json_is_baseline(root))
+		failure_set(failure, "%s is not a baseline: expected \"schema\" to be %d", path,
+		            REPORT_SCHEMA);
 	else
 		finish(&(struct json_reader){ .bad_key = "schema" }, path, failure);
 	json_object_put(root);
@@ -36,11 +39,11 @@ static struct finding read_amounts(struct json_reader *reader, struct json_objec
 	const char *kind = json_text_at(reader, object, "kind");
 
 	if (!kind || !finding_kind_parse(kind, &finding.kind)) {
-		json_reject(reader, "kind");
+		json_expect(reader, "kind", "a kind of finding, such as leak");
 		finding.kind = FINDING_LEAK;
 	}
 	if (!finding.count)
-		json_reject(reader, "count");
+		json_expect(reader, "count", "a whole number above 0");
 	json_required(reader, object, "bytes", json_type_int);
 	return finding;
 }
@@ -63,6 +66,9 @@ static const struct stack *stack_at(struct json_reader *reader, struct result *r
 			.address = json_hex_at(reader, item, "address"),
 			.line = (uint32_t)json_number_at(reader, item, "line"),
 			.line_hash = (uint32_t)json_number_at(reader, item, "line_hash"),
+			.statement_hash = (uint32_t)json_number_at(reader, item, "statement_hash"),
+			.is_inlined = json_flag_at(reader, item, "inlined"),
+			.is_clone = json_flag_at(reader, item, "cloned"),
 			.is_in_working_folder = json_flag_at(reader, item, "in_working_folder"),
 		};
 
@@ -368,54 +374,76 @@ bool json_read_report(struct json_object *root, const char *path,
 	return finish(&reader, path, failure);
 }
 
-static struct call_path read_calls(struct json_reader *reader, struct json_object *object)
+static call_list read_calls(struct json_reader *reader, struct json_object *object, const char *key)
 {
-	struct json_object *calls = json_member(reader, object, "calls", json_type_array);
-	struct call_path path = { 0 };
+	struct json_object *array = json_member(reader, object, key, json_type_array);
+	call_list calls = { 0 };
 
-	for (size_t i = 0; i < json_length_of(calls); i++) {
-		const char *call = json_text_in(reader, calls, i, "calls");
+	for (size_t i = 0; i < json_length_of(array); i++) {
+		const char *call = json_text_in(reader, array, i, key);
 		const char *mark = strrchr(call, '#');
 
-		if (mark && i < MAX_PATH_CALLS)
-			path.calls[path.count++] =
-				path_call_make(call, (size_t)(mark - call),
-			                       (uint32_t)json_parse_hex(reader, mark + 1, "calls"));
+		if (mark)
+			array_push(&calls,
+			           path_call_make(call, (size_t)(mark - call),
+			                          (uint32_t)json_parse_hex(reader, mark + 1, key)));
 		else
-			json_reject(reader, "calls");
+			json_expect(reader, key, "a list of FUNCTION#HASH");
 	}
-	return path;
+	return calls;
+}
+
+static void read_entry(struct json_reader *reader, struct json_object *object,
+                       struct baseline *baseline)
+{
+	struct finding amounts = read_amounts(reader, object);
+	const char *culprit = json_text_at(reader, object, "culprit");
+	call_list calls = read_calls(reader, object, "calls");
+
+	json_required(reader, object, "fingerprint", json_type_string);
+	struct baseline_entry entry = {
+		.kind = amounts.kind,
+		.fingerprint = json_hex_at(reader, object, "fingerprint"),
+		.count = amounts.count,
+		.bytes = amounts.bytes,
+		.function = json_text_at(reader, object, "function"),
+		.file = json_text_at(reader, object, "file"),
+		.statements = read_calls(reader, object, "statements"),
+		.culprit = culprit ? path_call_make(culprit, strlen(culprit), 0)
+		                   : (struct path_call){ 0 },
+		.predates_culprits = !json_object_object_get_ex(object, "culprit", NULL),
+	};
+
+	if (calls.count > MAX_PATH_CALLS)
+		json_expect(reader, "calls", "no more than six");
+	for (size_t i = 0; i < calls.count && i < MAX_PATH_CALLS; i++)
+		entry.path.calls[entry.path.count++] = calls.items[i];
+	baseline_add(baseline, &entry);
+	array_free(&entry.statements);
+	array_free(&calls);
 }
 
 bool json_read_baseline(struct json_object *root, const char *path, struct baseline *baseline,
                         struct failure *failure)
 {
-	struct json_reader reader = { 0 };
+	struct failure problem;
+	struct json_reader reader = { .problem = &problem };
 	struct json_object *entries = json_required(&reader, root, "baseline", json_type_array);
 
+	if (reader.bad_key)
+		return failure_set(failure, "%s is not a baseline: %s", path, problem.message);
 	for (size_t i = 0; i < json_length_of(entries); i++) {
-		struct json_object *object = json_object_array_get_idx(entries, i);
-		struct finding amounts = read_amounts(&reader, object);
-		const char *culprit = json_text_at(&reader, object, "culprit");
+		read_entry(&reader, json_object_array_get_idx(entries, i), baseline);
+		if (!reader.bad_key)
+			continue;
+		unsigned line = json_line_of_element(path, i);
 
-		json_required(&reader, object, "fingerprint", json_type_string);
-		baseline_add(
-			baseline,
-			&(struct baseline_entry){
-				.kind = amounts.kind,
-				.fingerprint = json_hex_at(&reader, object, "fingerprint"),
-				.count = amounts.count,
-				.bytes = amounts.bytes,
-				.function = json_text_at(&reader, object, "function"),
-				.file = json_text_at(&reader, object, "file"),
-				.path = read_calls(&reader, object),
-				.culprit = culprit ? path_call_make(culprit, strlen(culprit), 0)
-		                                   : (struct path_call){ 0 },
-				.predates_culprits =
-					!json_object_object_get_ex(object, "culprit", NULL),
-			});
+		return line ? failure_set(failure, "%s:%u: bad baseline entry: %s", path, line,
+		                          problem.message)
+		            : failure_set(failure, "%s: bad baseline entry %zu: %s", path, i + 1,
+		                          problem.message);
 	}
-	return finish(&reader, path, failure);
+	return true;
 }
 
 bool json_is_baseline(struct json_object *root)

@@ -279,7 +279,7 @@ static void take_test(struct process *process, const struct message *message)
 	free(process->test);
 	process->test = *name ? xstrndup(name, MAX_TEST_NAME) : NULL;
 	process->framework = (enum test_framework)framework;
-	trace_stream_test(process->stream, process->framework, *name ? process->test : "");
+	trace_stream_test(process->stream, process->framework, process->test);
 }
 
 void messages_take(struct recorder *recorder, struct process *process, struct ring_reader *source,

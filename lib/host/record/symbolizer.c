@@ -42,9 +42,8 @@ static bool is_later(struct timespec time, struct timespec other)
 	                                   : time.tv_nsec > other.tv_nsec;
 }
 
-static const struct known_source *source_of(struct symbolizer *symbolizer,
-                                            const struct symbol_location *location,
-                                            struct timespec built)
+static struct known_source *source_of(struct symbolizer *symbolizer,
+                                      const struct symbol_location *location, struct timespec built)
 {
 	char *key = xasprintf("%s\n%s\n%lld.%ld", location->file_name, location->file_path,
 	                      (long long)built.tv_sec, built.tv_nsec);
@@ -71,13 +70,16 @@ static const struct known_source *source_of(struct symbolizer *symbolizer,
 static struct trace_location convert(struct symbolizer *symbolizer,
                                      const struct symbol_location *found, struct timespec built)
 {
-	struct trace_location location = { found->function, found->symbol, .line = found->line };
+	struct trace_location location = { found->function, found->symbol, .line = found->line,
+		                           .is_clone = found->is_clone };
 
 	if (found->file_name) {
-		const struct known_source *source = source_of(symbolizer, found, built);
+		struct known_source *source = source_of(symbolizer, found, built);
 
 		location.source = source->id;
 		location.line_hash = source_file_line_hash(&source->file, found->line);
+		location.statement_hash =
+			source_file_statement_hash(&source->file, found->line, found->column);
 	}
 	return location;
 }

@@ -90,8 +90,13 @@ const struct frame *pool_frame(struct stack_pool *pool, const struct frame *fram
 		key = hash_number(key, parts[i]);
 	uint64_t *slot = id_map_slot(&pool->frames, key);
 
-	if (*slot)
-		return (const struct frame *)*slot;
+	if (*slot) {
+		struct frame *known = (struct frame *)*slot;
+
+		known->is_inlined |= frame->is_inlined;
+		known->is_clone |= frame->is_clone;
+		return known;
+	}
 	kept.is_own = is_own(&kept);
 	kept.index = (uint32_t)pool->frames.count - 1;
 	kept.identity = frame_identity(&kept);

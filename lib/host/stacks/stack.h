@@ -17,6 +17,12 @@ struct frame {
 	uint32_t line_hash;        /* of the line's text, which stays as the line moves */
 	bool is_in_working_folder; /* set only where that makes a system path the user's */
 
+	/* These do not tell frames apart: a profile has one row for a line, however it was
+	 * compiled. */
+	uint32_t
+		statement_hash; /* of the line's first call seen; it stays as code is reformatted */
+	bool is_inlined, is_clone; /* in some stack */
+
 	/* Set by the pool. */
 	bool is_own;       /* neither in a system module nor from a system header */
 	uint32_t index;    /* 0, 1, 2 in the pool, for tables beside it */

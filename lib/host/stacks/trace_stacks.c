@@ -32,7 +32,7 @@ static bool is_in_working_folder(const struct frame *frame, const char *folder)
 }
 
 static const struct frame *copy_frame(struct trace_stacks *stacks, const struct trace_frame *code,
-                                      const struct trace_location *location)
+                                      const struct trace_location *location, bool is_inlined)
 {
 	const struct trace_source *source = &stacks->catalog->sources.items[location->source];
 	struct frame frame = {
@@ -46,6 +46,9 @@ static const struct frame *copy_frame(struct trace_stacks *stacks, const struct 
 		.source_crc32 = source->crc32,
 		.line = location->line,
 		.line_hash = location->line_hash,
+		.statement_hash = location->statement_hash,
+		.is_inlined = is_inlined,
+		.is_clone = location->is_clone,
 	};
 
 	frame.is_in_working_folder = is_in_working_folder(&frame, stacks->working_folder);
@@ -64,7 +67,8 @@ const struct frame *trace_stacks_frame(struct trace_stacks *stacks, uint32_t fra
 	if (!*kept)
 		*kept = copy_frame(stacks, code,
 		                   code->location_count ? &stacks->catalog->locations.items[id]
-		                                        : &nowhere);
+		                                        : &nowhere,
+		                   depth + 1 < code->location_count);
 	return *kept;
 }
 

@@ -160,9 +160,11 @@ static const struct function_name *name_of_function(struct debug_info *info, Dwa
 
 /* libdw puts the compiler's folder before some names, and leaves others relative to it. */
 static struct symbol_location source_line(struct debug_info *info, struct code_unit *unit,
-                                          const char *file, Dwarf_Word line)
+                                          const char *file, Dwarf_Word line, Dwarf_Word column)
 {
-	struct symbol_location place = { .file_name = file, .file_path = file };
+	struct symbol_location place = { .file_name = file,
+		                         .file_path = file,
+		                         .column = (uint32_t)column };
 	const char *folder = text_attribute(&unit->die, DW_AT_comp_dir);
 	const char *main_file = text_attribute(&unit->die, DW_AT_name);
 
@@ -190,9 +192,12 @@ static struct symbol_location line_at(struct debug_info *info, struct code_unit 
 	Dwarf_Line *row =
 		address < unit->sound_lines_from ? NULL : dwarf_getsrc_die(&unit->die, address);
 	int line = 0;
+	int column = 0;
 
 	dwarf_lineno(row, &line);
-	return source_line(info, unit, dwarf_linesrc(row, NULL, NULL), (Dwarf_Word)line);
+	dwarf_linecol(row, &column);
+	return source_line(info, unit, dwarf_linesrc(row, NULL, NULL), (Dwarf_Word)line,
+	                   (Dwarf_Word)column);
 }
 
 static struct symbol_location line_of_call(struct debug_info *info, struct code_unit *unit,
@@ -203,7 +208,8 @@ static struct symbol_location line_of_call(struct debug_info *info, struct code_
 
 	dwarf_getsrcfiles(&unit->die, &files, NULL);
 	return source_line(info, unit, dwarf_filesrc(files, number, NULL, NULL),
-	                   number_attribute(call, DW_AT_call_line, 0));
+	                   number_attribute(call, DW_AT_call_line, 0),
+	                   number_attribute(call, DW_AT_call_column, 0));
 }
 
 /* GCC splits a function, inlines the piece back, and records a call from the function's name. */

@@ -25,7 +25,7 @@ static bool is_clone_suffix(const char *text)
 }
 
 /* Not every dot starts a suffix: Rust writes "::" as "..", and Go joins names with one. */
-static char *without_suffixes(const char *symbol)
+char *symbol_without_suffixes(const char *symbol)
 {
 	char *name = xstrndup(symbol, strcspn(symbol + 1, "@") + 1);
 
@@ -83,7 +83,7 @@ const struct function_name *name_of_symbol(struct name_cache *cache, const char 
 
 	if (known)
 		return known;
-	char *plain = without_suffixes(symbol);
+	char *plain = symbol_without_suffixes(symbol);
 	char *demangled = demangle(plain);
 
 	return demangled ? keep(cache, symbol, (struct function_name){ demangled, plain })

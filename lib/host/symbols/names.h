@@ -21,3 +21,6 @@ const struct function_name *name_cache_find(const struct name_cache *cache, cons
 const struct function_name *name_cache_keep(struct name_cache *cache, const void *origin,
                                             char *function);
 void name_cache_free(struct name_cache *cache);
+
+/* Without a version or the suffix of a clone. `symbol` is not empty. The caller frees it. */
+char *symbol_without_suffixes(const char *symbol);

@@ -62,6 +62,10 @@ static void load(struct symbol_file *file)
 static void add_symbol(struct symbol_file *file, struct elf_symbol symbol,
                        struct symbol_location *place)
 {
+	char *plain = symbol_without_suffixes(symbol.name);
+
+	place->is_clone = symbol.name[strlen(plain)] == '.';
+	free(plain);
 	if (place->symbol)
 		return;
 	const struct function_name *name = name_of_symbol(&file->names, symbol.name);

@@ -110,7 +110,7 @@ static void read_locations(struct catalog_reader *reader, struct input *in)
 	uint32_t first = (uint32_t)catalog->locations.count;
 
 	for (uint32_t i = 0; i < count; i++) {
-		struct trace_location location;
+		struct trace_location location = { 0 };
 
 		location.function = reader->names.items[get_id_or_none(in, reader->names.count)];
 		location.symbol = reader->names.items[get_id_or_none(in, reader->names.count)];
@@ -225,6 +225,20 @@ static void read_sized_fields(struct trace_catalog *catalog, struct input *in, u
 	}
 }
 
+static void read_statements(struct trace_catalog *catalog, struct input *in)
+{
+	const struct trace_frame *frame = &catalog->frames.items[get_id(in, catalog->frames.count)];
+
+	for (uint32_t i = 0; i < frame->location_count; i++) {
+		struct trace_location *location =
+			&catalog->locations.items[frame->first_location + i];
+		uint64_t number = get_number(in, 2 * (uint64_t)UINT32_MAX + 1);
+
+		location->statement_hash = (uint32_t)(number / 2);
+		location->is_clone = number % 2;
+	}
+}
+
 /* Skips the kinds, and the fields at a record's end, that a later release has added. */
 static void read_sized_record(struct trace_catalog *catalog, struct input *in, uint64_t record)
 {
@@ -235,7 +249,9 @@ static void read_sized_record(struct trace_catalog *catalog, struct input *in, u
 	if (in->failed)
 		return;
 	in->end = in->at + size;
-	if (record <= RECORD_LABEL)
+	if (record == RECORD_STATEMENTS)
+		read_statements(catalog, in);
+	else if (record < RECORD_STATEMENTS)
 		read_sized_fields(catalog, in, record);
 	in->at = in->end;
 	in->end = end;

@@ -79,7 +79,8 @@ enum catalog_record {
 	RECORD_OWN_SIGNAL,
 	RECORD_REAPED,
 	RECORD_TEST,
-	RECORD_LABEL
+	RECORD_LABEL,
+	RECORD_STATEMENTS
 };
 
 static_assert(sizeof(struct file_header) == 16, "stored as it is");

@@ -33,11 +33,13 @@ struct trace_source {
 };
 
 struct trace_location {
-	const char *function; /* demangled, or NULL */
-	const char *symbol;   /* mangled, or NULL where it is the same as `function` */
-	uint32_t source;      /* or 0 */
-	uint32_t line;        /* or 0 */
-	uint32_t line_hash;   /* from util/source_file.h, for fingerprints; or 0 */
+	const char *function;    /* demangled, or NULL */
+	const char *symbol;      /* mangled, or NULL where it is the same as `function` */
+	uint32_t source;         /* or 0 */
+	uint32_t line;           /* or 0 */
+	uint32_t line_hash;      /* from util/source_file.h, for fingerprints; or 0 */
+	uint32_t statement_hash; /* likewise, for baselines */
+	bool is_clone;           /* the symbol had a suffix such as .constprop.0 */
 };
 
 /* One code address. Its locations run from the innermost inlined function outwards. */

@@ -110,12 +110,19 @@ void trace_stream_reaped(struct trace_stream *stream, struct trace_reaped reaped
 	                 NULL);
 }
 
-void trace_stream_test(struct trace_stream *stream, enum test_framework framework, const char *name)
+void trace_stream_placed_test(struct trace_stream *stream, const struct trace_test *test)
 {
-	const uint64_t numbers[] = { stream->event_count, stream->error_count, framework };
+	const uint64_t numbers[] = { test->events, test->errors, test->framework };
 
 	writer_add_sized(stream->writer, RECORD_TEST, stream->process, numbers, COUNT_OF(numbers),
-	                 name);
+	                 test->name ? test->name : "");
+}
+
+void trace_stream_test(struct trace_stream *stream, enum test_framework framework, const char *name)
+{
+	trace_stream_placed_test(
+		stream,
+		&(struct trace_test){ stream->event_count, stream->error_count, framework, name });
 }
 
 void trace_stream_suppressions(struct trace_stream *stream, const char *text)

@@ -289,6 +289,20 @@ struct trace_stack trace_added_stack(struct trace_writer *writer, uint32_t id)
 	return stack;
 }
 
+static void add_statements(struct trace_writer *writer, uint32_t frame,
+                           const struct trace_location *locations, size_t count)
+{
+	uint64_t numbers[TRACE_MAX_INLINE_DEPTH];
+	bool any_is_set = false;
+
+	for (size_t i = 0; i < count; i++) {
+		numbers[i] = 2 * (uint64_t)locations[i].statement_hash + locations[i].is_clone;
+		any_is_set |= numbers[i] != 0;
+	}
+	if (any_is_set)
+		writer_add_sized(writer, RECORD_STATEMENTS, frame, numbers, count, NULL);
+}
+
 void trace_add_locations(struct trace_writer *writer, uint32_t frame,
                          const struct trace_location *locations, size_t count)
 {
@@ -311,6 +325,7 @@ void trace_add_locations(struct trace_writer *writer, uint32_t frame,
 		put_number(writer, locations[i].line_hash);
 	}
 	pthread_mutex_unlock(&writer->lock);
+	add_statements(writer, frame, locations, count);
 }
 
 uint32_t writer_add_process(struct trace_writer *writer, const struct trace_process *process)

@@ -56,9 +56,11 @@ void trace_stream_gap(struct trace_stream *stream, const char *sentence);
 void trace_stream_accesses(struct trace_stream *stream, enum access_checks accesses);
 void trace_stream_unchecked(struct trace_stream *stream, const char *part);
 void trace_stream_reaped(struct trace_stream *stream, struct trace_reaped reaped);
-/* The events and errors from here on are this test's; with "", no test's. */
+/* The events and errors from here on are this test's; with NULL, no test's. */
 void trace_stream_test(struct trace_stream *stream, enum test_framework framework,
                        const char *name);
+/* The same for a test whose place is known. They must come in order. */
+void trace_stream_placed_test(struct trace_stream *stream, const struct trace_test *test);
 void trace_stream_suppressions(struct trace_stream *stream, const char *text);
 /*
  * Appends allocations and frees. A free needs its block's request, address and size, and must be

@@ -33,6 +33,7 @@ void source_file_free(struct source_file *file)
 {
 	free(file->text);
 	array_free(&file->line_starts);
+	array_free(&file->statements);
 	*file = (struct source_file){ 0 };
 }
 
@@ -58,4 +59,18 @@ uint32_t source_file_line_hash(const struct source_file *file, uint32_t number)
 		}
 	}
 	return (uint32_t)hash;
+}
+
+uint32_t source_file_statement_hash(struct source_file *file, uint32_t line, uint32_t column)
+{
+	const char *start = source_file_line(file, line);
+
+	if (!start)
+		return 0;
+	if (!file->statements.count)
+		statements_find(&file->statements, file->text);
+	size_t within =
+		column && column <= strcspn(start, "\n") ? column - 1 : strspn(start, " \t{}");
+
+	return statements_hash_at(&file->statements, (size_t)(start - file->text) + within);
 }

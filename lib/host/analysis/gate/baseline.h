@@ -10,6 +10,7 @@ struct baseline_entry {
 	uint64_t count, bytes;
 	const char *function, *file; /* for people; or NULL */
 	struct call_path path;
+	call_list statements;     /* empty in an entry of release 0.1 */
 	struct path_call culprit; /* of a heap error; zeroed if it has none */
 	bool predates_culprits;   /* as in struct example */
 };

@@ -65,6 +65,8 @@ static void adopt_held(struct finding *root, const struct finding *holder)
 		    held->gated == root->gated && held->novelty == root->novelty) {
 			held->root = root;
 			array_push(&root->below, held);
+		} else if (holder == root) {
+			array_push(&root->below, held);
 		}
 	}
 }
@@ -78,7 +80,8 @@ static void find_roots(struct result *result)
 			continue;
 		adopt_held(root, root);
 		for (size_t j = 0; j < root->below.count; j++)
-			adopt_held(root, root->below.items[j]);
+			if (root->below.items[j]->root == root)
+				adopt_held(root, root->below.items[j]);
 	}
 }
 

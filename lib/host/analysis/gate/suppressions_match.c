@@ -1,10 +1,16 @@
 #include "host/analysis/gate/suppressions.h"
+#include "host/stacks/site.h"
 #include "host/util/text.h"
 #include "shared/base/system_path.h"
 
 #include <fnmatch.h>
 
 #define VALGRIND_PRELOAD "/usr/libexec/valgrind/vgpreload_memcheck-amd64-linux.so"
+
+enum {
+	VALGRIND_FRAMES = 12, /* where it cuts the rules that it writes */
+	MAX_CUT_INLINED_FRAMES = 3
+};
 
 /* Rules name the allocator's entry point, which a trace keeps as a call, not as a frame. */
 static const struct entry_point {
@@ -14,7 +20,8 @@ static const struct entry_point {
 } entry_points[CALL_COUNT] = {
 	[CALL_MALLOC] = { .symbols = { "malloc" } },
 	[CALL_CALLOC] = { .symbols = { "calloc" } },
-	[CALL_REALLOC] = { .symbols = { "realloc" }, .inner = "malloc" },
+	/* Valgrind shows realloc(NULL) as malloc. */
+	[CALL_REALLOC] = { .symbols = { "realloc", "reallocarray", "malloc" }, .inner = "malloc" },
 	[CALL_MEMALIGN] = { .symbols = { "memalign" } },
 	[CALL_POSIX_MEMALIGN] = { .symbols = { "posix_memalign" }, .inner = "memalign" },
 	[CALL_ALIGNED_ALLOC] = { .symbols = { "aligned_alloc", "memalign" } },
@@ -113,9 +120,27 @@ static bool alias_matches(const char *glob, const char *name)
 {
 	glob += strspn(glob, "_");
 	name += strspn(name, "_");
-	size_t length = strcspn(glob, "@");
+	return strcmp(glob, name) == 0 ||
+	       (starts_with(glob, "clone") && starts_with(name, "clone"));
+}
 
-	return strncmp(glob, name, length) == 0 && !name[length];
+/* Valgrind knows an inlined function by its bare name, with any template arguments. */
+static bool bare_name_matches(const char *glob, const struct frame *frame)
+{
+	size_t length;
+	const char *name = frame_short_name(frame, &length);
+
+	if (!frame->is_inlined || !length)
+		return false;
+	if (starts_with(name, "operator") && length == strlen("operator")) {
+		length += starts_with(name + length, "()") ? strlen("()") : 0;
+		length += strcspn(name + length, strchr("<>", name[length]) ? " (" : "<(");
+	}
+	char *bare = xstrndup(name, length);
+	bool matches = glob_matches(glob, bare) || (starts_with(glob, bare) && glob[length] == '<');
+
+	free(bare);
+	return matches;
 }
 
 /* Without libc's debug file, the frame that calls main has no name, but its caller has. */
@@ -123,7 +148,8 @@ static bool is_below_main(const struct stack *stack)
 {
 	if (!stack->frame->function && stack->caller)
 		stack = stack->caller;
-	return glob_matches("__libc_start_*", stack->frame->function);
+	return glob_matches("__libc_start_*", stack->frame->function) ||
+	       glob_matches("_start", stack->frame->function);
 }
 
 static bool frame_matches(const struct frame_pattern *pattern, const struct stack *stack)
@@ -138,8 +164,43 @@ static bool frame_matches(const struct frame_pattern *pattern, const struct stac
 	if (strcmp(pattern->glob, "(below main)") == 0)
 		return is_below_main(stack);
 	return glob_matches(pattern->glob, frame->symbol ? frame->symbol : frame->function) ||
+	       bare_name_matches(pattern->glob, frame) ||
 	       (frame->function && frame->module && path_is_libc(frame->module) &&
 	        alias_matches(pattern->glob, frame->function));
+}
+
+/*
+ * Valgrind reads the C library's debug information, and so names functions that are inlined there,
+ * or that have no symbol. Passes over those: returns the pattern from `at` on that matches the next
+ * frame with a name, and moves the stack to that frame. 0 if there is none.
+ */
+static size_t past_libc_internals(const struct suppression *rule, size_t at,
+                                  const struct stack **stack)
+{
+	const struct stack *named = *stack;
+	size_t next = at;
+
+	while (named && frame_is_c_runtime(named->frame) && !named->frame->function &&
+	       !is_below_main(named))
+		named = named->caller;
+	if (!frame_is_c_runtime((*stack)->frame))
+		return 0;
+	/* What starts a thread ends its stack. */
+	if (!named)
+		return at > 1 ? rule->frames.count : 0;
+	for (; next < rule->frames.count; next++) {
+		const struct frame_pattern *pattern = &rule->frames.items[next];
+
+		if (pattern->kind != PATTERN_FUNCTION || *pattern->glob == '*')
+			return 0;
+		if (frame_matches(pattern, named) && frame_is_c_runtime(named->frame)) {
+			*stack = named;
+			return next;
+		}
+	}
+	bool was_cut = next >= VALGRIND_FRAMES && next - at <= MAX_CUT_INLINED_FRAMES;
+
+	return was_cut ? next : 0;
 }
 
 /* The rule's frames must match the innermost frames of the stack. */
@@ -150,12 +211,15 @@ static bool valgrind_matches(const struct suppression *rule, const struct stack 
 
 	for (size_t at = 0; at < rule->frames.count;) {
 		const struct frame_pattern *pattern = &rule->frames.items[at++];
+		size_t next;
 
 		if (pattern->kind == PATTERN_ANY_FRAMES) {
 			retry_at = at;
 			retry_stack = stack;
 		} else if (stack && frame_matches(pattern, stack)) {
 			stack = stack->caller;
+		} else if (stack && (next = past_libc_internals(rule, at - 1, &stack))) {
+			at = next;
 		} else if (retry_stack) {
 			at = retry_at;
 			stack = retry_stack = retry_stack->caller;

@@ -1,5 +1,6 @@
 #include "host/analysis/gate/suppressions.h"
 
+#include "host/symbols/names.h"
 #include "shared/base/number.h"
 
 #include <ctype.h>
@@ -124,6 +125,13 @@ static bool parse_frame(struct parser *parser, char *line, struct suppression *r
 		*colon = '\0';
 	}
 	pattern.glob = text ? as_glob(trim(text)) : NULL;
+	/* Valgrind names a function with its version and the suffix of a clone, and we without. */
+	if (pattern.kind == PATTERN_FUNCTION && pattern.glob && *pattern.glob) {
+		char *plain = symbol_without_suffixes(pattern.glob);
+
+		free(pattern.glob);
+		pattern.glob = plain;
+	}
 	array_push(&rule->frames, pattern);
 	return true;
 }
@@ -152,7 +160,8 @@ static bool parse_memcheck_entry(struct parser *parser, const char *kind, struct
 		{ "Addr@(1|2|4|8|16|32)", TARGET_BAD_ACCESS, false },
 		{ "@(Param|FishyValue)", 0, true },
 		{ "@(Value@(0|1|2|4|8|16|32)|Cond|Jump|Overlap|User|CoreMem|Mempool)", 0, false },
-		{ "@(ReallocZero|BadAlign|BadSize|SizeMismatch|AlignMismatch)", 0, false },
+		{ "@(ReallocZero|UnsafeZeroSize|BadAlign|BadSize|SizeMismatch|AlignMismatch)", 0,
+		  false },
 	};
 	size_t i = 0;
 

@@ -31,6 +31,11 @@ static struct json_object *new_frame_object(const struct frame *frame)
 	json_put_text(object, "path", frame->path);
 	json_put(object, "address", json_of_address(frame->address));
 	json_put(object, "line_hash", json_of_number(frame->line_hash, frame->line_hash));
+	json_put_number_if_set(object, "statement_hash", frame->statement_hash);
+	if (frame->is_inlined)
+		json_put_flag(object, "inlined", true);
+	if (frame->is_clone)
+		json_put_flag(object, "cloned", true);
 	if (frame->is_in_working_folder)
 		json_put_flag(object, "in_working_folder", true);
 	/* A frame stands in thousands of stacks: it is escaped once, and then copied. */
@@ -281,26 +286,34 @@ struct json_object *json_of_suppressions(const struct result *result)
 	return array;
 }
 
+static struct json_object *json_of_calls(const struct path_call *calls, size_t count)
+{
+	struct json_object *array = json_object_new_array();
+
+	for (size_t i = 0; i < count; i++) {
+		char *text = xasprintf("%.*s#%08x", (int)calls[i].name_length, calls[i].name,
+		                       calls[i].line_hash);
+
+		json_object_array_add(array, json_of_text(text));
+		free(text);
+	}
+	return array;
+}
+
 static struct json_object *json_of_baseline_entry(const struct baseline_entry *entry)
 {
 	struct json_object *object = json_object_new_object();
-	struct json_object *calls = json_object_new_array();
 
-	for (const struct path_call *call = entry->path.calls;
-	     call < entry->path.calls + entry->path.count; call++) {
-		char *text =
-			xasprintf("%.*s#%08x", (int)call->name_length, call->name, call->line_hash);
-
-		json_object_array_add(calls, json_of_text(text));
-		free(text);
-	}
 	json_put_text(object, "file", entry->file);
 	json_put_text(object, "function", entry->function);
 	json_put_text(object, "kind", finding_kind_name(entry->kind));
 	json_put_number(object, "count", entry->count);
 	json_put_number(object, "bytes", entry->bytes);
 	json_put(object, "fingerprint", json_of_hash(entry->fingerprint));
-	json_put(object, "calls", calls);
+	json_put(object, "calls", json_of_calls(entry->path.calls, entry->path.count));
+	if (entry->statements.count)
+		json_put(object, "statements",
+		         json_of_calls(entry->statements.items, entry->statements.count));
 	if (kind_is_heap_error(entry->kind) && !entry->predates_culprits)
 		put_culprit(object, entry->culprit);
 	return object;

@@ -49,33 +49,73 @@ static void put_lsan_rule(struct page *page, const struct finding *finding)
 		            "leak:", lbasename(frame->path ? frame->path : frame->module), "");
 }
 
+/* Patterns that fit both tools' names: Valgrind's have suffixes, or are bare where inlined. */
+static void put_valgrind_frame(FILE *out, const struct frame *frame)
+{
+	size_t length;
+	const char *start = frame_short_name(frame, &length);
+	char *bare = xstrndup(start, length);
+
+	if (!frame->function)
+		put_pattern(out, "   obj:*", frame->module ? lbasename(frame->module) : "", "");
+	else if (frame_is_c_runtime(frame) && !frame->symbol)
+		put_pattern(out, "   fun:*", bare + strspn(bare, "_"), "*");
+	else if (frame->is_inlined && strcmp(bare, frame->function) != 0)
+		put_pattern(out, "   fun:*", bare, "*");
+	else
+		put_pattern(out, "   fun:", frame->symbol ? frame->symbol : frame->function,
+		            frame->is_clone ? "*" : "");
+	free(bare);
+}
+
+/*
+ * The C library's inner frames depend on its debug information, so a rule names
+ * only the one that was called. Nor does it name what starts main and threads.
+ */
 static void put_valgrind_frames(FILE *out, const struct stack *stack)
 {
-	for (size_t i = 0; stack && i < MAX_RULE_FRAMES; i++, stack = stack->caller) {
-		const struct frame *frame = stack->frame;
+	for (size_t lines = 0; stack && lines < MAX_RULE_FRAMES; lines++, stack = stack->caller) {
+		const struct stack *called = stack;
 
-		if (frame->function)
-			put_pattern(out, "   fun:", frame->symbol ? frame->symbol : frame->function,
-			            "");
-		else
-			put_pattern(out, "   obj:*", frame->module ? lbasename(frame->module) : "",
-			            "");
-		if (frame->function && strcmp(frame->function, "main") == 0)
+		while (called->caller && frame_is_c_runtime(called->frame) &&
+		       frame_is_c_runtime(called->caller->frame))
+			called = called->caller;
+		if (frame_is_c_runtime(called->frame)) {
+			if (lines && (!called->caller || !called->caller->caller))
+				break;
+			fputs("   ...\n", out);
+			stack = called;
+			lines++;
+		}
+		put_valgrind_frame(out, stack->frame);
+		if (stack->frame->function && strcmp(stack->frame->function, "main") == 0)
 			break;
 	}
 }
 
-/* The C library picks its string functions by processor, so a rule does not name them. */
-static const struct stack *put_past_c_runtime(FILE *out, const struct stack *stack)
+/* `head` is the kind, and any lines before the stack's. Frees it. */
+static void put_valgrind_entry(FILE *out, const struct finding *finding, char *head,
+                               const struct stack *stack)
 {
-	const struct stack *rest = stack;
+	fprintf(out, "{\n   %s-%016" PRIx64 "\n   Memcheck:%s\n", finding_kind_name(finding->kind),
+	        finding->fingerprint, head);
+	put_valgrind_frames(out, stack);
+	fputs("}\n", out);
+	free(head);
+}
 
-	while (rest && frame_is_c_runtime(rest->frame))
-		rest = rest->caller;
-	if (!rest || rest == stack)
-		return stack;
-	fputs("   ...\n", out);
-	return rest;
+/* To Valgrind each width is a kind of its own, and its string functions go byte by byte. */
+static void put_access_entries(FILE *out, const struct finding *finding)
+{
+	const struct stack *stack = finding_culprit(finding);
+
+	while (stack->caller && frame_is_c_runtime(stack->frame))
+		stack = stack->caller;
+	if (finding->accesses_in_libc)
+		put_valgrind_entry(out, finding, xstrdup("Addr1\n   ..."), stack);
+	for (unsigned width = 1; width <= WIDEST_ACCESS; width *= 2)
+		if (finding->access_widths & width)
+			put_valgrind_entry(out, finding, xasprintf("Addr%u", width), stack);
 }
 
 static void put_valgrind_rule(struct page *page, const struct finding *finding)
@@ -83,27 +123,24 @@ static void put_valgrind_rule(struct page *page, const struct finding *finding)
 	const struct example *first = &finding->first;
 	bool is_leak = finding_is_leak(finding);
 	unsigned target = error_target(finding);
-	const struct stack *stack = is_leak ? first->stack : finding_culprit(finding);
+	/* Valgrind shows a realloc as malloc, realloc or reallocarray. */
+	const char *allocator =
+		first->allocated_by == CALL_REALLOC ? "*alloc*" : call_symbol(first->allocated_by);
 
 	if (is_leak ? !first->stack : !target) {
 		put_comment(page, finding, "No rule can match ");
 		return;
 	}
 	put_comment(page, finding, "");
-	fprintf(page->out, "{\n   %s-%016" PRIx64 "\n", finding_kind_name(finding->kind),
-	        finding->fingerprint);
 	if (is_leak)
-		put_pattern(page->out,
-		            "   Memcheck:Leak\n   fun:", call_symbol(first->allocated_by), "");
+		put_valgrind_entry(page->out, finding, xasprintf("Leak\n   fun:%s", allocator),
+		                   first->stack);
 	else if (target == TARGET_BAD_FREE)
-		put_pattern(page->out, "   Memcheck:Free\n   fun:", call_symbol(first->released_by),
-		            "");
+		put_valgrind_entry(page->out, finding,
+		                   xasprintf("Free\n   fun:%s", call_symbol(first->released_by)),
+		                   finding_culprit(finding));
 	else
-		fputs("   Memcheck:Addr1\n", page->out);
-	if (target == TARGET_BAD_ACCESS)
-		stack = put_past_c_runtime(page->out, stack);
-	put_valgrind_frames(page->out, stack);
-	fputs("}\n", page->out);
+		put_access_entries(page->out, finding);
 }
 
 static void write_rules(FILE *out, const struct result *result, const struct report_style *style,
