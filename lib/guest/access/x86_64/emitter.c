@@ -163,7 +163,8 @@ void emit_stub(const struct arena *arena, struct stub *stub, enum stub_kind kind
 
 	*stub = (struct stub){ .kind = kind,
 		               .entry_kind = entry_kind,
-		               .site = (int32_t)(site - stub->code),
+		               .jump = OP_JUMP,
+		               .distance = (int32_t)(site - &stub->kind),
 		               .pc_plus_one = pc + 1 };
 	/* A call has pushed the copy's return address, which is of no further use. */
 	emit_move_stack(&emitter, entry_kind == ENTRY_CALL ? 8 - RED_ZONE : -RED_ZONE);

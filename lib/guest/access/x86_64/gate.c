@@ -7,23 +7,22 @@
 
 static const struct stub *stub_of(const struct gate_frame *frame)
 {
-	return (const struct stub *)(frame->return_address - offsetof(struct stub, kind));
+	return (const struct stub *)(frame->return_address - STUB_CODE_BYTES);
 }
 
 void gate_dispatch(struct gate_frame *frame)
 {
 	const struct stub *stub = stub_of(frame);
 
-	if (stub->entry_kind == ENTRY_CALL)
-		return_cache_fill((const uintptr_t *)(frame + 1));
 	if (stub->kind == STUB_TEST) {
 		operand_check(frame, &((const struct test_stub *)(stub + 1) - 1)->access);
-		frame->return_address = stub_site(stub);
-	} else if (stub->kind == STUB_MISS) {
-		frame->return_address = translator_look_up(gate_frame_pc(frame), stub->entry_kind);
-	} else {
-		frame->return_address = translator_follow(stub);
+		return;
 	}
+	if (stub->entry_kind == ENTRY_CALL)
+		return_cache_fill((const uintptr_t *)(frame + 1));
+	frame->return_address = stub->kind == STUB_MISS
+	                                ? translator_look_up(gate_frame_pc(frame), stub->entry_kind)
+	                                : translator_follow(stub);
 }
 
 static void describe_call(const struct gate_frame *frame, long number, struct system_call *call)

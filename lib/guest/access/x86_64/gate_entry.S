@@ -42,6 +42,18 @@
 	push $0
 	popfq
 1:	call \function
+	/* popfq is slow, and seldom needed: the addition sets the overflow flag, and sahf the rest. */
+	mov 128(%rbp), %eax
+	test $UNUSUAL_FLAGS, %eax
+	jz 2f
+	push %rax
+	popfq
+2:	mov %eax, %ecx
+	shl $20, %ecx
+	and $0x80000000, %ecx
+	add %ecx, %ecx
+	mov %al, %ah
+	sahf
 	mov %rbp, %rsp
 	.cfi_def_cfa_register %rsp
 	/* Each slot is cleared: a stale pointer on the stack could hide a leak. */
@@ -54,7 +66,7 @@
 	movq $0, -16(%rsp)
 	.endr
 	movq $0, -8(%rsp)
-	popfq
+	lea 8(%rsp), %rsp
 	.cfi_adjust_cfa_offset -8
 .endm
 

@@ -13,7 +13,7 @@
 struct gate_frame {
 	uintptr_t registers[MACHINE_REGISTERS]; /* that of rsp is unused */
 	uintptr_t flags;
-	const uint8_t *return_address; /* at first, to what the stub says of itself */
+	const uint8_t *return_address; /* at first, to the end of the stub's code */
 	uintptr_t pc_plus_one;         /* as an unwinder wants it */
 	uint8_t red_zone[RED_ZONE];
 };
@@ -49,11 +49,14 @@ enum {
 /* A way out of a fragment, into the gate. */
 struct stub {
 	uint8_t code[STUB_CODE_BYTES];
+	/*
+	 * A jump to its site: where the branch holds its distance, or else where the fragment goes
+	 * on. Only a test returns through it, which the processor can then predict.
+	 */
+	uint8_t jump;
+	int32_t distance __attribute__((packed));
 	uint8_t kind;
 	uint8_t entry_kind; /* of the branch */
-	/* From the stub: where the branch holds its distance, or else where the fragment goes on.
-	 */
-	int32_t site;
 	uintptr_t pc_plus_one;
 };
 
@@ -70,7 +73,7 @@ static_assert(offsetof(struct test_stub, stub) == 32 && sizeof(struct test_stub)
 
 static inline uint8_t *stub_site(const struct stub *stub)
 {
-	return (uint8_t *)stub + stub->site;
+	return (uint8_t *)stub + offsetof(struct stub, kind) + stub->distance;
 }
 
 void gate_entry(void);

@@ -44,7 +44,8 @@ static void emit_miss(struct emitter *emitter, enum lookup_purpose purpose)
 		emit_move_stack(emitter, -RED_ZONE);
 	emit_position(emitter, STATE_TARGET_IN_GATE_FRAME);
 	emit_through(emitter, GROUP_CALL, &emitter->arena->routines->gate);
-	emit(emitter, STUB_MISS, entry_kinds[purpose]);
+	/* As the rest of a stub. */
+	emit(emitter, 0, 0, 0, 0, 0, STUB_MISS, entry_kinds[purpose]);
 }
 
 /* rdx is the offset of the target's entry. */

@@ -92,6 +92,8 @@ static struct whereabouts in_stub(const struct stub *stub, uintptr_t at)
 	size_t offset = at - (uintptr_t)stub;
 	struct whereabouts found = { .pc = stub->pc_plus_one - 1 };
 
+	if (offset >= STUB_CODE_BYTES)
+		return found;
 	if (offset >= STUB_PUSH)
 		found.recovery.below = offset >= STUB_CALL ? RED_ZONE + 8 : RED_ZONE;
 	else if (stub->entry_kind == ENTRY_CALL)
