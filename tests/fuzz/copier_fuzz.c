@@ -4,14 +4,18 @@
  */
 #include "guest/access/lookup_table.h"
 #include "guest/access/overwritten_marks.h"
+#include "guest/access/return_cache.h"
 #include "guest/access/x86_64/copier.h"
 #include "guest/access/x86_64/decoder.h"
+#include "guest/access/x86_64/form_cache.h"
 #include "guest/access/x86_64/links.h"
 #include "guest/access/x86_64/source.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/private_library.h"
 #include "guest/unwind/rules.h"
 #include "shared/base/invariant.h"
+#include "shared/session/session.h"
+#include "shared/system/kernel.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -66,6 +70,13 @@ bool rules_find_row(uintptr_t address, struct cfi_row *row)
 	return options & HAS_UNWIND_ROWS;
 }
 
+enum region_outcome code_regions_find(uintptr_t pc, struct code_region *region)
+{
+	(void)pc;
+	(void)region;
+	return REGION_NOT_EXECUTABLE;
+}
+
 /* Gives the end of a page for the code. The next cannot be read. */
 static uint8_t *start(void)
 {
@@ -73,7 +84,9 @@ static uint8_t *start(void)
 		mmap(NULL, 2 * (size_t)PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	invariant(mprotect(pages, PAGE_BYTES, PROT_READ | PROT_WRITE) == 0);
-	invariant(decoder_start("libZydis.so") && code_cache_start() && lookup_table_start());
+	form_cache_start(kernel_map(FORM_CACHE_BYTES, PROT_READ | PROT_WRITE));
+	invariant(decoder_start("libZydis.so") && code_cache_start() && lookup_table_start() &&
+	          return_cache_start());
 	return pages + PAGE_BYTES;
 }
 
@@ -166,8 +179,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		                            .is_checked = !(options & IS_UNCHECKED) };
 
 	for (int i = 0; i < MAX_FRAGMENTS && pc < region.range.end; i++) {
-		enum copy_outcome outcome = copy_fragment(
-			&region, pc, (options >> ENTRY_KIND_SHIFT) % ENTRY_KIND_COUNT, 0);
+		enum copy_outcome outcome =
+			copy_fragment(&region, pc, (options >> ENTRY_KIND_SHIFT) % NO_ENTRY, 0,
+		                      &(uintptr_t){ 0 });
 
 		invariant(outcome != COPY_NO_MEMORY);
 		source_read(&source, &region, pc, UINTPTR_MAX);

@@ -152,10 +152,11 @@ static struct fragment **bucket_of(uintptr_t pc)
 	return &buckets[pc / MAX_FRAGMENT_SOURCE % INDEX_BUCKETS];
 }
 
-void code_cache_add(struct fragment *fragment)
+void code_cache_add(struct fragment *fragment, size_t source_size)
 {
 	struct fragment **bucket = bucket_of(fragment->pc);
 
+	fragment->source_size = (uint16_t)source_size;
 	fragment->next = *bucket;
 	/* Another thread may fork at any instruction, and its child will use the index as it is. */
 	atomic_thread_fence(memory_order_release);
@@ -192,25 +193,31 @@ void code_cache_remove_range(struct range range)
 	}
 }
 
-static uint8_t *find_in(const struct fragment *fragment, uintptr_t pc)
+static uint8_t *find_in(const struct fragment *fragment, uintptr_t pc, enum entry_kind kind)
 {
 	for (; fragment; fragment = fragment->next) {
 		uintptr_t offset = pc - fragment->pc;
 
-		for (size_t i = 0; offset < fragment->source_size && i < fragment->position_count;
-		     i++)
-			if (fragment->positions[i].is_entry &&
-			    fragment->positions[i].source_offset == offset)
-				return fragment->code + fragment->positions[i].offset;
+		if (offset >= fragment->source_size || (offset && kind != ENTRY_PLAIN))
+			continue;
+		for (const struct position *position = fragment->positions;
+		     position < fragment->positions + fragment->position_count &&
+		     position->source_offset <= offset;
+		     position++)
+			if (position->entry_kind == kind && position->source_offset == offset)
+				return fragment->code + position->offset;
 	}
 	return NULL;
 }
 
-uint8_t *code_cache_find(uintptr_t pc)
+uint8_t *code_cache_find(uintptr_t pc, enum entry_kind kind)
 {
-	uint8_t *code = find_in(*bucket_of(pc), pc);
+	uint8_t *code = find_in(*bucket_of(pc), pc, kind);
 
-	return code ? code : find_in(*bucket_of(pc - MAX_FRAGMENT_SOURCE), pc);
+	/* Only a plain branch can enter a fragment that begins further down. */
+	return code || kind != ENTRY_PLAIN
+	               ? code
+	               : find_in(*bucket_of(pc - MAX_FRAGMENT_SOURCE), pc, kind);
 }
 
 uintptr_t code_cache_next_start(uintptr_t pc, uintptr_t limit)

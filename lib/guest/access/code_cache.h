@@ -23,15 +23,17 @@ enum entry_kind {
 	ENTRY_PLAIN,
 	ENTRY_CALL,
 	ENTRY_JUMP,
-	ENTRY_KIND_COUNT
+	NO_ENTRY
 };
+
+static_assert(NO_ENTRY < 1 << 2, "a position holds one in two bits");
 
 /* From this offset in a fragment up to the next position's, the program is in one state. */
 struct position {
 	uint32_t offset : 15;
 	uint32_t source_offset : 9; /* of the original instruction, from the fragment's pc */
 	uint32_t state : POSITION_STATE_BITS; /* what the copy has done to the registers */
-	uint32_t is_entry : 1;                /* a jump to the original instruction may come here */
+	uint32_t entry_kind : 2;              /* of the branch that may come here; else NO_ENTRY */
 };
 
 struct fragment {
@@ -89,12 +91,12 @@ void *code_cache_map_table(size_t size, bool is_low);
 bool code_cache_start(void);
 
 /* Lets the fragment be found by the addresses of its original. */
-void code_cache_add(struct fragment *fragment);
+void code_cache_add(struct fragment *fragment, size_t source_size);
 void code_cache_remove(const struct fragment *fragment);
 /* Removes all fragments whose original overlaps the range. */
 void code_cache_remove_range(struct range range);
-/* The copy of the instruction at `pc`, or NULL. */
-uint8_t *code_cache_find(uintptr_t pc);
+/* Where a branch of that kind to `pc` may go, or NULL. */
+uint8_t *code_cache_find(uintptr_t pc, enum entry_kind kind);
 /* The lowest address above `pc`, and below `limit`, at which a fragment begins; else `limit`. */
 uintptr_t code_cache_next_start(uintptr_t pc, uintptr_t limit);
 

@@ -38,17 +38,12 @@ bool lookup_table_start(void)
 /* Removed or not. */
 static struct lookup_entry *find_entry(uintptr_t pc, uintptr_t negated_key)
 {
-	for (uint32_t offset = *bucket_of(pc); offset; offset = entry_at(offset)->next)
+	/* As a write, so that a new page faults only once. */
+	for (uint32_t offset = atomic_fetch_or(bucket_of(pc), 0); offset;
+	     offset = entry_at(offset)->next)
 		if ((entry_at(offset)->negated_key | REMOVED) == (negated_key | REMOVED))
 			return entry_at(offset);
 	return NULL;
-}
-
-const uint8_t *lookup_table_find(uintptr_t pc, enum entry_kind kind)
-{
-	const struct lookup_entry *entry = find_entry(pc, -(pc + kind));
-
-	return entry && entry->negated_key == -(pc + kind) ? entry->code : NULL;
 }
 
 void lookup_table_add(uintptr_t pc, enum entry_kind kind, const uint8_t *code)

@@ -26,8 +26,7 @@ enum {
 extern uint8_t *lookup_table; /* below 2 GiB, so that an instruction can hold its address */
 
 bool lookup_table_start(void);
-/* NULL if it is not there. */
-const uint8_t *lookup_table_find(uintptr_t pc, enum entry_kind kind);
+
 /* Replaces an earlier one. If the table is full, the branch just keeps taking the slow path. */
 void lookup_table_add(uintptr_t pc, enum entry_kind kind, const uint8_t *code);
 void lookup_table_remove_range(struct range range);

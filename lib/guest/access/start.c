@@ -49,7 +49,7 @@ static bool start(void)
 	string_functions_start();
 	native_functions_add(
 		(struct native_function){ (uintptr_t)access_leave, access_leave, true });
-	if (!translator_start(recording.session->decoder_path))
+	if (!translator_start(recording.session))
 		return false;
 	glibc_stop_rseq();
 	coverage_note_start();

@@ -6,6 +6,7 @@
 #include "guest/access/translator_lock.h"
 #include "guest/access/x86_64/copier.h"
 #include "guest/access/x86_64/decoder.h"
+#include "guest/access/x86_64/form_cache.h"
 #include "guest/access/x86_64/indirect.h"
 #include "guest/access/x86_64/links.h"
 
@@ -18,9 +19,10 @@ static const struct range all_code = { 0, UINTPTR_MAX };
 
 _Atomic bool translator_is_on;
 
-bool translator_start(const char *decoder_path)
+bool translator_start(struct session *session)
 {
-	if (!decoder_start(decoder_path)) {
+	form_cache_start(session->form_cache);
+	if (!decoder_start(session->decoder_path)) {
 		coverage_note_loss(LOSS_NO_DECODER);
 		return false;
 	}
@@ -77,7 +79,7 @@ static const uint8_t *make_copy(uintptr_t pc, enum entry_kind kind, uint8_t gene
 		stop(&(enum coverage_loss){ LOSS_NO_EXECUTABLE_MEMORY });
 	if (copied == COPY_IMPOSSIBLE)
 		coverage_note_loss(LOSS_UNKNOWN_INSTRUCTION);
-	return code_cache_find(pc);
+	return code_cache_find(pc, ENTRY_PLAIN);
 }
 
 /* Gives the generation of its successor. */
@@ -104,7 +106,7 @@ static void resolve(void *argument)
 	const uint8_t *code = is_ours ? (const uint8_t *)pc : NULL;
 	uint8_t generation = stub && stub->kind == STUB_STALE ? retire_stale(stub) : 0;
 
-	if (!code && translator_is_on && !(code = code_cache_find(pc)))
+	if (!code && translator_is_on && !(code = code_cache_find(pc, ENTRY_PLAIN)))
 		code = make_copy(pc, wanted->kind, generation, &detour);
 	if (detour) {
 		*wanted = (struct resolution){ .pc = detour };

@@ -11,7 +11,7 @@ struct stub;
 extern _Atomic bool translator_is_on;
 
 /* False, with the loss noted, if it cannot. */
-bool translator_start(const char *decoder_path);
+bool translator_start(struct session *session);
 /* For good. Each thread goes back to the original code at its next branch out of a fragment. */
 void translator_stop(enum coverage_loss loss);
 

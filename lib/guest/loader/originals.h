@@ -10,6 +10,7 @@
 	X(sigaltstack) X(signal) X(sigset) X(system) X(sysv_signal) X(write)
 /* clang-format on */
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member */
 #define ORIGINAL_FIELD(name) void *(name);
 
 struct originals {

@@ -103,6 +103,16 @@ static void find_thread_stack(struct range range, void *context)
 	walk->visit(thread.tls_table, walk->context);
 }
 
+/* Looking into one of heaptrace's own mappings would only cost page faults. */
+static bool is_ours(const struct root_sources *sources, uintptr_t address)
+{
+	struct range found;
+
+	return (pages_next(address, &found) && range_holds(found, address)) ||
+	       (sources->first_copy &&
+	        sources->first_copy((struct range){ address, address + 1 }, &found));
+}
+
 static void find_dead_stack(struct walk *walk, const struct mapping *mapping)
 {
 	const struct root_sources *sources = walk->sources;
@@ -113,7 +123,7 @@ static void find_dead_stack(struct walk *walk, const struct mapping *mapping)
 		walk->dead = dead_part(sources->world,
 		                       (struct range){ range.start, sources->main_stack_top },
 		                       sources->main_descriptor);
-	else if (mapping->readable && mapping->name[0] != '/' &&
+	else if (mapping->readable && mapping->name[0] != '/' && !is_ours(sources, range.end - 1) &&
 	         range.end - range.start > GLIBC_DESCRIPTOR_SEARCH_BYTES)
 		faults_read((struct range){ range.end - GLIBC_DESCRIPTOR_SEARCH_BYTES, range.end },
 		            find_thread_stack, walk);

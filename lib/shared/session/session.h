@@ -20,6 +20,7 @@ enum {
 	SESSION_VERSION = 1,
 	MAX_RINGS = 1 << 16,
 	RING_ENTRIES = 1 << 15,
+	FORM_CACHE_BYTES = 3 << 20,
 	RING_REPLY_BYTES = 252 << 10
 };
 
@@ -52,6 +53,9 @@ struct session {
 	_Alignas(CACHE_LINE) _Atomic uint32_t last_process;
 	_Atomic uint32_t rings_in_use; /* no ring from here up has ever been claimed */
 	_Atomic uint32_t ring_owners[MAX_RINGS];
+
+	/* The forms of instruction that have been decoded; only the checks of accesses use it. */
+	_Alignas(PAGE_BYTES) uint8_t form_cache[FORM_CACHE_BYTES];
 } __attribute__((aligned(PAGE_BYTES)));
 
 /* Positions count entries, and wrap around. */

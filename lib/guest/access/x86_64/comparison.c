@@ -31,7 +31,7 @@ static void emit_checksum(struct emitter *emitter, const struct source *source)
 void emit_comparison(struct emitter *emitter, const struct source *source)
 {
 
-	emit_entry(emitter, STATE_INTACT);
+	emit_entry(emitter, STATE_INTACT, ENTRY_PLAIN);
 	emit_move_stack(emitter, -RED_ZONE);
 	emit_position(emitter, STATE_BELOW_128);
 	emit_save(emitter, RAX, SAVED_RAX);

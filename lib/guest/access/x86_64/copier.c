@@ -1,6 +1,5 @@
 #include "guest/access/x86_64/copier.h"
 
-#include "guest/access/lookup_table.h"
 #include "guest/access/native_functions.h"
 #include "guest/access/x86_64/comparison.h"
 #include "guest/access/x86_64/decoder.h"
@@ -36,7 +35,7 @@ static void emit_linked_exit(struct emitter *emitter, unsigned opcode, enum entr
                              uintptr_t target)
 {
 	uint8_t *site = emit_exit(emitter, opcode, STUB_EXIT, kind, target);
-	const uint8_t *entry = links_find_entry(target, kind);
+	const uint8_t *entry = code_cache_find(target, kind);
 
 	if (entry && is_within_reach(site, (uintptr_t)entry))
 		transfer_set_target(site, entry);
@@ -231,23 +230,13 @@ static void emit_instruction(struct copy *copy, size_t index)
 	if (copy->source->region.is_volatile)
 		emit_position(emitter, state);
 	else
-		emit_entry(emitter, state);
+		emit_entry(emitter, state, ENTRY_PLAIN);
 	if (instruction->access_count)
 		emit_tests(emitter, instruction, flags_are_live(copy->source, index));
 	emit_body(copy, index);
 }
 
-static void publish(struct emitter *emitter, size_t source_size, enum entry_kind kind)
-{
-	struct fragment *fragment = emitter_end(emitter);
-
-	fragment->source_size = (uint16_t)source_size;
-	code_cache_add(fragment);
-	if (kind != ENTRY_PLAIN)
-		lookup_table_add(fragment->pc, kind, fragment->code);
-}
-
-static void copy_source(struct copy *copy, enum entry_kind kind)
+static void copy_source(struct copy *copy)
 {
 	const struct source *source = copy->source;
 	struct emitter *emitter = &copy->emitter;
@@ -266,7 +255,7 @@ static void copy_source(struct copy *copy, enum entry_kind kind)
 	for (size_t i = 0; i < copy->inner_branch_count; i++)
 		transfer_set_target(copy->inner_branches[i].site,
 		                    copy->starts[copy->inner_branches[i].target]);
-	publish(emitter, source->end - source->pc, kind);
+	code_cache_add(emitter_end(emitter), source->end - source->pc);
 }
 
 /* Ends the source before an instruction that neither reaches its operand nor can be made to. */
@@ -328,11 +317,11 @@ enum copy_outcome copy_fragment(const struct code_region *region, uintptr_t pc,
 	emit_landing(&copy.emitter, kind,
 	             kind == ENTRY_CALL && native.pc != pc && flags_are_live_at_entry(&source, pc));
 	if (native.pc != pc) {
-		copy_source(&copy, kind);
+		copy_source(&copy);
 		return COPY_MADE;
 	}
-	emit_entry(&copy.emitter, STATE_INTACT);
+	emit_entry(&copy.emitter, STATE_INTACT, ENTRY_PLAIN);
 	emit_native_call(&copy.emitter, native);
-	publish(&copy.emitter, 1, kind);
+	code_cache_add(emitter_end(&copy.emitter), 1);
 	return COPY_MADE;
 }

@@ -12,7 +12,6 @@ enum copy_outcome {
 	COPY_IMPOSSIBLE /* of the very first instruction */
 };
 
-/* Copies the code at `pc`, for a branch of that kind, and adds it to the cache and the lookup
- * table. */
+/* Copies the code at `pc`, for a branch of that kind, and adds it to the cache. */
 enum copy_outcome copy_fragment(const struct code_region *region, uintptr_t pc,
                                 enum entry_kind kind, uint8_t generation, uintptr_t *detour);

@@ -29,7 +29,7 @@ bool decoder_start(const char *path)
 {
 	struct link_map library;
 
-	if (!private_library_load(path, &library) || !form_cache_start())
+	if (!private_library_load(path, &library))
 		return false;
 	__typeof__(ZydisDecoderInit) *init = dynamic_find(&library, "ZydisDecoderInit");
 

@@ -37,24 +37,19 @@ struct fragment *emitter_end(struct emitter *emitter)
 	return fragment;
 }
 
-static void add_position(struct emitter *emitter, enum program_state state, bool is_entry)
+void emit_entry(struct emitter *emitter, enum program_state state, enum entry_kind kind)
 {
 	struct fragment *fragment = emitter->fragment;
 
 	invariant(emitter->pc - fragment->pc < MAX_FRAGMENT_SOURCE);
 	((struct position *)fragment->positions)[fragment->position_count++] =
 		(struct position){ (uint32_t)(emitter->at - fragment->code),
-		                   (uint32_t)(emitter->pc - fragment->pc), state, is_entry };
+		                   (uint32_t)(emitter->pc - fragment->pc), state, kind };
 }
 
 void emit_position(struct emitter *emitter, enum program_state state)
 {
-	add_position(emitter, state, false);
-}
-
-void emit_entry(struct emitter *emitter, enum program_state state)
-{
-	add_position(emitter, state, true);
+	emit_entry(emitter, state, NO_ENTRY);
 }
 
 static void emit_opcode(struct emitter *emitter, unsigned opcode)

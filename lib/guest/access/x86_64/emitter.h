@@ -90,8 +90,8 @@ struct emitter emitter_begin(struct arena *arena, uintptr_t pc);
 struct fragment *emitter_end(struct emitter *emitter);
 /* What is emitted from here on is in that state, at `emitter->pc`. */
 void emit_position(struct emitter *emitter, enum program_state state);
-/* The same, where the instruction's copy begins. */
-void emit_entry(struct emitter *emitter, enum program_state state);
+/* The same, where a branch of that kind may enter. */
+void emit_entry(struct emitter *emitter, enum program_state state, enum entry_kind kind);
 
 void emit_operation(struct emitter *emitter, bool is_64_bits, unsigned opcode, unsigned reg,
                     struct address address);

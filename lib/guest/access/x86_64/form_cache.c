@@ -1,15 +1,17 @@
 #include "guest/access/x86_64/form_cache.h"
 
-#include "guest/access/code_cache.h"
+#include "shared/session/session.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum {
 	LONGEST_FORM = 7,
 	LENGTH_BITS = 12,
-	SLOT_BITS = 16,
-	FIRST_SLOT_BITS = 12,
-	MAX_FORMS = 1 << 15
+	SLOT_BITS = 15,
+
+	MAX_FORMS = 1 << 15,
+	COMMON_FORMS = 1 << 12
 };
 
 struct known_form {
@@ -20,21 +22,32 @@ struct known_form {
 
 /* The newest form with one hash. The tag spares a look at most of those that differ. */
 struct slot {
-	uint16_t tag, form;
+	_Alignas(uint32_t) uint16_t tag;
+	uint16_t form;
 };
 
 static struct {
-	size_t count;
+	_Atomic uint32_t count;
 	/* By the first two bytes, a bit for each length of form that has been seen. */
-	uint8_t lengths[1 << LENGTH_BITS];
-	struct slot slots[1 << SLOT_BITS];
+	_Atomic uint8_t lengths[1 << LENGTH_BITS];
+	_Atomic struct slot slots[1 << SLOT_BITS];
 	struct known_form forms[MAX_FORMS]; /* the first is unused */
 } * cache;
 
-bool form_cache_start(void)
+static_assert(sizeof *cache <= FORM_CACHE_BYTES, "it lies in the session");
+
+void form_cache_start(void *memory)
 {
-	cache = code_cache_map_table(sizeof *cache, false);
-	return cache;
+	cache = memory;
+	if (!cache->count)
+		return;
+	/* Read in order, the commonest forms reach this core far sooner than they would one by one.
+	 */
+	const volatile uint8_t *end =
+		(const uint8_t *)&cache->forms[MIN(cache->count, (uint32_t)COMMON_FORMS)];
+
+	for (const volatile uint8_t *at = memory; at < end; at += CACHE_LINE)
+		(void)*at;
 }
 
 /* The form's bytes, under a bit that gives their number. */
@@ -57,15 +70,12 @@ static uint16_t tag_of(uint64_t key)
 	return (uint16_t)(hash_of(key) >> 32);
 }
 
-/* A short process uses only the first slots, and so touches few pages. */
-static struct slot *slot_of(uint64_t key)
+static _Atomic struct slot *slot_of(uint64_t key)
 {
-	return &cache->slots[hash_of(key) >>
-	                     (64 - (cache->count < 1 << (FIRST_SLOT_BITS - 1) ? FIRST_SLOT_BITS
-	                                                                      : SLOT_BITS))];
+	return &cache->slots[hash_of(key) >> (64 - SLOT_BITS)];
 }
 
-static uint8_t *lengths_of(const uint8_t *bytes)
+static _Atomic uint8_t *lengths_of(const uint8_t *bytes)
 {
 	return &cache->lengths[hash_of(key_of(bytes, 2)) >> (64 - LENGTH_BITS)];
 }
@@ -107,11 +117,14 @@ bool form_cache_find(const uint8_t *bytes, uintptr_t pc, struct instruction *ins
 void form_cache_add(const uint8_t *bytes, struct instruction_form form,
                     const struct instruction *instruction)
 {
-	if (form.opcode_bytes > LONGEST_FORM || cache->count == MAX_FORMS - 1)
+	if (form.opcode_bytes > LONGEST_FORM || cache->count >= MAX_FORMS)
 		return;
 	uint64_t key = key_of(bytes, form.opcode_bytes);
+	uint32_t index = ++cache->count;
 
-	cache->forms[++cache->count] = (struct known_form){ key, form, *instruction };
+	if (index >= MAX_FORMS)
+		return;
+	cache->forms[index] = (struct known_form){ key, form, *instruction };
 	*lengths_of(bytes) |= (uint8_t)(1 << form.opcode_bytes);
-	*slot_of(key) = (struct slot){ tag_of(key), (uint16_t)cache->count };
+	*slot_of(key) = (struct slot){ tag_of(key), (uint16_t)index };
 }

@@ -1,6 +1,8 @@
 /*
  * Remembers what the decoder has said of each form of instruction: all its bytes up to the first
- * displacement or constant. A program has a few thousand forms, and decoding is the slowest step.
+ * displacement or constant. Decoding is the slowest step of copying, and most forms are the same in
+ * every program, so all processes of a run share one cache. A form is written once, before the slot
+ * that leads to it, and so no lock is needed.
  */
 #pragma once
 
@@ -16,7 +18,8 @@ struct instruction_form {
 	struct field displacement, distance;
 };
 
-bool form_cache_start(void);
+/* `memory` has FORM_CACHE_BYTES, and starts zeroed. */
+void form_cache_start(void *memory);
 /* `bytes` must be readable for the longest instruction. */
 bool form_cache_find(const uint8_t *bytes, uintptr_t pc, struct instruction *instruction);
 void form_cache_add(const uint8_t *bytes, struct instruction_form form,

@@ -280,7 +280,7 @@ void emit_landing(struct emitter *emitter, enum entry_kind kind, bool flags_are_
 {
 	if (kind == ENTRY_PLAIN)
 		return;
-	emit_position(emitter, kind == ENTRY_CALL ? STATE_BELOW_8 : STATE_BELOW_136);
+	emit_entry(emitter, kind == ENTRY_CALL ? STATE_BELOW_8 : STATE_BELOW_136, kind);
 	if (kind == ENTRY_CALL && !flags_are_live)
 		emit_fill_return_cache(emitter);
 	emit_move_stack(emitter, kind == ENTRY_CALL ? 8 : JUMP_FRAME);

@@ -8,11 +8,6 @@
 
 #include <sys/param.h>
 
-const uint8_t *links_find_entry(uintptr_t pc, enum entry_kind kind)
-{
-	return kind == ENTRY_PLAIN ? code_cache_find(pc) : lookup_table_find(pc, kind);
-}
-
 static NOINLINE bool entry_needs_flags(uintptr_t pc)
 {
 	struct source source;
@@ -24,7 +19,7 @@ static NOINLINE bool entry_needs_flags(uintptr_t pc)
 
 const uint8_t *links_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_t *code)
 {
-	const uint8_t *entry = kind == ENTRY_PLAIN ? code : lookup_table_find(pc, kind);
+	const uint8_t *entry = kind == ENTRY_PLAIN ? code : code_cache_find(pc, kind);
 	struct arena *arena = entry ? NULL : code_cache_arena_for(pc);
 
 	if (!arena)
@@ -38,9 +33,8 @@ const uint8_t *links_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_
 
 	if (is_within_reach(site, (uintptr_t)code))
 		transfer_set_target(site, code);
-	entry = emitter_end(&emitter)->code;
-	lookup_table_add(pc, kind, entry);
-	return entry;
+	code_cache_add(emitter_end(&emitter), 1);
+	return emitter.fragment->code;
 }
 
 void links_connect(const struct stub *stub, const uint8_t *entry)

@@ -3,9 +3,10 @@
 
 #include "guest/access/x86_64/emitter.h"
 
-/* Where a branch of that kind to `pc` may go, if `pc` has a copy; else NULL. */
-const uint8_t *links_find_entry(uintptr_t pc, enum entry_kind kind);
-/* The same for a copy that is there: makes a landing for it, if need be. NULL without memory. */
+/*
+ * Where a branch of that kind may go, given the copy of `pc`. Makes a landing, if need be. NULL
+ * without memory.
+ */
 const uint8_t *links_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_t *code);
 
 /* Sends the stub's branch straight to the entry from now on. */
