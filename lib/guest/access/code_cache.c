@@ -36,8 +36,12 @@ static struct fragment **buckets;
 
 void *code_cache_map_table(size_t size, bool is_low)
 {
+	/* As high as they can be, where they leave most room for the break of a program at a low
+	 * address. */
+	static uintptr_t lowest = (uintptr_t)INT32_MAX + 1 - PAGE_BYTES;
+	uintptr_t hint = is_low ? lowest -= ROUND_UP(size, PAGE_BYTES) : 0;
 	long start = table_count < MAX_TABLES
-	                     ? kernel_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
+	                     ? kernel_call(SYS_mmap, hint, size, PROT_READ | PROT_WRITE,
 	                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE |
 	                                           (is_low ? CPU_MAP_LOW : 0),
 	                                   -1)
@@ -75,8 +79,8 @@ static long map_executable(uintptr_t hint, size_t size)
 static long map_near(uintptr_t anchor, size_t size)
 {
 	for (uintptr_t step = PLACEMENT_STEP; step < ARENA_DISTANCE; step += PLACEMENT_STEP) {
-		uintptr_t hint =
-			anchor > ARENA_DISTANCE ? anchor - step : anchor + ARENA_DISTANCE - step;
+		uintptr_t hint = anchor > ARENA_DISTANCE ? anchor - step
+		                                         : anchor + ARENA_DISTANCE - step / 4;
 
 		hint = ROUND_DOWN(hint, FIRST_ARENA_BYTES);
 		for (size_t i = 0; i < arena_count; i++)
@@ -115,7 +119,7 @@ bool arena_has_room(const struct arena *arena)
 	for (int kind = 0; kind < AREA_COUNT; kind++)
 		if (arena->areas[kind].end - arena->areas[kind].next < ROOM_FOR_FRAGMENT)
 			return false;
-	return true;
+	return !arena->is_being_written;
 }
 
 struct arena *code_cache_arena_for(uintptr_t pc)

@@ -65,6 +65,9 @@ struct arena {
 	struct range range;
 	uintptr_t anchor; /* it serves the code around this address */
 	struct area areas[AREA_COUNT];
+	/* Found set only by a child of fork, whose parent was at work in another thread. It then
+	 * counts as full. */
+	bool is_being_written;
 	/* Set by the copier, before it first uses the arena. */
 	const struct arena_routines *routines;
 };

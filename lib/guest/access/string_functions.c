@@ -157,7 +157,7 @@ static COLD void report(const void *function, struct call_site site, const void 
 #define COMPARISON(name, limit, compare, is_whole)                                                 \
 	size_t inside = MIN(VALID(one), VALID(other));                                             \
                                                                                                    \
-	if (inside < (limit) && inside < SIZE_MAX / sizeof *one) {                                 \
+	if (inside < MIN(limit, (SIZE_MAX - 1) / sizeof *one)) {                                   \
 		int order = inside ? compare : 0;                                                  \
                                                                                                    \
 		if (order || (inside && (is_whole)))                                               \

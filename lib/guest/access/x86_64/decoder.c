@@ -157,7 +157,8 @@ static void describe_mask(const struct decoded *decoded, const ZydisDecodedOpera
 
 	if (mask > ZYDIS_REGISTER_K0 && mask <= ZYDIS_REGISTER_K7) {
 		access->mask = (uint8_t)(mask - ZYDIS_REGISTER_K0);
-		access->element_count = (uint8_t)operand->element_count;
+		access->element_count =
+			operand->element_count ? (uint8_t)operand->element_count : 1;
 	} else if (element || operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB) {
 		access->mask_is_vector = true;
 		access->mask = number_of(decoded->operands[element ? 1 : 2].reg.value);
@@ -170,7 +171,7 @@ static void describe_mask(const struct decoded *decoded, const ZydisDecodedOpera
 	 * checked. */
 	if (instruction->meta.category == ZYDIS_CATEGORY_COMPRESS ||
 	    instruction->meta.category == ZYDIS_CATEGORY_EXPAND) {
-		access->size /= access->element_count;
+		access->size = (uint8_t)(operand->element_size / 8);
 		access->element_count = 1;
 	}
 	if (operand->mem.type != ZYDIS_MEMOP_TYPE_VSIB)

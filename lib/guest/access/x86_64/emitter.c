@@ -18,6 +18,7 @@ struct emitter emitter_begin(struct arena *arena, uintptr_t pc)
 	struct area *areas = arena->areas;
 	struct fragment *fragment = (struct fragment *)areas[AREA_FRAGMENTS].next;
 
+	arena->is_being_written = true;
 	/* Filled in before it is counted: signal handlers search the fragments without a lock. */
 	*fragment = (struct fragment){ pc, areas[AREA_CODE].next,
 		                       (const struct position *)areas[AREA_POSITIONS].next,
@@ -34,6 +35,7 @@ struct fragment *emitter_end(struct emitter *emitter)
 	invariant(emitter->at - fragment->code < MAX_FRAGMENT_CODE);
 	area_take(&areas[AREA_CODE], (size_t)(emitter->at - fragment->code));
 	area_take(&areas[AREA_POSITIONS], fragment->position_count * sizeof(struct position));
+	emitter->arena->is_being_written = false;
 	return fragment;
 }
 
