@@ -2,18 +2,29 @@
 #include "support/findings.h"
 #include "support/marks.h"
 
+enum {
+	MAKER_NEW = 1
+};
+
 /* delete[] takes guard bytes for its count, and destructors run wild. */
 static void assert_wild_destructors_are_caught(int maker)
 {
 	run_expecting(1, "ulimit -c 0; heaptrace check --json -o report.json ./app %d 2", maker);
 	struct json_object *report = json_from(0, "cat report.json");
+	/* The crash shows the mismatch only where the block is one object. */
+	size_t mismatches = maker == MAKER_NEW;
 
-	assert_int_equal(json_length(report, "/findings"), 2);
-	assert_string_equal(json_text(report, "/findings/0/kind"), "underflow");
-	assert_names_line(report, "/findings/0/detected_stack", "culprit");
-	assert_string_equal(json_text(report, "/findings/1/kind"), "crash");
-	assert_names_line(report, "/findings/1/detected_stack", "wild write");
-	assert_string_equal(json_text(report, "/findings/1/detected_stack/1/function"), "main");
+	assert_int_equal(json_length(report, "/findings"), mismatches + 2);
+	if (mismatches)
+		assert_string_equal(json_text(report, "/findings/0/kind"), "mismatched-free");
+	struct json_object *underflow = json_item(report, "/findings", mismatches);
+	struct json_object *crash = json_item(report, "/findings", mismatches + 1);
+
+	assert_string_equal(json_text(underflow, "/kind"), "underflow");
+	assert_names_line(underflow, "/detected_stack", "culprit");
+	assert_string_equal(json_text(crash, "/kind"), "crash");
+	assert_names_line(crash, "/detected_stack", "wild write");
+	assert_string_equal(json_text(crash, "/detected_stack/1/function"), "main");
 }
 
 static void every_mismatched_pair_is_caught(void **state)
