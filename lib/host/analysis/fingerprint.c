@@ -115,7 +115,7 @@ static struct path_call statement_call(const struct frame *frame)
 
 	if (starts_with(name, "C_A_T_C_H_") || starts_with(name, "CATCH2_INTERNAL_") ||
 	    starts_with(name, "DOCTEST_ANON_"))
-		while (isdigit((unsigned char)call.name[length - 1]))
+		while (length && isdigit((unsigned char)call.name[length - 1]))
 			length--;
 	return path_call_make(call.name, length, frame->statement_hash);
 }

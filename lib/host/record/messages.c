@@ -261,12 +261,29 @@ static void take_coverage(struct process *process, const struct message *message
 	}
 }
 
-static void take_reaped(struct process *process, const struct message *message)
+static void take_death(struct process *process, const struct message *message)
 {
 	struct reaped_message reaped;
 
 	fields_of(message, &reaped, sizeof reaped);
-	trace_stream_reaped(process->stream, (struct trace_reaped){ reaped.pid, reaped.signal });
+	if (message->kind == MESSAGE_OWN_SIGNAL)
+		process->info.own_signal = number_in(message);
+	else
+		trace_stream_reaped(process->stream,
+		                    (struct trace_reaped){ reaped.pid, reaped.signal });
+}
+
+static void take_launch(struct recorder *recorder, struct process *process,
+                        const struct message *message)
+{
+	struct launch_message launch;
+	const char *path = fields_of(message, &launch, sizeof launch);
+
+	if (message->kind == MESSAGE_LAUNCH)
+		tree_expect_launch(recorder, trace_stream_process(process->stream), &launch, path,
+		                   !process->begin.pid_is_foreign);
+	else
+		tree_cancel_launch(recorder, launch.pid);
 }
 
 static void take_test(struct process *process, const struct message *message)
@@ -285,9 +302,6 @@ static void take_test(struct process *process, const struct message *message)
 void messages_take(struct recorder *recorder, struct process *process, struct ring_reader *source,
                    const struct message *message)
 {
-	struct launch_message launch;
-	const char *path = fields_of(message, &launch, sizeof launch);
-
 	if (process->phase < PHASE_RUNNING) {
 		take_description(recorder, process, message);
 		return;
@@ -329,17 +343,12 @@ void messages_take(struct recorder *recorder, struct process *process, struct ri
 		tree_process(recorder, number_in(message))->is_finishing = true;
 		break;
 	case MESSAGE_LAUNCH:
-		tree_expect_launch(recorder, trace_stream_process(process->stream), &launch, path,
-		                   !process->begin.pid_is_foreign);
-		break;
 	case MESSAGE_LAUNCH_FAILED:
-		tree_cancel_launch(recorder, launch.pid);
+		take_launch(recorder, process, message);
 		break;
 	case MESSAGE_OWN_SIGNAL:
-		process->info.own_signal = number_in(message);
-		break;
 	case MESSAGE_REAPED:
-		take_reaped(process, message);
+		take_death(process, message);
 		break;
 	case MESSAGE_TEST:
 		take_test(process, message);

@@ -45,6 +45,8 @@ struct suppressions {
 bool suppressions_parse(struct suppressions *suppressions, const char *text, const char *file,
                         struct failure *failure);
 void suppressions_free(struct suppressions *suppressions);
+/* A constructor or destructor has two symbols, C1 and C2 or D1 and D2, and tools pick either. */
+void widen_constructor_pattern(char *pattern);
 
 /* Matches the stacks of one pool. The caller frees `by_frame`. */
 struct matcher {

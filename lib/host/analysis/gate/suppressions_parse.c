@@ -1,6 +1,7 @@
 #include "host/analysis/gate/suppressions.h"
 
 #include "host/symbols/names.h"
+#include "host/util/text.h"
 #include "shared/base/number.h"
 
 #include <ctype.h>
@@ -131,6 +132,7 @@ static bool parse_frame(struct parser *parser, char *line, struct suppression *r
 
 		free(pattern.glob);
 		pattern.glob = plain;
+		widen_constructor_pattern(plain);
 	}
 	array_push(&rule->frames, pattern);
 	return true;
@@ -252,4 +254,13 @@ void suppressions_free(struct suppressions *suppressions)
 		free(rule->file);
 	}
 	array_free(&suppressions->rules);
+}
+
+void widen_constructor_pattern(char *pattern)
+{
+	if (!starts_with(pattern, "_Z"))
+		return;
+	for (char *at = pattern; (at = strpbrk(at + 1, "CD"));)
+		if ((at[1] == '1' || at[1] == '2') && at[2] && strchr("EIB", at[2]))
+			at[1] = '?';
 }

@@ -55,7 +55,9 @@ static void put_valgrind_frame(FILE *out, const struct frame *frame)
 	size_t length;
 	const char *start = frame_short_name(frame, &length);
 	char *bare = xstrndup(start, length);
+	char *symbol = xstrdup(frame->symbol ? frame->symbol : "");
 
+	widen_constructor_pattern(symbol);
 	if (!frame->function)
 		put_pattern(out, "   obj:*", frame->module ? lbasename(frame->module) : "", "");
 	else if (frame_is_c_runtime(frame) && !frame->symbol)
@@ -63,8 +65,9 @@ static void put_valgrind_frame(FILE *out, const struct frame *frame)
 	else if (frame->is_inlined && strcmp(bare, frame->function) != 0)
 		put_pattern(out, "   fun:*", bare, "*");
 	else
-		put_pattern(out, "   fun:", frame->symbol ? frame->symbol : frame->function,
+		put_pattern(out, "   fun:", frame->symbol ? symbol : frame->function,
 		            frame->is_clone ? "*" : "");
+	free(symbol);
 	free(bare);
 }
 
