@@ -18,6 +18,17 @@ static void pools_are_turned_off(void **state)
 	expect_all(rows, COUNT_OF(rows));
 }
 
+static void leaks_turned_off_are_named(void **state)
+{
+	static const struct expectation row = { "heaptrace check ./app turns_leaks_off",
+		                                0,
+		                                { "passed; not checked: leaks where" } };
+
+	(void)state;
+	build_program("asks_about_heap.c", "");
+	expect_all(&row, 1);
+}
+
 static void private_operators_do_not_abort(void **state)
 {
 	/* A pass is silent only if reads and writes were checked. */
@@ -52,6 +63,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(pools_are_turned_off, scratch_enter, scratch_leave),
+		cmocka_unit_test_setup_teardown(leaks_turned_off_are_named, scratch_enter, scratch_leave),
 		cmocka_unit_test_setup_teardown(private_operators_do_not_abort, scratch_enter,
 		                                scratch_leave),
 		linked_test(archive_follows_system, ARCHIVE),

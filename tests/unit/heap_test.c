@@ -395,7 +395,7 @@ static void the_quarantine_holds_the_same_bytes_whoever_frees_them(void **state)
 	(void)state;
 	for (int round = 0; round < 20; round++) {
 		size_t threads = 1 + random_below(&seed, THREADS);
-		size_t size = 16 + random_below(&seed, (size_t)16 << round % 10);
+		size_t size = 8 + random_below(&seed, (size_t)16 << round % 10);
 		/* Each thread may have a batch that is not full, and so may the first free's. */
 		size_t margin = (THREADS + 1) * (BATCH_BYTES + size);
 		struct heap_cache *caches[THREADS];

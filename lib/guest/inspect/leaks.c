@@ -221,6 +221,8 @@ static const char *scan_blocks(struct log *log, struct leak_scan scan, uint32_t 
 		log_message(log, MESSAGE_SCAN_BEGIN, &snapshot, sizeof snapshot, NULL);
 		outcome = lsan_settings_turn_leaks_off() ? SCAN_DONE : scan_with_pieces(scan);
 	}
+	if (lsan_settings_turn_leaks_off())
+		log_text(log, MESSAGE_UNCHECKED, "leaks where __lsan_is_turned_off() said so");
 	if (outcome == SCAN_DONE)
 		log_message(log, MESSAGE_SCAN_END, &snapshot, sizeof snapshot, NULL);
 	system_blocks_free(&system_blocks);

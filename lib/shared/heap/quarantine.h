@@ -7,9 +7,8 @@
 #include "shared/heap/cache.h"
 
 enum {
-	/* A block counts for the bytes that were asked for, but a tiny one costs no less than this.
-	 */
-	LEAST_WEIGHT = 16
+	/* A block counts for the bytes that were asked for, and at least a quarter of its slot. */
+	LEAST_WEIGHT = 8
 };
 
 /* A thread's batch joins the others once it weighs this much. */
