@@ -1,26 +1,24 @@
 /* The traces in traces/ were written by earlier builds, and must go on opening whole. */
 #include "support/shell.h"
 
-/* The reports beside them are those builds' too, which did not say what was checked. */
-#define WITHOUT_COVERAGE "grep -Ev '^   (page guards|checked|not checked)  '"
-#define WITHOUT_NEW_KEYS "jq 'del(.coverage, .processes[].accesses)'"
+/* The JSON reports beside them are those builds' too; the text is this build's. */
+#define WITHOUT_NEW_KEYS                                                                           \
+	"jq 'del(.coverage, .processes[].accesses, (.findings[] | .tests, .labels, .rerun_command))'"
 
-static const char *const examples[] = { "demo", "demo-release", "workers" };
+static const char *const examples[] = { "demo", "demo-release", "demo-v2", "workers" };
 
 static void examples_give_their_reports(void **state)
 {
 	(void)state;
 	run_expecting(0, "cp \"$SOURCE_DIR\"/traces/* .");
 	for (size_t i = 0; i < COUNT_OF(examples); i++) {
-		assert_string_equal(
-			run_expecting(1, "heaptrace report %s.bin | " WITHOUT_COVERAGE, examples[i])
-				.out,
-			output_of(WITHOUT_COVERAGE " %s.txt", examples[i]));
+		assert_string_equal(run_expecting(1, "heaptrace report %s.bin", examples[i]).out,
+		                    output_of("cat %s.txt", examples[i]));
 		assert_string_equal(
 			run_expecting(1, "heaptrace report --json %s.bin | " WITHOUT_NEW_KEYS,
 		                      examples[i])
 				.out,
-			output_of("jq . %s.json", examples[i]));
+			output_of(WITHOUT_NEW_KEYS " %s.json", examples[i]));
 	}
 }
 

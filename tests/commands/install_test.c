@@ -22,7 +22,7 @@ static void expect_demo_to_work(const char *prefix)
 	              prefix, prefix);
 	struct json_object *report = json_from(1, "cd elsewhere && ./heaptrace report --json");
 
-	assert_int_equal(json_number(report, "/summary/errors"), 2);
+	assert_int_equal(json_number(report, "/summary/errors"), decoder_is_built_in ? 3 : 2);
 	assert_int_equal(json_number(report, "/summary/lost_bytes"), sizeof "Ada");
 	run_expecting(1, "cd elsewhere && ./heaptrace replay trace.bin --mode=debug");
 }
