@@ -362,7 +362,9 @@ static void add_process(struct process_pass *pass)
 	pass->summary.ended_by_exec = process->ending == ENDING_EXEC;
 	pass->summary.ended_otherwise = !pass->summary.ended_by_exec;
 	summary_add(&pass->trace->result->summary, &pass->summary);
-	add_coverage(&pass->trace->result->coverage, process);
+	/* One that killed itself had no time to say what was checked; its parent's word holds. */
+	if (!pass->expected_death || process->ending != ENDING_VANISHED)
+		add_coverage(&pass->trace->result->coverage, process);
 	for (size_t i = 0; i < process->gaps.count; i++)
 		add_gap(pass, ": ", process->gaps.items[i]);
 	if (pass->expected_death)
