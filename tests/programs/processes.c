@@ -217,6 +217,7 @@ static void child_aborts_past_its_handler(void)
 	if (fork() == 0)
 		abort(); /* SITE */
 	wait(NULL);
+	exit(2); /* with 0, this would be a death test */
 }
 
 /* The child goes on until its standard input ends. */

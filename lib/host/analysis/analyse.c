@@ -106,7 +106,8 @@ static struct finding *keep_error(struct process_pass *pass, const struct findin
 
 	if (is_repeat)
 		counted.count = counted.bytes = 0;
-	pass->summary.errors += counted.count;
+	if (!finding->expected_death)
+		pass->summary.errors += counted.count;
 	return result_add_finding(pass->trace->result, &counted);
 }
 

@@ -21,7 +21,7 @@ static const struct situation situations[] = {
 	{ "endings.c", "./app stack_overflow", CRASHES(SIGSEGV, "stack_overflow") },
 	{ "endings.c", "./app crash_past_own_handler", CRASHES(SIGSEGV, "null_write") },
 	{ "endings.c", "./app crash_after_overflow", 139, .errors = "crash overflow" },
-	{ "processes.c", "./app child_aborts_past_its_handler", .errors = "crash",
+	{ "processes.c", "./app child_aborts_past_its_handler", 2, .errors = "crash",
 	  .functions = "child_aborts_past_its_handler" },
 };
 
