@@ -32,6 +32,12 @@ static void show(const void *bytes, size_t size)
 	printf(" %x", sum);
 }
 
+/* The size of a wide comparison's result depends on where its arguments lie. */
+static int sign_of(int order)
+{
+	return (order > 0) - (order < 0);
+}
+
 /* Where a result points, in a form that is the same in every run. */
 #define AT(result) offset_in(result, (void *[]){ full, string, empty, room, text })
 
@@ -130,8 +136,8 @@ STEP(wcpncpy_to) { WIDE(AT(wcpncpy(full, L"a", count))); } /* finds overflow */
 STEP(wcpncpy_from) { WIDE(AT(wcpncpy(room, full, count))); } /* finds overflow */
 STEP(wcsncat_to) { WIDE(AT(wcsncat(empty, text, count - 1))); } /* finds overflow */
 STEP(wcsncat_from) { WIDE(AT(wcsncat(room, full, count))); } /* finds overflow */
-STEP(wcscmp) { WIDE(wcscmp(string, text)); } /* finds overflow */
-STEP(wcsncmp) { WIDE(wcsncmp(text, full, count)); } /* finds overflow */
+STEP(wcscmp) { WIDE(sign_of(wcscmp(string, text))); } /* finds overflow */
+STEP(wcsncmp) { WIDE(sign_of(wcsncmp(text, full, count))); } /* finds overflow */
 STEP(wcschr) { WIDE(AT(wcschr(string, 'z'))); } /* finds overflow */
 STEP(wcsrchr) { WIDE(AT(wcsrchr(string, 'a'))); } /* finds overflow */
 STEP(wcscasecmp) { WIDE(wcscasecmp(string, text)); } /* finds overflow */
@@ -148,7 +154,7 @@ STEP(strncasecmp_l) { NARROW(strncasecmp_l(full, text, count, c_locale())); } /*
 STEP(strdup) { NARROW((free(strdup(string)), 0)); } /* finds overflow */
 STEP(strndup) { NARROW((free(strndup(full, count)), 0)); } /* finds overflow */
 STEP(wmemset) { WIDE(AT(wmemset(full, 1, count))); } /* finds overflow */
-STEP(wmemcmp) { WIDE(wmemcmp(full, text, count)); } /* finds overflow */
+STEP(wmemcmp) { WIDE(sign_of(wmemcmp(full, text, count))); } /* finds overflow */
 STEP(wmemchr) { WIDE(AT(wmemchr(full, 'z', count))); } /* finds overflow */
 STEP(wmemcpy) { WIDE(AT(wmemcpy(full, text, count))); } /* finds overflow */
 STEP(wmemmove) { WIDE(AT(wmemmove(room, full, count))); } /* finds overflow */
