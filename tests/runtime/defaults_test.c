@@ -63,7 +63,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(pools_are_turned_off, scratch_enter, scratch_leave),
-		cmocka_unit_test_setup_teardown(leaks_turned_off_are_named, scratch_enter, scratch_leave),
+		cmocka_unit_test_setup_teardown(leaks_turned_off_are_named, scratch_enter,
+		                                scratch_leave),
 		cmocka_unit_test_setup_teardown(private_operators_do_not_abort, scratch_enter,
 		                                scratch_leave),
 		linked_test(archive_follows_system, ARCHIVE),
