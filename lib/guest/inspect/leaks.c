@@ -20,25 +20,30 @@ enum {
 	START_FRAME_BYTES = 64
 };
 
-/* Whether the frames lead without a break to where the kernel or libc began the thread. */
-static bool is_on_first_stack(struct call_site site)
+static bool is_in_libc(struct call_site site)
 {
-	bool is_outermost = unwind_to_outermost(&site);
+	return dynamic_module_of((const void *)site.pc) == glibc_object().map;
+}
 
-	return glibc_main_stack_top() - site.sp <= START_FRAME_BYTES ||
-	       (is_outermost && !site.fp &&
-	        dynamic_module_of((const void *)site.pc) == glibc_object().map);
+/* Sees whether the frames lead without a break to where the kernel or libc began the thread. */
+static void examine_stack(struct thread_position *thread)
+{
+	struct call_site outer[OUTER_FRAMES];
+	bool is_outermost = unwind_to_outermost(thread->site, outer);
+
+	if (glibc_main_stack_top() - outer[0].sp > START_FRAME_BYTES)
+		thread->may_be_in_coroutine = !is_outermost || outer[0].fp || !is_in_libc(outer[0]);
+	else if (!is_in_libc(outer[0]) && is_in_libc(outer[1]) && is_in_libc(outer[2]))
+		thread->start_frames = (struct range){ outer[2].sp, outer[0].sp };
 }
 
 bool leaks_stop_world(struct stopped_threads *world, const struct thread_position *own)
 {
 	if (!stop_world(world, own, position_if_stoppable))
 		return false;
-	for (size_t i = 0; i < world->threads.count; i++) {
-		struct thread_position *thread = &world->threads.items[i];
-
-		thread->may_be_in_coroutine = thread->site.pc && !is_on_first_stack(thread->site);
-	}
+	for (size_t i = 0; i < world->threads.count; i++)
+		if (world->threads.items[i].site.pc)
+			examine_stack(&world->threads.items[i]);
 	return true;
 }
 

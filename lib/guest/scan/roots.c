@@ -20,6 +20,7 @@ struct walk {
 	void *context;
 	struct proc_file pagemap;
 	struct range dead; /* in the mapping at hand: stack that no frame uses */
+	struct range start_frames;
 	bool is_protected; /* the mapping at hand */
 };
 
@@ -57,6 +58,7 @@ static void visit_around_holes(struct walk *walk, struct range range, bool reads
 		struct range hole;
 
 		range_take_if_lower(&lowest, walk->dead, range);
+		range_take_if_lower(&lowest, walk->start_frames, range);
 		if (pages_next(range.start, &hole))
 			range_take_if_lower(&lowest, hole, range);
 		if (walk->sources->first_copy && walk->sources->first_copy(range, &hole))
@@ -159,9 +161,11 @@ static bool may_hold_pointers(const struct root_sources *sources, const struct m
 void roots_visit(const struct root_sources *sources, const struct block_set *blocks,
                  void (*visit)(struct range range, void *context), void *context)
 {
-	struct walk walk = {
-		sources, blocks, visit, context, proc_open(0, "pagemap"), { 0 }, false
-	};
+	struct walk walk = { .sources = sources,
+		             .blocks = blocks,
+		             .visit = visit,
+		             .context = context,
+		             .pagemap = proc_open(0, "pagemap") };
 
 	for (size_t i = 0; i < sources->world->threads.count; i++) {
 		const struct thread_position *thread = &sources->world->threads.items[i];
@@ -171,6 +175,8 @@ void roots_visit(const struct root_sources *sources, const struct block_set *blo
 		                      (uintptr_t)(thread->registers + SAVED_WORDS) },
 		      context);
 		visit(thread->vectors, context);
+		if (thread->start_frames.start)
+			walk.start_frames = thread->start_frames;
 		visit((struct range){ (uintptr_t)&thread->signal_stack,
 		                      (uintptr_t)(&thread->signal_stack + 1) },
 		      context);

@@ -10,6 +10,8 @@ struct thread_position {
 	uintptr_t sp;           /* the lowest address in use; 0 if unknown */
 	struct call_site site;  /* for a walk of its stack; zeroes if unknown */
 	uintptr_t signal_stack; /* which may be a block that only the kernel points to */
+	/* libc's frames above main. Their unused parts hold what the constructors left there. */
+	struct range start_frames;
 	bool on_signal_stack;
 	bool may_be_in_coroutine; /* whose stack may lie inside a frame, above other live frames */
 	uintptr_t registers[SAVED_WORDS];

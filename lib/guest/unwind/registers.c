@@ -59,18 +59,20 @@ static bool step(const struct cfi_row *row, uintptr_t registers[REGISTER_COUNT],
 	return true;
 }
 
-bool unwind_to_outermost(struct call_site *site)
+bool unwind_to_outermost(struct call_site site, struct call_site outer[OUTER_FRAMES])
 {
 	uintptr_t current[REGISTER_COUNT] = {
-		[REGISTER_PC] = site->pc, [REGISTER_SP] = site->sp, [REGISTER_FP] = site->fp
+		[REGISTER_PC] = site.pc, [REGISTER_SP] = site.sp, [REGISTER_FP] = site.fp
 	};
 	struct range readable = { 0 };
 	struct cfi_row row;
 
+	memset(outer, 0, OUTER_FRAMES * sizeof *outer);
 	for (int frame = 0; frame < MAX_FRAMES_TO_BASE; frame++) {
-		*site = (struct call_site){ current[REGISTER_PC], current[REGISTER_SP],
-			                    current[REGISTER_FP] };
-		if (!rules_find_row(site->pc - 1, &row))
+		memmove(outer + 1, outer, (OUTER_FRAMES - 1) * sizeof *outer);
+		*outer = (struct call_site){ current[REGISTER_PC], current[REGISTER_SP],
+			                     current[REGISTER_FP] };
+		if (!rules_find_row(outer->pc - 1, &row))
 			return false;
 		if (row.state.locations[REGISTER_PC] == LOCATION_UNDEFINED)
 			return true;

@@ -9,7 +9,15 @@
  * stack pointer and callee-saved registers. False, with nothing changed, if that is not found.
  */
 bool unwind_to_caller_of(uintptr_t function, uintptr_t registers[REGISTER_COUNT]);
-/* Moves the site up as far as it can. True if that frame says of itself that it has no caller. */
-bool unwind_to_outermost(struct call_site *site);
+
+enum {
+	OUTER_FRAMES = 3
+};
+
+/*
+ * Walks up as far as it can, and gives the last frames, outermost first. True if that one says of
+ * itself that it has no caller.
+ */
+bool unwind_to_outermost(struct call_site site, struct call_site outer[OUTER_FRAMES]);
 /* Moves a site in the calling thread's stack to its caller, by walking up to it from here. */
 bool unwind_step_with_registers(struct call_site *site, struct range *readable);

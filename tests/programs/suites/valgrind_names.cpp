@@ -1,6 +1,4 @@
 // Leaks and bad reads whose frames Valgrind names in its own way, at -O2.
-#include "../scrub.h"
-
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -62,7 +60,6 @@ __attribute__((constructor)) static void early()
 {
 	sink = malloc(27);
 	sink = nullptr;
-	scrub();
 }
 
 APART static void reads_freed()

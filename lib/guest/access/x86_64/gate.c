@@ -4,10 +4,20 @@
 #include "guest/access/system_calls.h"
 #include "guest/access/translator.h"
 #include "guest/access/x86_64/operand_check.h"
+#include "guest/access/x86_64/program_state.h"
 
 static const struct stub *stub_of(const struct gate_frame *frame)
 {
 	return (const struct stub *)(frame->return_address - STUB_CODE_BYTES);
+}
+
+/* Those that the search saved below the return address. A stale pointer could hide a leak. */
+static void clear_saved_registers(struct gate_frame *frame)
+{
+	uint8_t *return_slot = frame->red_zone + RED_ZONE - sizeof(uintptr_t);
+
+	for (int slot = SAVED_RDX; slot <= SAVED_RAX; slot += 8)
+		*(volatile uintptr_t *)(return_slot + slot) = 0;
 }
 
 void gate_dispatch(struct gate_frame *frame)
@@ -18,6 +28,8 @@ void gate_dispatch(struct gate_frame *frame)
 		operand_check(frame, &((const struct test_stub *)(stub + 1) - 1)->access);
 		return;
 	}
+	if (stub->kind == STUB_MISS && stub->entry_kind != ENTRY_JUMP)
+		clear_saved_registers(frame);
 	if (stub->entry_kind == ENTRY_CALL)
 		return_cache_fill((const uintptr_t *)(frame + 1));
 	frame->return_address = stub->kind == STUB_MISS

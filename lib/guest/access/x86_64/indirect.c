@@ -32,6 +32,17 @@ static void emit_restore_all(struct emitter *emitter)
 	emit_restore(emitter, RDX, SAVED_RDX);
 }
 
+/* A copy of a returned pointer could show through a later frame's unused bytes, and hide a leak. */
+static void emit_clear_and_return(struct emitter *emitter, int32_t lowest_saved)
+{
+	emit_position(emitter, STATE_TARGET_ON_STACK_BELOW_8);
+	for (int32_t slot = lowest_saved; slot <= SAVED_RAX; slot += 8) {
+		emit_operation(emitter, true, OP_STORE_CONSTANT, 0, based_on(RSP, slot));
+		emit_32(emitter, 0);
+	}
+	emit(emitter, 0xC3);
+}
+
 /* Builds the frame that a stub would, with the target as its pc, and calls the gate. */
 static void emit_miss(struct emitter *emitter, enum lookup_purpose purpose)
 {
@@ -66,7 +77,7 @@ static void emit_hit(struct emitter *emitter, enum lookup_purpose purpose)
 		                               : STATE_TARGET_ON_STACK_BELOW_8_ALL_SAVED);
 	emit_restore_all(emitter);
 	if (purpose == FOR_RETURN) {
-		emit(emitter, 0xC3);
+		emit_clear_and_return(emitter, SAVED_RDX);
 		return;
 	}
 	if (purpose == FOR_TAIL_CALL) {
@@ -163,8 +174,9 @@ static const uint8_t *emit_return_routine(struct arena *arena)
 
 	emit_save(emitter, RAX, 0);
 	emit_restore(emitter, RAX, SAVED_RAX);
-	emit(emitter, 0xC3);
+	emit_clear_and_return(emitter, SAVED_RCX);
 	land_here(emitter, miss);
+	emit_position(emitter, STATE_TARGET_ON_STACK_BELOW_8_RAX_RCX_SAVED);
 	emit_restore(emitter, RAX, SAVED_RAX);
 	emit_transfer(emitter, OP_JUMP, arena->routines->for_return_with_flags);
 	return emitter_end(emitter)->code;
