@@ -49,6 +49,12 @@ static void by_string_instructions(void **state)
 	check_program("string_instructions.c", "");
 }
 
+static void by_unaligned_words(void **state)
+{
+	(void)state;
+	check_program("unaligned_words.c", "-O1");
+}
+
 static void by_avx2(void **state)
 {
 	(void)state;
@@ -100,6 +106,7 @@ int main(int argc, char **argv)
 		scratch_test(in_code_that_has_long_been_right),
 		scratch_test(by_each_function_that_misuses_one_block),
 		scratch_test(by_string_instructions),
+		scratch_test(by_unaligned_words),
 		scratch_test(by_avx2),
 		scratch_test(by_avx512),
 		scratch_test(by_string_functions),

@@ -135,8 +135,9 @@ static void emit_tests_of(const struct test_writer *writer, bool flags_are_live)
 		emit_call_to_gate(writer);
 		return;
 	}
-	/* A vector is seldom aligned, and so may begin before a block and end inside it. */
-	if (access->size >= SMALLEST_VECTOR)
+	/* One that is not aligned, as a vector seldom is, may begin before a block and end inside.
+	 */
+	if (access->size >= SMALLEST_VECTOR || access->address.displacement & (access->size - 1))
 		emit_test(writer, access->address);
 	emit_test(writer, last);
 	if (overwritten_filter)
