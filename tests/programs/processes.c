@@ -182,13 +182,6 @@ static void leak_then_exec(void)
 	execl("/bin/true", "true", NULL);
 }
 
-static void child_is_killed(void)
-{
-	if (fork() == 0)
-		raise(SIGKILL);
-	wait(NULL);
-}
-
 static void child_is_killed_by_parent(void)
 {
 	int ready[2];
@@ -200,6 +193,7 @@ static void child_is_killed_by_parent(void)
 	if (child == 0 && write(ready[1], "x", 1) == 1)
 		pause();
 	CHECK(read(ready[0], &byte, 1) == 1 && kill(child, SIGKILL) == 0);
+	wait(NULL);
 }
 
 /* Two of these, joined in a ring, are alive at the same time. */
@@ -239,6 +233,6 @@ SITUATIONS({ "leak", only_leak }, SITUATION(by_vfork), SITUATION(vfork_child_exi
            SITUATION(by_popen_never_closed), SITUATION(by_fexecve), SITUATION(by_underscore_fork),
            SITUATION(by_fork_system_call), SITUATION(by_clone), SITUATION(bare_forks_among_threads),
            SITUATION(fork_waits_for_allocating_thread), SITUATION(by_daemon),
-           SITUATION(leak_then_fork), SITUATION(leak_then_exec), SITUATION(child_is_killed),
+           SITUATION(leak_then_fork), SITUATION(leak_then_exec),
            SITUATION(child_aborts_past_its_handler), SITUATION(child_is_killed_by_parent),
            SITUATION(meet_then_leak), SITUATION(straggler))

@@ -331,6 +331,11 @@ static void every_byte_of_a_small_slot_is_checked(void **state)
 	for (size_t size = 0; size <= LARGEST_SMALL_BLOCK; size += size < 300 ? 1 : 33) {
 		uint8_t *start = allocate(cache, size, 0, GUARD_BYTES);
 		struct slot_ref ref = heap_prefetch_free(start);
+
+		if (!ref.span) {
+			fail_msg("a block of %zu bytes is not small", size);
+			return;
+		}
 		struct small_block block = small_block_at(ref.span, ref.header, start);
 		int64_t end = (int64_t)ref.span->slot_size - SMALL_FRONT_GUARD;
 

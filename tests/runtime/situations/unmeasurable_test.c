@@ -5,7 +5,7 @@ static const struct situation situations[] = {
 	{ "executable_has_own_malloc.c", .incomplete = "its own malloc" },
 	{ "endings.c", "./app by_signal 9", 137, .incomplete = "killed" },
 	{ "endings.c", "./app by_system_call", 6, .incomplete = "scan" },
-	{ "processes.c", "./app child_is_killed", .incomplete = "kill" },
+	{ "processes.c", "./app child_is_killed_by_parent", .incomplete = "killed" },
 	{ "processes.c", "./app leak", .flags = "-static", .incomplete = "statically linked" },
 	{ "processes.c", "sh -c './app leak; true'", .flags = "-static-pie",
 	  .incomplete = "statically linked" },
