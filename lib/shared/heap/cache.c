@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum {
+	MOST_CACHES_ON_HUGE_PAGES = 8,
 	EMPTY_BYTES_KEPT = 128 << 20, /* by all caches together */
 	SLOTS_PER_BIG_SPAN = 4,
 	MARKED_AHEAD = LARGEST_SMALL, /* guard bytes beyond the last slot in use */
@@ -30,6 +31,9 @@ struct heap_cache *heap_cache_create(void)
 		TAILQ_INIT(&cache->empty[size_class]);
 	}
 	cache->outbox_index = (uint8_t)(++heap_settings.cache_count % OUTBOXES);
+	/* Each thread has spans that it has barely used, which huge pages would make resident. */
+	if (heap_settings.cache_count > MOST_CACHES_ON_HUGE_PAGES)
+		span_may_use_huge_pages = false;
 	cache->older = newest_cache;
 	while (!atomic_compare_exchange_weak(&newest_cache, &cache->older, cache))
 		;

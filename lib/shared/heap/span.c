@@ -10,6 +10,7 @@
 enum {
 	LEAF_UNITS = 1 << (LEAF_SHIFT - UNIT_SHIFT),
 	REGION_BYTES = 4 << 20,
+	HUGE_REGION_BYTES = 16 << 20,
 	LARGEST_CARVED = REGION_BYTES / 8,
 	BITMAP_WORDS = MAX_SLOTS / 64,
 	COLOURED_BYTES = 8 * CACHE_LINE
@@ -25,6 +26,8 @@ struct shared_span {
 };
 
 struct span **span_map[(size_t)1 << (ADDRESS_BITS - LEAF_SHIFT)];
+
+_Atomic bool span_may_use_huge_pages = true;
 
 /* Descriptors without tables, and with. */
 static struct span_list unused_spans[2] = { TAILQ_HEAD_INITIALIZER(unused_spans[0]),
@@ -118,18 +121,28 @@ static struct span *publish(struct span *span, char *start, size_t size)
 	return span;
 }
 
+/* A heap that outgrows its first region gets huge pages, and so far fewer faults. */
+static bool map_region(void)
+{
+	bool is_huge = region && span_may_use_huge_pages;
+	size_t size = is_huge ? HUGE_REGION_BYTES : REGION_BYTES;
+	char *mapping;
+	size_t mapping_size;
+	char *fresh = map_units(size, &mapping, &mapping_size);
+
+	if (!fresh)
+		return false;
+	if (is_huge)
+		kernel_call(SYS_madvise, mapping, mapping_size, MADV_HUGEPAGE);
+	region = fresh;
+	region_end = fresh + size;
+	return true;
+}
+
 static char *carve(struct span *span, size_t size)
 {
-	if ((size_t)(region_end - region) < size) {
-		char *mapping;
-		size_t mapping_size;
-		char *fresh = map_units(REGION_BYTES, &mapping, &mapping_size);
-
-		if (!fresh)
-			return NULL;
-		region = fresh;
-		region_end = fresh + REGION_BYTES;
-	}
+	if ((size_t)(region_end - region) < size && !map_region())
+		return NULL;
 	span->mapping = region;
 	span->mapping_size = size;
 	region += size;

@@ -252,6 +252,7 @@ static ALWAYS_INLINE struct heap_block block_at(const struct span *span, uint32_
 struct span *span_create(size_t size, bool many_slots);
 /* The same for one unit of memory that the caller has mapped. */
 struct span *span_adopt(char *unit);
+extern _Atomic bool span_may_use_huge_pages;
 /* Unmaps it. */
 void span_destroy(struct span *span);
 void span_format(struct span *span, char *first, size_t slot_size, uint32_t slot_count);

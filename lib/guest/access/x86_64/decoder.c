@@ -192,6 +192,8 @@ static struct access access_of(const struct decoded *decoded, const ZydisDecoded
 		                 .is_write = (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) !=
 		                             0 };
 
+	access.is_atomic = decoded->instruction.attributes & ZYDIS_ATTRIB_HAS_LOCK ||
+	                   decoded->instruction.mnemonic == ZYDIS_MNEMONIC_XCHG;
 	if (decoded->instruction.meta.category != ZYDIS_CATEGORY_STRINGOP)
 		describe_mask(decoded, operand, &access);
 	else if (decoded->instruction.attributes & REPEAT_PREFIXES)

@@ -72,6 +72,7 @@ struct access {
 	uint8_t size; /* of the whole operand; of one element if it is repeated or gathered */
 	uint8_t kind : 3;
 	uint8_t is_write : 1;
+	uint8_t is_atomic : 1;
 	uint8_t mask_is_vector : 1; /* its elements' top bits select; else it is one of k1 to k7 */
 	uint8_t has_wide_indices : 1;
 	uint8_t compares_with_rax : 1; /* scas, not cmps */

@@ -6,6 +6,8 @@
 enum {
 	OP_COMPARE_BYTE = 0x80,
 	GROUP_COMPARE = 7,
+	OP_PREFETCH = 0x0F0D,
+	GROUP_FOR_WRITING = 1,
 	SMALLEST_VECTOR = 16
 };
 
@@ -135,6 +137,9 @@ static void emit_tests_of(const struct test_writer *writer, bool flags_are_live)
 		emit_call_to_gate(writer);
 		return;
 	}
+	/* Else the test would fetch another core's cache line to read, and then again to write. */
+	if (access->is_atomic)
+		emit_operation(writer->emitter, false, OP_PREFETCH, GROUP_FOR_WRITING, last);
 	/* One that is not aligned, as a vector seldom is, may begin before a block and end inside.
 	 */
 	if (access->size >= SMALLEST_VECTOR || access->address.displacement & (access->size - 1))
