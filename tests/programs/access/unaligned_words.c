@@ -3,12 +3,14 @@
 
 #include <stdint.h>
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): one argument is a type */
 #define LOAD(type, good, bad)                                                                      \
 	char *volatile block = calloc(16, 1);                                                      \
 	volatile type word =                                                                       \
 		excess ? *(volatile type *)(block + (bad)) : *(volatile type *)(block + (good));   \
                                                                                                    \
 	free(block)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* clang-format off */
 STEP(short_before) { LOAD(uint16_t, 1, -1); } /* finds underflow */
