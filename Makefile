@@ -1,6 +1,7 @@
 # make              builds into build/, laid out as an installed tree; installs nothing
 # make demo         records a small buggy program, reports on it and replays it
 # make test         runs every test; `make run-NAME` runs NAME_test.c, or the folder NAME, under tests/
+# make test-systems tries other systems, as root and slowly: SYSTEMS='NAME...' of tests/systems/NAME_test.sh
 # make lint         checks C, the order of includes, shell, Python, JavaScript and the manual
 # make bench        compares with other tools; BENCH=--help lists the choices
 # make fuzz         fuzzes the readers of traces, logs, unwind tables and code: FUZZ=NAME... FUZZ_SECONDS=N
@@ -70,7 +71,7 @@ SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
 Q := $(if $(filter 1,$(V)),,@)
 step = $(if $(Q),@$(if $(SILENT),,printf '  %-6s %s\n' '$(1)' '$(or $(2),$@)';))
 
-.PHONY: all demo test bench fuzz clean install uninstall dist deb deps missing-packages zydis-changed
+.PHONY: all demo test test-systems bench fuzz clean install uninstall dist deb deps missing-packages zydis-changed
 .PHONY: lint lint-format lint-includes lint-tidy lint-shell lint-python lint-script lint-man
 .SECONDARY:
 .SECONDEXPANSION:
@@ -236,6 +237,18 @@ run-unit run-commands run-runtime run-situations run-access: run-%: \
 # SKIP='NAME...' leaves those files out.
 test: $(addprefix run-,$(filter-out $(SKIP),$(call test_names,$(TESTS))))
 
+SYSTEMS ?= $(patsubst tests/systems/%_test.sh,%,$(wildcard tests/systems/*_test.sh))
+TREES ?= $(BUILD)/systems
+# The Debian mirror that apt uses here. Elsewhere it is empty, and each tool takes its default.
+MIRROR ?= $(shell apt-get indextargets --format '$$(REPO_URI)' 'Label: Debian' 2>/dev/null | head -n 1)
+
+test-systems: all
+	@for system in $(SYSTEMS); do \
+		SOURCE_DIR='$(CURDIR)' BUILD_DIR='$(abspath $(BUILD))' TREES='$(abspath $(TREES))' MIRROR='$(MIRROR)' \
+			tests/systems/$${system}_test.sh || failed="$$failed $$system"; \
+	done; \
+	test -z "$$failed" || { echo "These systems failed:$$failed" >&2; exit 1; }
+
 FUZZ ?= trace mtrace heaptrack android rep jsonl packed cfi $(if $(WITH_ZYDIS),copier)
 FUZZ_SOURCES := $(filter-out $(if $(WITH_ZYDIS),,%/copier_fuzz.c),$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_SECONDS ?= 30
@@ -357,6 +370,7 @@ PACKAGES_test += gdb $(PACKAGES_allocators) heaptrack jq libc-devtools libxml2-u
 PACKAGES_test += $(PACKAGES_frameworks) cmake meson valgrind
 PACKAGES_test += bash-completion zsh
 PACKAGES_test += $(call unless_on_path,chromium,chromium) python3
+PACKAGES_test-systems = debootstrap debian-archive-keyring rsync
 PACKAGES_lint = clang-format clang-tidy flake8 g++ libcmocka-dev mandoc mypy shellcheck
 PACKAGES_lint += eslint node-typescript python3 $(PACKAGES_bench_sources) $(PACKAGES_frameworks)
 PACKAGES_bench = clang g++ git heaptrack jq lua5.4 perl python3 sqlite3 valgrind
@@ -365,7 +379,9 @@ PACKAGES_bench += bzip2 xz-utils $(PACKAGES_bench_sources)
 PACKAGES_bench_sources = duktape-dev libstb-dev libxxhash-dev nlohmann-json3-dev
 PACKAGES_fuzz = clang libclang-rt-dev zip zstd
 PACKAGES_frameworks = catch2 check doctest-dev libglib2.0-dev libgtest-dev
-PACKAGES_allocators = libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4
+# mimalloc's library has another package name in each release, and tcmalloc's is only an alias in some.
+PACKAGES_allocators = libjemalloc2 libmimalloc-dev
+PACKAGES_allocators += $(if $(wildcard /usr/lib/*/libtcmalloc_minimal.so.4),,libtcmalloc-minimal4)
 GOAL_KINDS = $(patsubst run-%,test,$(patsubst lint-%,lint,$(patsubst tidy/%,lint,$(MAKECMDGOALS))))
 PACKAGES = $(sort $(foreach goal,all $(GOAL_KINDS),$(PACKAGES_$(goal))))
 

@@ -46,7 +46,7 @@ static void real_allocators_pass_verification(void **state)
 	import_every_call();
 	struct json_object *root = replay(
 		0, "--fail-on=none --verify --latency --repeat=3 --mode=debug --allocator=system "
-		   "--allocator=libjemalloc.so.2 --allocator=libmimalloc.so.2 "
+		   "--allocator=libjemalloc.so.2 --allocator=libmimalloc.so "
 		   "--allocator=libtcmalloc_minimal.so.4");
 
 	assert_int_equal(json_length(root, "/replays"), COUNT_OF(libraries) + 1);

@@ -10,7 +10,7 @@ from ..workloads import Workload
 ALLOCATORS = {
     "glibc": "system",
     "jemalloc": "libjemalloc.so.2",
-    "mimalloc": "libmimalloc.so.2",
+    "mimalloc": "libmimalloc.so",
     "tcmalloc": "libtcmalloc_minimal.so.4",
 }
 # Real runs that differ by less than this are a tie, which no ranking gets wrong.

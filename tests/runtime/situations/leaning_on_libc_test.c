@@ -14,7 +14,7 @@
 
 static const struct situation situations[] = {
 	{ "asks_about_heap.c", "./app good_sizes", LINKS("libjemalloc.so.2") },
-	{ "asks_about_heap.c", "./app good_sizes", LINKS("libmimalloc.so.2") },
+	{ "asks_about_heap.c", "./app good_sizes", LINKS("libmimalloc.so") },
 	{ "asks_about_heap.c", "./app good_sizes", LINKS("libtcmalloc_minimal.so.4") },
 	{ "asks_about_heap.c", "./app statistics", LOSES(0, 0) },
 	{ "asks_about_heap.c", "./app frees_protected", .debug_only = true },

@@ -2,7 +2,7 @@
 #include "support/situations.h"
 
 #define JEMALLOC "libjemalloc.so.2"
-#define MIMALLOC "libmimalloc.so.2"
+#define MIMALLOC "libmimalloc.so"
 #define TCMALLOC "libtcmalloc_minimal.so.4"
 #define LINKS(library) .flags = "-Wl,--no-as-needed,-z,now -l:" library
 #define PRELOADS(library) .prepare = "export LD_PRELOAD=" library ";"
