@@ -4,7 +4,9 @@
 #include "host/util/text.h"
 
 #include <inttypes.h>
+#include <json-c/printbuf.h>
 #include <stdlib.h>
+#include <string.h>
 
 void json_put(struct json_object *object, const char *key, struct json_object *value)
 {
@@ -48,6 +50,28 @@ struct json_object *json_of_texts(const char *const *texts, size_t count)
 	return array;
 }
 
+static int print_verbatim(struct json_object *text, struct printbuf *out, int level, int flags)
+{
+	(void)level;
+	(void)flags;
+	return printbuf_memappend(out, json_object_get_string(text),
+	                          json_object_get_string_len(text));
+}
+
+static int print_with_unicode_escapes(struct json_object *text, struct printbuf *out, int level,
+                                      int flags)
+{
+	struct json_object *plain = json_object_new_string(json_object_get_string(text));
+	char *escaped = text_with_unicode_escapes(json_line(plain));
+	int result = printbuf_memappend(out, escaped, (int)strlen(escaped));
+
+	(void)level;
+	(void)flags;
+	free(escaped);
+	json_object_put(plain);
+	return result;
+}
+
 /* json-c prints DEL and all beyond ASCII as they are, but U+009B begins an escape sequence. */
 static void escape_controls(struct json_object *text)
 {
@@ -56,9 +80,7 @@ static void escape_controls(struct json_object *text)
 	while (*at && (unsigned char)*at < 0x7F)
 		at++;
 	if (*at)
-		json_object_set_serializer(text, json_object_userdata_to_json_string,
-		                           text_with_unicode_escapes(json_line(text)),
-		                           json_object_free_userdata);
+		json_object_set_serializer(text, print_with_unicode_escapes, NULL, NULL);
 }
 
 struct json_object *json_of_text(const char *bytes)
@@ -100,10 +122,14 @@ const char *json_line(struct json_object *value)
 	                                                     JSON_C_TO_STRING_NOSLASHESCAPE);
 }
 
-void json_freeze(struct json_object *object)
+/* The text is not kept as userdata, which json-c 0.19 frees twice. */
+struct json_object *json_frozen(struct json_object *value)
 {
-	json_object_set_serializer(object, json_object_userdata_to_json_string,
-	                           xstrdup(json_line(object)), json_object_free_userdata);
+	struct json_object *text = json_object_new_string(json_line(value));
+
+	json_object_set_serializer(text, print_verbatim, NULL, NULL);
+	json_object_put(value);
+	return text;
 }
 
 static void print_key(struct json_printer *printer, const char *key)

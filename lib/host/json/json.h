@@ -41,5 +41,5 @@ void json_print_end(struct json_printer *printer);
 void json_print(FILE *out, struct json_object *object);
 /* On one line. Valid until the value changes or goes. */
 const char *json_line(struct json_object *value);
-/* Fixes how the object prints, whatever later happens to its members. */
-void json_freeze(struct json_object *object);
+/* Takes the value over, and gives one that prints the same but holds only that text. */
+struct json_object *json_frozen(struct json_object *value);

@@ -144,12 +144,10 @@ static struct json_object *sarif_result(struct repository *repository,
 	if (finding->first.injection.command)
 		json_put(object, "properties",
 		         object_with("repeatWith", json_of_text(finding->first.injection.command)));
-	/* As objects, the flows take twenty times the memory of their text. */
-	json_freeze(object);
-	json_object_object_del(object, "codeFlows");
 	free(hash);
 	free(title);
-	return object;
+	/* As objects, the flows take twenty times the memory of their text. */
+	return json_frozen(object);
 }
 
 static struct json_object *tool(void)

@@ -39,8 +39,7 @@ static struct json_object *new_frame_object(const struct frame *frame)
 	if (frame->is_in_working_folder)
 		json_put_flag(object, "in_working_folder", true);
 	/* A frame stands in thousands of stacks: it is escaped once, and then copied. */
-	json_freeze(object);
-	return object;
+	return json_frozen(object);
 }
 
 struct json_object *json_of_stack(struct json_frames *frames, const struct stack *stack)
