@@ -43,6 +43,21 @@ static void by_posix_spawn(void)
 	await_success(child);
 }
 
+/* From glibc 2.39 on. */
+__attribute__((weak)) __typeof__(posix_spawnp) pidfd_spawnp;
+/* From glibc 2.34 on. */
+__attribute__((weak)) pid_t _Fork(void);
+
+static void by_pidfd_spawn(void)
+{
+	const idtype_t by_pidfd = 3;
+	siginfo_t info;
+	int pidfd;
+
+	CHECK(pidfd_spawnp(&pidfd, leaking[0], NULL, NULL, leaking, no_environment) == 0);
+	CHECK(waitid(by_pidfd, pidfd, &info, WEXITED) == 0 && info.si_status == 0);
+}
+
 static void by_system(void)
 {
 	clearenv();
@@ -229,10 +244,10 @@ static void only_leak(void)
 }
 
 SITUATIONS({ "leak", only_leak }, SITUATION(by_vfork), SITUATION(vfork_child_exits),
-           SITUATION(by_posix_spawn), SITUATION(by_system), SITUATION(by_popen),
-           SITUATION(by_popen_never_closed), SITUATION(by_fexecve), SITUATION(by_underscore_fork),
-           SITUATION(by_fork_system_call), SITUATION(by_clone), SITUATION(bare_forks_among_threads),
-           SITUATION(fork_waits_for_allocating_thread), SITUATION(by_daemon),
-           SITUATION(leak_then_fork), SITUATION(leak_then_exec),
+           SITUATION(by_posix_spawn), SITUATION(by_pidfd_spawn), SITUATION(by_system),
+           SITUATION(by_popen), SITUATION(by_popen_never_closed), SITUATION(by_fexecve),
+           SITUATION(by_underscore_fork), SITUATION(by_fork_system_call), SITUATION(by_clone),
+           SITUATION(bare_forks_among_threads), SITUATION(fork_waits_for_allocating_thread),
+           SITUATION(by_daemon), SITUATION(leak_then_fork), SITUATION(leak_then_exec),
            SITUATION(child_aborts_past_its_handler), SITUATION(child_is_killed_by_parent),
            SITUATION(meet_then_leak), SITUATION(straggler))

@@ -3,21 +3,12 @@
 #include "guest/core/suite_log.h"
 #include "guest/hooks/start.h"
 #include "guest/inspect/ending.h"
-#include "guest/loader/dynamic.h"
+#include "guest/loader/originals.h"
 #include "shared/base/compiler.h"
 
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* Looked up at each call, which is cheap beside a system call and adds nothing to the start. */
-#define NEXT(name) ((__typeof__(name) *)next_definition(#name))
-
-static void *next_definition(const char *name)
-{
-	runtime_start();
-	return dynamic_find(dynamic_definer(dynamic_own_module()->l_next, name), name);
-}
 
 static void before_own_signal(int number)
 {
@@ -30,29 +21,33 @@ static void before_own_signal(int number)
 
 EXPORTED int raise(int number)
 {
+	runtime_start();
 	before_own_signal(number);
-	return NEXT(raise)(number);
+	return FIND_ORIGINAL(raise)(number);
 }
 
 EXPORTED int kill(pid_t pid, int number)
 {
+	runtime_start();
 	if (pid == process.pid)
 		before_own_signal(number);
-	return NEXT(kill)(pid, number);
+	return FIND_ORIGINAL(kill)(pid, number);
+}
+
+static pid_t after_wait(pid_t child, const int *status)
+{
+	if (child > 0 && WIFSIGNALED(*status))
+		suite_log_reaped(child, WTERMSIG(*status));
+	return child;
 }
 
 EXPORTED pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
 {
-	int unwanted;
+	int unwanted = 0;
 	int *kept = status ? status : &unwanted;
-	__typeof__(wait4) *next = NEXT(wait4);
-	/* The archive's own system() comes here, also in a static program, which has no next. */
-	pid_t child = next ? next(pid, kept, options, usage)
-	                   : (pid_t)syscall(SYS_wait4, pid, kept, options, usage);
 
-	if (child > 0 && WIFSIGNALED(*kept))
-		suite_log_reaped(child, WTERMSIG(*kept));
-	return child;
+	runtime_start();
+	return after_wait(FIND_ORIGINAL(wait4)(pid, kept, options, usage), kept);
 }
 
 EXPORTED pid_t wait3(int *status, int options, struct rusage *usage)
@@ -60,19 +55,30 @@ EXPORTED pid_t wait3(int *status, int options, struct rusage *usage)
 	return wait4(-1, status, options, usage);
 }
 
+/* Not through wait4, in which a thread cannot be cancelled before glibc 2.31. */
 EXPORTED pid_t waitpid(pid_t pid, int *status, int options)
 {
-	return wait4(pid, status, options, NULL);
+	int unwanted = 0;
+	int *kept = status ? status : &unwanted;
+
+	runtime_start();
+	__typeof__(waitpid) *original = FIND_ORIGINAL(waitpid);
+	/* The archive's own system() comes here, also in a static program, which has no other. */
+	pid_t child = original ? original(pid, kept, options)
+	                       : (pid_t)syscall(SYS_wait4, pid, kept, options, NULL);
+
+	return after_wait(child, kept);
 }
 
 EXPORTED pid_t wait(int *status)
 {
-	return wait4(-1, status, 0, NULL);
+	return waitpid(-1, status, 0);
 }
 
 EXPORTED int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
 {
-	int result = NEXT(waitid)(type, id, info, options);
+	runtime_start();
+	int result = FIND_ORIGINAL(waitid)(type, id, info, options);
 
 	if (result == 0 && info && (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED))
 		suite_log_reaped(info->si_pid, info->si_status);

@@ -29,6 +29,15 @@ typedef int spawner(pid_t *pid, const char *path, const posix_spawn_file_actions
                     const posix_spawnattr_t *attributes, char *const arguments[],
                     char *const environment[]);
 
+/* Older headers lack these. */
+#if !__GLIBC_PREREQ(2, 39)
+spawner pidfd_spawn, pidfd_spawnp;
+#endif
+#if !__GLIBC_PREREQ(2, 34)
+int execveat(int fd, const char *path, char *const arguments[], char *const environment[],
+             int flags);
+#endif
+
 /* Where the loader would complain about the runtime, it is left out. */
 static struct preload preload_for(const char *path)
 {
@@ -198,46 +207,77 @@ DEFINE_LIST_EXEC(execl, BY_PATH, false)
 DEFINE_LIST_EXEC(execle, BY_PATH, true)
 DEFINE_LIST_EXEC(execlp, BY_SEARCH, false)
 
-static int follow_spawn(bool searches, pid_t *pid, const char *name,
-                        const posix_spawn_file_actions_t *actions,
-                        const posix_spawnattr_t *attributes, char *const arguments[],
-                        char *const environment[])
+struct spawn {
+	spawner *original;
+	bool searches;
+	bool gives_pidfd; /* in place of a pid */
+	const char *name;
+	const posix_spawn_file_actions_t *actions;
+	const posix_spawnattr_t *attributes;
+	char *const *arguments;
+};
+
+/* 0 if the kernel does not tell. */
+static uint32_t pid_of_pidfd(int pidfd)
+{
+	static const char label[] = "\nPid:\t";
+	char name[32];
+	char text[256];
+
+	snprintf(name, sizeof name, PROC_DESCRIPTOR_LIST "/%d", pidfd);
+	const char *at = proc_read_task(0, name, text, sizeof text) ? strstr(text, label) : NULL;
+
+	if (!at)
+		return 0;
+	at += strlen(label);
+	return (uint32_t)proc_number(&at, 10);
+}
+
+static int follow_spawn(const struct spawn *spawn, int *result, char *const environment[])
 {
 	char path[PATH_MAX];
-	pid_t child;
+	int child;
 
-	bool recorded = is_recorded();
-	spawner *spawn = searches ? ORIGINAL(posix_spawnp) : ORIGINAL(posix_spawn);
+	if (!spawn->original)
+		return ENOSYS;
+	if (!is_recorded())
+		return spawn->original(result, spawn->name, spawn->actions, spawn->attributes,
+		                       spawn->arguments, environment);
+	struct launch_message launch = { session_stamp(recording.session), 0 };
 
-	if (!recorded)
-		return spawn(pid, name, actions, attributes, arguments, environment);
-	uint64_t stamp = session_stamp(recording.session);
-
-	program_locate(name, searches, path);
-	int error =
-		spawn(&child, name, actions, attributes, arguments, FOLLOWING(environment, path));
+	program_locate(spawn->name, spawn->searches, path);
+	int error = spawn->original(&child, spawn->name, spawn->actions, spawn->attributes,
+	                            spawn->arguments, FOLLOWING(environment, path));
 
 	if (error)
 		return error;
-	if (pid)
-		*pid = child;
-	announce_launch(MESSAGE_LAUNCH, (struct launch_message){ stamp, (uint32_t)child }, path);
+	launch.pid = spawn->gives_pidfd ? pid_of_pidfd(child) : (uint32_t)child;
+	if (result)
+		*result = child;
+	else if (spawn->gives_pidfd)
+		kernel_call(SYS_close, child);
+	if (launch.pid)
+		announce_launch(MESSAGE_LAUNCH, launch, path);
 	return 0;
 }
 
-EXPORTED int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
-                         const posix_spawnattr_t *attributes, char *const arguments[],
-                         char *const environment[])
-{
-	return follow_spawn(false, pid, path, actions, attributes, arguments, environment);
-}
+#define DEFINE_SPAWN(function, original, searches, gives_pidfd)                                    \
+	EXPORTED int function(int *result, const char *name,                                       \
+	                      const posix_spawn_file_actions_t *actions,                           \
+	                      const posix_spawnattr_t *attributes, char *const arguments[],        \
+	                      char *const environment[])                                           \
+	{                                                                                          \
+		runtime_start();                                                                   \
+		struct spawn spawn = { original(function), searches, gives_pidfd, name, actions,   \
+			               attributes,         arguments };                            \
+                                                                                                   \
+		return follow_spawn(&spawn, result, environment);                                  \
+	}
 
-EXPORTED int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions,
-                          const posix_spawnattr_t *attributes, char *const arguments[],
-                          char *const environment[])
-{
-	return follow_spawn(true, pid, name, actions, attributes, arguments, environment);
-}
+DEFINE_SPAWN(posix_spawn, ORIGINAL, false, false)
+DEFINE_SPAWN(posix_spawnp, ORIGINAL, true, false)
+DEFINE_SPAWN(pidfd_spawn, FIND_ORIGINAL, false, true)
+DEFINE_SPAWN(pidfd_spawnp, FIND_ORIGINAL, true, true)
 
 /* system and popen start the shell inside libc, with `environ`. */
 static bool lend_for_shell(void)

@@ -1,19 +1,26 @@
 /* glibc's statistics, which in debug mode must count the blocks of our heap. */
 #include "guest/core/settings.h"
 #include "guest/hooks/start.h"
-#include "guest/loader/dynamic.h"
-#include "guest/loader/linking.h"
+#include "guest/loader/originals.h"
 #include "shared/system/slow_lock.h"
 
 #include <errno.h>
 #include <malloc.h>
 
-/* NULL where we are to answer. Looked up when needed, since few programs ask. */
-static void *original(const char *name)
+#if !__GLIBC_PREREQ(2, 33)
+struct mallinfo2 {
+	size_t arena, ordblks, smblks, hblks, hblkhd, usmblks, fsmblks, uordblks, fordblks,
+		keepcost;
+};
+
+struct mallinfo2 mallinfo2(void);
+#endif
+
+/* NULL where we are to answer. */
+static void *in_release_mode(const char *name)
 {
 	runtime_start();
-	return settings.is_debug ? NULL
-	                         : dynamic_find(linking_next_definer(linking.next, name), name);
+	return settings.is_debug ? NULL : original_named(name);
 }
 
 static void count_block(const struct heap_block *block, void *bytes)
@@ -38,7 +45,7 @@ static size_t bytes_in_use(void)
 
 EXPORTED struct mallinfo2 mallinfo2(void)
 {
-	struct mallinfo2 (*next)(void) = original(__func__);
+	struct mallinfo2 (*next)(void) = in_release_mode(__func__);
 
 	if (next)
 		return next();
@@ -49,7 +56,7 @@ EXPORTED struct mallinfo2 mallinfo2(void)
 
 EXPORTED struct mallinfo mallinfo(void)
 {
-	struct mallinfo (*next)(void) = original(__func__);
+	struct mallinfo (*next)(void) = in_release_mode(__func__);
 
 	if (next)
 		return next();
@@ -60,7 +67,7 @@ EXPORTED struct mallinfo mallinfo(void)
 
 EXPORTED void malloc_stats(void)
 {
-	void (*next)(void) = original(__func__);
+	void (*next)(void) = in_release_mode(__func__);
 
 	if (next) {
 		next();
@@ -74,7 +81,7 @@ EXPORTED void malloc_stats(void)
 
 EXPORTED int malloc_info(int options, FILE *stream)
 {
-	int (*next)(int, FILE *) = original(__func__);
+	int (*next)(int, FILE *) = in_release_mode(__func__);
 
 	if (next)
 		return next(options, stream);

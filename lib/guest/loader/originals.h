@@ -24,3 +24,10 @@ extern struct originals originals;
 
 /* All are looked up at the start: dlsym is not safe in a signal handler or after vfork. */
 void originals_find(void);
+
+/*
+ * For a hook that is seldom called or that makes a system call: looks the definition up now, and so
+ * adds nothing to the start. NULL if there is none. The runtime must have started.
+ */
+#define FIND_ORIGINAL(name) ((__typeof__(name) *)original_named(#name))
+void *original_named(const char *name);
