@@ -52,6 +52,7 @@ static COLD void report(const void *function, struct call_site site, const void 
 /* How many elements lie inside the block; next to SIZE_MAX outside the heap. */
 #define VALID(address) (heap_valid_bytes((uintptr_t)(address)) / sizeof *(address))
 
+/* Calls through `libc` are in parentheses, since glibc 2.43 makes macros of some of the names. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names */
 
 #define DEFINE_COPY(name)                                                                          \
@@ -59,20 +60,20 @@ static COLD void report(const void *function, struct call_site site, const void 
 	{                                                                                          \
 		READS(name, from, count);                                                          \
 		WRITES(name, to, count);                                                           \
-		return libc.name(to, from, count);                                                 \
+		return (libc.name)(to, from, count);                                               \
 	}
 
 #define DEFINE_FILL(name, type)                                                                    \
 	static void *checked_##name(type *to, int value, size_t count)                             \
 	{                                                                                          \
 		WRITES(name, to, count);                                                           \
-		return libc.name(to, value, count);                                                \
+		return (libc.name)(to, value, count);                                              \
 	}
 
 #define DEFINE_FIND_IN_ARRAY(name, type)                                                           \
 	static void *checked_##name(const type *array, int value, size_t count)                    \
 	{                                                                                          \
-		type *found = libc.name(array, value, count);                                      \
+		type *found = (libc.name)(array, value, count);                                    \
                                                                                                    \
 		READS(name, array, found ? (size_t)(found - array) + 1 : count);                   \
 		return found;                                                                      \
@@ -81,7 +82,7 @@ static COLD void report(const void *function, struct call_site site, const void 
 #define DEFINE_LENGTHS(name, bounded_name, type)                                                   \
 	static size_t checked_##name(const type *text)                                             \
 	{                                                                                          \
-		size_t length = libc.name(text);                                                   \
+		size_t length = (libc.name)(text);                                                 \
                                                                                                    \
 		READS(name, text, length + 1);                                                     \
 		return length;                                                                     \
@@ -102,7 +103,7 @@ static COLD void report(const void *function, struct call_site site, const void 
 	READS(name, to, kept_);                                                                    \
 	READS(name, from, read);                                                                   \
 	WRITES(name, to + kept_, written);                                                         \
-	return libc.name(to, from, ##__VA_ARGS__)
+	return (libc.name)(to, from, ##__VA_ARGS__)
 
 #define DEFINE_STRING_COPY(name, type, length_of, appends)                                         \
 	static type *checked_##name(type *to, const type *from)                                    \
@@ -131,7 +132,7 @@ static COLD void report(const void *function, struct call_site site, const void 
 #define DEFINE_FIND_IN_STRING(name, type, length_of, stops_early)                                  \
 	static type *checked_##name(const type *text, int value)                                   \
 	{                                                                                          \
-		type *found = libc.name(text, value);                                              \
+		type *found = (libc.name)(text, value);                                            \
                                                                                                    \
 		if (!ENDS_INSIDE(text))                                                            \
 			READS(name, text,                                                          \
@@ -171,9 +172,9 @@ static COLD void report(const void *function, struct call_site site, const void 
 	{                                                                                          \
 		if (range_is_clearly_valid((uintptr_t)one, count * sizeof *one) &&                 \
 		    range_is_clearly_valid((uintptr_t)other, count * sizeof *one))                 \
-			return libc.name(one, other, count);                                       \
-		COMPARISON(name, count, libc.name(one, other, inside), false)                      \
-		return libc.name(one, other, count);                                               \
+			return (libc.name)(one, other, count);                                     \
+		COMPARISON(name, count, (libc.name)(one, other, inside), false)                    \
+		return (libc.name)(one, other, count);                                             \
 	}
 
 #define LOCALE_PARAMETER , locale_t locale
@@ -186,7 +187,7 @@ static COLD void report(const void *function, struct call_site site, const void 
 	{                                                                                          \
 		COMPARISON(name, SIZE_MAX, libc.bounded(one, other, inside extra##_ARGUMENT),      \
 		           !one[inside - 1] || libc.length_of(one, inside) < inside)               \
-		return libc.name(one, other extra##_ARGUMENT);                                     \
+		return (libc.name)(one, other extra##_ARGUMENT);                                   \
 	}                                                                                          \
                                                                                                    \
 	static int checked_##bounded(const type *one, const type *other,                           \
@@ -201,7 +202,7 @@ static COLD void report(const void *function, struct call_site site, const void 
 #define DEFINE_SEARCH(name, type, used)                                                            \
 	static type checked_##name(const char *text, const char *sought)                           \
 	{                                                                                          \
-		type result = libc.name(text, sought);                                             \
+		type result = (libc.name)(text, sought);                                           \
                                                                                                    \
 		if (!ENDS_INSIDE(sought))                                                          \
 			READS(name, sought, libc.strlen(sought) + 1);                              \

@@ -1,9 +1,11 @@
 #include "host/record/signal_monitor.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -32,12 +34,28 @@ static void hide_command_name(void)
 		memset(at, 0, (size_t)size);
 }
 
+/* closefrom needs glibc 2.34. */
+static void close_all_but_input(void)
+{
+	DIR *list = opendir("/proc/self/fd");
+
+	if (!list)
+		return;
+	for (const struct dirent *entry; (entry = readdir(list));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd > STDIN_FILENO && fd != dirfd(list))
+			close(fd);
+	}
+	closedir(list);
+}
+
 static _Noreturn void answer_questions(int socket)
 {
 	int number;
 
 	dup2(socket, STDIN_FILENO);
-	closefrom(STDOUT_FILENO);
+	close_all_but_input();
 	hide_command_name();
 	while (read(STDIN_FILENO, &number, sizeof number) == sizeof number) {
 		sigset_t asked;

@@ -95,10 +95,19 @@ static void describe_bad_address(char *text, uint64_t address)
 
 static void describe_crash(char *text, const struct heap_error *error)
 {
-	const char *name = sigabbrev_np(error->signal);
+	/* strsignal may allocate and translate, and sigabbrev_np needs glibc 2.32. */
+	static const char *const names[] = {
+		[SIGILL] = "SIGILL (Illegal instruction)",
+		[SIGTRAP] = "SIGTRAP (Trace/breakpoint trap)",
+		[SIGABRT] = "SIGABRT (Aborted)",
+		[SIGBUS] = "SIGBUS (Bus error)",
+		[SIGFPE] = "SIGFPE (Floating point exception)",
+		[SIGSEGV] = "SIGSEGV (Segmentation fault)",
+		[SIGSYS] = "SIGSYS (Bad system call)",
+	};
 
-	if (name)
-		append(text, "SIG%s (%s)", name, sigdescr_np(error->signal));
+	if ((size_t)error->signal < COUNT_OF(names) && names[error->signal])
+		append(text, "%s", names[error->signal]);
 	else
 		append(text, "signal %d", error->signal);
 	if (error->address && (error->signal == SIGSEGV || error->signal == SIGBUS))
