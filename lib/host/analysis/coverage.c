@@ -13,6 +13,8 @@ static char *what_is_unchecked(enum heap_mode mode, enum access_checks accesses,
 		return xstrdup("most reads, and writes that miss the guards (an older recording)");
 	if (accesses == ACCESSES_OFF)
 		return xstrdup("reads and writes as they are made (--access=none)");
+	if (accesses == ACCESSES_UNAVAILABLE)
+		return xstrdup("reads and writes as they are made (built without Zydis 4)");
 	return concat("the reads and writes of ", lbasename(program), NULL);
 }
 

@@ -29,7 +29,7 @@ void debuggers_poll(struct recorder *recorder)
 	size_t count = recorder->processes.count;
 
 	if (recorder->time_us < recorder->next_debugger_search_us ||
-	    recorder_initial_accesses(recorder) == ACCESSES_OFF)
+	    recorder_initial_accesses(recorder) != ACCESSES_UNCHECKED)
 		return;
 	recorder->next_debugger_search_us = recorder->time_us + SEARCH_INTERVAL_US;
 	for (size_t i = 0; i < MIN(count, (size_t)PROCESSES_PER_SEARCH); i++) {

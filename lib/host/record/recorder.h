@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/record/address_map.h"
+#include "host/record/decoder.h"
 #include "host/record/modules.h"
 #include "host/record/session_server.h"
 #include "host/util/text_map.h"
@@ -114,9 +115,11 @@ static inline bool takes_events(const struct process *process)
 /* What a process has until it says that its accesses are checked. */
 static inline enum access_checks recorder_initial_accesses(const struct recorder *recorder)
 {
-	return recorder->options->mode == MODE_DEBUG && recorder->options->heap.checks_access
-	               ? ACCESSES_UNCHECKED
-	               : ACCESSES_OFF;
+	if (recorder->options->mode != MODE_DEBUG)
+		return ACCESSES_OFF;
+	if (!decoder_is_built_in)
+		return ACCESSES_UNAVAILABLE;
+	return recorder->options->heap.checks_access ? ACCESSES_UNCHECKED : ACCESSES_OFF;
 }
 
 void numbering_set(struct numbering *numbering, uint64_t number, uint32_t id);

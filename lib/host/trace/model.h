@@ -71,6 +71,7 @@ enum access_checks {
 	ACCESSES_OFF,     /* by --access=none, or in release mode */
 	ACCESSES_UNCHECKED,
 	ACCESSES_CHECKED,
+	ACCESSES_UNAVAILABLE, /* its recorder was built without the checks */
 	ACCESSES_COUNT
 };
 

@@ -26,10 +26,9 @@ const char *const region_names[REGION_COUNT] = {
 const char *access_check_name(unsigned accesses)
 {
 	static const char *const names[ACCESSES_COUNT] = {
-		[ACCESSES_UNKNOWN] = "unknown",
-		[ACCESSES_OFF] = "off",
-		[ACCESSES_UNCHECKED] = "unchecked",
-		[ACCESSES_CHECKED] = "checked",
+		[ACCESSES_UNKNOWN] = "unknown",         [ACCESSES_OFF] = "off",
+		[ACCESSES_UNCHECKED] = "unchecked",     [ACCESSES_CHECKED] = "checked",
+		[ACCESSES_UNAVAILABLE] = "unavailable",
 	};
 
 	return names[accesses];
