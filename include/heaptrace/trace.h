@@ -42,7 +42,11 @@ enum heaptrace_event_kind {
 	HEAPTRACE_EVENT_SCAN_BEGIN,
 	HEAPTRACE_EVENT_LOST,
 	HEAPTRACE_EVENT_LINK, /* one lost block points to another */
-	HEAPTRACE_EVENT_SCAN_END
+	HEAPTRACE_EVENT_SCAN_END,
+	HEAPTRACE_EVENT_MMAP,   /* of the program's own anonymous memory: address, size and stack */
+	HEAPTRACE_EVENT_MUNMAP, /* may cover part of a mapping, or several */
+	HEAPTRACE_EVENT_MREMAP,
+	HEAPTRACE_EVENT_RESIDENT /* a sample of the process's resident size, in `size` */
 };
 
 /* Numbers are 0, and texts NULL, where they are unknown or do not apply. */
@@ -62,7 +66,9 @@ struct heaptrace_event {
 	int64_t offset;          /* of an error's first bad byte or bad pointer, from the block */
 	int is_indirect;         /* a lost block that another lost block holds */
 	uint64_t linked_request;
-	uint32_t snapshot; /* of a scan; 0 is the one at the end */
+	uint32_t snapshot;              /* of a scan; 0 is the one at the end */
+	uint64_t old_address, old_size; /* what an mremap gave up */
+	uint64_t peak_size;             /* the highest resident size so far */
 };
 
 struct heaptrace_frame {

@@ -138,6 +138,15 @@ static void add_error(struct dumper *dumper, struct json_object *object,
 	                       define_stack(dumper, error->detected_stack, definitions));
 }
 
+static void add_resident(struct json_object *object, const struct resident_sample *sample)
+{
+	json_put_number_if_set(object, "peak_size", sample->peak_bytes);
+	for (size_t i = 0; i < RESIDENT_PARTS; i++)
+		json_put_number_if_set(object, resident_part_names[i], sample->parts[i]);
+	if (sample->has_older_blocks)
+		json_put_flag(object, "has_older_blocks", true);
+}
+
 /* Puts what only some rows have, and returns the stack's number. */
 static COLD uint32_t put_rare_members(struct dumper *dumper, const struct row *row, uint32_t stack)
 {
@@ -150,6 +159,8 @@ static COLD uint32_t put_rare_members(struct dumper *dumper, const struct row *r
 		add_error(dumper, object, &note->error, definitions);
 	else if (note && (note->kind == NOTE_SCAN_BEGIN || note->kind == NOTE_SCAN_END))
 		json_put_number_if_set(object, "snapshot", note->scan.snapshot);
+	else if (note && note->kind == NOTE_RESIDENT)
+		add_resident(object, &note->resident);
 	if (json_object_array_length(definitions))
 		json_put(object, "new_stacks", json_object_get(definitions));
 	json_object_put(definitions);
@@ -194,6 +205,12 @@ static void put_particulars(struct dumper *dumper, const struct row *row)
 		         note->lost.indirect ? ",\"indirect\":true" : ",\"indirect\":false");
 	if (note && note->kind == NOTE_LINK)
 		put_number(dumper, ",\"to\":", note->link.to, true);
+	if (note && note->kind == NOTE_MREMAP) {
+		put_number(dumper, ",\"old_size\":", note->mapping.old_size, true);
+		put_text(dumper, ",\"old_address\":\"");
+		put_address(dumper, note->mapping.old_address, 0);
+		put_text(dumper, "\"");
+	}
 }
 
 static void put_row(struct dumper *dumper, const struct row *row)

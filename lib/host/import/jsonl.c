@@ -169,6 +169,33 @@ static void get_error(struct json_line *line, const struct import_process *proce
 	get_damage(line, error);
 }
 
+static uint64_t required_size(struct json_line *line, const char *key)
+{
+	if (!line_has(line, key))
+		json_expect(&line->reader, key, "there");
+	return number(line, key, TRACE_MAX_BLOCK_SIZE);
+}
+
+static void get_mapping(struct json_line *line, struct trace_mapping *mapping, bool has_old)
+{
+	mapping->address = required_size(line, "address");
+	mapping->size = required_size(line, "size");
+	mapping->stack = own_stack(line);
+	if (!has_old)
+		return;
+	mapping->old_address = required_size(line, "old_address");
+	mapping->old_size = required_size(line, "old_size");
+}
+
+static void get_resident(struct json_line *line, struct resident_sample *sample)
+{
+	sample->bytes = required_size(line, "size");
+	sample->peak_bytes = number(line, "peak_size", TRACE_MAX_BLOCK_SIZE);
+	for (size_t i = 0; i < RESIDENT_PARTS; i++)
+		sample->parts[i] = number(line, resident_part_names[i], TRACE_MAX_BLOCK_SIZE);
+	sample->has_older_blocks = line_flag(line, "has_older_blocks");
+}
+
 static void take_note(struct json_line *line, struct import_process *process, enum note_kind kind)
 {
 	struct trace_note note = { .kind = kind };
@@ -193,6 +220,14 @@ static void take_note(struct json_line *line, struct import_process *process, en
 	case NOTE_LINK:
 		note.link.from = number(line, "request", MAX_REQUEST);
 		note.link.to = number(line, "to", MAX_REQUEST);
+		break;
+	case NOTE_MMAP:
+	case NOTE_MUNMAP:
+	case NOTE_MREMAP:
+		get_mapping(line, &note.mapping, kind == NOTE_MREMAP);
+		break;
+	case NOTE_RESIDENT:
+		get_resident(line, &note.resident);
 		break;
 	default:
 		note.scan.snapshot = (uint32_t)number(line, "snapshot", UINT32_MAX);

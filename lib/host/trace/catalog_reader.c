@@ -239,6 +239,35 @@ static void read_statements(struct trace_catalog *catalog, struct input *in)
 	}
 }
 
+static void read_footprint(struct trace_catalog *catalog, struct input *in)
+{
+	struct trace_process *process =
+		&catalog->processes.items[get_id(in, catalog->processes.count)];
+	struct footprint footprint = { .peak_mapped_bytes = get_number(in, INT64_MAX) };
+
+	footprint.peak_rss_bytes = get_number(in, INT64_MAX);
+	for (size_t i = 0; i < FOOTPRINT_PARTS; i++)
+		footprint.parts[i] = get_number(in, 2 * TRACE_MAX_BLOCK_SIZE);
+	if (in->failed)
+		return;
+	process->footprint = footprint;
+	process->mappings.count = 0;
+}
+
+static void read_mapping_totals(struct trace_catalog *catalog, struct input *in)
+{
+	struct trace_process *process =
+		&catalog->processes.items[get_id(in, catalog->processes.count)];
+	struct mapping_totals totals = { .stack = get_id_or_none(in, catalog->stacks.count) };
+
+	totals.calls = get_number(in, UINT64_MAX);
+	totals.mapped_bytes = get_number(in, UINT64_MAX);
+	totals.peak_bytes = get_number(in, INT64_MAX);
+	totals.live_bytes = get_number(in, INT64_MAX);
+	if (!in->failed)
+		array_push(&process->mappings, totals);
+}
+
 /* Skips the kinds, and the fields at a record's end, that a later release has added. */
 static void read_sized_record(struct trace_catalog *catalog, struct input *in, uint64_t record)
 {
@@ -251,6 +280,10 @@ static void read_sized_record(struct trace_catalog *catalog, struct input *in, u
 	in->end = in->at + size;
 	if (record == RECORD_STATEMENTS)
 		read_statements(catalog, in);
+	else if (record == RECORD_FOOTPRINT)
+		read_footprint(catalog, in);
+	else if (record == RECORD_MAPPING_TOTALS)
+		read_mapping_totals(catalog, in);
 	else if (record < RECORD_STATEMENTS)
 		read_sized_fields(catalog, in, record);
 	in->at = in->end;
@@ -355,6 +388,7 @@ void catalog_reader_free(struct catalog_reader *reader)
 		array_free(&process->unchecked);
 		array_free(&process->tests);
 		array_free(&process->reaped);
+		array_free(&process->mappings);
 		array_free(&process->suppressions);
 	}
 	for (size_t i = 0; i < reader->texts.count; i++)

@@ -80,7 +80,9 @@ enum catalog_record {
 	RECORD_REAPED,
 	RECORD_TEST,
 	RECORD_LABEL,
-	RECORD_STATEMENTS
+	RECORD_STATEMENTS,
+	RECORD_FOOTPRINT = 24,
+	RECORD_MAPPING_TOTALS
 };
 
 static_assert(sizeof(struct file_header) == 16, "stored as it is");

@@ -86,6 +86,33 @@ struct trace_test {
 	const char *name; /* NULL between tests */
 };
 
+/* What the resident memory was made of. The parts add up to the resident size at one moment. */
+enum footprint_part {
+	FOOTPRINT_BLOCKS,
+	FOOTPRINT_SLACK,        /* the rest of the allocator's memory */
+	FOOTPRINT_OLDER_BLOCKS, /* in its place: slack, and blocks from before a fork or attach */
+	FOOTPRINT_MAPPINGS,
+	FOOTPRINT_FILES,
+	FOOTPRINT_STACKS_AND_GLOBALS,
+	FOOTPRINT_HEAPTRACE, /* in debug mode with the guards, headers and quarantine */
+	FOOTPRINT_PARTS
+};
+
+/* How big a process got. */
+struct footprint {
+	uint64_t peak_mapped_bytes;
+	uint64_t peak_rss_bytes;         /* 0 if it was never sampled */
+	uint64_t parts[FOOTPRINT_PARTS]; /* of the biggest sample that has any; else all 0 */
+};
+
+/* The anonymous memory that one stack mapped. */
+struct mapping_totals {
+	uint32_t stack;
+	uint64_t calls, mapped_bytes;
+	uint64_t peak_bytes; /* when the process had most mapped */
+	uint64_t live_bytes;
+};
+
 /* One program image: a fork or an exec begins another. */
 struct trace_process {
 	uint32_t pid;
@@ -106,6 +133,8 @@ struct trace_process {
 	ARRAY(struct trace_reaped)
 	reaped;              /* children that it waited for, and a signal had killed */
 	uint32_t own_signal; /* the last that it brought on itself, or 0 */
+	struct footprint footprint;
+	ARRAY(struct mapping_totals) mappings;
 	enum process_ending ending;
 	int status;
 	uint64_t end_us;
@@ -172,7 +201,36 @@ enum note_kind {
 	NOTE_LOST,
 	NOTE_LINK,
 	NOTE_SCAN_END,
+	/* The program's own anonymous memory; not what its allocator maps. */
+	NOTE_MMAP,
+	NOTE_MUNMAP,
+	NOTE_MREMAP,
+	NOTE_RESIDENT,
 	NOTE_KIND_COUNT
+};
+
+/* Addresses and sizes are at most TRACE_MAX_BLOCK_SIZE. */
+struct trace_mapping {
+	uint64_t address, size;
+	uint64_t old_address, old_size; /* what an mremap gave up */
+	uint32_t stack;
+};
+
+enum resident_part {
+	RESIDENT_ALLOCATOR, /* all anonymous memory that is in no other part */
+	RESIDENT_MAPPINGS,
+	RESIDENT_FILES, /* code, constants, mapped files and shared memory */
+	RESIDENT_STACKS_AND_GLOBALS,
+	RESIDENT_HEAPTRACE, /* but for the debug heap, which is the allocator */
+	RESIDENT_PARTS
+};
+
+/* Sizes are at most TRACE_MAX_BLOCK_SIZE. */
+struct resident_sample {
+	uint64_t bytes;
+	uint64_t peak_bytes;            /* so far, by the kernel's count; 0 if unknown */
+	uint64_t parts[RESIDENT_PARTS]; /* all 0 in most samples, since they take time to measure */
+	bool has_older_blocks;          /* the allocator holds some that the trace does not know */
 };
 
 struct trace_note {
@@ -198,5 +256,12 @@ struct trace_note {
 		struct {
 			uint64_t from, to; /* requests: one lost block points into another */
 		} link;
+		struct trace_mapping mapping;
+		struct resident_sample resident;
 	};
 };
+
+static inline bool note_is_of_mapping(const struct trace_note *note)
+{
+	return note->kind >= NOTE_MMAP && note->kind <= NOTE_MREMAP;
+}

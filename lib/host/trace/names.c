@@ -8,6 +8,16 @@ const char *const note_names[NOTE_KIND_COUNT] = {
 	[NOTE_LOST] = "lost",
 	[NOTE_LINK] = "link",
 	[NOTE_SCAN_END] = "scan-end",
+	[NOTE_MMAP] = "mmap",
+	[NOTE_MUNMAP] = "munmap",
+	[NOTE_MREMAP] = "mremap",
+	[NOTE_RESIDENT] = "resident",
+};
+
+const char *const resident_part_names[RESIDENT_PARTS] = {
+	[RESIDENT_ALLOCATOR] = "allocator", [RESIDENT_MAPPINGS] = "mappings",
+	[RESIDENT_FILES] = "files",         [RESIDENT_STACKS_AND_GLOBALS] = "stacks_and_globals",
+	[RESIDENT_HEAPTRACE] = "heaptrace",
 };
 
 const char *const ending_names[ENDING_COUNT] = {

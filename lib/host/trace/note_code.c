@@ -69,6 +69,26 @@ static void code_error(struct coder *coder, struct heap_error *error)
 	}
 }
 
+static void code_mapping(struct coder *coder, struct trace_mapping *mapping, bool has_old)
+{
+	mapping->address = number(coder, mapping->address, TRACE_MAX_BLOCK_SIZE);
+	mapping->size = number(coder, mapping->size, TRACE_MAX_BLOCK_SIZE);
+	mapping->stack = stack(coder, mapping->stack);
+	if (!has_old)
+		return;
+	mapping->old_address = number(coder, mapping->old_address, TRACE_MAX_BLOCK_SIZE);
+	mapping->old_size = number(coder, mapping->old_size, TRACE_MAX_BLOCK_SIZE);
+}
+
+static void code_resident(struct coder *coder, struct resident_sample *sample)
+{
+	sample->bytes = number(coder, sample->bytes, TRACE_MAX_BLOCK_SIZE);
+	sample->peak_bytes = number(coder, sample->peak_bytes, TRACE_MAX_BLOCK_SIZE);
+	for (size_t i = 0; i < RESIDENT_PARTS; i++)
+		sample->parts[i] = number(coder, sample->parts[i], TRACE_MAX_BLOCK_SIZE);
+	sample->has_older_blocks = choice(coder, sample->has_older_blocks, 2);
+}
+
 static void code_note(struct coder *coder, struct trace_note *note)
 {
 	note->kind = choice(coder, note->kind, NOTE_KIND_COUNT);
@@ -92,6 +112,14 @@ static void code_note(struct coder *coder, struct trace_note *note)
 	case NOTE_LINK:
 		note->link.from = request(coder, note->link.from);
 		note->link.to = request(coder, note->link.to);
+		break;
+	case NOTE_MMAP:
+	case NOTE_MUNMAP:
+	case NOTE_MREMAP:
+		code_mapping(coder, &note->mapping, note->kind == NOTE_MREMAP);
+		break;
+	case NOTE_RESIDENT:
+		code_resident(coder, &note->resident);
 		break;
 	default:
 		note->scan.snapshot = (uint32_t)number(coder, note->scan.snapshot, UINT32_MAX);

@@ -24,6 +24,9 @@ void row_detail(const struct row *row, char text[ERROR_TEXT_SIZE])
 	} else if (note->kind == NOTE_LOST) {
 		snprintf(text, ERROR_TEXT_SIZE, "%s",
 		         note->lost.indirect ? "indirectly" : "directly");
+	} else if (note->kind == NOTE_MREMAP) {
+		snprintf(text, ERROR_TEXT_SIZE, "was %" PRIu64 " bytes at 0x%" PRIx64,
+		         note->mapping.old_size, note->mapping.old_address);
 	} else if (note->kind == NOTE_LINK) {
 		snprintf(text, ERROR_TEXT_SIZE, "points to request %" PRIu64, note->link.to);
 	} else if ((note->kind == NOTE_SCAN_BEGIN || note->kind == NOTE_SCAN_END) &&
@@ -79,6 +82,16 @@ static void set_note(struct row *row, const struct trace_note *note,
 		break;
 	case NOTE_LINK:
 		set_live_block(row, blocks, note->link.from);
+		break;
+	case NOTE_MMAP:
+	case NOTE_MUNMAP:
+	case NOTE_MREMAP:
+		set_block(row, &(struct trace_block){ .address = note->mapping.address,
+		                                      .size = note->mapping.size });
+		row->stack = note->mapping.stack;
+		break;
+	case NOTE_RESIDENT:
+		set_block(row, &(struct trace_block){ .size = note->resident.bytes });
 		break;
 	default:
 		break;

@@ -2,6 +2,7 @@
 #include "host/trace/writer_private.h"
 
 #include "host/trace/event_code.h"
+#include "host/trace/footprint.h"
 #include "host/trace/writer.h"
 
 #include <sys/param.h>
@@ -35,6 +36,8 @@ struct trace_stream {
 	uint64_t time_us;
 	struct open_chunk *chunk; /* NULL between chunks */
 	uint64_t event_count, error_count;
+	uint64_t live_bytes;
+	struct footprint_tally footprint;
 };
 
 static void put_fact(struct trace_stream *stream, enum catalog_record record, uint64_t number)
@@ -60,6 +63,7 @@ struct trace_stream *trace_stream_begin(struct trace_writer *writer,
 	struct trace_stream *stream = xcalloc(1, sizeof *stream);
 
 	stream->writer = writer;
+	footprint_tally_init(&stream->footprint, process->mode);
 	stream->process = writer_add_process(writer, process);
 	stream->keeps_secrets = process->keeps_secrets || writer_keeps_secrets(writer);
 	put_command(stream, process->command.items, 0, process->command.count);
@@ -75,6 +79,11 @@ struct trace_stream *trace_stream_begin(struct trace_writer *writer,
 uint32_t trace_stream_process(const struct trace_stream *stream)
 {
 	return stream->process;
+}
+
+const struct mapping_table *trace_stream_mappings(const struct trace_stream *stream)
+{
+	return &stream->footprint.mappings;
 }
 
 void trace_stream_arguments(struct trace_stream *stream, const char *const *command, size_t count)
@@ -153,6 +162,7 @@ void trace_stream_flush(struct trace_stream *stream)
 	}
 	stream->time_us = MAX(stream->time_us, chunk->state.time_us);
 	stream->chunk = NULL;
+	footprint_tally_write(&stream->footprint, stream->writer, stream->process, false);
 	writer_add_events(stream->writer, &raw);
 }
 
@@ -231,6 +241,9 @@ void trace_stream_events(struct trace_stream *stream, const struct trace_event *
                          size_t count)
 {
 	stream->event_count += count;
+	for (const struct trace_event *event = events; event < events + count; event++)
+		stream->live_bytes +=
+			event->kind == EVENT_FREE ? -event->block.size : event->block.size;
 	while (count) {
 		struct open_chunk *chunk = chunk_with_room(stream);
 		struct chunk_state state = chunk->state; /* a local copy can stay in registers */
@@ -263,6 +276,7 @@ void trace_stream_note(struct trace_stream *stream, uint32_t thread, uint64_t ti
 	*state->out[COLUMN_CALLS]++ = OP_NOTE;
 	state->out[COLUMN_RARE] =
 		note_encode(state->out[COLUMN_RARE], &masked, &chunk->last_noted_request);
+	footprint_tally_take(&stream->footprint, note, stream->live_bytes);
 	chunk->error_count += note->kind == NOTE_ERROR;
 	stream->error_count += note->kind == NOTE_ERROR;
 }
@@ -270,6 +284,8 @@ void trace_stream_note(struct trace_stream *stream, uint32_t thread, uint64_t ti
 void trace_stream_end(struct trace_stream *stream, const struct trace_process *process)
 {
 	trace_stream_flush(stream);
+	footprint_tally_write(&stream->footprint, stream->writer, stream->process, true);
+	footprint_tally_free(&stream->footprint);
 	if (process->own_signal)
 		put_fact(stream, RECORD_OWN_SIGNAL, process->own_signal);
 	writer_add_ending(stream->writer, stream->process, process);

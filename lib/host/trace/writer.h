@@ -49,6 +49,8 @@ void trace_add_locations(struct trace_writer *writer, uint32_t frame,
 struct trace_stream *trace_stream_begin(struct trace_writer *writer,
                                         const struct trace_process *process);
 uint32_t trace_stream_process(const struct trace_stream *stream);
+/* As of the notes so far. */
+const struct mapping_table *trace_stream_mappings(const struct trace_stream *stream);
 /* For a process that began with its program's name alone: takes the whole command. */
 void trace_stream_arguments(struct trace_stream *stream, const char *const *command, size_t count);
 void trace_stream_module(struct trace_stream *stream, uint32_t module);

@@ -8,7 +8,7 @@
 #include <assert.h>
 #include <stdio.h>
 
-static_assert(HEAPTRACE_EVENT_ERROR + NOTE_SCAN_END == HEAPTRACE_EVENT_SCAN_END, "in step");
+static_assert(HEAPTRACE_EVENT_ERROR + NOTE_RESIDENT == HEAPTRACE_EVENT_RESIDENT, "in step");
 
 struct heaptrace_reader {
 	struct trace *trace;
@@ -118,14 +118,19 @@ static void add_note(struct heaptrace_reader *reader, const struct trace_note *n
 		event->allocation_stack = note->error.stack;
 		event->free_stack = note->error.free_stack;
 		event->detected_stack = note->error.detected_stack;
-	} else if (note->kind == NOTE_FOREIGN_FREE) {
+	} else if (note->kind == NOTE_FOREIGN_FREE || note->kind == NOTE_MUNMAP) {
+		event->free_stack = event->allocation_stack;
 		event->allocation_stack = 0;
-		event->free_stack = note->foreign_free.stack;
+	} else if (note->kind == NOTE_MREMAP) {
+		event->old_address = note->mapping.old_address;
+		event->old_size = note->mapping.old_size;
+	} else if (note->kind == NOTE_RESIDENT) {
+		event->peak_size = note->resident.peak_bytes;
 	} else if (note->kind == NOTE_LOST) {
 		event->is_indirect = note->lost.indirect;
 	} else if (note->kind == NOTE_LINK) {
 		event->linked_request = note->link.to;
-	} else if (note->kind != NOTE_FAILED) {
+	} else if (note->kind == NOTE_SCAN_BEGIN || note->kind == NOTE_SCAN_END) {
 		event->snapshot = note->scan.snapshot;
 	}
 }
