@@ -17,6 +17,15 @@ PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 BUILD ?= $(if $(SANITIZE),build/sanitize,build)
 
+# A folder that is named for a processor is built for that one alone.
+PROCESSORS := x86_64 aarch64
+PROCESSOR := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+
+# Zydis decodes only x86-64.
+ifneq ($(PROCESSOR),x86_64)
+ZYDIS := no
+endif
 # Without Zydis 4 at hand or in apt, as on Ubuntu 22.04, the rest still builds.
 HAS_ZYDIS := echo ZYDIS_VERSION | $(CC) $(CPPFLAGS) -include Zydis/Zydis.h -E - 2>/dev/null | tail -n 1 | grep -q 0x0004
 APT_HAS_ZYDIS := apt-cache show libzydis-dev 2>/dev/null | grep -q '^Version: 4'
@@ -27,7 +36,7 @@ endif
 WITH_ZYDIS := $(filter-out no,$(ZYDIS))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
-BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DHEAPTRACE_VERSION='"$(VERSION)"' -Ilib -Icmd -Itests -Iinclude $(WARNINGS)
+BASE_FLAGS := -std=gnu11 -fsigned-char -D_GNU_SOURCE -DHEAPTRACE_VERSION='"$(VERSION)"' -Ilib -Icmd -Itests -Iinclude $(WARNINGS)
 BASE_FLAGS += $(if $(SANITIZE),-DHEAPTRACE_CHECKED)
 LIBS := -ljson-c -lzstd -ldw -lelf -liberty -lz -lm -pthread $(if $(WITH_ZYDIS),-lZydis)
 # Packing fields into vectors stalls on the narrow stores that have just written them.
@@ -35,13 +44,14 @@ SCALAR_FLAGS := -fno-tree-slp-vectorize
 HOST_CFLAGS := $(CFLAGS) $(SCALAR_FLAGS) $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover)
 
 # What is shared is compiled once for each side.
-sources_under = $(sort $(shell find $(1) -name '*.c'))
+sources_under = $(sort $(shell find $(1) $(patsubst %,-name % -prune -o,$(filter-out $(PROCESSOR),$(PROCESSORS))) -name '*.[cS]' -print))
 OTHER_DECODER := $(if $(WITH_ZYDIS),%/no_decoder.c,%/decoder.c)
 SHARED_SOURCES := $(call sources_under,lib/shared)
 HOST_SOURCES := $(SHARED_SOURCES) \
 	$(filter-out $(OTHER_DECODER) lib/host/replay/worker/% lib/host/trace/public/%,$(call sources_under,lib/host))
 GUEST_SOURCES := $(SHARED_SOURCES) $(filter-out $(OTHER_DECODER) lib/guest/api/linked/%,$(call sources_under,lib/guest))
-GUEST_SOURCES += lib/guest/access/x86_64/gate_entry.S
+# AArch64 has no access checks.
+GUEST_SOURCES := $(filter-out $(if $(filter aarch64,$(PROCESSOR)),$(wildcard lib/guest/access/*.c)),$(GUEST_SOURCES))
 # Always optimised: its frames must stay small, and it is what the user waits for.
 GUEST_CFLAGS := $(CFLAGS) -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-aliasing \
 	-fexceptions $(SCALAR_FLAGS) -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
@@ -125,8 +135,8 @@ $(BUILD)/libexec/heaptrace/heaptrace-replay: $(call plain,lib/host/replay/worker
 # One object with only what the public names reach, and in which only they are global.
 $(BUILD)/obj/heaptrace-trace.o: $(call plain,lib/host/trace/public/*.c) $(BUILD)/obj/plain.a
 	$(call step,LINK) $(CC) -r -nostdlib -Wl,--gc-sections,--gc-keep-exported,-u,heaptrace_reader_open $^ -o $@
-	$(Q)objcopy --wildcard --keep-global-symbol='heaptrace_*' $@
-	$(Q)objcopy --strip-unneeded $@
+	$(Q)$(OBJCOPY) --wildcard --keep-global-symbol='heaptrace_*' $@
+	$(Q)$(OBJCOPY) --strip-unneeded $@
 
 $(BUILD)/lib/lib%.a: $(BUILD)/obj/%.o
 	@mkdir -p $(@D)
@@ -165,7 +175,7 @@ $(BUILD)/lib/heaptrace/libheaptrace-preload.so: $(call guest,$(GUEST_SOURCES))
 LINKED := lib/guest/api/linked
 LINKED_OBJECTS := $(call guest,$(GUEST_SOURCES) $(LINKED)/note.c)
 LINKED_NAMES := $(LINKED)/public.symbols $(LINKED)/replaceable.symbols
-keep_only = objcopy --wildcard $(addprefix --keep-global-symbols=,$(filter %.symbols,$^)) $@
+keep_only = $(OBJCOPY) --wildcard $(addprefix --keep-global-symbols=,$(filter %.symbols,$^)) $@
 
 $(BUILD)/obj/heaptrace-shared.o: $(LINKED_OBJECTS) $(LINKED_NAMES)
 	$(call step,LINK) $(CC) -r -nostdlib $(filter %.o,$^) -o $@
@@ -179,7 +189,7 @@ $(BUILD)/obj/heaptrace.o: $(LINKED_OBJECTS) $(call guest,$(LINKED)/image.c $(LIN
 		$(LINKED_NAMES) $(LINKED)/archive.symbols
 	$(call step,LINK) $(CC) -r -nostdlib -Wl,--wrap=dlsym,--wrap=_dl_find_object $(filter %.o,$^) -o $@
 	$(Q)$(keep_only)
-	$(Q)objcopy --wildcard $(addprefix --weaken-symbols=$(LINKED)/,replaceable.symbols archive.symbols) $@
+	$(Q)$(OBJCOPY) --wildcard $(addprefix --weaken-symbols=$(LINKED)/,replaceable.symbols archive.symbols) $@
 
 $(BUILD)/include/%: include/%
 	$(Q)install -D -m 644 $< $@
@@ -293,7 +303,7 @@ lint-includes:
 lint-tidy: $(addprefix tidy/,$(C_SOURCES))
 
 tidy/%.c:
-	@clang-tidy --quiet $*.c -- $(BASE_FLAGS) -w -fno-caret-diagnostics
+	@clang-tidy --quiet $*.c -- $(patsubst %,--target=%-linux-gnu,$(filter $(PROCESSORS),$(subst /, ,$*))) $(BASE_FLAGS) -w -fno-caret-diagnostics
 
 tidy/%.cpp:
 	@clang-tidy --quiet $*.cpp -- -std=c++17 -fsized-deallocation -Iinclude -w -fno-caret-diagnostics
@@ -372,6 +382,7 @@ PACKAGES_test += bash-completion zsh
 PACKAGES_test += $(call unless_on_path,chromium,chromium) python3
 PACKAGES_test-systems = debootstrap debian-archive-keyring rsync
 PACKAGES_lint = clang-format clang-tidy flake8 g++ libcmocka-dev mandoc mypy shellcheck
+PACKAGES_lint += libc6-dev-$(if $(filter x86_64,$(PROCESSOR)),arm64,amd64)-cross
 PACKAGES_lint += eslint node-typescript python3 $(PACKAGES_bench_sources) $(PACKAGES_frameworks)
 PACKAGES_bench = clang g++ git heaptrack jq lua5.4 perl python3 sqlite3 valgrind
 PACKAGES_bench += $(PACKAGES_allocators) libc-devtools zstd

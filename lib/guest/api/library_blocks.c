@@ -61,8 +61,9 @@ static void add_static_libraries(struct library_blocks *library)
 
 static void add_descriptor(struct library_blocks *library)
 {
-	add_data(library, (struct range){ cpu_thread_pointer(),
-	                                  cpu_thread_pointer() + next_thread_layout().size });
+	uintptr_t descriptor = (uintptr_t)pthread_self();
+
+	add_data(library, (struct range){ descriptor, descriptor + next_thread_layout().size });
 }
 
 /* 0 if the stack does not begin in a module's code. */

@@ -124,7 +124,7 @@ static ALWAYS_INLINE struct log_entry address_entry(enum log_kind kind, const vo
 
 static ALWAYS_INLINE void clear_new_bytes(void *start, size_t size)
 {
-	size = size <= LARGEST_CLEARED_BLOCK ? size : PAGE_BYTES;
+	size = size <= LARGEST_CLEARED_BLOCK ? size : SMALLEST_PAGE_BYTES;
 	/* Knowing the bound, gcc would inline a slow string instruction. */
 	__asm__("" : "+r"(size));
 	memset(start, 0, size);

@@ -2,12 +2,14 @@
 
 #include "shared/system/kernel.h"
 
+#include <pthread.h>
+
 struct process process;
 
 void process_start(char **arguments)
 {
 	process.arguments = arguments;
-	process.main_descriptor = cpu_thread_pointer();
+	process.main_descriptor = (uintptr_t)pthread_self();
 }
 
 void process_take_pid(void)

@@ -14,7 +14,7 @@
 #include <sys/un.h>
 
 enum {
-	ANSWER_MILLISECONDS = 10000
+	ANSWER_SECONDS = 10
 };
 
 struct recording recording;
@@ -24,9 +24,10 @@ static long receive_descriptor(long socket)
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = { 0 };
 	struct msghdr message = { .msg_control = control, .msg_controllen = sizeof control };
 	struct pollfd ready = { (int)socket, POLLIN, 0 };
+	struct timespec patience = { .tv_sec = ANSWER_SECONDS };
 	int fd = -1;
 
-	if (kernel_call(SYS_poll, &ready, 1, ANSWER_MILLISECONDS) == 1 &&
+	if (kernel_call(SYS_ppoll, &ready, 1, &patience) == 1 &&
 	    kernel_call(SYS_recvmsg, socket, &message, MSG_CMSG_CLOEXEC) >= 0 &&
 	    message.msg_controllen)
 		memcpy(&fd, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof fd);
@@ -68,7 +69,7 @@ static long map_descriptor(long fd)
 {
 	if (fd < 0)
 		return -1;
-	long address = kernel_call(SYS_mmap, 0, sizeof(struct session), PROT_READ | PROT_WRITE,
+	long address = kernel_call(SYS_mmap, 0, SESSION_HEAD_BYTES, PROT_READ | PROT_WRITE,
 	                           MAP_SHARED, fd);
 
 	kernel_call(SYS_close, fd);
@@ -80,8 +81,8 @@ static long map_segment(unsigned id)
 	long address = kernel_call(SYS_shmat, id);
 
 	if (address >= 0)
-		kernel_call(SYS_munmap, (size_t)address + sizeof(struct session),
-		            SESSION_BYTES - sizeof(struct session));
+		kernel_call(SYS_munmap, (size_t)address + SESSION_HEAD_BYTES,
+		            SESSION_BYTES - SESSION_HEAD_BYTES);
 	return address;
 }
 
@@ -107,7 +108,7 @@ static struct session *attach_session(const char *value)
 
 	if (session && (session->version != SESSION_VERSION ||
 	                memcmp(session->secret, value, SESSION_SECRET_LENGTH) != 0)) {
-		kernel_call(SYS_munmap, session, sizeof *session);
+		kernel_call(SYS_munmap, session, SESSION_HEAD_BYTES);
 		return NULL;
 	}
 	return session;

@@ -33,7 +33,7 @@ struct ending {
 };
 
 /*
- * The processor gives no address for a pointer outside the address space, so the registers are
+ * The kernel gives no true address for a pointer outside the address space, so the registers are
  * searched for one made of fill bytes. The runtime leaves its own patterns in scratch registers,
  * that of guards most often, so that is believed last.
  */
@@ -42,13 +42,12 @@ static uintptr_t crash_address(const struct ending *ending)
 	const siginfo_t *info = ending->crash;
 	const uint8_t fills[] = { FREED_BYTE, settings.options.fill, GUARD_BYTE };
 
-	if (info->si_code != SI_KERNEL || !settings.is_debug)
-		return info->si_code > 0 ? (uintptr_t)info->si_addr : 0;
-	for (size_t i = 0; i < COUNT_OF(fills); i++)
+	for (size_t i = 0;
+	     settings.is_debug && cpu_fault_hides_address(info) && i < COUNT_OF(fills); i++)
 		for (size_t word = 0; fills[i] && word < SAVED_INTEGERS; word++)
 			if (pointer_fill(ending->position.registers[word]) == fills[i])
 				return ending->position.registers[word];
-	return 0;
+	return info->si_code > 0 ? (uintptr_t)info->si_addr : 0;
 }
 
 static uint32_t crash_stack(struct thread *thread, const struct ending *ending)
@@ -56,11 +55,12 @@ static uint32_t crash_stack(struct thread *thread, const struct ending *ending)
 	const siginfo_t *info = ending->crash;
 	struct call_site site = ending->crash_site;
 
-	if (info->si_signo == SIGSEGV && (uintptr_t)info->si_addr == site.pc)
-		site = cpu_site_of_bad_jump(site);
+	if ((info->si_signo == SIGSEGV || info->si_signo == SIGBUS) &&
+	    (uintptr_t)info->si_addr == site.pc)
+		site = cpu_site_of_bad_jump(site, ending->position.link);
 	else
 		site.pc++;
-	return thread_stack(thread, site).stack;
+	return unwind_instruction(thread->unwinder, site, ending->position.link).stack;
 }
 
 static void report_crash(struct thread *thread, const struct ending *ending)

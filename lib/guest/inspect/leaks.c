@@ -29,7 +29,7 @@ static bool is_in_libc(struct call_site site)
 static void examine_stack(struct thread_position *thread)
 {
 	struct call_site outer[OUTER_FRAMES];
-	bool is_outermost = unwind_to_outermost(thread->site, outer);
+	bool is_outermost = unwind_to_outermost(thread->site, thread->link, outer);
 
 	if (glibc_main_stack_top() - outer[0].sp > START_FRAME_BYTES)
 		thread->may_be_in_coroutine = !is_outermost || outer[0].fp || !is_in_libc(outer[0]);

@@ -172,7 +172,7 @@ void *dynamic_find(const struct link_map *map, const char *name)
 		return NULL;
 	void *address = (void *)(map->l_addr + symbol->st_value);
 
-	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)()
+	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? cpu_call_resolver(address)
 	                                                       : address;
 }
 

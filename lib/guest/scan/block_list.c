@@ -78,7 +78,7 @@ static void drop_overlaps(struct block_list *list)
 
 static struct page_entry *page_entry_for(const struct block_list *list, uintptr_t address)
 {
-	uintptr_t page = address / PAGE_BYTES;
+	uintptr_t page = address / SMALLEST_PAGE_BYTES;
 	size_t at = page * 0x9E3779B97F4A7C15U >> 32;
 
 	while (list->pages[at & list->page_mask].page &&
@@ -93,15 +93,16 @@ static bool index_pages(struct block_list *list)
 	size_t count = 1;
 
 	for (size_t i = 1; i < list->blocks.count; i++)
-		count += blocks[i].start / PAGE_BYTES != blocks[i - 1].start / PAGE_BYTES;
+		count += blocks[i].start / SMALLEST_PAGE_BYTES !=
+		         blocks[i - 1].start / SMALLEST_PAGE_BYTES;
 	list->page_mask = ((size_t)4 << (63 - __builtin_clzll(count))) - 1;
 	list->pages = pages_map((list->page_mask + 1) * sizeof *list->pages);
 	for (size_t i = 0; list->pages && i < list->blocks.count; i++) {
 		struct page_entry *entry = page_entry_for(list, blocks[i].start);
 
 		if (!entry->page)
-			*entry =
-				(struct page_entry){ blocks[i].start / PAGE_BYTES, (uint32_t)i, 0 };
+			*entry = (struct page_entry){ blocks[i].start / SMALLEST_PAGE_BYTES,
+				                      (uint32_t)i, 0 };
 		entry->count++;
 	}
 	return list->pages;

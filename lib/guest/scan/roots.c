@@ -8,7 +8,7 @@
 
 enum {
 	PAGEMAP_BATCH = 512,
-	SMALLEST_PAGEMAP_RANGE = 16 * PAGE_BYTES,
+	SMALLEST_PAGEMAP_RANGE = 64 << 10,
 	/* Beyond this, unreadable memory is only a reservation, whose page map is slow to read. */
 	LARGEST_PROTECTED_ROOT = 1 << 30
 };

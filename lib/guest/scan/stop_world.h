@@ -6,9 +6,10 @@
 
 struct thread_position {
 	int tid;
-	uintptr_t descriptor;   /* its thread pointer; 0 if it could not be asked */
+	uintptr_t descriptor;   /* its pthread_t; 0 if it could not be asked */
 	uintptr_t sp;           /* the lowest address in use; 0 if unknown */
 	struct call_site site;  /* for a walk of its stack; zeroes if unknown */
+	uintptr_t link;         /* likewise */
 	uintptr_t signal_stack; /* which may be a block that only the kernel points to */
 	/* libc's frames above main. Their unused parts hold what the constructors left there. */
 	struct range start_frames;

@@ -45,8 +45,9 @@ static bool is_stray_access(const siginfo_t *info, const ucontext_t *context)
 	if (!thread)
 		return false;
 	site.pc++;
-	bool is_stray = heap_fault(info->si_addr, cpu_fault_was_write(context),
-	                           thread_stack(thread, site).stack);
+	bool is_stray = heap_fault(
+		info->si_addr, cpu_fault_was_write(context),
+		unwind_instruction(thread->unwinder, site, cpu_interrupted_link(context)).stack);
 
 	thread_leave(thread);
 	return is_stray;

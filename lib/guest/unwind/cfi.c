@@ -7,7 +7,10 @@
 #include <string.h>
 
 enum {
-	MAX_REMEMBERED = 4
+	MAX_REMEMBERED = 4,
+	/* AArch64 says where the return address is signed. We remove a signature wherever it is. */
+	CFA_NEGATE_RA_STATE_WITH_PC = 0x2C,
+	CFA_NEGATE_RA_STATE = 0x2D
 };
 
 /* The first failure sticks, and reads as zeroes. */
@@ -168,11 +171,12 @@ static bool read_common(struct cursor in, struct common *common)
 			take_fixed(&data, 1);
 		else if (letter == 'S')
 			common->is_signal_frame = true;
-		else
+		else if (letter != 'B' &&
+		         letter != 'G') /* AArch64's second key, and tagged stacks */
 			break;
 	}
 	common->instructions = in;
-	return !in.failed && !data.failed && !id && !letter && return_column == REGISTER_PC;
+	return !in.failed && !data.failed && !id && !letter && return_column == REGISTER_RETURN;
 }
 
 static void set_location(struct machine *machine, uint64_t number, enum cfi_location location,
@@ -180,9 +184,9 @@ static void set_location(struct machine *machine, uint64_t number, enum cfi_loca
 {
 	if (number >= REGISTER_COUNT)
 		return;
-	machine->state.offsets[number] = (int16_t)offset;
+	machine->state.offsets[number] = (int32_t)offset;
 	machine->state.locations[number] =
-		(int16_t)offset == (int64_t)offset ? location : LOCATION_UNSUPPORTED;
+		(int32_t)offset == (int64_t)offset ? location : LOCATION_UNSUPPORTED;
 }
 
 static void set_cfa(struct cfi_state *state, uint64_t number, uint64_t offset)
@@ -263,6 +267,8 @@ static void run_instruction(struct machine *machine, struct cursor *in, unsigned
 
 	switch (opcode) {
 	case DW_CFA_nop:
+	case CFA_NEGATE_RA_STATE:
+	case CFA_NEGATE_RA_STATE_WITH_PC:
 		break;
 	case DW_CFA_advance_loc1:
 	case DW_CFA_advance_loc2:

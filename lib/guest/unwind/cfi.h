@@ -23,7 +23,7 @@ struct cfi_state {
 	uint8_t cfa_register; /* REGISTER_COUNT if unsupported */
 	bool cfa_is_loaded;   /* it is stored at that sum, as in a realigned frame */
 	uint8_t locations[REGISTER_COUNT];
-	int16_t offsets[REGISTER_COUNT];
+	int32_t offsets[REGISTER_COUNT];
 };
 
 struct cfi_row {

@@ -6,7 +6,7 @@
 
 enum {
 	/* A bigger gap is taken for a move to another stack. */
-	LARGEST_BRIDGED_GAP = 16 * PAGE_BYTES
+	LARGEST_BRIDGED_GAP = 64 << 10
 };
 
 static bool bridges(uintptr_t start, uintptr_t end)

@@ -21,10 +21,13 @@ static bool load(uintptr_t *value, uintptr_t slot, struct range *readable)
 
 static bool step_over_signal(uintptr_t registers[REGISTER_COUNT], struct range *readable)
 {
-	const ucontext_t *context = (const ucontext_t *)registers[REGISTER_SP];
+	const ucontext_t *context = cpu_signal_context_at(registers[REGISTER_SP]);
+	const uintptr_t *pc_slot;
+	const uintptr_t *unused;
 
+	cpu_signal_slots(context, &pc_slot, &unused, &unused);
 	if (!is_readable(readable, (uintptr_t)context) ||
-	    !is_readable(readable, (uintptr_t)&context->uc_sigmask))
+	    !is_readable(readable, (uintptr_t)pc_slot))
 		return false;
 	cpu_interrupted_registers(context, registers);
 	registers[REGISTER_PC]++;
@@ -55,18 +58,24 @@ static bool step(const struct cfi_row *row, uintptr_t registers[REGISTER_COUNT],
 		     !load(&registers[number], slot, readable)))
 			return false;
 	}
+	uintptr_t pc = cpu_return_address(registers[REGISTER_RETURN]);
+	bool has_moved = pc != registers[REGISTER_PC] || cfa != registers[REGISTER_SP];
+
+	registers[REGISTER_PC] = pc;
 	registers[REGISTER_SP] = cfa;
-	return true;
+	return has_moved;
 }
 
-bool unwind_to_outermost(struct call_site site, struct call_site outer[OUTER_FRAMES])
+bool unwind_to_outermost(struct call_site site, uintptr_t link,
+                         struct call_site outer[OUTER_FRAMES])
 {
 	uintptr_t current[REGISTER_COUNT] = {
-		[REGISTER_PC] = site.pc, [REGISTER_SP] = site.sp, [REGISTER_FP] = site.fp
+		[REGISTER_RETURN] = link, [REGISTER_SP] = site.sp, [REGISTER_FP] = site.fp
 	};
 	struct range readable = { 0 };
 	struct cfi_row row;
 
+	current[REGISTER_PC] = site.pc;
 	memset(outer, 0, OUTER_FRAMES * sizeof *outer);
 	for (int frame = 0; frame < MAX_FRAMES_TO_BASE; frame++) {
 		memmove(outer + 1, outer, (OUTER_FRAMES - 1) * sizeof *outer);
@@ -74,7 +83,7 @@ bool unwind_to_outermost(struct call_site site, struct call_site outer[OUTER_FRA
 			                     current[REGISTER_FP] };
 		if (!rules_find_row(outer->pc - 1, &row))
 			return false;
-		if (row.state.locations[REGISTER_PC] == LOCATION_UNDEFINED)
+		if (row.state.locations[REGISTER_RETURN] == LOCATION_UNDEFINED)
 			return true;
 		if (!step(&row, current, &readable))
 			return false;

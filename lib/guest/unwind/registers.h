@@ -16,8 +16,9 @@ enum {
 
 /*
  * Walks up as far as it can, and gives the last frames, outermost first. True if that one says of
- * itself that it has no caller.
+ * itself that it has no caller. `link` is as for unwind_instruction().
  */
-bool unwind_to_outermost(struct call_site site, struct call_site outer[OUTER_FRAMES]);
+bool unwind_to_outermost(struct call_site site, uintptr_t link,
+                         struct call_site outer[OUTER_FRAMES]);
 /* Moves a site in the calling thread's stack to its caller, by walking up to it from here. */
 bool unwind_step_with_registers(struct call_site *site, struct range *readable);

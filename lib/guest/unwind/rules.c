@@ -12,7 +12,7 @@ enum {
 _Atomic(struct rule_table *) rule_table;
 _Atomic uint32_t rule_generation;
 
-bool rules_find_row(uintptr_t address, struct cfi_row *row)
+static bool find_in_tables(uintptr_t address, struct cfi_row *row)
 {
 	struct loaded_object found;
 
@@ -28,6 +28,14 @@ bool rules_find_row(uintptr_t address, struct cfi_row *row)
 	                address, row);
 }
 
+bool rules_find_row(uintptr_t address, struct cfi_row *row)
+{
+	if (find_in_tables(address, row))
+		return true;
+	*row = (struct cfi_row){ .function = address + 1, .is_signal_frame = true };
+	return cpu_is_signal_return(address + 1);
+}
+
 static struct frame_rule rule_without_row(uintptr_t pc)
 {
 	struct loaded_object found;
@@ -36,15 +44,16 @@ static struct frame_rule rule_without_row(uintptr_t pc)
 		return (struct frame_rule){ .kind = RULE_LAST };
 	return (struct frame_rule){ .kind = RULE_GENERATED,
 		                    .cfa_offset = FRAME_RECORD_BYTES,
-		                    .fp_offset = -FRAME_RECORD_BYTES };
+		                    .return_offset = RETURN_SLOT,
+		                    .fp_offset = -FRAME_RECORD_BYTES - RETURN_SLOT };
 }
 
-static enum rule_kind kind_for(unsigned cfa_register, bool returns_as_usual)
+static enum rule_kind kind_for(unsigned cfa_register)
 {
 	if (cfa_register == REGISTER_SP)
-		return returns_as_usual ? RULE_SP : RULE_FAR_SP;
+		return RULE_SP;
 	if (cfa_register == REGISTER_FP)
-		return returns_as_usual ? RULE_FP : RULE_FAR_FP;
+		return RULE_FP;
 	return cpu_is_callee_saved(cfa_register) ? RULE_REGISTER : RULE_LAST;
 }
 
@@ -58,24 +67,29 @@ static struct frame_rule reduce(uintptr_t pc)
 		return (struct frame_rule){ .kind = RULE_SIGNAL };
 	const struct cfi_state *state = &row.state;
 	enum cfi_location fp_location = state->locations[REGISTER_FP];
-	struct frame_rule rule = { .kind = RULE_LAST, .cfa_offset = state->cfa_offset };
-	int return_offset = state->offsets[REGISTER_PC];
+	enum cfi_location return_location = state->locations[REGISTER_RETURN];
+	struct frame_rule rule = { .kind = RULE_LAST,
+		                   .cfa_offset = state->cfa_offset,
+		                   .return_offset = state->offsets[REGISTER_RETURN] };
+	int64_t fp_offset = (int64_t)state->offsets[REGISTER_FP] - rule.return_offset;
 
-	rule.return_words = (int8_t)(return_offset / 8);
-	if (state->locations[REGISTER_PC] != LOCATION_AT_CFA ||
-	    rule.return_words * 8 != return_offset)
+	if (return_location == LOCATION_UNCHANGED && fp_location == LOCATION_UNCHANGED &&
+	    state->cfa_register == REGISTER_SP)
+		rule.kind = RULE_LINK;
+	if (return_location != LOCATION_AT_CFA)
 		return rule;
 	if (state->cfa_is_loaded) {
 		if (state->cfa_register == REGISTER_FP && fp_location == LOCATION_AT_FP &&
-		    !state->offsets[REGISTER_FP] && return_offset == RETURN_SLOT)
+		    !state->offsets[REGISTER_FP] && rule.return_offset == RETURN_SLOT)
 			rule.kind = RULE_REALIGNED;
 		return rule;
 	}
-	if (fp_location == LOCATION_AT_CFA && state->offsets[REGISTER_FP] < 0)
-		rule.fp_offset = state->offsets[REGISTER_FP];
+	if (fp_location == LOCATION_AT_CFA && state->offsets[REGISTER_FP] < 0 &&
+	    fp_offset == (int16_t)fp_offset)
+		rule.fp_offset = (int16_t)fp_offset;
 	else if (fp_location != LOCATION_UNCHANGED)
 		return rule;
-	rule.kind = kind_for(state->cfa_register, return_offset == RETURN_SLOT);
+	rule.kind = kind_for(state->cfa_register);
 	return rule;
 }
 

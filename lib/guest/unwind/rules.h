@@ -11,9 +11,8 @@ enum rule_kind {
 	RULE_SP,        /* the CFA is sp + cfa_offset */
 	RULE_FP,        /* the CFA is fp + cfa_offset */
 	RULE_REALIGNED, /* the CFA is stored at fp + cfa_offset, and the caller's fp at fp */
-	RULE_SIGNAL,    /* sp points to a ucontext_t */
-	RULE_FAR_SP,    /* as RULE_SP, but the return address is at `return_words` from the CFA */
-	RULE_FAR_FP,    /* the same for RULE_FP */
+	RULE_SIGNAL,    /* the kernel's signal frame lies at sp */
+	RULE_LINK,      /* as RULE_SP, but the return address is still in the link register */
 	RULE_GENERATED, /* no tables: as RULE_FP, if fp seems to be a frame pointer */
 	RULE_REGISTER,  /* the CFA depends on another register, which only the slow walk recovers */
 	RULE_LAST
@@ -22,9 +21,9 @@ enum rule_kind {
 struct frame_rule {
 	int32_t cfa_offset;
 	uint32_t frame;
-	int16_t fp_offset; /* where the caller's fp is saved, from the CFA; 0 if it is unchanged */
+	int32_t return_offset; /* where the return address is saved, from the CFA */
+	int16_t fp_offset;     /* the caller's fp, from the return address; 0 if it is unchanged */
 	uint8_t kind;
-	int8_t return_words;
 };
 
 struct rule_entry {

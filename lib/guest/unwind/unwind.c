@@ -42,6 +42,7 @@ struct unwinder {
 	struct memo memo; /* first, for unwind_stack() */
 	struct stack_table stacks;
 	struct range readable;
+	uintptr_t link; /* of the interrupted instruction that the walk has come to, or 0 */
 	uint32_t depth;
 	bool is_partial; /* the levels do not reach the outermost frame */
 	struct level levels[MAX_LEVELS + 1];
@@ -82,9 +83,13 @@ static bool find_saved_registers(struct unwinder *unwinder, const struct frame_r
                                  struct walked_frame *walked)
 {
 	if (rule->kind == RULE_SIGNAL) {
-		cpu_signal_slots((const ucontext_t *)walked->site.sp, &walked->pc_slot,
-		                 &walked->sp_slot, &walked->fp_slot);
-		return is_readable(&unwinder->readable, (uintptr_t)walked->pc_slot);
+		const ucontext_t *context = cpu_signal_context_at(walked->site.sp);
+
+		cpu_signal_slots(context, &walked->pc_slot, &walked->sp_slot, &walked->fp_slot);
+		if (!is_readable(&unwinder->readable, (uintptr_t)walked->pc_slot))
+			return false;
+		unwinder->link = cpu_interrupted_link(context);
+		return true;
 	}
 	walked->fp_slot = (const uintptr_t *)walked->site.fp;
 	walked->sp_slot = (const uintptr_t *)(walked->site.fp + (uintptr_t)rule->cfa_offset);
@@ -97,22 +102,22 @@ static bool find_saved_registers(struct unwinder *unwinder, const struct frame_r
 }
 
 static ALWAYS_INLINE bool step_to_cfa(struct unwinder *unwinder, const struct frame_rule *rule,
-                                      intptr_t return_offset, struct walked_frame *walked,
-                                      struct call_site *site)
+                                      struct walked_frame *walked, struct call_site *site)
 {
 	uintptr_t cfa = (walked->uses_fp ? site->fp : site->sp) + (uintptr_t)rule->cfa_offset;
-	const uintptr_t *fp_slot = (const uintptr_t *)(cfa + (uintptr_t)rule->fp_offset);
+	uintptr_t pc_slot = cfa + (uintptr_t)rule->return_offset;
+	const uintptr_t *fp_slot = (const uintptr_t *)(pc_slot + (uintptr_t)rule->fp_offset);
 
-	walked->pc_slot = (const uintptr_t *)(cfa + (uintptr_t)return_offset);
+	walked->pc_slot = (const uintptr_t *)pc_slot;
 	walked->fp_slot = rule->fp_offset ? fp_slot : NULL;
 	walked->sp_slot = NULL;
 	if (unlikely(cfa <= site->sp || (uintptr_t)fp_slot < site->sp - RED_ZONE ||
 	             !is_readable(&unwinder->readable, (uintptr_t)walked->pc_slot)))
 		return false;
 	site->fp = *(rule->fp_offset ? fp_slot : &walked->site.fp);
-	site->pc = *walked->pc_slot;
+	site->pc = cpu_return_address(*walked->pc_slot);
 	site->sp = cfa;
-	return site->pc >= PAGE_BYTES;
+	return site->pc >= SMALLEST_PAGE_BYTES;
 }
 
 static bool is_return_address(uintptr_t pc)
@@ -124,41 +129,42 @@ static bool is_return_address(uintptr_t pc)
 }
 
 /* No stack slot proves a register's value, so this frame gets a check that always fails. */
-static bool step_by_register(struct unwinder *unwinder, struct walked_frame *walked,
-                             struct call_site *site)
+static bool step_by_register(struct unwinder *unwinder, const struct frame_rule *rule,
+                             struct walked_frame *walked, struct call_site *site)
 {
 	static const uintptr_t no_stack_pointer = 0;
 
 	walked->pc_slot = walked->sp_slot = &no_stack_pointer;
 	walked->fp_slot = NULL;
+	if (rule->kind == RULE_LINK) {
+		site->pc = cpu_return_address(unwinder->link);
+		site->sp += (uintptr_t)rule->cfa_offset;
+		unwinder->link = 0;
+		return site->sp >= walked->site.sp && site->pc >= SMALLEST_PAGE_BYTES;
+	}
 	return unwind_step_with_registers(site, &unwinder->readable) &&
-	       site->sp > walked->site.sp && site->pc >= PAGE_BYTES;
+	       site->sp > walked->site.sp && site->pc >= SMALLEST_PAGE_BYTES;
 }
 
 /* `caller` comes as a copy of the site, so that the common path can keep its own in registers. */
 static NOINLINE bool step_over_rare(struct unwinder *unwinder, const struct frame_rule *rule,
                                     struct walked_frame *walked, struct call_site *caller)
 {
-	walked->uses_fp = rule->kind == RULE_REALIGNED || rule->kind == RULE_FAR_FP ||
-	                  rule->kind == RULE_GENERATED;
+	walked->uses_fp = rule->kind == RULE_REALIGNED || rule->kind == RULE_GENERATED;
 	switch (rule->kind) {
-	case RULE_FAR_SP:
-	case RULE_FAR_FP:
-		return step_to_cfa(unwinder, rule, rule->return_words * (intptr_t)sizeof(uintptr_t),
-		                   walked, caller);
 	case RULE_GENERATED:
 		return caller->fp - caller->sp < LARGEST_GENERATED_FRAME &&
 		       is_readable(&unwinder->readable, caller->fp) &&
-		       step_to_cfa(unwinder, rule, RETURN_SLOT, walked, caller) &&
-		       is_return_address(caller->pc);
+		       step_to_cfa(unwinder, rule, walked, caller) && is_return_address(caller->pc);
+	case RULE_LINK:
 	case RULE_REGISTER:
-		return step_by_register(unwinder, walked, caller);
+		return step_by_register(unwinder, rule, walked, caller);
 	default:
 		if (!find_saved_registers(unwinder, rule, walked))
 			return false;
 		*caller = (struct call_site){ *walked->pc_slot + (rule->kind == RULE_SIGNAL),
 			                      *walked->sp_slot, *walked->fp_slot };
-		return caller->pc >= PAGE_BYTES;
+		return caller->pc >= SMALLEST_PAGE_BYTES;
 	}
 }
 
@@ -172,7 +178,7 @@ static ALWAYS_INLINE bool step_over(struct unwinder *unwinder, const struct fram
 	walked->frame = rule->frame;
 	walked->uses_fp = rule->kind == RULE_FP;
 	if (likely(rule->kind <= RULE_FP))
-		return step_to_cfa(unwinder, rule, RETURN_SLOT, walked, site);
+		return step_to_cfa(unwinder, rule, walked, site);
 	struct call_site caller = *site;
 	bool has_caller = step_over_rare(unwinder, rule, walked, &caller);
 
@@ -305,6 +311,12 @@ struct unwound unwind_by_walking(struct unwinder *unwinder, uintptr_t pc, uintpt
 	         count < MAX_WALKED);
 	unwinder->is_partial = count == MAX_WALKED;
 	return identify(unwinder, descend(unwinder, 0, count), memo_slot);
+}
+
+struct unwound unwind_instruction(struct unwinder *unwinder, struct call_site site, uintptr_t link)
+{
+	unwinder->link = link;
+	return unwind_stack(unwinder, site.pc, site.sp, site.fp);
 }
 
 uint32_t unwind_push(struct unwinder *unwinder, uint32_t label_frame, uint32_t stack)

@@ -29,7 +29,13 @@ uint32_t unwind_push(struct unwinder *unwinder, uint32_t label_frame, uint32_t s
 struct unwound unwind_by_walking(struct unwinder *unwinder, uintptr_t pc, uintptr_t sp,
                                  uintptr_t fp, struct memo_entry *memo_slot);
 
-/* The stack above a call. For an interrupted instruction, pass its address plus one. */
+/*
+ * The stack of an instruction that is no call, such as one that a signal met: `site.pc` is its
+ * address plus one. `link` is the link register, where the processor has one.
+ */
+struct unwound unwind_instruction(struct unwinder *unwinder, struct call_site site, uintptr_t link);
+
+/* The stack above a call. */
 static ALWAYS_INLINE struct unwound unwind_stack(struct unwinder *unwinder, uintptr_t pc,
                                                  uintptr_t sp, uintptr_t fp)
 {

@@ -42,7 +42,7 @@ static void *map_memory_file(int *fd)
 	*fd = memfd_create(name, MFD_CLOEXEC);
 	if (*fd < 0 || ftruncate(*fd, SESSION_BYTES) != 0)
 		return MAP_FAILED;
-	return mmap(NULL, sizeof(struct session), PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+	return mmap(NULL, SESSION_HEAD_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
 }
 
 static void *map_segment(int *id)
@@ -56,7 +56,7 @@ static void *map_segment(int *id)
 	 */
 	shmctl(*id, IPC_RMID, NULL);
 	if (memory != MAP_FAILED)
-		munmap(memory + sizeof(struct session), SESSION_BYTES - sizeof(struct session));
+		munmap(memory + SESSION_HEAD_BYTES, SESSION_BYTES - SESSION_HEAD_BYTES);
 	errno = error;
 	return memory;
 }
@@ -115,7 +115,7 @@ bool session_server_open(struct session_server *server, const struct record_opti
 	decoder_find(session->decoder_path);
 	if (!getcwd(session->working_folder, sizeof session->working_folder))
 		*session->working_folder = '\0';
-	session->stamps_are_ticks = ticks_are_trusted();
+	session->stamps_are_ticks = CPU_TICKS_ORDER_THREADS && ticks_are_trusted();
 	session->pid_namespace = own_pid_namespace();
 	hold_recorder_lock(session);
 	make_secret(session->secret);

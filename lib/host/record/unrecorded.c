@@ -1,6 +1,7 @@
 #include "host/record/unrecorded.h"
 
 #include "shared/session/program.h"
+#include "shared/system/cpu.h"
 
 #include <fcntl.h>
 #include <gelf.h>
@@ -117,7 +118,7 @@ static char *reason_for(const char *program, const char *runtime_path)
 		close(fd);
 	if (program_is_for_another_machine(program))
 		return xstrdup("It is a 32-bit program, or one for another processor, and was not "
-		               "recorded; build it for x86-64.");
+		               "recorded; build it for " CPU_NAME ".");
 	if (lacks_loader && program_is_go(program))
 		return xstrdup(
 			"It is a statically linked Go program, and was not recorded; link its C "

@@ -8,9 +8,10 @@
 #include <errno.h>
 #include <string.h>
 
+#define GUARD_BEFORE ROUND_UP((size_t)16 << 10, PAGE_BYTES)
+#define GUARD_AFTER ROUND_UP((size_t)32 << 10, PAGE_BYTES)
+
 enum {
-	GUARD_BEFORE = 4 * PAGE_BYTES,
-	GUARD_AFTER = 8 * PAGE_BYTES,
 	FIRST_BATCH_UNITS = 8,
 	LARGEST_BATCH_UNITS = 128,
 	/* Each costs two of the process's 65,530 mappings, and most must be left to the program. */

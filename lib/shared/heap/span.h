@@ -33,7 +33,7 @@ enum {
 	MIN_GAP = 16,
 	LARGEST_WITH_MIN_GAP = 48,
 	LARGEST_WITH_DOUBLE_GAP = 256,
-	MAX_GUARD = PAGE_BYTES, /* slack beyond this is neither written nor checked */
+	MAX_GUARD = 4096, /* slack beyond this is neither written nor checked */
 };
 
 /*

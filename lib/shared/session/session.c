@@ -23,11 +23,11 @@ static long map_beyond(uintptr_t start, size_t distance, size_t size)
 
 struct ring *session_map_ring(struct session *session, uint32_t index)
 {
-	size_t distance = sizeof *session + index * sizeof(struct ring);
+	size_t distance = SESSION_HEAD_BYTES + index * sizeof(struct ring);
 	size_t hop = LONGEST_HOP;
 	uintptr_t at = (uintptr_t)session;
 
-	while (distance && hop >= sizeof *session) {
+	while (distance && hop >= SESSION_HEAD_BYTES) {
 		size_t step = MIN(distance, hop);
 		long next = map_beyond(at, step, sizeof(struct ring));
 

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "shared/base/compiler.h"
 #include "shared/base/options.h"
 #include "shared/base/vocabulary.h"
 #include "shared/session/entry.h"
@@ -55,8 +56,8 @@ struct session {
 	_Atomic uint32_t ring_owners[MAX_RINGS];
 
 	/* The forms of instruction that have been decoded; only the checks of accesses use it. */
-	_Alignas(PAGE_BYTES) uint8_t form_cache[FORM_CACHE_BYTES];
-} __attribute__((aligned(PAGE_BYTES)));
+	_Alignas(SMALLEST_PAGE_BYTES) uint8_t form_cache[FORM_CACHE_BYTES];
+};
 
 /* Positions count entries, and wrap around. */
 struct ring {
@@ -66,11 +67,14 @@ struct ring {
 	/* In a process's first ring: one of its threads could not log. */
 	_Alignas(CACHE_LINE) _Atomic bool events_lost;
 	uint64_t reply_size;
-	_Alignas(PAGE_BYTES) uint8_t reply[RING_REPLY_BYTES];
+	_Alignas(SMALLEST_PAGE_BYTES) uint8_t reply[RING_REPLY_BYTES];
 	struct log_entry entries[RING_ENTRIES];
 };
 
-#define SESSION_BYTES (sizeof(struct session) + MAX_RINGS * sizeof(struct ring))
+static_assert(sizeof(struct ring) % LARGEST_PAGE_BYTES == 0, "each is mapped by itself");
+
+#define SESSION_HEAD_BYTES ROUND_UP(sizeof(struct session), LARGEST_PAGE_BYTES)
+#define SESSION_BYTES (SESSION_HEAD_BYTES + MAX_RINGS * sizeof(struct ring))
 
 /* Needs no descriptor, and little address space beyond the ring. NULL on failure. */
 struct ring *session_map_ring(struct session *session, uint32_t index);

@@ -16,7 +16,8 @@
 #include <sys/param.h>
 
 enum {
-	SMALLEST_ENTRY = 16
+	SMALLEST_ENTRY = 16,
+	INDEX_ADDRESS = 0x70000000 /* below 2 GiB, and above where the break begins */
 };
 
 /* As .eh_frame_hdr: all places count from its start. */
@@ -82,11 +83,11 @@ static struct range build_index(struct range tables)
 {
 	size_t size = sizeof(struct frame_index) +
 	              (tables.end - tables.start) / SMALLEST_ENTRY * sizeof(struct indexed_entry);
-	long base = kernel_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
-	                        MAP_PRIVATE | MAP_ANONYMOUS | CPU_MAP_LOW, -1);
+	long base = kernel_call(SYS_mmap, INDEX_ADDRESS, size, PROT_READ | PROT_WRITE,
+	                        MAP_PRIVATE | MAP_ANONYMOUS, -1);
 	struct frame_index *index = (struct frame_index *)base;
 
-	if (base < 0)
+	if (base != INDEX_ADDRESS)
 		return (struct range){ 0 };
 	*index = (struct frame_index){
 		1, DW_EH_PE_udata4, DW_EH_PE_udata4, DW_EH_PE_datarel | DW_EH_PE_sdata4, 0, 0
