@@ -347,6 +347,7 @@ static void add_process(struct process_pass *pass)
 		.exit_status = -1,
 		.gated = pass->gated,
 		.expected_death = pass->expected_death,
+		.unrecorded = was_not_recorded(process),
 		.summary = pass->summary,
 	};
 

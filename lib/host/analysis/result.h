@@ -116,6 +116,7 @@ struct process_result {
 	enum access_checks accesses;
 	int exit_status; /* 128+N for signal N; -1 if unknown, as after an exec */
 	bool gated, expected_death;
+	bool unrecorded; /* so its summary's zeros measure nothing */
 	struct summary summary;
 };
 

@@ -192,6 +192,7 @@ static void read_process(struct json_reader *reader, struct result *result,
 		.gated = json_object_get_boolean(
 			json_required(reader, object, "gated", json_type_boolean)),
 		.expected_death = json_flag_at(reader, object, "expected_death"),
+		.unrecorded = json_flag_at(reader, object, "unrecorded"),
 		.summary = read_summary(reader, object),
 	};
 

@@ -221,6 +221,8 @@ struct json_object *json_of_process(const struct process_result *process)
 	json_put_flag(object, "gated", process->gated);
 	if (process->expected_death)
 		json_put_flag(object, "expected_death", true);
+	if (process->unrecorded)
+		json_put_flag(object, "unrecorded", true);
 	json_put(object, "summary", json_of_summary(&process->summary));
 	return object;
 }
