@@ -30,8 +30,17 @@ class PageTest(unittest.TestCase):
         widths = self.page.each(f"{FRAMES}[title^='{function}:']", "offsetWidth")
         return int(sum(widths))
 
+    def titles_of(self, function: str) -> list[str]:
+        return list(self.page.each(f"{FRAMES}[title^='{function}:']", "title"))
+
+    def is_in_view(self, selector: str) -> bool:
+        """Whether all that it selects can be seen, with nothing on top."""
+        seen = """contains(document.elementFromPoint(
+            element.getBoundingClientRect().right - 2, element.getBoundingClientRect().top + 4))"""
+        return set(self.page.each(selector, seen)) == {True}
+
     def test_every_page_loads_and_fits_its_window(self) -> None:
-        for name in ("demo", "errors", "patterns", "shapes", "empty", "merged", "large"):
+        for name in ("demo", "errors", "patterns", "shapes", "empty", "merged", "spike", "large"):
             for width in (360, 1280):
                 with self.subTest(name=name, width=width):
                     page = self.open(name, width)
@@ -81,7 +90,73 @@ class PageTest(unittest.TestCase):
         page.click("#flame-weight button:nth-child(3)")
         page.press("/", *"CHURN")
         self.assertEqual(page.each(f"{FRAMES}.match"), ["churn"])
-        self.assertEqual(page.each("#flame-matches"), ["3,000 allocations matched, 59.5%"])
+        self.assertEqual(page.each("#flame-matches"), ["Matched 3,000 allocations, 59.5%"])
+        self.assertEqual(page.each(f"{FRAMES}.lead")[-1], "main")
+
+    def test_a_search_goes_to_each_match_however_narrow(self) -> None:
+        page = self.open("patterns")
+        page.press("/", *"xmalloc")
+        amounts = []
+        for position in (1, 2, 1):
+            self.assertEqual(page.each("#flame-position"), [f"{position} of 2"])
+            self.assertEqual(page.each(f"{FRAMES}.current"), ["xmalloc"])
+            amounts.append(page.each("#flame-detail b")[0])
+            page.press("Enter")
+        self.assertEqual(amounts, ["976.6 KiB, 95.2%", "48.8 KiB, 4.8%", "976.6 KiB, 95.2%"])
+        page.click("#flame-weight button:nth-child(2)")
+        page.press("Escape")
+        self.assertEqual(self.width_of("build_text"), 0)
+        page.press("/", *"build_text")
+        self.assertEqual(page.each(f"{FRAMES}.current"), ["build_text"])
+        self.assertTrue(self.is_in_view(f"{FRAMES}.current"))
+
+    def test_a_search_counts_frames_too_narrow_to_draw(self) -> None:
+        page = self.open("large")
+        page.click("#flame-weight button:nth-child(3)")
+        page.press("/", *"left")
+        self.assertEqual(page.each("#flame-matches"), ["Matched 65,535 allocations, 100.0%"])
+        self.assertEqual(page.each("#flame-position"), ["1 of 16"])
+
+    def test_stacks_that_do_not_fit_still_count(self) -> None:
+        page = self.open("large")
+        page.click("#flame-weight button:last-child")
+        self.assertIn("did not fit", page.each("#flame-note")[0])
+        self.assertEqual(self.titles_of("main"), ["main: 512.0 KiB, 100.0%"])
+        page.click("#flame-direction button:last-child")
+        self.assertEqual(self.titles_of("branch")[0], "branch: 512.0 KiB, 100.0%")
+
+    def test_each_row_leads_to_its_callers_with_the_same_figure(self) -> None:
+        for name in ("patterns", "spike"):
+            page = self.open(name)
+            page.click("#site-table th:nth-child(4)")
+            for row in range(1, len(page.each(SITES)) + 1):
+                cells = f"#site-table tbody tr:nth-child({row})"
+                page.click(f"{cells} a")
+                self.assertEqual(page.each("#flame-detail .name"), page.each(f"{cells} .name"))
+                self.assertEqual(page.each("#flame-detail .place"), page.each(f"{cells} .place"))
+                self.assertEqual(page.each("#flame-detail b")[0].split(", ")[0],
+                                 page.each(f"{cells} td:nth-child(4)")[0])
+        page = self.open("patterns")
+        page.click("#site-table tbody tr:first-child a")
+        self.assertEqual(page.each(FRAMES)[:3], ["all", "spike", "main"])
+
+    def test_escape_resets_from_anywhere(self) -> None:
+        page = self.open("patterns")
+        page.click(f"{FRAMES}[title^='remember:']")
+        page.press("/", *"main")
+        page.click("#sites h2")
+        page.press("Escape")
+        self.assertGreater(self.width_of("spike"), 0)
+        self.assertEqual(page.each(f"{FRAMES}.match") + page.each("#flame-search", "value"), [""])
+
+    def test_the_focused_frame_stays_named(self) -> None:
+        page = self.open("large", 400)
+        page.click(f"{FRAMES}[title^='main:']")
+        page.press(*["ArrowDown"] * 10)
+        page.call("Input.dispatchMouseEvent", type="mouseMoved", x=1, y=1)
+        page.each(f"{FRAMES}:focus", "scrollIntoView()")
+        self.assertEqual(page.each("#flame-detail .name"), ["left"])
+        self.assertTrue(self.is_in_view("#flame-detail .name"))
 
     def test_the_table_sorts_and_filters(self) -> None:
         page = self.open("patterns")
@@ -102,6 +177,52 @@ class PageTest(unittest.TestCase):
         page.each("#timeline-chart", "focus()")
         page.press("End")
         self.assertEqual(page.each("#timeline-legend h3 b"), ["0 B"])
+
+    def test_the_timeline_draws_a_spike_that_takes_no_time(self) -> None:
+        page = self.open("spike")
+        self.assertEqual(page.each("#timeline-axis [aria-pressed=true]"), ["By time"])
+        [x] = page.each("circle.peak", "cx.baseVal.value")
+        hits = [any(page.each(".area", f"isPointInFill(new DOMPoint({x + offset}, 35))"))
+                for offset in (-9, -1, 1, 9)]
+        self.assertEqual((hits[0], hits[1] or hits[2], hits[3]), (False, True, False))
+
+    def test_the_legend_is_ordered_by_size_at_each_moment(self) -> None:
+        page = self.open("spike")
+        self.assertEqual(page.each("#timeline-legend li b"), ["97.7 KiB", "2.9 KiB", "1,000 B"])
+        page.each("#timeline-chart", "focus()")
+        page.press("End")
+        self.assertEqual(page.each("#timeline-legend li b"), ["1,001 B", "0 B", "0 B"])
+
+    def test_sites_sort_by_name_and_line_and_long_paths_keep_their_end(self) -> None:
+        for width in (400, 1280):
+            page = self.open("spike", width)
+            page.click("#site-table th:first-child")
+            places = [place.rsplit("/")[-1] for place in page.each("#site-table .place")]
+            self.assertEqual(places, ["table.c:9", "table.c:10", "table.c:1"])
+            self.assertTrue(self.is_in_view("#site-table .place bdi"))
+
+    def test_a_narrow_window_shows_the_navigation_and_the_damage(self) -> None:
+        page = self.open("demo", 400)
+        self.assertTrue(self.is_in_view("nav a"))
+        for finding in ("#finding-1", "#finding-3"):
+            page.each(f"{finding} .damage", "scrollIntoView()")
+            self.assertTrue(self.is_in_view(f"{finding} .cell.hit"))
+
+    def test_a_finding_links_to_itself(self) -> None:
+        page = self.open("demo")
+        page.click("#finding-4 .number")
+        self.assertEqual(page.each(":target", "id"), ["finding-4"])
+
+    def test_a_merged_report_is_headed_by_a_process_with_findings(self) -> None:
+        [heading] = self.open("merged").each(".program")
+        self.assertRegex(heading, "^2 processes; the first finding is in ./app")
+        self.assertEqual(self.page.each("#run tbody td:last-child"), ["3", "0"])
+
+    def test_zero_and_not_measured_differ(self) -> None:
+        self.assertEqual(self.open("empty").each(".figures b")[:2], ["0", "0 B"])
+        self.assertEqual(self.page.each("#run td")[-2:], ["0 B", "0"])
+        self.assertEqual(set(self.open("static").each(".figures b")), {"not measured"})
+        self.assertEqual(self.page.each("#run td")[-4:], ["not measured"] * 4)
 
     def test_the_theme_follows_the_system_and_the_button(self) -> None:
         background = "getComputedStyle(document.documentElement).backgroundColor"

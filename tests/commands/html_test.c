@@ -8,8 +8,8 @@
 static void make_page(const char *name, const char *program, int status)
 {
 	build_program(program, "");
-	run_expecting(status, "heaptrace check --trace=%s.bin --format=html:%s.html ./app 1000000",
-	              name, name);
+	run_expecting(status, "heaptrace check --trace=%s.bin --format=html:%s.html ./app", name,
+	              name);
 }
 
 static void make_hostile_page(void)
@@ -19,6 +19,20 @@ static void make_hostile_page(void)
 	           " \xff */\n}\nint main(void) { leak(); }\n");
 	run_expecting(0, "build_with_hostile_name.sh '" HOSTILE "'");
 	run_expecting(1, "heaptrace check --format=html:hostile.html ./app '" HOSTILE "'");
+}
+
+/* Ten seconds with a spike of no duration, and two sites that change places, on lines 9 and 10. */
+static void make_spike_page(void)
+{
+	run_expecting(
+		0,
+		"jq -nc '{time_us: 0, size: 3000, line: 10}, {size: 1000, line: 9},"
+		"{time_us: 5000000, size: 100000, function: \"spike\"},"
+		"{event: \"free\", request: 3}, {event: \"free\", request: 1},"
+		"{time_us: 10000000, size: 1, line: 9} |"
+		"{event: \"alloc\", function: \"fill\", file: (\"/long\" * 100 + \"/table.c\"), line: 1} + .'"
+		">spike.jsonl; heaptrace import -o spike.bin spike.jsonl");
+	run_expecting(1, "heaptrace report --format=html:spike.html spike.bin");
 }
 
 static void the_pages_work_in_chromium(void **state)
@@ -32,10 +46,14 @@ static void the_pages_work_in_chromium(void **state)
 	make_page("shapes", "loses_tree_and_ring.c", 1);
 	make_page("large", "leaks_from_many_stacks.c", 1);
 	make_hostile_page();
+	make_spike_page();
+	build_program("../../traces/demo.c", "-static");
+	run_expecting(3, "heaptrace check --format=html:static.html ./app");
 	run_expecting(0, "heaptrace check --format=html:empty.html true");
+	run_expecting(0, "heaptrace record -o clean.bin true");
 	run_expecting(1, "heaptrace report --json -o demo.json demo.bin");
 	run_expecting(
-		1, "heaptrace report --max-peak=1 --format=html:merged.html demo.json shapes.bin");
+		1, "heaptrace report --max-peak=1 --format=html:merged.html clean.bin demo.json");
 	assert_int_equal(stat("large.html", &large), 0);
 	assert_in_range(large.st_size, 1, 5000000);
 	run_expecting(0,

@@ -1,13 +1,16 @@
 #include "host/analysis/profile/call_tree.h"
 
+#include "host/stacks/site.h"
 #include "shared/base/invariant.h"
 
 void call_tree_free(struct call_tree *tree)
 {
 	array_free(&tree->nodes);
 	array_free(&tree->functions);
+	array_free(&tree->ends);
 	id_map_free(&tree->by_call);
 	id_map_free(&tree->by_function);
+	id_map_free(&tree->by_end);
 }
 
 static void ensure_root(struct call_tree *tree)
@@ -39,23 +42,35 @@ static uint32_t child_of(struct call_tree *tree, uint32_t parent, const struct f
 	invariant(parent < tree->nodes.count);
 	if (!*index) {
 		*index = tree->nodes.count;
-		array_push(&tree->nodes, (struct call_node){ parent, function, { 0 } });
+		array_push(&tree->nodes, (struct call_node){ parent, function });
 	}
 	return (uint32_t)*index;
 }
 
-struct call_node *call_tree_add(struct call_tree *tree, const struct stack *stack)
+static struct stack_end *end_at(struct call_tree *tree, uint32_t node, const struct frame *site)
+{
+	uint64_t key = ((uint64_t)node + 1) << 32 | (site ? site->index + 1 : 0);
+	uint64_t *number = id_map_slot(&tree->by_end, key);
+
+	if (!*number) {
+		array_push(&tree->ends, (struct stack_end){ .node = node, .site = site });
+		*number = tree->ends.count;
+	}
+	return &tree->ends.items[*number - 1];
+}
+
+struct stack_end *call_tree_add(struct call_tree *tree, const struct stack *stack)
 {
 	ARRAY(const struct frame *) frames = { 0 };
 	uint32_t node = 0;
 
 	ensure_root(tree);
-	for (; stack; stack = stack->caller)
-		array_push(&frames, stack->frame);
+	for (const struct stack *part = stack; part; part = part->caller)
+		array_push(&frames, part->frame);
 	while (frames.count)
 		node = child_of(tree, node, frames.items[--frames.count]);
 	array_free(&frames);
-	return &tree->nodes.items[node];
+	return end_at(tree, node, stack_site(stack));
 }
 
 /* Recurses no deeper than TRACE_MAX_STACK_DEPTH. */
@@ -73,13 +88,11 @@ static uint32_t traced_node(struct call_tree *tree, struct trace_stacks *stacks,
 	return node;
 }
 
-struct call_node *call_tree_add_traced(struct call_tree *tree, struct trace_stacks *stacks,
-                                       uint32_t *known, uint32_t stack)
+struct stack_end *call_tree_add_traced(struct call_tree *tree, struct trace_stacks *stacks,
+                                       uint32_t *known, uint32_t stack, const struct frame *site)
 {
 	ensure_root(tree);
-	uint32_t node = traced_node(tree, stacks, known, stack);
-
-	return &tree->nodes.items[node];
+	return end_at(tree, traced_node(tree, stacks, known, stack), site);
 }
 
 const char *weight_name(enum weight weight)

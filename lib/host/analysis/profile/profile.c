@@ -43,8 +43,8 @@ void profile_forget_peak(struct profile *profile)
 {
 	for (size_t i = 0; i < profile->sites.count; i++)
 		profile->sites.items[i].measures[MEASURE_PEAK] = 0;
-	for (size_t i = 0; i < profile->calls.nodes.count; i++)
-		profile->calls.nodes.items[i].weights[WEIGHT_PEAK] = 0;
+	for (size_t i = 0; i < profile->calls.ends.count; i++)
+		profile->calls.ends.items[i].weights[WEIGHT_PEAK] = 0;
 	profile->totals[MEASURE_PEAK] = 0;
 }
 

@@ -162,7 +162,8 @@ void profiler_count(struct profiler *profiler, const struct trace_event *events,
 	}
 }
 
-static void weigh_stack(struct profiler *profiler, uint32_t id, const uint64_t *measures)
+static void weigh_stack(struct profiler *profiler, uint32_t id, uint32_t site,
+                        const uint64_t *measures)
 {
 	static const enum measure sources[WEIGHT_LEAKED] = { [WEIGHT_PEAK] = MEASURE_PEAK,
 		                                             [WEIGHT_TOTAL] = MEASURE_TOTAL,
@@ -175,7 +176,8 @@ static void weigh_stack(struct profiler *profiler, uint32_t id, const uint64_t *
 
 		if (amount && pass->options->weights >> weight & 1)
 			call_tree_add_traced(&profiler->profile->calls, &pass->stacks,
-			                     profiler->call_nodes, id)
+			                     profiler->call_nodes, id,
+			                     profiler->profile->sites.items[site].frame)
 				->weights[weight] += amount;
 	}
 }
@@ -195,7 +197,7 @@ static void add_stack(struct profiler *profiler, uint32_t id, bool peaked_highes
 		[MEASURE_CHAIN] = counts->longest_chain,
 	};
 
-	weigh_stack(profiler, id, measures);
+	weigh_stack(profiler, id, site, measures);
 	for (enum measure measure = 0; measure < SITE_MEASURES; measure++)
 		profile_count(profiler->profile, site, measure, measures[measure]);
 	*counts = (struct stack_counts){ 0 };

@@ -43,6 +43,22 @@ void html_append(struct html_data *data, struct json_object *array, struct json_
 	json_object_array_add(array, value);
 }
 
+/* The file's name and the line are at the end, so a long path loses its start. */
+static struct json_object *place_of(struct html_data *data, const struct frame *frame)
+{
+	char *place = page_location(&data->page, frame);
+	size_t length = strlen(place);
+
+	if (length > LONGEST_TEXT) {
+		const char *kept = place + length - LONGEST_TEXT / 2;
+
+		while ((*kept & 0xC0) == 0x80)
+			kept++;
+		place = reconcat(place, "...", kept, NULL);
+	}
+	return html_take_text(place);
+}
+
 static struct json_object *new_frame(struct html_data *data, const struct frame *frame,
                                      bool with_line)
 {
@@ -53,7 +69,7 @@ static struct json_object *new_frame(struct html_data *data, const struct frame 
 	                                ? page_function(&data->page, frame->function)
 	                                : frame_label(frame)));
 	if (frame && with_line && frame->function)
-		json_put(object, "place", html_take_text(page_location(&data->page, frame)));
+		json_put(object, "place", place_of(data, frame));
 	else
 		json_put(object, "place",
 		         html_text(frame && frame->function && frame->module
@@ -63,15 +79,30 @@ static struct json_object *new_frame(struct html_data *data, const struct frame 
 	return object;
 }
 
-struct json_object *html_frame(struct html_data *data, const struct frame *frame, bool with_line)
+static uint64_t frame_key(const struct frame *frame, bool with_line)
 {
-	uint64_t *number = id_map_slot(&data->frame_index, (uintptr_t)frame + 1 + with_line);
+	return (uintptr_t)frame + 1 + with_line;
+}
+
+bool html_has_frame(const struct html_data *data, const struct frame *frame, bool with_line)
+{
+	return id_map_find(&data->frame_index, frame_key(frame, with_line));
+}
+
+uint64_t html_frame_index(struct html_data *data, const struct frame *frame, bool with_line)
+{
+	uint64_t *number = id_map_slot(&data->frame_index, frame_key(frame, with_line));
 
 	if (!*number) {
 		html_append(data, data->frames, new_frame(data, frame, with_line));
 		*number = json_object_array_length(data->frames);
 	}
-	return json_object_new_uint64(*number - 1);
+	return *number - 1;
+}
+
+struct json_object *html_frame(struct html_data *data, const struct frame *frame, bool with_line)
+{
+	return json_object_new_uint64(html_frame_index(data, frame, with_line));
 }
 
 static struct json_object *budgets_of(const struct result *result)
@@ -90,20 +121,32 @@ static struct json_object *budgets_of(const struct result *result)
 	return array;
 }
 
+static struct json_object *process_of(const struct process_result *process)
+{
+	struct json_object *object = json_of_process(process);
+
+	json_object_object_add(object, "command",
+	                       html_take_text(shell_words((const char *const *)process->command,
+	                                                  (size_t)countargv(process->command))));
+	return object;
+}
+
+static bool has_findings(const struct process_result *process)
+{
+	return process->gated && (process->summary.errors || process->summary.lost_blocks);
+}
+
+/* Those with findings come first, so that the cut of a long list spares them. */
 static struct json_object *processes_of(const struct result *result)
 {
 	struct json_object *array = json_object_new_array();
 
-	for (size_t i = 0; i < result->processes.count && i < ROWS_SHOWN; i++) {
-		const struct process_result *process = &result->processes.items[i];
-		struct json_object *object = json_of_process(process);
-
-		json_object_object_add(
-			object, "command",
-			html_take_text(shell_words((const char *const *)process->command,
-		                                   (size_t)countargv(process->command))));
-		json_object_array_add(array, object);
-	}
+	for (int pass = 0; pass < 2; pass++)
+		for (size_t i = 0; i < result->processes.count; i++)
+			if (has_findings(&result->processes.items[i]) == (pass == 0) &&
+			    json_object_array_length(array) < ROWS_SHOWN)
+				json_object_array_add(array,
+				                      process_of(&result->processes.items[i]));
 	return array;
 }
 
@@ -137,7 +180,7 @@ struct json_object *html_data_of(const struct result *result, const struct repor
 	json_put(object, "findings", html_findings(&data));
 	json_put_number(object, "finding_count", result->findings.count);
 	json_put(object, "profile", html_profile(&data));
-	json_put(object, "flames", html_flames(&data));
+	json_put(object, "call_trees", html_call_trees(&data));
 	json_put(object, "frames", data.frames);
 	id_map_free(&data.frame_index);
 	page_close(&data.page);

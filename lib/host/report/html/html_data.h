@@ -1,6 +1,6 @@
 /*
  * What the HTML page's script is given; page/types.d.ts describes it. Long lists keep their most
- * important part, so that the page stays under 5 MB.
+ * important part, so that the page stays within about 5 MB.
  */
 #pragma once
 
@@ -21,6 +21,10 @@ struct html_data {
 
 /* The index of a frame with its file and line, or of just its function. `frame` may be NULL. */
 struct json_object *html_frame(struct html_data *data, const struct frame *frame, bool with_line);
+/* The same index, as a number. */
+uint64_t html_frame_index(struct html_data *data, const struct frame *frame, bool with_line);
+/* Whether it has an index already. */
+bool html_has_frame(const struct html_data *data, const struct frame *frame, bool with_line);
 /* Cut to a length that can be read, and with no control characters. NULL gives null. */
 struct json_object *html_text(const char *text);
 /* The same, and frees the text. */
@@ -31,4 +35,5 @@ void html_append(struct html_data *data, struct json_object *array, struct json_
 struct json_object *html_findings(struct html_data *data);
 /* Null without a profile. */
 struct json_object *html_profile(struct html_data *data);
-struct json_object *html_flames(struct html_data *data);
+/* After the profile, whose call sites it then keeps apart however large the tree. */
+struct json_object *html_call_trees(struct html_data *data);

@@ -26,6 +26,7 @@ static void put_tree(FILE *out, const struct call_tree *tree, enum weight weight
 	const struct call_node *nodes = tree->nodes.items;
 	char **names = xcalloc(tree->functions.count + 1, sizeof *names);
 	size_t *lengths = xcalloc(tree->functions.count, sizeof *lengths);
+	uint64_t *amounts = xcalloc(tree->nodes.count, sizeof *amounts);
 	ARRAY(uint32_t) path = { 0 };
 	ARRAY(char) line = { 0 };
 
@@ -33,8 +34,10 @@ static void put_tree(FILE *out, const struct call_tree *tree, enum weight weight
 		names[i] = folded_name(tree->functions.items[i]);
 		lengths[i] = strlen(names[i]);
 	}
+	for (size_t i = 0; i < tree->ends.count; i++)
+		amounts[tree->ends.items[i].node] += tree->ends.items[i].weights[weight];
 	for (uint32_t i = 0; i < tree->nodes.count; i++) {
-		if (!nodes[i].weights[weight])
+		if (!amounts[i])
 			continue;
 		for (uint32_t at = i; at || !path.count; at = nodes[at].parent)
 			array_push(&path, nodes[at].function);
@@ -47,10 +50,11 @@ static void put_tree(FILE *out, const struct call_tree *tree, enum weight weight
 			array_push(&line, path.count ? ';' : ' ');
 		}
 		fwrite(line.items, 1, line.count, out);
-		fprintf(out, "%" PRIu64 "\n", nodes[i].weights[weight]);
+		fprintf(out, "%" PRIu64 "\n", amounts[i]);
 	}
 	freeargv(names);
 	free(lengths);
+	free(amounts);
 	array_free(&path);
 	array_free(&line);
 }

@@ -40,6 +40,7 @@ function svg(tag, attributes, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+const NOT_MEASURED = "not measured";
 const numberFormat = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
 
 /** @param {number} number */
@@ -95,6 +96,14 @@ function briefName(name, room) {
   return scopes.join("::") || name;
 }
 
+/**
+ * The style sheet cuts it at the start, which keeps a path's file name and line.
+ * @param {string} place
+ */
+function placeView(place) {
+  return html("span", { class: "place" }, html("bdi", { dir: "ltr" }, place));
+}
+
 /** @param {FrameIndex} index */
 function frameText(index) {
   return `${report.frames[index].name} ${report.frames[index].place}`;
@@ -108,26 +117,26 @@ function frameView(index, room = 60) {
   const { name, place, own } = report.frames[index];
   return html("span", { class: own ? "frame own" : "frame", title: frameText(index) },
     html("span", { class: "name" }, briefName(name, room)), " ",
-    html("span", { class: "place" }, place));
+    placeView(place));
 }
 
 /**
- * Buttons of which one is pressed. Chooses `first` at once.
+ * Buttons of which one is pressed. Returns the function that shows which.
  * @param {HTMLElement} group
  * @param {string[]} labels
- * @param {number} first
  * @param {(index: number) => void} choose
  */
-function offerChoices(group, labels, first, choose) {
+function offerChoices(group, labels, choose) {
   const buttons = labels.map((label) => html("button", { type: "button" }, label));
   /** @param {number} chosen */
-  const press = (chosen) => {
+  const mark = (chosen) =>
     buttons.forEach((button, i) => button.setAttribute("aria-pressed", String(i === chosen)));
-    choose(chosen);
-  };
-  buttons.forEach((button, i) => button.addEventListener("click", () => press(i)));
+  buttons.forEach((button, i) => button.addEventListener("click", () => {
+    mark(i);
+    choose(i);
+  }));
   group.append(...buttons);
-  press(first);
+  return mark;
 }
 
 /**

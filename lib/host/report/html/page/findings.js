@@ -71,7 +71,7 @@ function damageView(finding) {
   const caption = kind.endsWith("-free") && !isFreed ? "where the pointer led"
     : values.length ? "damaged, with the values found" : "accessed";
   return html("figure", { class: "damage" },
-    html("div", { class: "bytes", role: "img", "aria-label": finding.description, tabindex: 0 },
+    html("div", { class: "bytes", role: "img", "aria-label": finding.description },
       ...parts.map((name, i) =>
         html("div", { class: i === 1 ? "block" : "guard" }, html("small", {}, name), rows[i]))),
     html("figcaption", {}, html("span", { class: "swatch hit" }), caption));
@@ -163,7 +163,7 @@ function findingBody(finding) {
     finding.labels && `Labels: ${finding.labels}`,
     finding.request !== null &&
       `${finding.count > 1 ? "First block" : "Block"}: request ${finding.request}, ` +
-      `${formatCount(finding.size || 0, "byte")} at ${finding.address}`,
+      formatCount(finding.size || 0, "byte") + (finding.address ? ` at ${finding.address}` : ""),
     report.process_count > 1 && finding.command && `Process: ${finding.command}`,
   ].filter(Boolean);
   return html("div", { class: "body" },
@@ -186,7 +186,8 @@ function findingCard(finding, index) {
   const repeats = finding.count > 1 && !["leak", "unfreed"].includes(finding.kind);
   const card = html("details", { class: "card finding", id: `finding-${index + 1}` },
     html("summary", {},
-      html("span", { class: "number" }, `#${index + 1}`),
+      html("a", { class: "number", href: `#finding-${index + 1}`, title: "Link to this finding" },
+        `#${index + 1}`),
       html("span", { class: finding.gated ? "badge fail" : "badge" }, finding.kind),
       finding.baseline && html("span", { class: "badge incomplete" }, finding.baseline),
       !finding.gated && html("span", { class: "badge" }, "not gated"),

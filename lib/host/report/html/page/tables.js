@@ -1,6 +1,18 @@
 // Sortable tables, of call sites and of the run, and the histograms.
 
 const ROWS_AT_ONCE = 12;
+const SITE_NAME_ROOM = 42;
+const collator = new Intl.Collator("en", { numeric: true });
+
+/**
+ * Numbers within texts are compared as numbers, and what was not measured is less than 0.
+ * @param {CellValue} a
+ * @param {CellValue} b
+ */
+function compareValues(a, b) {
+  if (typeof a === "string" || typeof b === "string") return collator.compare(String(a), String(b));
+  return (a === null ? -1 : a) - (b === null ? -1 : b);
+}
 
 /** @template Row */
 class Table {
@@ -47,8 +59,7 @@ class Table {
     if (this.sorted < 0) return this.rows;
     const { value } = this.columns[this.sorted];
     const sign = this.descends ? -1 : 1;
-    return [...this.rows].sort((a, b) =>
-      sign * (Number(value(a) > value(b)) - Number(value(a) < value(b))));
+    return [...this.rows].sort((a, b) => sign * compareValues(value(a), value(b)));
   }
 
   /**
@@ -58,11 +69,15 @@ class Table {
    */
   cell(column, row, most) {
     const value = column.value(row);
+    if (value === null) return html("td", { class: "amount unmeasured" }, NOT_MEASURED);
     if (!column.format || typeof value === "string")
       return html("td", {}, column.cell ? column.cell(row) : String(value));
     const share = column === this.columns[this.sorted] ? formatShare(value, most) : "0%";
-    return html("td", { class: "amount", title: formatNumber(value), style: `--share:${share}` },
-      value ? column.format(value) : html("span", { class: "note" }, "\u2013"));
+    return html("td", {
+      class: value ? "amount" : "amount zero",
+      title: formatNumber(value),
+      style: `--share:${share}`,
+    }, column.format(value));
   }
 
   draw() {
@@ -98,17 +113,37 @@ function histogramView(title, buckets) {
         html("td", { class: "amount" }, formatBytes(bytes))))));
 }
 
-/** @param {Profile} profile */
-function showSites({ sites, site_count: count, sizes, lifetimes }) {
+/** @param {Site} site */
+function shownName(site) {
+  const { name, place } = report.frames[site.frame];
+  return `${briefName(name, SITE_NAME_ROOM)} ${place}`;
+}
+
+/**
+ * @param {Profile} profile
+ * @param {FlameView | null} flameView
+ */
+function showSites({ sites, site_count: count, sizes, lifetimes }, flameView) {
+  /** @param {Site} site */
+  const siteLink = ({ frame }) => {
+    const link = html("a", { href: "#flame" }, frameView(frame, SITE_NAME_ROOM));
+    link.addEventListener("click", (event) => {
+      const { weight } = table.columns[table.sorted];
+      event.preventDefault();
+      if (flameView) flameView.showCallers(report.frames[frame], [weight || "total", "count"]);
+    });
+    return link;
+  };
+  /** @type {Table<Site>} */
   const table = new Table([
-    { title: "Call site", value: (s) => frameText(s.frame), cell: (s) => frameView(s.frame, 42) },
-    { title: "At the peak", value: (s) => s.peak_bytes, format: formatBytes },
-    { title: "Allocations", value: (s) => s.allocations, format: formatNumber },
+    { title: "Call site", value: shownName, cell: siteLink },
+    { title: "At the peak", value: (s) => s.peak_bytes, format: formatBytes, weight: "peak" },
+    { title: "Allocations", value: (s) => s.allocations, format: formatNumber, weight: "count" },
     { title: "Allocated", value: (s) => s.allocated_bytes, format: formatBytes },
     { title: "Short-lived", value: (s) => s.short_lived, format: formatNumber },
     { title: "Realloc chain", value: (s) => s.longest_realloc_chain, format: formatNumber },
     { title: "Steady growth", value: (s) => s.growth_bytes, format: formatBytes },
-    { title: "At the end", value: (s) => s.unfreed_bytes, format: formatBytes },
+    { title: "At the end", value: (s) => s.unfreed_bytes, format: formatBytes, weight: "live" },
   ], sites, 1);
   byId("site-table").append(table.element);
   onSearch("site-search", (matches) => {
@@ -133,30 +168,32 @@ function addRunTable(title, rows, count, columns) {
     html("div", { class: "heading" }, html("h2", {}, title)),
     new Table(columns, rows, -1).element,
     count > rows.length &&
-      html("p", { class: "note" }, `The first ${rows.length} of ${formatNumber(count)}.`),
+      html("p", { class: "note" }, `${rows.length} of ${formatNumber(count)}.`),
   ]);
 }
 
 /** @param {Process} process */
-function processState({ mode, gated, exit_status: status, summary }) {
+function processState({ mode, gated, unrecorded, exit_status: status, summary }) {
   return [
-    `${mode} mode`,
+    unrecorded ? "not recorded" : `${mode} mode`,
     status !== null && `exit status ${status}`,
-    summary.lost_bytes === null && "no leak scan",
+    !unrecorded && summary.lost_bytes === null && "no leak scan",
     !gated && "not gated",
   ].filter(Boolean).join(", ");
 }
 
 function showRun() {
+  /** @type {(key: keyof Summary) => (process: Process) => CellValue} */
+  const figure = (key) => (process) => (process.unrecorded ? null : process.summary[key]);
   addRunTable("Processes", report.processes, report.process_count, [
     { title: "Command", value: (p) => p.command,
       cell: (p) => html("span", { class: "frame", title: p.command }, p.command) },
     { title: "State", value: processState },
-    { title: "PID", value: (p) => p.pid || 0, format: String },
-    { title: "Allocations", value: (p) => p.summary.allocations, format: formatNumber },
-    { title: "Peak", value: (p) => p.summary.peak_bytes, format: formatBytes },
-    { title: "Lost", value: (p) => p.summary.lost_bytes || 0, format: formatBytes },
-    { title: "Errors", value: (p) => p.summary.errors, format: formatNumber },
+    { title: "PID", value: (p) => p.pid || "", format: String },
+    { title: "Allocations", value: figure("allocations"), format: formatNumber },
+    { title: "Peak", value: figure("peak_bytes"), format: formatBytes },
+    { title: "Lost", value: figure("lost_bytes"), format: formatBytes },
+    { title: "Errors", value: figure("errors"), format: formatNumber },
   ]);
   addRunTable("Suppressions", report.suppressions, report.suppression_count, [
     { title: "Rule", value: (rule) => rule.rule },

@@ -3,6 +3,8 @@
 const CHART = { height: 300, left: 66, right: 14, top: 30, bottom: 26 };
 /** A trace's clock ticks in milliseconds, too coarse for a shorter run. */
 const SHORTEST_TIMED_US = 100000;
+/** In pixels: the least that is drawn of a spike, however short it was. */
+const COLUMN_WIDTH = 2;
 
 /** @param {number} microseconds */
 function formatTime(microseconds) {
@@ -47,6 +49,8 @@ class TimelineView {
     this.cursor = svg("line", { class: "cursor", y1: CHART.top, y2: CHART.height - CHART.bottom });
     this.selected = timeline.peak;
     this.width = 0;
+    /** @type {ChartColumn[]} */
+    this.columns = [];
     /** @type {"time_us" | "events"} */
     this.axis = "events";
   }
@@ -68,18 +72,46 @@ class TimelineView {
     return layer < this.timeline.frames.length ? `series-${layer}` : "series-rest";
   }
 
+  /** The samples, grouped by the column of pixels that they fall in. */
+  findColumns() {
+    /** @type {ChartColumn[]} */
+    const columns = [];
+    const end = this.x(this.last[this.axis]) - COLUMN_WIDTH;
+    this.samples.forEach((sample, i) => {
+      const x = Math.min(Math.floor(this.x(sample[this.axis]) / COLUMN_WIDTH) * COLUMN_WIDTH, end);
+      const column = columns[columns.length - 1];
+      if (!column || column.x !== x) {
+        columns.push({ x, first: i, highest: i, last: i });
+        return;
+      }
+      column.last = i;
+      if (sample.bytes > this.samples[column.highest].bytes) column.highest = i;
+    });
+    return columns;
+  }
+
+  /**
+   * The steps of a path along a figure of the samples, with each column at its highest.
+   * @param {(sample: Sample) => number} bytesOf
+   */
+  outline(bytesOf) {
+    /** @param {number} index */
+    const y = (index) => this.y(bytesOf(this.samples[index])).toFixed(1);
+    return this.columns.map(({ x, first, highest, last }) => {
+      // With no event between two samples, the heap stood still until the second.
+      const isStep = first > 0 && this.samples[first].events - this.samples[first - 1].events <= 1;
+      return `${isStep ? `H${x}` : `L${x} ${y(first)}`}V${y(highest)}h${COLUMN_WIDTH}V${y(last)}`;
+    }).join("");
+  }
+
   /**
    * From the axis up to the top of this layer; the lower layers are painted over it.
    * @param {number} layer
    */
   area(layer) {
-    const path = this.samples.map((sample, i) => {
-      const top = layersOf(sample).slice(0, layer + 1).reduce((sum, bytes) => sum + bytes);
-      const [x, y] = [this.x(sample[this.axis]).toFixed(1), this.y(top).toFixed(1)];
-      const isOneStep = i > 0 && sample.events - this.samples[i - 1].events === 1;
-      return isOneStep ? `H${x}V${y}` : `L${x} ${y}`;
-    });
-    const d = `M${this.x(0)} ${this.y(0)}${path.join("")}V${this.y(0)}Z`;
+    const steps = this.outline((sample) =>
+      layersOf(sample).slice(0, layer + 1).reduce((sum, bytes) => sum + bytes));
+    const d = `M${this.x(0)} ${this.y(0)}${steps}V${this.y(0)}Z`;
     return svg("path", { class: `area ${this.colour(layer)}`, d });
   }
 
@@ -107,6 +139,7 @@ class TimelineView {
 
   draw() {
     this.width = this.chart.clientWidth;
+    this.columns = this.findColumns();
     const at = this.peak[this.axis];
     const areas = layersOf(this.peak).map((_, layer) => this.area(layer)).reverse();
     this.chart.replaceChildren(
@@ -118,6 +151,25 @@ class TimelineView {
     this.select(this.selected);
   }
 
+  /**
+   * The sites by their size at that moment, and then all the others.
+   * @param {Sample} sample
+   */
+  legendRows(sample) {
+    const { frames } = this.timeline;
+    const layers = layersOf(sample);
+    /** @type {(layer: number, name: HTMLElement) => HTMLElement} */
+    const row = (layer, name) => html("li", {},
+      html("span", { class: `swatch ${this.colour(layer)}` }), name,
+      html("b", {}, formatBytes(layers[layer])));
+    const order = [...frames.keys()].sort((a, b) => layers[b] - layers[a]);
+    const hasRest = this.samples.some((other) => layersOf(other).pop());
+    return [
+      ...order.map((layer) => row(layer, frameView(frames[layer], 34))),
+      hasRest && row(frames.length, html("span", { class: "frame" }, "all others")),
+    ];
+  }
+
   /** @param {number} index */
   select(index) {
     this.selected = Math.max(0, Math.min(index, this.samples.length - 1));
@@ -126,15 +178,6 @@ class TimelineView {
     const moment = this.axis === "events" ? `after ${formatCount(sample.events, "event")}`
       : `at ${formatTime(sample.time_us)}`;
     const title = sample === this.peak ? `The peak, ${moment}` : capitalised(moment);
-    const hasRest = this.samples.some((other) => layersOf(other).pop());
-    const rows = layersOf(sample).map((bytes, layer) => {
-      const frame = this.timeline.frames[layer];
-      return (frame !== undefined || hasRest) && html("li", {},
-        html("span", { class: `swatch ${this.colour(layer)}` }),
-        frame === undefined ? html("span", { class: "frame" }, "all others")
-          : frameView(frame, 34),
-        html("b", {}, formatBytes(bytes)));
-    });
     fill(this.cursor, { x1: x, x2: x }, []);
     fill(this.chart, {
       "aria-valuenow": this.selected,
@@ -142,14 +185,15 @@ class TimelineView {
       "aria-valuetext": `${title}: ${formatBytes(sample.bytes)}`,
     }, []);
     byId("timeline-legend").replaceChildren(
-      html("h3", {}, title, html("b", {}, formatBytes(sample.bytes))), html("ul", {}, ...rows));
+      html("h3", {}, title, html("b", {}, formatBytes(sample.bytes))),
+      html("ul", {}, ...this.legendRows(sample)));
   }
 
   /** @param {PointerEvent} event */
   follow(event) {
     const x = event.clientX - this.chart.getBoundingClientRect().left;
-    const distances = this.samples.map((sample) => Math.abs(this.x(sample[this.axis]) - x));
-    this.select(distances.indexOf(Math.min(...distances)));
+    const distances = this.columns.map((column) => Math.abs(column.x + COLUMN_WIDTH / 2 - x));
+    this.select(this.columns[distances.indexOf(Math.min(...distances))].highest);
   }
 
   /** @param {KeyboardEvent} event */
@@ -162,7 +206,6 @@ class TimelineView {
       PageDown: this.selected + 20,
       Home: 0,
       End: Infinity,
-      Escape: this.timeline.peak,
     };
     if (!(event.key in targets) || event.altKey) return;
     event.preventDefault();
@@ -174,14 +217,18 @@ class TimelineView {
 function showTimeline(timeline) {
   const view = new TimelineView(timeline);
   const labels = view.last.time_us ? ["By event", "By time"] : ["By event"];
-  offerChoices(byId("timeline-axis"), labels, Number(view.last.time_us >= SHORTEST_TIMED_US),
-    (choice) => {
-      view.axis = choice ? "time_us" : "events";
-      view.draw();
-    });
+  /** @param {number} choice */
+  const choose = (choice) => {
+    view.axis = choice ? "time_us" : "events";
+    view.draw();
+  };
+  const first = Number(view.last.time_us >= SHORTEST_TIMED_US);
+  offerChoices(byId("timeline-axis"), labels, choose)(first);
+  choose(first);
   view.chart.addEventListener("pointermove", (event) => view.follow(event));
   view.chart.addEventListener("pointerleave", () => view.select(timeline.peak));
   view.chart.addEventListener("keydown", (event) => view.press(event));
+  document.addEventListener("keydown", ({ key }) => key === "Escape" && view.select(timeline.peak));
   onWidthChange(view.chart, () => view.draw());
   if (report.process_count > 1)
     byId("timeline-note").append(`Of the process that peaked highest: ${timeline.command}`);

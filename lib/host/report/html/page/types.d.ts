@@ -113,18 +113,26 @@ interface Profile {
   lifetimes: Bucket[];
 }
 
-interface Flame {
-  weight: "peak" | "total" | "count" | "live" | "window" | "leaked";
-  /** For each node, the heaviest first: its caller's position, its frame and its weight. */
-  nodes: number[];
-  /** The weight of the heaviest node that was left out. */
-  cutoff: number;
+type Weight = "peak" | "total" | "count" | "live" | "window" | "leaked";
+
+/** Each string is rows of packed numbers. Calls have positions from 1; 0 is the root. */
+interface CallTree {
+  weights: Weight[];
+  /** How far back its caller is, and its function's frame. */
+  calls: string;
+  /** Its innermost call, its call site's frame, and each weight. */
+  stacks: string;
+  /** Of the stacks that did not fit: the innermost call that did, and each weight. */
+  cut_stacks: string;
+  /** The same stacks by call site, where the page names that: its frame, and each weight. */
+  cut_sites: string;
 }
 
 interface Process {
   pid: number | null;
   command: string;
   mode: string;
+  unrecorded?: boolean;
   exit_status: number | null;
   gated: boolean;
   summary: Summary;
@@ -145,7 +153,7 @@ interface ReportData {
   findings: Finding[];
   finding_count: number;
   profile: Profile | null;
-  flames: Flame[];
+  call_trees: CallTree[];
   frames: Frame[];
 }
 
@@ -154,21 +162,64 @@ interface ReportData {
 type Child = Node | string | null | false;
 type Attributes = Record<string, string | number>;
 
-interface FlameNode {
+/** A function, as one chain of callers reaches it. */
+interface Call {
   frame: Frame;
+  caller: Call | null;
+  callees: Call[];
+  /** With all that it calls. */
   weight: number;
-  /** The weight of all that lies to its left. */
-  start: number;
-  depth: number;
-  caller: FlameNode | null;
-  callees: FlameNode[];
+  /** How much of that passes a match of the search, here or in a callee. */
+  matched: number;
+  /** It or one of its callers is a match. */
+  isInMatch: boolean;
 }
+
+interface Stacks {
+  /** The root first, and callers before their callees. */
+  calls: Call[];
+  /** Each stack's call site, with that stack's weight. */
+  sites: Call[];
+  isWhole: boolean;
+}
+
+/** The part of a box of the flame graph that comes from one call. */
+interface Share {
+  call: Call;
+  weight: number;
+}
+
+interface Direction {
+  /** What stands in the next row. */
+  next(stacks: Stacks, share: Share): Share[];
+  /** How much of the share has a match, there or in a later row. */
+  matched(stacks: Stacks, share: Share): number;
+}
+
+interface Flame {
+  weight: Weight;
+  /** Unpacked on first use. */
+  stacks: () => Stacks;
+}
+
+/** Indexes of the samples that are drawn at one place of the timeline. */
+interface ChartColumn {
+  x: number;
+  first: number;
+  highest: number;
+  last: number;
+}
+
+/** Null where it was not measured. */
+type CellValue = number | string | null;
 
 interface Column<Row> {
   title: string;
-  value: (row: Row) => number | string;
+  value: (row: Row) => CellValue;
   /** For numbers. */
   format?: (value: number) => string;
   /** Instead of the value's text. */
   cell?: (row: Row) => Node;
+  /** The flame graph that shows the same figure. */
+  weight?: Weight;
 }
