@@ -268,6 +268,42 @@ static void read_mapping_totals(struct trace_catalog *catalog, struct input *in)
 		array_push(&process->mappings, totals);
 }
 
+static void read_holders(struct trace_catalog *catalog, struct input *in)
+{
+	struct trace_process *process =
+		&catalog->processes.items[get_id(in, catalog->processes.count)];
+	struct trace_holders holders = { .snapshot = (uint32_t)get_number(in, UINT32_MAX) };
+
+	holders.time_us = get_number(in, INT64_MAX);
+	holders.bytes = get_number(in, INT64_MAX);
+	holders.count = get_number(in, INT64_MAX);
+	if (!in->failed)
+		array_push(&process->holders, holders);
+}
+
+static void read_holder(struct trace_catalog *catalog, struct input *in)
+{
+	struct trace_process *process =
+		&catalog->processes.items[get_id(in, catalog->processes.count)];
+
+	in->failed |= !process->holders.count;
+	if (in->failed)
+		return;
+	struct trace_holders *holders = &process->holders.items[process->holders.count - 1];
+	struct trace_holder path = { .parent = (uint32_t)get_number(in, holders->paths.count) };
+	size_t depth = 0;
+
+	path.stack = get_id_or_none(in, catalog->stacks.count);
+	path.bytes = get_number(in, holders->bytes);
+	path.count = get_number(in, holders->count);
+	path.root = path.parent ? NULL : get_text(in);
+	for (uint32_t at = path.parent; at; at = holders->paths.items[at - 1].parent)
+		depth++;
+	in->failed |= depth > TRACE_MAX_HOLDER_STEPS;
+	if (!in->failed)
+		array_push(&holders->paths, path);
+}
+
 /* Skips the kinds, and the fields at a record's end, that a later release has added. */
 static void read_sized_record(struct trace_catalog *catalog, struct input *in, uint64_t record)
 {
@@ -280,6 +316,10 @@ static void read_sized_record(struct trace_catalog *catalog, struct input *in, u
 	in->end = in->at + size;
 	if (record == RECORD_STATEMENTS)
 		read_statements(catalog, in);
+	else if (record == RECORD_HOLDERS)
+		read_holders(catalog, in);
+	else if (record == RECORD_HOLDER)
+		read_holder(catalog, in);
 	else if (record == RECORD_FOOTPRINT)
 		read_footprint(catalog, in);
 	else if (record == RECORD_MAPPING_TOTALS)
@@ -389,6 +429,9 @@ void catalog_reader_free(struct catalog_reader *reader)
 		array_free(&process->tests);
 		array_free(&process->reaped);
 		array_free(&process->mappings);
+		for (size_t j = 0; j < process->holders.count; j++)
+			array_free(&process->holders.items[j].paths);
+		array_free(&process->holders);
 		array_free(&process->suppressions);
 	}
 	for (size_t i = 0; i < reader->texts.count; i++)

@@ -14,6 +14,7 @@
 enum {
 	TRACE_MAX_STACK_DEPTH = 4096,
 	TRACE_MAX_INLINE_DEPTH = 256,
+	TRACE_MAX_HOLDER_STEPS = 32,
 	TRACE_MAX_TEXT = 1 << 20,
 	TRACE_MAX_ALIGNMENT_LOG2 = 47
 };
@@ -113,6 +114,25 @@ struct mapping_totals {
 	uint64_t live_bytes;
 };
 
+/* In a root's name, this comes before the other roots that reach the same blocks. */
+#define TRACE_SHARED_MARK ", shared with "
+
+/* A root, or a step of a path from one, with all the blocks that it alone keeps alive. */
+struct trace_holder {
+	uint32_t parent; /* 1 + the index of an earlier one; 0 for a root */
+	uint32_t stack;  /* of a step: one of those of its call site */
+	uint64_t bytes, count;
+	const char *root; /* its name; NULL for a step */
+};
+
+/* Who kept the memory alive at one scan. */
+struct trace_holders {
+	uint32_t snapshot; /* 0 for the scan at the end */
+	uint64_t time_us;
+	uint64_t bytes, count;            /* of all the blocks that it reached */
+	ARRAY(struct trace_holder) paths; /* only the biggest, and those first */
+};
+
 /* One program image: a fork or an exec begins another. */
 struct trace_process {
 	uint32_t pid;
@@ -135,6 +155,7 @@ struct trace_process {
 	uint32_t own_signal; /* the last that it brought on itself, or 0 */
 	struct footprint footprint;
 	ARRAY(struct mapping_totals) mappings;
+	ARRAY(struct trace_holders) holders;
 	enum process_ending ending;
 	int status;
 	uint64_t end_us;
