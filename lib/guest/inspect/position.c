@@ -8,22 +8,14 @@
 /* libc's thin wrappers of these keep nothing in scratch registers or in the red zone. */
 static bool waits_in_libc(const struct system_call *call, uintptr_t pc)
 {
-	static const long waits[] = { SYS_pause,
-		                      SYS_read,
-		                      SYS_poll,
-		                      SYS_ppoll,
-		                      SYS_pselect6,
-		                      SYS_epoll_wait,
-		                      SYS_epoll_pwait,
-		                      SYS_accept,
-		                      SYS_accept4,
-		                      SYS_recvfrom,
-		                      SYS_recvmsg,
-		                      SYS_wait4,
-		                      SYS_clock_nanosleep,
-		                      SYS_rt_sigsuspend,
-		                      SYS_rt_sigtimedwait,
-		                      SYS_kill };
+	static const long waits[] = { LEGACY_SYSCALL(pause), SYS_read,
+		                      LEGACY_SYSCALL(poll),  SYS_ppoll,
+		                      SYS_pselect6,          LEGACY_SYSCALL(epoll_wait),
+		                      SYS_epoll_pwait,       SYS_accept,
+		                      SYS_accept4,           SYS_recvfrom,
+		                      SYS_recvmsg,           SYS_wait4,
+		                      SYS_clock_nanosleep,   SYS_rt_sigsuspend,
+		                      SYS_rt_sigtimedwait,   SYS_kill };
 
 	bool waits_there = false;
 
@@ -42,9 +34,10 @@ struct thread_position position_at_signal(const ucontext_t *interrupted)
 	uintptr_t sp = cpu_interrupted(context).sp;
 	struct thread_position position = {
 		.tid = (int)kernel_call(SYS_gettid),
-		.descriptor = cpu_thread_pointer(),
+		.descriptor = (uintptr_t)pthread_self(),
 		.sp = sp - RED_ZONE,
 		.site = cpu_interrupted(context),
+		.link = cpu_interrupted_link(context),
 		.signal_stack = (uintptr_t)context->uc_stack.ss_sp,
 		.on_signal_stack =
 			sp - (uintptr_t)context->uc_stack.ss_sp < context->uc_stack.ss_size,
@@ -58,8 +51,8 @@ struct thread_position position_at_signal(const ucontext_t *interrupted)
 	 * a system call they hold only stale values.
 	 */
 	if (cpu_interrupted_call(interrupted, &call) == CALL_NONE)
-		position.vectors =
-			(struct range){ cpu_vectors_start(context), cpu_vectors_end(context) };
+		position.vectors = (struct range){ cpu_vectors_start(interrupted),
+			                           cpu_vectors_end(interrupted) };
 	if (waits_in_libc(&call, position.site.pc)) {
 		cpu_forget_scratch(position.registers);
 		position.sp = sp;
@@ -72,9 +65,10 @@ void position_after(uintptr_t function, struct thread_position *position)
 	stack_t signal_stack = { 0 };
 
 	*position = (struct thread_position){ .tid = (int)kernel_call(SYS_gettid),
-		                              .descriptor = cpu_thread_pointer() };
+		                              .descriptor = (uintptr_t)pthread_self() };
 	/* The function's own frames lie over dead ones, whose pointers would hide leaks. */
 	cpu_capture(position->registers);
+	cpu_capture_vectors(position->registers);
 	unwind_to_caller_of(function, position->registers);
 	kernel_call(SYS_sigaltstack, 0, &signal_stack);
 	position->sp = position->registers[REGISTER_SP];

@@ -19,7 +19,7 @@ static THREAD_LOCAL volatile bool transfer_was_cut;
  */
 static bool is_resuming(const struct system_call *call)
 {
-	return call->arguments[4] == RESUMING_MARK && call->arguments[0] == SIG_SETMASK &&
+	return call->arguments[4] == RESUMING_MARK && call->arguments[3] == sizeof(uint64_t) &&
 	       !call->arguments[2] && !call->result;
 }
 
@@ -31,10 +31,15 @@ struct interruption interruption_of(const siginfo_t *info, ucontext_t *context)
 	found.stage = cpu_interrupted_call(context, &found.call);
 	if (found.stage == CALL_RETURNED && is_resuming(&found.call))
 		return *(const struct interruption *)found.call.arguments[5];
+	bool lost_argument = CPU_RESULT_REPLACES_ARGUMENT && found.stage == CALL_RETURNED;
+
+	if (lost_argument)
+		found.call.arguments[0] = stop_signal_first_argument(info);
 	found.was_asleep = found.stage != CALL_NONE && seen >= 0 &&
 	                   system_call_digest(&found.call) == (uintptr_t)info->si_value.sival_ptr;
 	if (found.was_asleep)
 		found.call.number = seen;
+	found.knows_arguments = found.was_asleep || !lost_argument;
 	return found;
 }
 
@@ -72,7 +77,7 @@ static bool kernel_keeps_deadline(const struct system_call *call)
 {
 	if (call->number == SYS_clock_nanosleep)
 		return !(call->arguments[1] & TIMER_ABSTIME);
-	return call->number == SYS_nanosleep || call->number == SYS_poll ||
+	return call->number == SYS_nanosleep || call->number == LEGACY_SYSCALL(poll) ||
 	       call->number == SYS_futex || call->number == SYS_restart_syscall;
 }
 
@@ -146,7 +151,8 @@ static void undo_short_count(const struct interruption *interruption)
 	/* Left to the loop that is under way, or handlers would pile up on the stack. */
 	if (call->arguments[1] + call->arguments[2] == transfer_end)
 		transfer_was_cut = true;
-	else if (waits_for_all_bytes(call) && !program_interrupts(interruption, 0))
+	else if (interruption->knows_arguments && waits_for_all_bytes(call) &&
+	         !program_interrupts(interruption, 0))
 		finish_transfer(interruption);
 }
 
@@ -181,6 +187,7 @@ void interruption_undo(const struct interruption *interruption)
 		return;
 	if (kernel_keeps_deadline(call))
 		wait_out_deadline(interruption);
-	if (may_repeat(call) && !program_interrupts(interruption, 0))
+	if (interruption->knows_arguments && may_repeat(call) &&
+	    !program_interrupts(interruption, 0))
 		cpu_repeat_call(interruption->context, call);
 }

@@ -8,6 +8,7 @@ struct interruption {
 	enum call_stage stage;
 	struct system_call call; /* its number is -1 if unknown */
 	bool was_asleep;         /* the sender saw the thread in this very call */
+	bool knows_arguments;    /* else the first one is lost, and the call cannot be made again */
 };
 
 struct interruption interruption_of(const siginfo_t *info, ucontext_t *context);

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <string.h>
-#include <sys/platform/x86.h>
 #include <sys/single_threaded.h>
 #include <unistd.h>
 
@@ -80,11 +79,6 @@ char **glibc_arguments(bool is_static)
 void glibc_lock_streams(void)
 {
 	_IO_list_lock();
-}
-
-bool glibc_cpu_has_crc32_and_xsave(void)
-{
-	return CPU_FEATURE_PRESENT(SSE4_2) && CPU_FEATURE_PRESENT(OSXSAVE);
 }
 
 void glibc_stop_rseq(void)

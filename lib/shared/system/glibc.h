@@ -39,7 +39,7 @@ char **glibc_arguments(bool is_static);
 /* Takes the lock of the list of streams, for good. */
 void glibc_lock_streams(void);
 
-/* As glibc has found out. Asking the processor itself is slow in a virtual machine. */
+/* x86-64 only. As glibc has found out: asking the processor is slow in a virtual machine. */
 bool glibc_cpu_has_crc32_and_xsave(void);
 /*
  * Takes back the calling thread's restartable sequences, as if the kernel had none. The threads
@@ -75,7 +75,8 @@ struct glibc_thread {
 };
 
 enum {
-	GLIBC_DESCRIPTOR_SEARCH_BYTES = 2 * PAGE_BYTES /* it lies within this of the stack's top */
+	GLIBC_DESCRIPTOR_SEARCH_BYTES =
+		2 * SMALLEST_PAGE_BYTES /* it lies within this of the stack's top */
 };
 
 /* Searches the range, which must be readable and aligned to a page. */

@@ -18,6 +18,18 @@ enum {
 	STOP_CALL_MASK = 0xFFFF
 };
 
+/* Where a siginfo_t has a word that SI_QUEUE leaves unused, and that the kernel passes on. */
+#define STOP_FIRST_ARGUMENT_OFFSET (offsetof(siginfo_t, si_value) + sizeof(union sigval))
+
+/* That of the call that the sender saw. On some processors the handler cannot tell it. */
+static inline uintptr_t stop_signal_first_argument(const siginfo_t *info)
+{
+	uintptr_t argument;
+
+	memcpy(&argument, (const char *)info + STOP_FIRST_ARGUMENT_OFFSET, sizeof argument);
+	return argument;
+}
+
 /* Tells one call from another. */
 static inline uintptr_t system_call_digest(const struct system_call *call)
 {
@@ -52,6 +64,8 @@ static inline long stop_signal_send(long pid, long tid, int purpose, const char 
 	if (system_call_parse(call_text, &call) && call.number < STOP_CALL_MASK) {
 		info.si_errno += (int)call.number + 1;
 		info.si_value.sival_ptr = (void *)system_call_digest(&call);
+		memcpy((char *)&info + STOP_FIRST_ARGUMENT_OFFSET, call.arguments,
+		       sizeof *call.arguments);
 	}
 	return kernel_call(SYS_rt_tgsigqueueinfo, pid, tid, STOP_SIGNAL, &info);
 }
