@@ -22,7 +22,12 @@ struct recording recording;
 static long receive_descriptor(long socket)
 {
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = { 0 };
-	struct msghdr message = { .msg_control = control, .msg_controllen = sizeof control };
+	char byte;
+	struct iovec payload = { &byte, sizeof byte };
+	struct msghdr message = { .msg_iov = &payload,
+		                  .msg_iovlen = 1,
+		                  .msg_control = control,
+		                  .msg_controllen = sizeof control };
 	struct pollfd ready = { (int)socket, POLLIN, 0 };
 	struct timespec patience = { .tv_sec = ANSWER_SECONDS };
 	int fd = -1;
@@ -60,7 +65,7 @@ static long open_descriptor(unsigned pid, unsigned descriptor)
 
 	snprintf(path, sizeof path, "/proc/%u/fd/%u", pid, descriptor);
 	if (kernel_call(SYS_newfstatat, AT_FDCWD, path, &info) < 0 ||
-	    (size_t)info.st_size != SESSION_BYTES || info.st_nlink)
+	    (size_t)info.st_size != SESSION_BYTES || !S_ISREG(info.st_mode))
 		return -1;
 	return kernel_call(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
 }

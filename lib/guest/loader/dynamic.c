@@ -115,8 +115,12 @@ void *dynamic_table(const struct link_map *map, ElfW(Sxword) tag)
 {
 	ElfW(Addr) address = dynamic_value(map, tag);
 
-	/* The loader relocates these in place, unless they are read-only. */
-	return (void *)(address && address < map->l_addr ? address + map->l_addr : address);
+	/*
+	 * The loader relocates these in place, unless they are read-only. Those of gVisor's vDSO
+	 * are linked for a negative address.
+	 */
+	return (void *)(address && (intptr_t)address < (intptr_t)map->l_addr ? address + map->l_addr
+	                                                                     : address);
 }
 
 /* strcmp may be a sanitizer's, which must not be woken. */

@@ -143,7 +143,11 @@ static void send_memory(const struct session_server *server, struct sockaddr_un 
                         socklen_t length)
 {
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = { 0 };
-	struct msghdr message = { .msg_name = peer,
+	/* gVisor delivers no message that is empty. */
+	struct iovec payload = { "", 1 };
+	struct msghdr message = { .msg_iov = &payload,
+		                  .msg_iovlen = 1,
+		                  .msg_name = peer,
 		                  .msg_namelen = length,
 		                  .msg_control = control,
 		                  .msg_controllen = sizeof control };
