@@ -43,7 +43,7 @@ static struct preload preload_for(const char *path)
 {
 	const char *library = recording.session->runtime_path;
 	bool loadable = kernel_call(SYS_faccessat, AT_FDCWD, library, R_OK) == 0 &&
-	                !program_is_for_another_machine(path);
+	                program_kind_of(path) == PROGRAM_ORDINARY;
 
 	return (struct preload){ library, loadable ? recording.session_value : NULL,
 		                 loadable && recording.session->mode == MODE_DEBUG };

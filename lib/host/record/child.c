@@ -138,7 +138,7 @@ pid_t child_start(const struct session_server *server, char *const command[], in
 	int error;
 
 	program_locate(command[0], true, path);
-	bool loadable = !program_is_for_another_machine(path);
+	bool loadable = program_kind_of(path) == PROGRAM_ORDINARY;
 	struct preload preload = { server->session->runtime_path, loadable ? server->value : NULL,
 		                   loadable && server->session->mode == MODE_DEBUG };
 

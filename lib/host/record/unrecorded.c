@@ -9,10 +9,6 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-enum {
-	MAX_INTERPRETERS = 4 /* as the kernel */
-};
-
 static bool is_static(int fd)
 {
 	elf_version(EV_CURRENT);
@@ -92,16 +88,14 @@ static char *real_program(const char *path)
 	for (int depth = 0; depth < MAX_INTERPRETERS; depth++) {
 		char line[256] = "";
 		int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-		bool is_script = fd >= 0 && read(fd, line, sizeof line - 1) > 2 &&
-		                 strncmp(line, "#!", 2) == 0;
+		const char *interpreter = fd >= 0 && read(fd, line, sizeof line - 1) > 0
+		                                  ? program_interpreter_in(line)
+		                                  : NULL;
 
 		if (fd >= 0)
 			close(fd);
-		if (!is_script)
+		if (!interpreter)
 			break;
-		char *interpreter = line + 2 + strspn(line + 2, " \t");
-
-		interpreter[strcspn(interpreter, " \t\n")] = '\0';
 		free(program);
 		program = lrealpath(interpreter);
 	}
@@ -111,12 +105,16 @@ static char *real_program(const char *path)
 static char *reason_for(const char *program, const char *runtime_path)
 {
 	int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	enum program_kind kind = program_kind_of(program);
 	bool lacks_loader = fd >= 0 && is_static(fd);
 	bool is_sanitized = fd >= 0 && has_sanitizer(fd);
 
 	if (fd >= 0)
 		close(fd);
-	if (program_is_for_another_machine(program))
+	if (kind == PROGRAM_FOR_MUSL)
+		return xstrdup("It uses musl as its C library, and was not recorded; build it "
+		               "against glibc.");
+	if (kind == PROGRAM_FOR_ANOTHER_MACHINE)
 		return xstrdup("It is a 32-bit program, or one for another processor, and was not "
 		               "recorded; build it for " CPU_NAME ".");
 	if (lacks_loader && program_is_go(program))

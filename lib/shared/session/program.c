@@ -58,19 +58,56 @@ void program_locate(const char *name, bool search, char path[PATH_MAX])
 	append(path, 0, name, strlen(name));
 }
 
-bool program_is_for_another_machine(const char *path)
+const char *program_interpreter_in(char *text)
 {
-	Elf64_Ehdr header = { 0 };
-	long fd = is_executable_file(path)
-	                  ? kernel_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC)
-	                  : -1;
+	if (strncmp(text, "#!", 2) != 0)
+		return NULL;
+	text += 2 + strspn(text + 2, " \t");
+	text[strcspn(text, " \t\n")] = '\0';
+	return text;
+}
 
-	if (fd < 0)
-		return false;
-	kernel_call(SYS_read, fd, &header, sizeof header);
-	kernel_call(SYS_close, fd);
-	return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
-	       (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != CPU_ELF_MACHINE);
+union file_head {
+	char text[512];
+	struct {
+		Elf64_Ehdr header;
+		Elf64_Phdr segments[7]; /* the loader's path comes before all that is loaded */
+	};
+};
+
+static enum program_kind kind_of_elf(long fd, const union file_head *head)
+{
+	char loader[256] = "";
+
+	if (head->header.e_ident[EI_CLASS] != ELFCLASS64 ||
+	    head->header.e_machine != CPU_ELF_MACHINE)
+		return PROGRAM_FOR_ANOTHER_MACHINE;
+	for (size_t i = 0; i < COUNT_OF(head->segments); i++)
+		if (head->segments[i].p_type == PT_INTERP)
+			kernel_call(SYS_pread64, fd, loader, sizeof loader - 1,
+			            head->segments[i].p_offset);
+	return strstr(loader, "/ld-musl-") ? PROGRAM_FOR_MUSL : PROGRAM_ORDINARY;
+}
+
+enum program_kind program_kind_of(const char *path)
+{
+	enum program_kind kind = PROGRAM_ORDINARY;
+	union file_head head;
+
+	for (int depth = 0; path && depth <= MAX_INTERPRETERS && is_executable_file(path);
+	     depth++) {
+		long fd = kernel_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+
+		if (fd < 0)
+			break;
+		memset(&head, 0, sizeof head);
+		kernel_call(SYS_read, fd, &head, sizeof head - 1);
+		if (memcmp(head.text, ELFMAG, SELFMAG) == 0)
+			kind = kind_of_elf(fd, &head);
+		kernel_call(SYS_close, fd);
+		path = program_interpreter_in(head.text);
+	}
+	return kind;
 }
 
 bool program_is_debugger(const char *name)
