@@ -27,7 +27,8 @@ struct heaptrace_process {
 	size_t argument_count;
 	const char *const *gaps; /* a sentence for each thing that was not measured */
 	size_t gap_count;
-	const char *accesses; /* its reads and writes: "checked", "unchecked", "off" or "unknown" */
+	/* Its reads and writes: "checked", "unchecked", "off", "unavailable" or "unknown". */
+	const char *accesses;
 	const char *const *unchecked; /* the parts that those checks left out */
 	size_t unchecked_count;
 };

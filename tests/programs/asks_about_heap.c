@@ -32,7 +32,11 @@ static void good_sizes(void)
 
 static size_t in_use(void)
 {
+#if __GLIBC_PREREQ(2, 33)
 	struct mallinfo2 info = mallinfo2();
+#else
+	struct mallinfo info = mallinfo();
+#endif
 
 	return info.uordblks + info.hblkhd;
 }

@@ -21,7 +21,9 @@ int main(void)
 
 	for (int fd = 0; fd < 1024; fd++)
 		close(fd);
+#if __GLIBC_PREREQ(2, 34)
 	closefrom(1024);
+#endif
 	if (chdir("/") != 0 || memfd_create("journal", 0) != 0)
 		return 2;
 	for (int fd = 1; fd < 32; fd++)

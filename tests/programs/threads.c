@@ -5,6 +5,15 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#ifdef __x86_64__
+#define IN_VECTOR_REGISTER "x"
+#else
+#define IN_VECTOR_REGISTER "w"
+#endif
 
 static sem_t ready;
 static __thread void *volatile per_thread;
@@ -92,6 +101,31 @@ static void stale_in_dead_stack(void)
 	pthread_join(start(leave_copies, NULL, 0), NULL);
 }
 
+static void *leave_copies_together(void *barrier)
+{
+	leave_copies(NULL);
+	pthread_barrier_wait(barrier);
+	return NULL;
+}
+
+/* Without a guard page between them, they do so on any glibc. From 2.42 on they do with one too. */
+static void dead_stacks_share_a_mapping(void)
+{
+	static pthread_barrier_t barrier;
+	pthread_attr_t unguarded;
+	pthread_t threads[8];
+
+	pthread_attr_init(&unguarded);
+	pthread_attr_setguardsize(&unguarded, 0);
+	pthread_attr_setstacksize(&unguarded, 1000000);
+	pthread_barrier_init(&barrier, NULL, 8);
+	for (int i = 0; i < 8; i++)
+		pthread_create(&threads[i], i < 4 ? NULL : &unguarded, leave_copies_together,
+		               &barrier);
+	for (int i = 0; i < 8; i++)
+		pthread_join(threads[i], NULL);
+}
+
 static void *ignore(void *argument)
 {
 	return NULL;
@@ -102,6 +136,50 @@ static void stale_in_argument(void)
 	pthread_join(start(ignore, malloc(40), 0), NULL); /* SITE */
 }
 
+/* The ended thread's descriptor is still there, but the memory is the program's again. */
+static void lent_stack_is_used_again(void)
+{
+	const size_t size = 1 << 20;
+	void **memory =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstack(&attributes, memory, size);
+	CHECK(pthread_create(&thread, &attributes, ignore, NULL) == 0);
+	pthread_join(thread, NULL);
+	*memory = malloc(8);
+}
+
+static void *park_with_stale_register(void *id)
+{
+	pid_t own = (pid_t)syscall(SYS_gettid);
+	void *lost = malloc(40); /* SITE */
+
+	__asm__ volatile("" : : IN_VECTOR_REGISTER(lost));
+	*(volatile pid_t *)id = own;
+	for (;;)
+		pause();
+}
+
+static void stale_in_parked_register(void)
+{
+	char path[64];
+	volatile pid_t id = 0;
+
+	start(park_with_stale_register, (void *)&id, 0);
+	while (!id)
+		sched_yield();
+	snprintf(path, sizeof path, "/proc/self/task/%d/stat", id);
+	for (char state = 0; state != 'S'; sched_yield()) {
+		FILE *file = fopen(path, "r");
+
+		CHECK(fscanf(file, "%*s %*s %c", &state) == 1);
+		fclose(file);
+	}
+}
+
 static void result_is_dropped(void)
 {
 	pthread_join(start(replace, NULL, 0), NULL);
@@ -109,7 +187,7 @@ static void result_is_dropped(void)
 
 static void *note_id_and_allocate(void *id)
 {
-	*(pid_t *)id = gettid();
+	*(pid_t *)id = (pid_t)syscall(SYS_gettid);
 	sem_post(&ready);
 	return malloc(24); /* SITE */
 }
@@ -120,7 +198,7 @@ static pthread_t finished_thread(void)
 	pthread_t thread = start(note_id_and_allocate, &id, 0);
 
 	sem_wait(&ready);
-	while (tgkill(getpid(), id, 0) == 0)
+	while (syscall(SYS_tgkill, getpid(), id, 0) == 0)
 		sched_yield();
 	return thread;
 }
@@ -246,10 +324,56 @@ static void cancelled(void)
 	pthread_join(thread, NULL);
 }
 
+static void *read_for_ever(void *buffer)
+{
+	int ends[2];
+
+	CHECK(pipe(ends) == 0);
+	sem_post(&ready);
+	CHECK(read(ends[0], buffer, 64) < 0);
+	return NULL;
+}
+
+static void cancelled_in_read(void)
+{
+	void *buffer = malloc(64);
+	pthread_t thread = start(read_for_ever, buffer, 0);
+
+	sem_wait(&ready);
+	pthread_cancel(thread);
+	pthread_join(thread, NULL);
+	free(buffer);
+}
+
+static void *pause_after_delay(void *delay)
+{
+	sem_post(&ready);
+	for (volatile size_t i = 0; i < (size_t)delay; i++)
+		;
+	pause();
+	CHECK(false);
+	return NULL;
+}
+
+/* Some of the signals meet their thread on its way into the kernel. */
+static void cancelled_at_any_moment(void)
+{
+	for (size_t delay = 0; delay < 4000; delay++) {
+		pthread_t thread = start(pause_after_delay, (void *)(delay * 2), 0);
+
+		while (sem_trywait(&ready) != 0)
+			sched_yield();
+		pthread_cancel(thread);
+		pthread_join(thread, NULL);
+	}
+}
+
 SITUATIONS(SITUATION(thousands), SITUATION(hundreds_parked), SITUATION(tiny_stack_exits),
            SITUATION(stale_in_dead_stack), SITUATION(stale_in_argument),
            SITUATION(result_is_dropped), SITUATION(result_awaits_join),
            SITUATION(result_is_detached), SITUATION(busy_at_exit),
            SITUATION(overflow_with_signals_blocked), SITUATION(in_sigwait_at_exit),
            SITUATION(closing_streams_at_exit), SITUATION(several_exit_at_once),
-           SITUATION(cancelled))
+           SITUATION(cancelled), SITUATION(cancelled_in_read), SITUATION(cancelled_at_any_moment),
+           SITUATION(dead_stacks_share_a_mapping), SITUATION(lent_stack_is_used_again),
+           SITUATION(stale_in_parked_register))

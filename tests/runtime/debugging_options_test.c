@@ -1,4 +1,4 @@
-/* The options that lead to a bug once it is known: --check-every and --break. */
+/* The options that lead to a bug once it is known: --check-every, --watch and --break. */
 #include "support/library.h"
 
 static void record_checks_every_nth_call(void **state)
@@ -11,6 +11,13 @@ static void record_checks_every_nth_call(void **state)
 	assert_int_equal(json_number(report_on("--access=none --check-every=1 ./app", 1),
 	                             "/findings/0/detected_stack/0/line"),
 	                 6);
+}
+
+static void a_read_into_the_watched_block_can_be_cancelled(void **state)
+{
+	(void)state;
+	build_program("threads.c", "");
+	run_expecting(0, "heaptrace check --watch=1 ./app cancelled_in_read");
 }
 
 static void break_stops_gdb_at_the_call(void **state)
@@ -38,6 +45,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(record_checks_every_nth_call),
+		scratch_test(a_read_into_the_watched_block_can_be_cancelled),
 		scratch_test(break_stops_gdb_at_the_call),
 	};
 

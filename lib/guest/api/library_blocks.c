@@ -3,13 +3,19 @@
 #include "guest/api/linked/archive.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/linking.h"
-#include "guest/loader/next.h"
+#include "guest/loader/thread_layout.h"
 #include "guest/unwind/rules.h"
 #include "guest/unwind/stack_table.h"
 #include "shared/base/system_path.h"
 #include "shared/system/slow_lock.h"
 
+#include <pthread.h>
 #include <string.h>
+
+/* A program that needs no libpthread must not get it from us. */
+#if !__GLIBC_PREREQ(2, 34)
+#pragma weak pthread_create
+#endif
 
 enum {
 	FRAMES_SEARCHED = 4
@@ -63,7 +69,7 @@ static void add_descriptor(struct library_blocks *library)
 {
 	uintptr_t descriptor = (uintptr_t)pthread_self();
 
-	add_data(library, (struct range){ descriptor, descriptor + next_thread_layout().size });
+	add_data(library, (struct range){ descriptor, descriptor + thread_layout().size });
 }
 
 /* 0 if the stack does not begin in a module's code. */

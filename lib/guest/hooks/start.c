@@ -20,6 +20,7 @@
 #include "guest/loader/next.h"
 #include "guest/loader/originals.h"
 #include "guest/loader/shims.h"
+#include "guest/loader/thread_layout.h"
 #include "guest/signals/mask.h"
 #include "guest/signals/signals.h"
 
@@ -70,6 +71,7 @@ static void activate(void)
 	/* The allocator's own calls would be handed blocks of the debug heap. */
 	if (*next_allocator.coverage_gap)
 		settings.is_debug = false;
+	thread_layout_start();
 	heap_start(&settings.options, errors_report);
 	unwind_start(&stack_log_listener);
 	policy_start();

@@ -11,6 +11,7 @@
 #include "guest/inspect/unseen_heaps.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/next.h"
+#include "guest/loader/thread_layout.h"
 #include "guest/scan/faults.h"
 #include "guest/scan/scan.h"
 #include "guest/unwind/registers.h"
@@ -176,11 +177,15 @@ static bool uses_epoll(void)
 static struct leak_scan scan_of(const struct stopped_threads *world,
                                 const struct mapping_list *mappings)
 {
+	struct glibc_thread_layout layout = { 0 };
+
+	if (glibc_has_had_threads())
+		layout = thread_layout();
 	return (struct leak_scan){ .roots = { .world = world,
 		                              .mappings = mappings,
 		                              .main_descriptor = process.main_descriptor,
 		                              .main_stack_top = glibc_main_stack_top(),
-		                              .thread_layout = next_thread_layout(),
+		                              .thread_layout = layout,
 		                              .first_copy = code_cache_first_mapping,
 		                              .sealed_root = dynamic_sealed_libc_data() },
 		                   .uses_epoll = uses_epoll };
@@ -200,6 +205,21 @@ bool leaks_find(const struct stopped_threads *world, void (*lost)(uint64_t reque
 
 	mappings_free(&mappings);
 	return scanned;
+}
+
+/* Stale pointers in what is not recognised would hide leaks. */
+static const char *unknown_part_of_glibc(const struct root_sources *roots,
+                                         const struct system_blocks *blocks)
+{
+	if (glibc_has_had_threads() && !roots->thread_layout.size)
+		return "The leak scan does not know how this glibc lays out its threads; use a "
+		       "newer "
+		       "heaptrace, or before glibc 2.34 a libpthread that has its symbols.";
+	if (!settings.is_debug && !system_blocks_know_all_arenas(blocks, roots->mappings))
+		return "The leak scan does not know how this glibc lays out the heaps of its "
+		       "threads; "
+		       "record in debug mode.";
+	return NULL;
 }
 
 /* NULL, or why there is no scan. */
@@ -222,7 +242,9 @@ static const char *scan_blocks(struct log *log, struct leak_scan scan, uint32_t 
 
 	scan.roots.log_memory = mappings_find(scan.roots.mappings, (uintptr_t)recording.session);
 	scan.blocks = settings.is_debug ? &debug_blocks : &system_blocks.set;
-	if (listed) {
+	const char *unknown = listed ? unknown_part_of_glibc(&scan.roots, &system_blocks) : NULL;
+
+	if (listed && !unknown) {
 		log_message(log, MESSAGE_SCAN_BEGIN, &snapshot, sizeof snapshot, NULL);
 		outcome = lsan_settings_turn_leaks_off() ? SCAN_DONE : scan_with_pieces(scan);
 	}
@@ -231,7 +253,7 @@ static const char *scan_blocks(struct log *log, struct leak_scan scan, uint32_t 
 	if (outcome == SCAN_DONE)
 		log_message(log, MESSAGE_SCAN_END, &snapshot, sizeof snapshot, NULL);
 	system_blocks_free(&system_blocks);
-	return gaps[outcome];
+	return unknown ? unknown : gaps[outcome];
 }
 
 const char *leaks_scan(struct thread *thread, const struct stopped_threads *world,

@@ -2,26 +2,41 @@
 
 #include "guest/access/x86_64/program_state.h"
 #include "guest/core/thread.h"
+#include "guest/loader/dynamic.h"
+#include "guest/scan/interruption.h"
 #include "guest/unwind/registers.h"
 #include "shared/system/glibc.h"
 
 /* libc's thin wrappers of these keep nothing in scratch registers or in the red zone. */
 static bool waits_in_libc(const struct system_call *call, uintptr_t pc)
 {
-	static const long waits[] = { LEGACY_SYSCALL(pause), SYS_read,
-		                      LEGACY_SYSCALL(poll),  SYS_ppoll,
-		                      SYS_pselect6,          LEGACY_SYSCALL(epoll_wait),
-		                      SYS_epoll_pwait,       SYS_accept,
-		                      SYS_accept4,           SYS_recvfrom,
-		                      SYS_recvmsg,           SYS_wait4,
-		                      SYS_clock_nanosleep,   SYS_rt_sigsuspend,
-		                      SYS_rt_sigtimedwait,   SYS_kill };
+	static const long waits[] = { LEGACY_SYSCALL(pause),
+		                      SYS_read,
+		                      LEGACY_SYSCALL(poll),
+		                      SYS_ppoll,
+		                      SYS_pselect6,
+		                      LEGACY_SYSCALL(epoll_wait),
+		                      SYS_epoll_pwait,
+		                      SYS_accept,
+		                      SYS_accept4,
+		                      SYS_recvfrom,
+		                      SYS_recvmsg,
+		                      SYS_wait4,
+		                      SYS_clock_nanosleep,
+		                      SYS_rt_sigsuspend,
+		                      SYS_rt_sigtimedwait,
+		                      SYS_nanosleep,
+		                      LEGACY_SYSCALL(select),
+		                      SYS_kill };
 
 	bool waits_there = false;
 
 	for (size_t i = 0; i < COUNT_OF(waits); i++)
 		waits_there |= call->number == waits[i];
-	return waits_there && range_holds(glibc_object().range, pc);
+	const struct link_map *module = waits_there ? dynamic_module_of((const void *)pc) : NULL;
+
+	return module &&
+	       (module == glibc_object().map || dynamic_find(module, GLIBC_LIBPTHREAD_SYMBOL));
 }
 
 struct thread_position position_at_signal(const ucontext_t *interrupted)
@@ -50,7 +65,7 @@ struct thread_position position_at_signal(const ucontext_t *interrupted)
 	 * Vector registers are roots, since memmove may hold the only copy of a pointer in them. In
 	 * a system call they hold only stale values.
 	 */
-	if (cpu_interrupted_call(interrupted, &call) == CALL_NONE)
+	if (interruption_find_call(interrupted, &call) == CALL_NONE)
 		position.vectors = (struct range){ cpu_vectors_start(interrupted),
 			                           cpu_vectors_end(interrupted) };
 	if (waits_in_libc(&call, position.site.pc)) {

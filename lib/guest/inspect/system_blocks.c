@@ -153,6 +153,31 @@ bool system_blocks_fetch(struct system_blocks *blocks, struct log *log,
 	return true;
 }
 
+static bool is_in_arena(const struct system_blocks *blocks, uintptr_t address)
+{
+	for (size_t i = 0; i < blocks->arenas.count; i++)
+		if (range_holds(blocks->arenas.items[i], address))
+			return true;
+	return false;
+}
+
+bool system_blocks_know_all_arenas(const struct system_blocks *blocks,
+                                   const struct mapping_list *mappings)
+{
+	const struct block_set *list = &blocks->list.set;
+
+	for (size_t i = 0; next_allocator.is_glibc && i < mappings->all.count; i++) {
+		const struct mapping *mapping = &mappings->all.items[i];
+		struct range block;
+
+		if (mapping->readable && list->first_hole(list, mapping->range, &block) &&
+		    block.start > mapping->range.start && glibc_is_in_later_arena(block.start) &&
+		    !is_in_arena(blocks, block.start))
+			return false;
+	}
+	return true;
+}
+
 void system_blocks_free(struct system_blocks *blocks)
 {
 	block_list_free(&blocks->list);

@@ -19,4 +19,7 @@ struct system_blocks {
 /* False without memory, or without a recorder. Free it in either case. */
 bool system_blocks_fetch(struct system_blocks *blocks, struct log *log,
                          const struct mapping_list *mappings);
+/* False if glibc has an arena that was not recognised, where freed chunks would hide leaks. */
+bool system_blocks_know_all_arenas(const struct system_blocks *blocks,
+                                   const struct mapping_list *mappings);
 void system_blocks_free(struct system_blocks *blocks);

@@ -10,18 +10,6 @@
 
 struct next_allocator next_allocator;
 
-static const void *find_in_libc(const char *name)
-{
-	const void *datum = dynamic_find(glibc_object().map, name);
-
-	return !datum && archive_find ? archive_find(name) : datum;
-}
-
-struct glibc_thread_layout next_thread_layout(void)
-{
-	return glibc_thread_layout(find_in_libc);
-}
-
 /* A static program has no other allocator. */
 static void *refuse(void)
 {

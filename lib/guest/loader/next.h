@@ -42,7 +42,5 @@ void next_redirect_libc(void);
 /* NULL with errno set, on failure. */
 void *next_allocate_aligned(size_t size, unsigned alignment_log2);
 
-struct glibc_thread_layout next_thread_layout(void);
-
 /* malloc_usable_size, on the program's behalf. */
 size_t next_usable_size(void *pointer);

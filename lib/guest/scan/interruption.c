@@ -1,5 +1,6 @@
 #include "guest/scan/interruption.h"
 
+#include "guest/unwind/registers.h"
 #include "shared/base/compiler.h"
 #include "shared/system/raw_signal.h"
 #include "shared/system/stop_signal.h"
@@ -23,12 +24,27 @@ static bool is_resuming(const struct system_call *call)
 	       !call->arguments[2] && !call->result;
 }
 
+enum call_stage interruption_find_call(const ucontext_t *context, struct system_call *call)
+{
+	enum call_stage stage = cpu_interrupted_call(context, call);
+	int frames =
+		stage == CALL_RETURNED && call->number < 0 ? cpu_frames_to_call_number(call) : 0;
+	uintptr_t registers[REGISTER_COUNT];
+
+	if (!frames)
+		return stage;
+	cpu_interrupted_registers(context, registers);
+	if (unwind_frames(registers, frames))
+		call->number = *(const long *)registers[REGISTER_SP];
+	return stage;
+}
+
 struct interruption interruption_of(const siginfo_t *info, ucontext_t *context)
 {
 	struct interruption found = { .context = context };
 	int seen = (info->si_errno & STOP_CALL_MASK) - 1;
 
-	found.stage = cpu_interrupted_call(context, &found.call);
+	found.stage = interruption_find_call(context, &found.call);
 	if (found.stage == CALL_RETURNED && is_resuming(&found.call))
 		return *(const struct interruption *)found.call.arguments[5];
 	bool lost_argument = CPU_RESULT_REPLACES_ARGUMENT && found.stage == CALL_RETURNED;
@@ -92,6 +108,7 @@ static _Noreturn void wait_out_deadline(const struct interruption *interruption)
 
 	if ((unsigned)context->uc_stack.ss_flags & KERNEL_SS_AUTODISARM)
 		kernel_call(SYS_sigaltstack, &context->uc_stack);
+	cpu_abandon_handler();
 	/* The spare arguments let a second stop signal, which would arrive here, take over. */
 	kernel_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask, RESUMING_MARK,
 	            interruption);

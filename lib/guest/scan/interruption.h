@@ -11,6 +11,8 @@ struct interruption {
 	bool knows_arguments;    /* else the first one is lost, and the call cannot be made again */
 };
 
+/* As cpu_interrupted_call(), but it also looks for the number in the frames of glibc. */
+enum call_stage interruption_find_call(const ucontext_t *context, struct system_call *call);
 struct interruption interruption_of(const siginfo_t *info, ucontext_t *context);
 /* The last thing that the handler does; it may not return. All signals must be blocked. */
 void interruption_undo(const struct interruption *interruption);

@@ -2,6 +2,7 @@
 
 #include "guest/scan/faults.h"
 #include "shared/base/compiler.h"
+#include "shared/system/kernel.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -19,7 +20,6 @@ struct walk {
 	void (*visit)(struct range range, void *context);
 	void *context;
 	struct proc_file pagemap;
-	struct range dead; /* in the mapping at hand: stack that no frame uses */
 	struct range start_frames;
 	bool is_protected; /* the mapping at hand */
 };
@@ -57,7 +57,6 @@ static void visit_around_holes(struct walk *walk, struct range range, bool reads
 		struct range lowest = { range.end, range.end };
 		struct range hole;
 
-		range_take_if_lower(&lowest, walk->dead, range);
 		range_take_if_lower(&lowest, walk->start_frames, range);
 		if (pages_next(range.start, &hole))
 			range_take_if_lower(&lowest, hole, range);
@@ -93,42 +92,75 @@ static struct range dead_part(const struct stopped_threads *world, struct range 
 	return dead;
 }
 
-static void find_thread_stack(struct range range, void *context)
-{
-	struct walk *walk = context;
-	struct glibc_thread thread;
+struct thread_search {
+	const struct glibc_thread_layout *layout;
+	struct glibc_thread highest;
+};
 
-	if (!glibc_find_thread(range, &walk->sources->thread_layout, &thread))
-		return;
-	walk->dead = dead_part(walk->sources->world, thread.stack, thread.descriptor);
-	walk->visit(thread.result, walk->context);
-	walk->visit(thread.tls_table, walk->context);
+static void search_range(struct range range, void *context)
+{
+	struct thread_search *search = context;
+
+	for (struct glibc_thread thread; glibc_next_thread(&range, search->layout, &thread);)
+		search->highest = thread;
 }
 
-/* Looking into one of heaptrace's own mappings would only cost page faults. */
-static bool is_ours(const struct root_sources *sources, uintptr_t address)
+static void search_readable_pages(struct range range, void *search)
 {
-	struct range found;
-
-	return (pages_next(address, &found) && range_holds(found, address)) ||
-	       (sources->first_copy &&
-	        sources->first_copy((struct range){ address, address + 1 }, &found));
+	faults_read(range, search_range, search);
 }
 
-static void find_dead_stack(struct walk *walk, const struct mapping *mapping)
+/* A descriptor tops its stack, so the search goes down from the range's end, in growing steps. */
+static bool find_highest_thread(const struct walk *walk, struct range range,
+                                struct glibc_thread *thread)
+{
+	struct thread_search search = { .layout = &walk->sources->thread_layout };
+	struct walk searching = *walk;
+
+	searching.visit = search_readable_pages;
+	searching.context = &search;
+	for (size_t step = SMALLEST_PAGEMAP_RANGE;
+	     range.start < range.end && !search.highest.stack.end; step *= 2) {
+		uintptr_t start = range.end - MIN(step, range.end - range.start);
+
+		visit_around_holes(&searching, (struct range){ start, range.end }, false);
+		range.end = start;
+	}
+	*thread = search.highest;
+	return thread->stack.end;
+}
+
+/* Visits what the range has above the dead part of a stack, and gives what it has below. */
+static struct range visit_above(struct walk *walk, struct range range, struct range dead)
+{
+	visit_around_holes(walk, (struct range){ MAX(dead.end, range.start), range.end }, false);
+	return (struct range){ range.start, MIN(dead.start, range.end) };
+}
+
+/*
+ * The kernel joins stacks into one mapping, with each other and with other memory, unless their
+ * guard pages are mappings of their own. Gives what lies below the lowest.
+ */
+static struct range visit_stacks(struct walk *walk, const struct mapping *mapping)
 {
 	const struct root_sources *sources = walk->sources;
 	struct range range = mapping->range;
+	struct glibc_thread thread;
 
-	walk->dead = (struct range){ 0 };
 	if (range_holds(range, sources->main_stack_top))
-		walk->dead = dead_part(sources->world,
-		                       (struct range){ range.start, sources->main_stack_top },
-		                       sources->main_descriptor);
-	else if (mapping->readable && mapping->name[0] != '/' && !is_ours(sources, range.end - 1) &&
-	         range.end - range.start > GLIBC_DESCRIPTOR_SEARCH_BYTES)
-		faults_read((struct range){ range.end - GLIBC_DESCRIPTOR_SEARCH_BYTES, range.end },
-		            find_thread_stack, walk);
+		return visit_above(walk, range,
+		                   dead_part(sources->world,
+		                             (struct range){ range.start, sources->main_stack_top },
+		                             sources->main_descriptor));
+	if (!sources->thread_layout.size || !mapping->readable || mapping->name[0] == '/')
+		return range;
+	while (find_highest_thread(walk, range, &thread) && thread.stack.start < range.end) {
+		walk->visit(thread.result, walk->context);
+		walk->visit(thread.tls_table, walk->context);
+		range = visit_above(walk, range,
+		                    dead_part(sources->world, thread.stack, thread.descriptor));
+	}
+	return range;
 }
 
 static bool is_named(const struct mapping *mapping, const char *prefix)
@@ -191,9 +223,9 @@ void roots_visit(const struct root_sources *sources, const struct block_set *blo
 		if (!may_hold_pointers(sources, mapping))
 			continue;
 		walk.is_protected = !mapping->readable;
-		find_dead_stack(&walk, mapping);
 		/* The page map does not show a shared page that has been swapped out. */
-		visit_around_holes(&walk, mapping->range, mapping->shared && is_anonymous(mapping));
+		visit_around_holes(&walk, visit_stacks(&walk, mapping),
+		                   mapping->shared && is_anonymous(mapping));
 	}
 	proc_close(&walk.pagemap);
 }

@@ -4,7 +4,7 @@
 #include "guest/scan/block_set.h"
 #include "guest/scan/proc.h"
 #include "guest/scan/stop_world.h"
-#include "shared/system/glibc.h"
+#include "shared/system/glibc_threads.h"
 
 struct root_sources {
 	const struct stopped_threads *world;
@@ -12,7 +12,7 @@ struct root_sources {
 	const struct mapping *log_memory; /* no mapping of the same file is a root; may be NULL */
 	uintptr_t main_descriptor;        /* the first thread's thread pointer */
 	uintptr_t main_stack_top;         /* above this lie the arguments and the environment */
-	struct glibc_thread_layout thread_layout;
+	struct glibc_thread_layout thread_layout; /* zeroes if there has been no other thread */
 	/* The lowest part of `range` that holds copies of the program's code. May be NULL. */
 	bool (*first_copy)(struct range range, struct range *found);
 	struct range sealed_root; /* read-only by now, yet it holds pointers to blocks */

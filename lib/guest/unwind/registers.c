@@ -110,6 +110,18 @@ bool unwind_to_caller_of(uintptr_t function, uintptr_t registers[REGISTER_COUNT]
 	return false;
 }
 
+bool unwind_frames(uintptr_t registers[REGISTER_COUNT], int count)
+{
+	struct range readable = { 0 };
+	struct cfi_row row;
+
+	while (count--)
+		if (!rules_find_row(registers[REGISTER_PC] - 1, &row) ||
+		    !step(&row, registers, &readable))
+			return false;
+	return true;
+}
+
 bool unwind_step_with_registers(struct call_site *site, struct range *readable)
 {
 	uintptr_t current[REGISTER_COUNT] = { 0 };

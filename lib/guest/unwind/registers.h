@@ -10,6 +10,9 @@
  */
 bool unwind_to_caller_of(uintptr_t function, uintptr_t registers[REGISTER_COUNT]);
 
+/* Rewinds them by that many frames. After a failure they mean nothing. */
+bool unwind_frames(uintptr_t registers[REGISTER_COUNT], int count);
+
 enum {
 	OUTER_FRAMES = 3
 };

@@ -16,7 +16,7 @@ static struct span *saved; /* has pages, and no block */
 static bool move_pages(char *to, const char *from, size_t size)
 {
 	return kernel_call(SYS_mremap, from, size, size,
-	                   MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, to) == (long)to;
+	                   MREMAP_MAYMOVE | MREMAP_FIXED | KERNEL_MREMAP_DONTUNMAP, to) == (long)to;
 }
 
 /* A move that fails may have unmapped its target first. */

@@ -1,42 +1,25 @@
 #include "shared/system/glibc.h"
 
-#include <dlfcn.h>
 #include <gnu/libc-version.h>
+#include <linux/rseq.h>
 #include <string.h>
-#include <sys/single_threaded.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
-	DESCRIPTOR_ALIGNMENT = 64,
-	DESCRIPTOR_WORDS = 256, /* the stack's address and size lie within these */
-	MAX_DESCRIPTOR_TO_TOP = 64 << 10,
-	THREAD_IS_RELEASED = 0x20, /* in its state: joined, or detached and ended */
-	CHUNK_HEADER_BYTES = 16
-};
-
-/* Words of the descriptor's head, tcbhead_t. */
-enum {
-	WORD_SELF,
-	WORD_TLS_TABLE,
-	WORD_SELF_AGAIN,
-	WORD_POINTER_GUARD = 6
+	SMALLEST_RSEQ_BYTES = 32,
+	CHUNK_HEADER_BYTES = 16,
+	CHUNK_IS_IN_LATER_ARENA = 4 /* in its size */
 };
 
 extern void *__libc_stack_end;
 void _IO_list_lock(void);
 
-bool glibc_find_object(const void *address, struct loaded_object *found)
-{
-	struct dl_find_object object;
-
-	if (_dl_find_object((void *)address, &object) != 0)
-		return false;
-	*found = (struct loaded_object){ object.dlfo_link_map,
-		                         { (uintptr_t)object.dlfo_map_start,
-		                           (uintptr_t)object.dlfo_map_end },
-		                         object.dlfo_eh_frame };
-	return true;
-}
+/* What an older glibc lacks is weak, so that one build serves all. */
+extern __attribute__((weak)) const char __libc_single_threaded; /* 2.32 */
+#pragma weak pthread_getcpuclockid                              /* libpthread's before 2.34 */
+extern __attribute__((weak)) const ptrdiff_t __rseq_offset;     /* 2.35 */
+extern __attribute__((weak)) const unsigned __rseq_size;
 
 /* The address of one of libc's functions may be a stub in the executable; that of its data is not.
  */
@@ -46,11 +29,6 @@ struct loaded_object glibc_object(void)
 
 	glibc_find_object(gnu_get_libc_version(), &found);
 	return found;
-}
-
-bool glibc_is_unloading(void)
-{
-	return _r_debug.r_state == RT_DELETE;
 }
 
 bool glibc_is_at_least(const char *version)
@@ -83,22 +61,34 @@ void glibc_lock_streams(void)
 
 void glibc_stop_rseq(void)
 {
-	const size_t registered_bytes = 32;
+	if (!&__rseq_offset)
+		return;
 	struct rseq *area = (struct rseq *)(cpu_thread_pointer() + (uintptr_t)__rseq_offset);
 
-	if (kernel_call(SYS_rseq, area, registered_bytes, RSEQ_FLAG_UNREGISTER, RSEQ_SIG) == 0)
+	if (kernel_call(SYS_rseq, area, MAX(__rseq_size, (unsigned)SMALLEST_RSEQ_BYTES),
+	                RSEQ_FLAG_UNREGISTER, CPU_RSEQ_SIGNATURE) == 0)
 		area->cpu_id = (uint32_t)RSEQ_CPU_ID_REGISTRATION_FAILED;
+}
+
+bool glibc_is_own_rseq(uintptr_t area)
+{
+	return &__rseq_offset && area == cpu_thread_pointer() + (uintptr_t)__rseq_offset;
 }
 
 bool glibc_has_had_threads(void)
 {
-	return !__libc_single_threaded;
+	if (&__libc_single_threaded)
+		return !*(const volatile char *)&__libc_single_threaded;
+	/* The descriptor's multiple_threads, which follows what the processor's ABI puts first. */
+	return *(const int *)(pthread_self() + (CPU_TLS_IS_ABOVE ? 0 : 3 * sizeof(void *)));
 }
 
 int glibc_thread_id(void)
 {
 	clockid_t clock = 0;
 
+	if (!pthread_getcpuclockid)
+		return (int)kernel_call(SYS_gettid);
 	pthread_getcpuclockid(pthread_self(), &clock);
 	return kernel_thread_of_clock(clock);
 }
@@ -106,60 +96,6 @@ int glibc_thread_id(void)
 bool glibc_mutex_owner_died(const pthread_mutex_t *mutex)
 {
 	return *(const _Atomic int *)&mutex->__data.__lock & FUTEX_OWNER_DIED;
-}
-
-struct glibc_thread_layout glibc_thread_layout(const void *(*find)(const char *name))
-{
-	/* A field is described by its bits, its count and its offset. */
-	const uint32_t *size = find("_thread_db_sizeof_pthread");
-	const uint32_t *state = find("_thread_db_pthread_cancelhandling");
-	const uint32_t *priority = find("_thread_db_pthread_schedparam_sched_priority");
-
-	return (struct glibc_thread_layout){ size ? *size : 0, state ? state[2] : 0,
-		                             priority ? priority[2] : 0 };
-}
-
-static bool is_descriptor(const uintptr_t *words)
-{
-	const uintptr_t *own = (const uintptr_t *)cpu_thread_pointer();
-
-	return words[WORD_SELF] == (uintptr_t)words && words[WORD_SELF_AGAIN] == (uintptr_t)words &&
-	       words[WORD_POINTER_GUARD] == own[WORD_POINTER_GUARD];
-}
-
-/* The descriptor holds its stack's address and size side by side, at an offset that glibc hides. */
-static bool find_stack(const uintptr_t *words, struct range *stack)
-{
-	for (int i = 0; i < DESCRIPTOR_WORDS; i++) {
-		*stack = (struct range){ words[i], words[i] + words[i + 1] };
-		if (stack->start && stack->start % PAGE_BYTES == 0 &&
-		    stack->start <= (uintptr_t)words &&
-		    stack->end - (uintptr_t)words - 1 < MAX_DESCRIPTOR_TO_TOP)
-			return true;
-	}
-	return false;
-}
-
-bool glibc_find_thread(struct range range, const struct glibc_thread_layout *layout,
-                       struct glibc_thread *thread)
-{
-	for (uintptr_t at = range.start; at < range.end; at += DESCRIPTOR_ALIGNMENT) {
-		const uintptr_t *words = (const uintptr_t *)at;
-
-		if (!is_descriptor(words) || !find_stack(words, &thread->stack))
-			continue;
-		/* The thread's result comes just before its priority. */
-		uintptr_t result_end = at + layout->priority_offset;
-		bool is_released = *(const int *)(at + layout->state_offset) & THREAD_IS_RELEASED;
-
-		thread->descriptor = at;
-		thread->result = (struct range){ result_end - (is_released ? 0 : sizeof(void *)),
-			                         result_end };
-		thread->tls_table = (struct range){ (uintptr_t)&words[WORD_TLS_TABLE],
-			                            (uintptr_t)&words[WORD_TLS_TABLE + 1] };
-		return true;
-	}
-	return false;
 }
 
 size_t glibc_arena_size(uintptr_t address)
@@ -174,6 +110,11 @@ size_t glibc_arena_size(uintptr_t address)
 		header->mapped_size <= GLIBC_ARENA_BYTES && header->mapped_size % PAGE_BYTES == 0;
 
 	return is_arena ? header->mapped_size : 0;
+}
+
+bool glibc_is_in_later_arena(uintptr_t block)
+{
+	return ((const size_t *)block)[-1] & CHUNK_IS_IN_LATER_ARENA;
 }
 
 bool glibc_may_be_chunk_link(struct range block, uintptr_t address)

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "shared/system/kernel.h"
-#include "shared/system/pages.h"
+#include "shared/system/loaded_object.h"
 
-#include <link.h>
 #include <pthread.h>
-#include <sys/rseq.h>
 
 /* glibc keeps these two for cancellation and for setuid, and lets no program block them. */
 #define GLIBC_SETXID_SIGNAL (__SIGRTMIN + 1)
@@ -15,21 +13,13 @@
 #define SIGSET_BITS(set) ((set)->__val[0])
 /* A symbol that only the dynamic loader defines. */
 #define GLIBC_LOADER_SYMBOL "_rtld_global"
+/* One that only libpthread defines or, from glibc 2.34 on, libc. */
+#define GLIBC_LIBPTHREAD_SYMBOL "__pthread_get_minstack"
 /* With this before them, the names of the heap calls lead to glibc's own whoever interposes. */
 #define GLIBC_INNER_PREFIX "__libc_"
 
-struct loaded_object {
-	const struct link_map *map;
-	struct range range;
-	const void *unwind_index; /* .eh_frame_hdr, or NULL */
-};
-
-/* The module that holds the address. Takes no lock. Leaves `found` alone if there is none. */
-bool glibc_find_object(const void *address, struct loaded_object *found);
 /* The module that holds the C library: the executable, if that is static. */
 struct loaded_object glibc_object(void);
-/* True while dlclose is at work, when the list of modules may name one that is unmapped. */
-bool glibc_is_unloading(void);
 bool glibc_is_at_least(const char *version);
 
 /* Above this lie the arguments and the environment. */
@@ -47,41 +37,13 @@ bool glibc_cpu_has_crc32_and_xsave(void);
  */
 void glibc_stop_rseq(void);
 /* Whether that is the area that glibc registers for this thread. If that fails, it aborts. */
-static inline bool glibc_is_own_rseq(uintptr_t area)
-{
-	return area == cpu_thread_pointer() + (uintptr_t)__rseq_offset;
-}
+bool glibc_is_own_rseq(uintptr_t area);
 
 bool glibc_has_had_threads(void);
 /* As libc believes it. In a child of vfork that is the parent's, whose memory the child borrows. */
 int glibc_thread_id(void);
 /* For a robust mutex. Unlike trying to lock it, this changes nothing. */
 bool glibc_mutex_owner_died(const pthread_mutex_t *mutex);
-
-/* What glibc tells debuggers of its thread descriptor, struct pthread. 0 where it does not. */
-struct glibc_thread_layout {
-	size_t size, state_offset, priority_offset;
-};
-
-/* `find` gives the address of one of libc's symbols, or NULL. */
-struct glibc_thread_layout glibc_thread_layout(const void *(*find)(const char *name));
-
-/* A thread that glibc has started, running or ended. Its descriptor tops its stack. */
-struct glibc_thread {
-	uintptr_t descriptor;
-	struct range stack;
-	struct range result;    /* empty once the thread has been joined, or has ended detached */
-	struct range tls_table; /* the pointer to it, which is kept for the stack's next thread */
-};
-
-enum {
-	GLIBC_DESCRIPTOR_SEARCH_BYTES =
-		2 * SMALLEST_PAGE_BYTES /* it lies within this of the stack's top */
-};
-
-/* Searches the range, which must be readable and aligned to a page. */
-bool glibc_find_thread(struct range range, const struct glibc_thread_layout *layout,
-                       struct glibc_thread *thread);
 
 enum {
 	/* Each of malloc's arenas but the first lies at a multiple of this. */
@@ -90,6 +52,8 @@ enum {
 
 /* The mapped size of the arena that begins at such a multiple, or 0 if none does. */
 size_t glibc_arena_size(uintptr_t address);
+/* Whether malloc's own header says that the block lies in such an arena. */
+bool glibc_is_in_later_arena(uintptr_t block);
 /*
  * malloc's lists point to chunk headers, and a header's first word lies in the last bytes of the
  * block before it. Whether a pointer to `address`, which is inside `block`, could be such a link.

@@ -26,10 +26,20 @@
 	 SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
 /* Values of the kernel's that glibc's headers may lack. */
+#ifndef SYS_faccessat2
+#define SYS_faccessat2 439
+#endif
+#ifndef SYS_clone3
+#define SYS_clone3 435
+#endif
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
 #define KERNEL_SS_AUTODISARM (1U << 31)
 enum {
 	KERNEL_SA_RESTORER = 0x04000000,
-	KERNEL_PR_SET_MDWE = 65, /* forbids new executable memory */
+	KERNEL_PR_SET_MDWE = 65,     /* forbids new executable memory */
+	KERNEL_MREMAP_DONTUNMAP = 4, /* from Linux 5.7 on */
 	KERNEL_DEVICE_ZERO = 0x105,
 	/* For madvise. From Linux 6.13 on, these guard pages without splitting their mapping. */
 	KERNEL_GUARD_INSTALL = 102,

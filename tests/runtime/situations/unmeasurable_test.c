@@ -1,6 +1,18 @@
 /* Programs that cannot be measured, and so must never pass. */
 #include "support/situations.h"
 
+#define BY_MUSL                                                                                                       \
+	.prepare =                                                                                                    \
+		"musl-gcc -w -D_GNU_SOURCE \"$SOURCE\" -o musl; echo '#!./musl cancelled' >script; chmod +x script;", \
+	.incomplete = "musl"
+
+/* A glibc whose thread descriptor has no list, as far as it tells. */
+#define WITH_UNKNOWN_GLIBC                                                                         \
+	.prepare = "test -e libc.so.6 || for file in $(LD_TRACE_LOADED_OBJECTS=1 ./app | "         \
+		   "grep -oE '/.*/lib(c|pthread)[.]so[.0-9]*'); do "                               \
+		   "sed s/_db_pthread_list/_db_pthread_gone/ $file >${file##*/}; done;",           \
+	.flags = "-Wl,-rpath,$PWD"
+
 static const struct situation situations[] = {
 	{ "executable_has_own_malloc.c", .incomplete = "its own malloc" },
 	{ "endings.c", "./app by_signal 9", 137, .incomplete = "killed" },
@@ -11,6 +23,10 @@ static const struct situation situations[] = {
 	  .incomplete = "statically linked" },
 	{ "processes.c", "./app leak", AS_ROOT, .prepare = "chown 65534 app; chmod u+s app;",
 	  .incomplete = "setuid" },
+	{ "threads.c", "./musl cancelled", BY_MUSL },
+	{ "threads.c", "sh -c './musl cancelled; true'", BY_MUSL },
+	{ "threads.c", "./script", BY_MUSL },
+	{ "threads.c", "./app stale_in_dead_stack", WITH_UNKNOWN_GLIBC, .incomplete = "glibc" },
 	{ "exits_at_once_32.c", .status = 7, .flags = "-m32 -nostdlib -static",
 	  .needs = "./app || test $? = 7", .incomplete = "32-bit" },
 	{ "libc_caches_left_at_exit.c", .flags = "-fsanitize=address", .incomplete = "sanitizer" },

@@ -47,7 +47,8 @@ extern WEAK void __cxa_throw(void *exception, const void *type, void (*destroy)(
 extern WEAK const void *const _ZTVSt9bad_alloc[];
 
 extern WEAK const uint32_t _thread_db_sizeof_pthread[], _thread_db_pthread_cancelhandling[],
-	_thread_db_pthread_schedparam_sched_priority[];
+	_thread_db_pthread_schedparam_sched_priority[], _thread_db_pthread_list[],
+	_thread_db_pthread_specific[], _thread_db_pthread_dtvp[];
 extern char _start[], etext[], edata[];
 
 static void start_and_enter(void)
@@ -178,6 +179,9 @@ void *archive_find(const char *name)
 		                            NAMED(_ZSt15get_new_handlerv),
 		                            NAMED(_thread_db_sizeof_pthread),
 		                            NAMED(_thread_db_pthread_cancelhandling),
+		                            NAMED(_thread_db_pthread_list),
+		                            NAMED(_thread_db_pthread_specific),
+		                            NAMED(_thread_db_pthread_dtvp),
 		                            NAMED(_thread_db_pthread_schedparam_sched_priority),
 		                            { 0 } };
 

@@ -1,5 +1,5 @@
 /*
- * Answers the runtime's _dl_find_object in a static program. glibc's own is not ready for the
+ * Answers the runtime's glibc_find_object() in a static program. glibc's own is not ready for the
  * first malloc, and gcc links no index of the unwind tables, so one is built here.
  */
 #include "guest/api/linked/image.h"
@@ -7,8 +7,8 @@
 #include "shared/base/compiler.h"
 #include "shared/base/sort.h"
 #include "shared/system/kernel.h"
+#include "shared/system/loaded_object.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 #include <fcntl.h>
 #include <link.h>
@@ -30,8 +30,7 @@ struct frame_index {
 };
 
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
-int __real__dl_find_object(void *address, struct dl_find_object *found);
-int __wrap__dl_find_object(void *address, struct dl_find_object *found);
+__typeof__(glibc_find_object) __real_glibc_find_object, __wrap_glibc_find_object;
 
 /* Filled at the runtime's start, before there are threads. */
 static struct {
@@ -143,20 +142,19 @@ struct range image_extent(void)
 	return image.extent;
 }
 
-int __wrap__dl_find_object(void *address, struct dl_find_object *found)
+bool __wrap_glibc_find_object(const void *address, struct loaded_object *found)
 {
 	uintptr_t at = (uintptr_t)address;
 
 	if (!image_is_static() ||
 	    (at != image.index.start && (at < image.extent.start || at >= image.extent.end)) || !at)
-		return __real__dl_find_object(address, found);
+		return __real_glibc_find_object(address, found);
 	/* The unwinder asks where the index lies, and then reads only within the answer. */
 	uintptr_t end =
 		at == image.index.start ? MAX(image.index.end, image.extent.end) : image.extent.end;
 
-	*found = (struct dl_find_object){ .dlfo_map_start = (void *)image.extent.start,
-		                          .dlfo_map_end = (void *)end,
-		                          .dlfo_link_map = &image.map,
-		                          .dlfo_eh_frame = (void *)image.index.start };
-	return 0;
+	*found = (struct loaded_object){ &image.map,
+		                         { image.extent.start, end },
+		                         (const void *)image.index.start };
+	return true;
 }

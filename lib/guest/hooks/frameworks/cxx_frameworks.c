@@ -18,6 +18,9 @@
 #define STEADY_CLOCK_NOW "_ZNSt6chrono3_V212steady_clock3nowEv"
 #define CXX_PERSONALITY "__gxx_personality_v0"
 
+/* Before glibc 2.34 it is libpthread's, which GoogleTest brings along. */
+#pragma weak pthread_mutex_trylock
+
 enum {
 	STD_STRING_WORDS = 4, /* libstdc++'s begins with the text's address and length */
 	MEMBERS_SEARCHED = 10,
@@ -92,7 +95,7 @@ static void googletest_look(void)
 	} * (*get_instance)(void) = googletest_symbols[0];
 	uintptr_t (*current_test_info)(struct unit_test *) = googletest_symbols[1];
 
-	if (glibc_thread_id() != process.pid)
+	if (!pthread_mutex_trylock || glibc_thread_id() != process.pid)
 		return;
 	struct unit_test *unit = get_instance();
 

@@ -141,6 +141,17 @@ static inline void cpu_repeat_call(ucontext_t *context, const struct system_call
 	context->uc_mcontext.regs[0] = call->arguments[0];
 }
 
+static inline int cpu_frames_to_call_number(const struct system_call *call)
+{
+	(void)call;
+	return 0;
+}
+
+/* The runtime is not marked for the guarded control stack, so glibc leaves that off. */
+static inline void cpu_abandon_handler(void)
+{
+}
+
 _Noreturn void cpu_jump_to_call(const ucontext_t *context, long number);
 
 /* A jump and a call leave the same registers, and either returns to the link register. */
@@ -209,6 +220,7 @@ static inline void cpu_load_fence(void)
 
 /* The counter may tick only every 40 ns, in which a block can pass from one thread to another. */
 #define CPU_TICKS_ORDER_THREADS false
+#define CPU_RSEQ_SIGNATURE 0xD428BC00
 #define CPU_CLOCK_SOURCE "arch_sys_counter"
 
 static inline uintptr_t cpu_thread_pointer(void)

@@ -228,7 +228,23 @@ static inline enum call_stage cpu_interrupted_call(const ucontext_t *context,
 		call->number = end[-6] | end[-5] << 8;
 	else if (end[-4] == 0x31 && end[-3] == 0xC0) /* xor %eax, %eax */
 		call->number = 0;
+	else if (__builtin_memcmp(end - 7, "\x48\x8B\x44\x24", 4) == 0) /* mov N(%rsp), %rax */
+		call->number = *(const long *)(call->sp + (uintptr_t)(int8_t)end[-3]);
 	return distance ? CALL_TO_REPEAT : CALL_RETURNED;
+}
+
+/*
+ * From 2.41 on, glibc makes the calls that can be cancelled in one routine, and its code does not
+ * tell their number. That is the first stack argument of the routine's caller. Gives how many
+ * frames lie below that word, or 0 for any other call.
+ */
+static inline int cpu_frames_to_call_number(const struct system_call *call)
+{
+	/* mov %r11, 8(%rsp); syscall */
+	static const char routine_end[] = "\x4C\x89\x5C\x24\x08\x0F\x05";
+	const size_t size = sizeof routine_end - 1;
+
+	return __builtin_memcmp((const char *)call->pc - size, routine_end, size) == 0 ? 2 : 0;
 }
 
 /* These two take effect as the handler returns. */
@@ -245,8 +261,22 @@ static inline void cpu_repeat_call(ucontext_t *context, const struct system_call
 	context->uc_mcontext.gregs[REG_RAX] = call->number;
 }
 
+/*
+ * Pops a shadow stack back to where the signal met the thread, as siglongjmp does. The entry that
+ * the kernel pushed first is the only one with its top bit set. The caller must not return.
+ */
+static inline __attribute__((always_inline)) void cpu_abandon_handler(void)
+{
+	__asm__ volatile("xor %%eax, %%eax; rdsspq %%rax; test %%rax, %%rax; jz 2f;"
+	                 "1: rdsspq %%rax; incsspq %0; cmpq $0, (%%rax); jns 1b; 2:"
+	                 :
+	                 : "r"(1L)
+	                 : "rax", "cc", "memory");
+}
+
 /* Leaves a handler without sigreturn, and makes call `number` in place of the one that returned. */
-static inline _Noreturn void cpu_jump_to_call(const ucontext_t *context, long number)
+static inline __attribute__((always_inline)) _Noreturn void
+cpu_jump_to_call(const ucontext_t *context, long number)
 {
 	const struct _fpx_sw_bytes *state = cpu_extended_state(context);
 	uint64_t features = state ? state->xstate_bv : 0;
@@ -350,6 +380,9 @@ static inline void cpu_load_fence(void)
 
 /* Whether an effect in one thread always bears a later tick than its cause in another. */
 #define CPU_TICKS_ORDER_THREADS true
+/* With which glibc registers its restartable sequences. */
+#define CPU_RSEQ_SIGNATURE 0x53053053
+
 /* The kernel's name for the clock behind cpu_ticks(). */
 #define CPU_CLOCK_SOURCE "tsc"
 
