@@ -7,6 +7,7 @@
 # make fuzz         fuzzes the readers of traces, logs, unwind tables and code: FUZZ=NAME... FUZZ_SECONDS=N
 #                   FUZZ_RUNS=N instead tries N inputs, from the seeds alone and a fixed random seed
 # make deps GOAL    first installs the Debian packages that GOAL needs and that are missing
+# make portable     packs build/heaptrace-VERSION-linux-ARCH.tar.gz, for any glibc from 2.28 on; ARCH=aarch64
 # make install      under PREFIX and DESTDIR; also uninstall, dist and deb
 # SANITIZE=1        checks invariants, and builds all but the runtime with ASan and UBSan, into build/sanitize/
 # ZYDIS=no          builds without the Zydis 4 decoder, and so without the checks of reads and writes
@@ -24,7 +25,7 @@ OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 # Zydis decodes only x86-64.
 ifneq ($(PROCESSOR),x86_64)
-ZYDIS := no
+override ZYDIS := no
 endif
 # Without Zydis 4 at hand or in apt, as on Ubuntu 22.04, the rest still builds.
 HAS_ZYDIS := echo ZYDIS_VERSION | $(CC) $(CPPFLAGS) -include Zydis/Zydis.h -E - 2>/dev/null | tail -n 1 | grep -q 0x0004
@@ -38,7 +39,7 @@ WITH_ZYDIS := $(filter-out no,$(ZYDIS))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
 BASE_FLAGS := -std=gnu11 -fsigned-char -D_GNU_SOURCE -DHEAPTRACE_VERSION='"$(VERSION)"' -Ilib -Icmd -Itests -Iinclude $(WARNINGS)
 BASE_FLAGS += $(if $(SANITIZE),-DHEAPTRACE_CHECKED)
-LIBS := -ljson-c -lzstd -ldw -lelf -liberty -lz -lm -pthread $(if $(WITH_ZYDIS),-lZydis)
+LIBS := -ljson-c -lzstd -ldw -lelf -liberty -lz -lm -pthread $(if $(filter yes,$(ZYDIS)),-lZydis) -ldl $(LDLIBS)
 # Packing fields into vectors stalls on the narrow stores that have just written them.
 SCALAR_FLAGS := -fno-tree-slp-vectorize
 HOST_CFLAGS := $(CFLAGS) $(SCALAR_FLAGS) $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover)
@@ -46,9 +47,10 @@ HOST_CFLAGS := $(CFLAGS) $(SCALAR_FLAGS) $(if $(SANITIZE),-fsanitize=address -fs
 # What is shared is compiled once for each side.
 sources_under = $(sort $(shell find $(1) $(patsubst %,-name % -prune -o,$(filter-out $(PROCESSOR),$(PROCESSORS))) -name '*.[cS]' -print))
 OTHER_DECODER := $(if $(WITH_ZYDIS),%/no_decoder.c,%/decoder.c)
+OTHER_HOST_DECODERS := $(OTHER_DECODER) $(if $(filter bundled,$(ZYDIS)),%/decoder.c,%/bundled_decoder.c)
 SHARED_SOURCES := $(call sources_under,lib/shared)
 HOST_SOURCES := $(SHARED_SOURCES) \
-	$(filter-out $(OTHER_DECODER) lib/host/replay/worker/% lib/host/trace/public/%,$(call sources_under,lib/host))
+	$(filter-out $(OTHER_HOST_DECODERS) lib/host/replay/worker/% lib/host/trace/public/%,$(call sources_under,lib/host))
 GUEST_SOURCES := $(SHARED_SOURCES) $(filter-out $(OTHER_DECODER) lib/guest/api/linked/%,$(call sources_under,lib/guest))
 # AArch64 has no access checks.
 GUEST_SOURCES := $(filter-out $(if $(filter aarch64,$(PROCESSOR)),$(wildcard lib/guest/access/*.c)),$(GUEST_SOURCES))
@@ -72,6 +74,7 @@ PRODUCTS += $(wildcard include/heaptrace/*.h)
 PRODUCTS += $(foreach section,1 3 5 7,$(patsubst man/%,share/man/man$(section)/%,$(wildcard man/*.$(section))))
 PRODUCTS += share/doc/heaptrace/demo.c
 PRODUCTS += share/bash-completion/completions/heaptrace $(ZSH_FUNCTIONS)/_heaptrace
+PRODUCTS := $(filter-out $(LEAVE_OUT),$(PRODUCTS))
 
 host = $(patsubst %.c,$(BUILD)/obj/host/%.o,$(1))
 guest = $(patsubst %,$(BUILD)/obj/guest/%.o,$(basename $(1)))
@@ -81,7 +84,7 @@ SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
 Q := $(if $(filter 1,$(V)),,@)
 step = $(if $(Q),@$(if $(SILENT),,printf '  %-6s %s\n' '$(1)' '$(or $(2),$@)';))
 
-.PHONY: all demo test test-systems bench fuzz clean install uninstall dist deb deps missing-packages zydis-changed
+.PHONY: all demo test test-systems bench fuzz clean install uninstall dist deb portable deps missing-packages zydis-changed
 .PHONY: lint lint-format lint-includes lint-tidy lint-shell lint-python lint-script lint-man
 .SECONDARY:
 .SECONDEXPANSION:
@@ -130,7 +133,7 @@ $(call plain,lib/host/replay/worker/*.c): PLAIN_FLAGS := $(addprefix -fno-builti
 
 $(BUILD)/libexec/heaptrace/heaptrace-replay: $(call plain,lib/host/replay/worker/*.c) $(BUILD)/obj/plain.a
 	@mkdir -p $(@D)
-	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,now $^ -pthread -o $@
+	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,now $^ -pthread -ldl -o $@
 
 # One object with only what the public names reach, and in which only they are global.
 $(BUILD)/obj/heaptrace-trace.o: $(call plain,lib/host/trace/public/*.c) $(BUILD)/obj/plain.a
@@ -169,7 +172,7 @@ $(call guest,$(GATE_SOURCES)): GUEST_CFLAGS += -mgeneral-regs-only
 
 $(BUILD)/lib/heaptrace/libheaptrace-preload.so: $(call guest,$(GUEST_SOURCES))
 	@mkdir -p $(@D)
-	$(call step,LINK) $(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,initfirst,-z,nodelete $^ -o $@
+	$(call step,LINK) $(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,initfirst,-z,nodelete $^ -ldl -o $@
 
 # The same runtime to link with, as one object in which only the listed names are global.
 LINKED := lib/guest/api/linked
@@ -183,11 +186,11 @@ $(BUILD)/obj/heaptrace-shared.o: $(LINKED_OBJECTS) $(LINKED_NAMES)
 
 $(BUILD)/lib/libheaptrace.so.0: $(BUILD)/obj/heaptrace-shared.o
 	@mkdir -p $(@D)
-	$(call step,LINK) $(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,nodelete,-soname,$(@F) $< -o $@
+	$(call step,LINK) $(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,nodelete,-soname,$(@F) $< -ldl -o $@
 
 $(BUILD)/obj/heaptrace.o: $(LINKED_OBJECTS) $(call guest,$(LINKED)/image.c $(LINKED)/archive.c) \
 		$(LINKED_NAMES) $(LINKED)/archive.symbols
-	$(call step,LINK) $(CC) -r -nostdlib -Wl,--wrap=dlsym,--wrap=_dl_find_object $(filter %.o,$^) -o $@
+	$(call step,LINK) $(CC) -r -nostdlib -Wl,--wrap=dlsym,--wrap=glibc_find_object $(filter %.o,$^) -o $@
 	$(Q)$(keep_only)
 	$(Q)$(OBJCOPY) --wildcard $(addprefix --weaken-symbols=$(LINKED)/,replaceable.symbols archive.symbols) $@
 
@@ -288,7 +291,7 @@ bench: all $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 
 # Linting. `make tidy/FILE` runs clang-tidy on one file.
 
-SOURCE_TREE := $(wildcard .ci cmd include lib man tests traces)
+SOURCE_TREE := $(wildcard .ci cmd include lib man packaging tests traces)
 sources = $(sort $(shell find $(SOURCE_TREE) -type f -name '$(1)'))
 C_SOURCES = $(call sources,*.c) $(call sources,*.cpp)
 
@@ -348,6 +351,12 @@ dist:
 		--exclude=__pycache__ --transform='s,^,heaptrace-$(VERSION)/,S' \
 		Makefile $(wildcard README.md CHANGELOG.md .clang-format .clang-tidy .gitignore) $(SOURCE_TREE)
 
+ARCH := $(PROCESSOR)
+
+portable:
+	+@MAKE='$(MAKE)' MIRROR='$(MIRROR)' packaging/portable.sh $(ARCH) \
+		$(BUILD)/heaptrace-$(VERSION)-linux-$(ARCH).tar.gz $(BUILD)/portable/$(ARCH)
+
 MAINTAINER ?= The heaptrace project
 DEB_ROOT := $(BUILD)/deb/debian/heaptrace
 
@@ -374,13 +383,14 @@ unless_on_path = $(if $(shell command -v $(1)),,$(2))
 PACKAGES_all = gcc libc6-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev libzstd-dev zlib1g-dev
 PACKAGES_all += $(if $(WITH_ZYDIS),$(if $(shell $(HAS_ZYDIS) && echo found),,libzydis-dev))
 PACKAGES_deb = dpkg-dev
+PACKAGES_portable = mmdebstrap debian-archive-keyring $(if $(filter $(PROCESSOR),$(ARCH)),,gcc-$(subst _,-,$(ARCH))-linux-gnu)
 PACKAGES_test = $(PACKAGES_deb) clang dwz g++ libcmocka-dev $(call unless_on_path,rustc,rustc)
 PACKAGES_test += libc++-dev libc++abi-dev libclang-rt-dev
 PACKAGES_test += gdb $(PACKAGES_allocators) heaptrack jq libc-devtools libxml2-utils pkg-config zip zstd
 PACKAGES_test += $(PACKAGES_frameworks) cmake meson valgrind
-PACKAGES_test += bash-completion zsh
+PACKAGES_test += bash-completion musl-tools zsh
 PACKAGES_test += $(call unless_on_path,chromium,chromium) python3
-PACKAGES_test-systems = debootstrap debian-archive-keyring rsync
+PACKAGES_test-systems = $(PACKAGES_portable) debootstrap rsync runsc
 PACKAGES_lint = clang-format clang-tidy flake8 g++ libcmocka-dev mandoc mypy shellcheck
 PACKAGES_lint += libc6-dev-$(if $(filter x86_64,$(PROCESSOR)),arm64,amd64)-cross
 PACKAGES_lint += eslint node-typescript python3 $(PACKAGES_bench_sources) $(PACKAGES_frameworks)

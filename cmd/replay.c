@@ -2,9 +2,8 @@
 #include "cli/progress.h"
 #include "commands.h"
 #include "host/report/replay_output.h"
+#include "host/util/installed_path.h"
 #include "shared/base/number.h"
-
-#include <libgen.h>
 
 enum {
 	MAX_REPEAT = 1000
@@ -85,15 +84,6 @@ static void choose_allocators(struct settings *settings)
 		array_push(&replay->allocators, mode ? mode : REPLAY_DEBUG_HEAP);
 }
 
-static char *find_worker(void)
-{
-	char *self = lrealpath("/proc/self/exe");
-	char *path = concat(dirname(self), "/../libexec/heaptrace/heaptrace-replay", NULL);
-
-	free(self);
-	return path;
-}
-
 static void show_progress(uint64_t done, uint64_t total)
 {
 	progress_show("Replaying", done, total);
@@ -157,7 +147,7 @@ static int run_replay(const struct command *command, int argc, char **argv)
 
 	if (countargv(paths) > 1)
 		cli_usage_error(command, "expected one trace, not also '%s'", paths[1]);
-	char *worker = find_worker();
+	char *worker = installed_path("libexec/heaptrace/heaptrace-replay");
 
 	settings.replay.worker = worker;
 	choose_allocators(&settings);

@@ -1,4 +1,7 @@
-/* The instruction decoder that the runtime loads. `make ZYDIS=no` builds no_decoder.c instead. */
+/*
+ * The instruction decoder that the runtime loads. ZYDIS=no builds no_decoder.c instead, and
+ * ZYDIS=bundled builds bundled_decoder.c.
+ */
 #pragma once
 
 #include <limits.h>
@@ -6,5 +9,5 @@
 
 extern const bool decoder_is_built_in;
 
-/* The file of the Zydis 4 library that this program is linked with; else `path` is made empty. */
+/* The file of the Zydis 4 library that goes with this program; else `path` is made empty. */
 void decoder_find(char path[PATH_MAX]);

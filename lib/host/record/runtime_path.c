@@ -1,5 +1,6 @@
 #include "host/record/runtime_path.h"
 
+#include "host/util/installed_path.h"
 #include "host/util/memory.h"
 
 #include <errno.h>
@@ -8,7 +9,6 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#define RUNTIME_FROM_EXECUTABLE "/../lib/heaptrace/libheaptrace-preload.so"
 /* The loader splits its list at the first two, and expands the third. */
 #define UNUSABLE_IN_PRELOAD " :$"
 
@@ -40,16 +40,12 @@ static bool link_under_safe_name(char path[PATH_MAX], struct failure *failure)
 
 bool runtime_path_find(char path[PATH_MAX], struct failure *failure)
 {
-	char *executable = lrealpath("/proc/self/exe");
-
-	*strrchr(executable, '/') = '\0';
-	char *expected = concat(executable, RUNTIME_FROM_EXECUTABLE, NULL);
+	char *expected = installed_path("lib/heaptrace/libheaptrace-preload.so");
 	bool found =
 		realpath(expected, path) ||
 		failure_set(failure, "cannot find the runtime %s: %s", expected, strerror(errno));
 
 	free(expected);
-	free(executable);
 	return found &&
 	       (!strpbrk(path, UNUSABLE_IN_PRELOAD) || link_under_safe_name(path, failure));
 }
