@@ -2,6 +2,7 @@
 # make demo         records a small buggy program, reports on it and replays it
 # make test         runs every test; `make run-NAME` runs NAME_test.c, or the folder NAME, under tests/
 # make test-systems tries other systems, as root and slowly: SYSTEMS='NAME...' of tests/systems/NAME_test.sh
+# make aarch64      cross-compiles into build/aarch64/; tests/systems/aarch64/run.sh runs a command there
 # make lint         checks C, the order of includes, shell, Python, JavaScript and the manual
 # make bench        compares with other tools; BENCH=--help lists the choices
 # make fuzz         fuzzes the readers of traces, logs, unwind tables and code: FUZZ=NAME... FUZZ_SECONDS=N
@@ -84,7 +85,7 @@ SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
 Q := $(if $(filter 1,$(V)),,@)
 step = $(if $(Q),@$(if $(SILENT),,printf '  %-6s %s\n' '$(1)' '$(or $(2),$@)';))
 
-.PHONY: all demo test test-systems bench fuzz clean install uninstall dist deb portable deps missing-packages zydis-changed
+.PHONY: all demo test test-systems aarch64 bench fuzz clean install uninstall dist deb portable deps missing-packages zydis-changed
 .PHONY: lint lint-format lint-includes lint-tidy lint-shell lint-python lint-script lint-man
 .SECONDARY:
 .SECONDEXPANSION:
@@ -255,6 +256,13 @@ TREES ?= $(BUILD)/systems
 # The Debian mirror that apt uses here. Elsewhere it is empty, and each tool takes its default.
 MIRROR ?= $(shell apt-get indextargets --format '$$(REPO_URI)' 'Label: Debian' 2>/dev/null | head -n 1)
 
+AARCH64_TREE := $(abspath $(TREES))/aarch64-libraries
+AARCH64_GOALS ?= all
+
+aarch64:
+	MIRROR='$(MIRROR)' tests/systems/aarch64/tree.sh $(AARCH64_TREE) bookworm
+	$(MAKE) BUILD=$(BUILD)/aarch64 CC='tests/systems/aarch64/cross_cc.sh $(AARCH64_TREE) gcc' $(AARCH64_GOALS)
+
 test-systems: all
 	@for system in $(SYSTEMS); do \
 		SOURCE_DIR='$(CURDIR)' BUILD_DIR='$(abspath $(BUILD))' TREES='$(abspath $(TREES))' MIRROR='$(MIRROR)' \
@@ -391,6 +399,9 @@ PACKAGES_test += $(PACKAGES_frameworks) cmake meson valgrind
 PACKAGES_test += bash-completion musl-tools zsh
 PACKAGES_test += $(call unless_on_path,chromium,chromium) python3
 PACKAGES_test-systems = $(PACKAGES_portable) debootstrap rsync runsc
+PACKAGES_test-systems += $(PACKAGES_aarch64) $(call unless_on_path,aarch64-linux-gnu-g++,g++-aarch64-linux-gnu)
+PACKAGES_test-systems += cpio qemu-system-arm xz-utils
+PACKAGES_aarch64 = $(call unless_on_path,aarch64-linux-gnu-gcc,gcc-aarch64-linux-gnu) debian-archive-keyring mmdebstrap
 PACKAGES_lint = clang-format clang-tidy flake8 g++ libcmocka-dev mandoc mypy shellcheck
 PACKAGES_lint += libc6-dev-$(if $(filter x86_64,$(PROCESSOR)),arm64,amd64)-cross
 PACKAGES_lint += eslint node-typescript python3 $(PACKAGES_bench_sources) $(PACKAGES_frameworks)
