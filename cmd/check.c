@@ -161,6 +161,7 @@ static int run_check(const struct command *command, int argc, char **argv)
 	add_output_options(&cli, &check.outputs);
 	cli_add(&cli, option_table, &check);
 	add_record_options(&cli, &check.record);
+	cli_add(&cli, size_limit_option_table, &check.record);
 	char **program = parse_recording(command, &cli, &check.record, argc, argv);
 
 	check.record.only = check.gate.analysis.only;

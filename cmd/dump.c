@@ -68,11 +68,11 @@ static int run_dump(const struct command *command, int argc, char **argv)
 	}
 	trace_handle_secrets(trace, settings.keeps_secrets);
 	dump_trace(stdout, trace, settings.format, &settings.filter);
-	int status = trace_damage(trace) ? EXIT_INCOMPLETE : EXIT_PASS;
+	int status = trace_missing_events(trace) ? EXIT_INCOMPLETE : EXIT_PASS;
 
 	fflush(stdout);
-	if (trace_damage(trace))
-		cli_message("%s", trace_damage(trace));
+	if (trace_missing_events(trace))
+		cli_message("%s", trace_missing_events(trace));
 	trace_close(trace);
 	return status;
 }

@@ -20,6 +20,7 @@ static int run_record(const struct command *command, int argc, char **argv)
 
 	cli_add(&cli, option_table, &options);
 	add_record_options(&cli, &options);
+	cli_add(&cli, size_limit_option_table, &options);
 	char **program = parse_recording(command, &cli, &options, argc, argv);
 	char *output = expand_output_name(command, options.output);
 

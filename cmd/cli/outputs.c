@@ -6,6 +6,7 @@
 #include "shared/base/number.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -269,6 +270,11 @@ bool outputs_write(const struct outputs *outputs, const struct result *result, F
 	bool ok = true;
 
 	progress_clear();
+	if (result->profile.omitted_calls)
+		cli_message("the profile lacks the %" PRIu64
+		            " allocations of processes that ended early, "
+		            "as --max-trace-size left room only for their verdicts",
+		            result->profile.omitted_calls);
 	for (size_t i = 0; i < outputs->list.count; i++) {
 		const struct output *output = &outputs->list.items[i];
 

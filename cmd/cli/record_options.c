@@ -1,6 +1,8 @@
 #include "cli/record_options.h"
 
 #include "host/record/decoder.h"
+#include "host/trace/size_limit.h"
+#include "shared/base/number.h"
 
 #include <math.h>
 #include <signal.h>
@@ -42,6 +44,19 @@ static const struct option_spec recorder_option_table[] = {
 	{ "libc-lines", NULL, "also find file and line inside the C library", .set = cli_set_flag,
 	  .offset = offsetof(struct record_options, libc_lines) },
 	KEEP_SECRETS_OPTION(offsetof(struct record_options, keeps_secrets)),
+	{ 0 },
+};
+
+static const char *set_size_limit(void *bytes, const char *value)
+{
+	return parse_size(value, bytes) && *(uint64_t *)bytes >= TRACE_SMALLEST_LIMIT
+	               ? NULL
+	               : "a size of at least 64K, such as 100M";
+}
+
+const struct option_spec size_limit_option_table[] = {
+	{ "max-trace-size", "SIZE", "fold old events into totals to stay within SIZE",
+	  .set = set_size_limit, .offset = offsetof(struct record_options, max_trace_bytes) },
 	{ 0 },
 };
 

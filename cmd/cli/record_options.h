@@ -4,7 +4,11 @@
 #include "cli/cli.h"
 #include "host/record/record.h"
 
-/* All of record's options but --output. Also makes heap errors appear on standard error. */
+/* Of a struct record_options. Not for a sweep, which reads every event. */
+extern const struct option_spec size_limit_option_table[];
+
+/* All of record's options but that and --output. Also makes heap errors appear on standard error.
+ */
 void add_record_options(struct cli_options *cli, struct record_options *options);
 /* As cli_parse. Also exits if there is no program, or an option cannot be honoured. */
 char **parse_recording(const struct command *command, struct cli_options *cli,

@@ -62,7 +62,7 @@ static void write_process(struct trace_writer *writer, const struct made_process
 	bool is_new;
 	uint32_t stack =
 		trace_add_stack(writer, trace_add_frame(writer, module, 0x1234, &is_new), 0);
-	struct trace_event event = { { 1, 0x1000, 48, stack, 0 },
+	struct trace_event event = { { 1, 0x1000, 48, .stack = stack },
 		                     .thread = 1,
 		                     .call_stack = stack };
 

@@ -18,20 +18,27 @@ int file_of(const uint8_t *data, size_t size)
 	return fd;
 }
 
-void exercise_trace(struct trace *trace)
+static void report(FILE *nowhere, struct trace *trace, bool wants_profile)
 {
-	static FILE *nowhere;
 	struct result result = { 0 };
 
-	if (!nowhere)
-		nowhere = fopen("/dev/null", "w");
-	analyse_trace(&result, trace, &(struct analysis_options){ .wants_profile = true });
+	analyse_trace(&result, trace, &(struct analysis_options){ .wants_profile = wants_profile });
 	result_judge(&result, &(struct gate){ 0 });
 	if (trace_damage(trace) && result.verdict == VERDICT_PASS)
 		abort();
 	write_text(nowhere, &result, &(struct report_style){ 0 });
 	write_json(nowhere, &result, &(struct report_style){ 0 });
 	result_free(&result);
+}
+
+void exercise_trace(struct trace *trace)
+{
+	static FILE *nowhere;
+
+	if (!nowhere)
+		nowhere = fopen("/dev/null", "w");
+	report(nowhere, trace, false);
+	report(nowhere, trace, true);
 	dump_trace(nowhere, trace, &dump_as_text, &(struct dump_filter){ 0 });
 	dump_trace(nowhere, trace, &dump_as_csv, &(struct dump_filter){ 0 });
 	dump_trace(nowhere, trace, &dump_as_jsonl, &(struct dump_filter){ 0 });

@@ -36,6 +36,10 @@ for target; do
 			rm -f "$corpus/${log##*/}"
 			"$build/bin/heaptrace" import "$log" -o "$corpus/${log##*/}" 2>/dev/null
 		done
+		rm -f "$corpus"/recorded*
+		clang -w "$seeds/../../programs/loses_tree_and_ring.c" -o "$work/leaker"
+		"$build/bin/heaptrace" record -o "$corpus/recorded" "$work/leaker" >/dev/null
+		cp "$seeds"/../../../traces/demo*.bin "$corpus"
 		fuzz trace "$corpus"
 		;;
 	packed)

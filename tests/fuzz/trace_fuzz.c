@@ -1,7 +1,7 @@
 /* Inputs are real trace files. Most mutations are made under the compression and the checksums. */
 #include "exercise.h"
 
-#include "host/trace/chunk_queue.h"
+#include "host/trace/fold.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -9,7 +9,8 @@
 
 enum {
 	LARGEST_COLUMN = 64 << 10,
-	LARGEST_GROWTH = 64
+	LARGEST_GROWTH = 64,
+	MUTATIONS_PER_FOLD = 64
 };
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
@@ -74,11 +75,44 @@ static size_t mutate_column(uint8_t *data, size_t size, size_t room, size_t at, 
 	return size - stored + fresh;
 }
 
+static struct trace *open_descriptor(int fd)
+{
+	struct failure failure;
+	char path[32];
+
+	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+	return trace_open(path, &failure);
+}
+
+/* No seed is big enough for a recorder to fold it. Returns the new size, or 0. */
+static size_t fold_input(uint8_t *data, size_t size, size_t room)
+{
+	struct chunk_file from = { .fd = file_of(data, size), .size = size };
+	struct chunk_file to = chunk_file_begin(file_of(data, 0));
+	struct trace *trace = open_descriptor(from.fd);
+	struct chunk_header end = { .type = CHUNK_END };
+	uint64_t recent_bytes;
+	bool folded = trace && !trace_missing_events(trace) &&
+	              fold_trace(&from, &to, &(struct fold_plan){ .limit = room }, &recent_bytes);
+
+	chunk_file_append(&to, &end);
+	folded = folded && to.size <= room && pread(to.fd, data, to.size, 0) > 0;
+	if (trace)
+		trace_close(trace);
+	close(from.fd);
+	close(to.fd);
+	return folded ? to.size : 0;
+}
+
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
 {
+	size_t folded = rand_r(&seed) % MUTATIONS_PER_FOLD ? 0 : fold_input(data, size, room);
+
+	if (folded)
+		return folded;
 	size_t at = repair_checksums(data, size, &seed);
 	struct chunk_header header;
-	bool has_columns = at && header_at(data, size, at, &header) && header.type == CHUNK_EVENTS;
+	bool has_columns = at && header_at(data, size, at, &header) && header.type != CHUNK_CATALOG && header.type != CHUNK_TALLY;
 	int column = has_columns ? rand_r(&seed) % COLUMN_COUNT : 0;
 	size_t changed = rand_r(&seed) % 8 ? mutate_column(data, size, room, at, column) : 0;
 
@@ -91,11 +125,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	int fd = file_of(data, size);
-	struct failure failure;
-	char path[32];
-
-	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-	struct trace *trace = trace_open(path, &failure);
+	struct trace *trace = open_descriptor(fd);
 
 	if (trace) {
 		exercise_trace(trace);

@@ -38,6 +38,7 @@ static void add_allocation(struct history *history, struct trace_event event)
 		                            .address = any_magnitude(seed, 64),
 		                            .size = any_magnitude(seed, 40),
 		                            .stack = event.call_stack,
+		                            .call = event.call,
 		                            .born_ms = (uint32_t)(event.time_us / 1000) };
 	array_push(&history->events, event);
 	array_push(&history->live, event.block);
@@ -197,6 +198,11 @@ static void a_discarded_trace_gives_way_to_the_earlier_one(void **state)
 	free_history(&history);
 }
 
+static void append(void *file, struct chunk_header *packed)
+{
+	chunk_file_append(file, packed);
+}
+
 /* Small numbers only: each is one byte. */
 #define N(value) ((value) << 1 | 1)
 
@@ -222,7 +228,8 @@ static void what_a_later_release_adds_is_skipped(void **state)
 	uint8_t calls[] = { OP_LATER_NOTE, OP_NOTE };
 	uint8_t rare[] = { N(2), 0, 0, N(NOTE_SCAN_BEGIN), N(5) };
 	int fd = open("trace.bin", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-	struct chunk_queue *queue = chunk_queue_open(fd);
+	struct chunk_file file = chunk_file_begin(fd);
+	struct chunk_queue *queue = chunk_queue_open(append, &file);
 	struct raw_chunk events = { .header = { .type = CHUNK_EVENTS, .process = 1 },
 		                    .columns = { [COLUMN_CALLS] = calls, [COLUMN_RARE] = rare } };
 	struct failure failure;
@@ -234,10 +241,10 @@ static void what_a_later_release_adds_is_skipped(void **state)
 	chunk_queue_add(queue, &(struct raw_chunk){ .header.type = CHUNK_CATALOG,
 	                                            .header.columns[0].raw = sizeof catalog,
 	                                            .columns[0] = catalog });
-	chunk_queue_add(queue, &(struct raw_chunk){ .header.type = CHUNK_END + 1 });
+	chunk_queue_add(queue, &(struct raw_chunk){ .header.type = 60 });
 	chunk_queue_add(queue, &events);
 	chunk_queue_add(queue, &(struct raw_chunk){ .header.type = CHUNK_END });
-	assert_int_equal(chunk_queue_close(queue), 0);
+	chunk_queue_close(queue);
 	close(fd);
 	struct trace *trace = trace_open("trace.bin", &failure);
 	struct trace_cursor *cursor = trace_cursor_open(trace, 1);

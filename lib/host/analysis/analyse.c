@@ -7,38 +7,13 @@
 #include "host/analysis/rerun.h"
 #include "host/analysis/window_pass.h"
 #include "host/trace/ownership.h"
+#include "host/trace/totals.h"
 #include "host/util/hash.h"
 #include "host/util/shell_words.h"
 #include "shared/base/invariant.h"
 
 #include <signal.h>
 #include <stdio.h>
-
-/* Without branches: whether the next event allocates or frees cannot be predicted. */
-static void count_events(struct summary *summary, uint8_t *calls, const struct trace_event *events,
-                         size_t count)
-{
-	uint64_t live = summary->unfreed_bytes;
-	uint64_t peak = summary->peak_bytes;
-	uint64_t allocations = 0;
-	uint64_t allocated = 0;
-
-	for (const struct trace_event *event = events; event < events + count; event++) {
-		uint64_t if_allocation = -(uint64_t)(event->kind == EVENT_ALLOC);
-		uint64_t added = event->block.size & if_allocation;
-
-		allocations -= if_allocation;
-		allocated += added;
-		live += 2 * added - event->block.size;
-		peak = live > peak ? live : peak;
-		calls[((uint64_t)event->block.stack + 1) & if_allocation] = event->call;
-	}
-	summary->allocations += allocations;
-	summary->frees += count - allocations;
-	summary->allocated_bytes += allocated;
-	summary->unfreed_bytes = live;
-	summary->peak_bytes = peak;
-}
 
 static struct finding finding_of_error(struct process_pass *pass, const struct heap_error *error)
 {
@@ -195,24 +170,47 @@ static void take_note(struct process_pass *pass, const struct trace_note *note)
 	}
 }
 
-static void read_events(struct process_pass *pass, struct trace_cursor *cursor)
+static void take_totals(struct summary *summary, const struct trace_totals *totals)
+{
+	summary->allocations = totals->allocations;
+	summary->frees = totals->frees;
+	summary->allocated_bytes = totals->allocated_bytes;
+	summary->peak_bytes = totals->peak_bytes;
+	summary->unfreed_blocks = totals->allocations - totals->frees;
+	summary->unfreed_bytes = totals->live_bytes;
+}
+
+static void advance(struct trace_pass *trace, uint64_t events)
+{
+	const struct analysis_options *options = trace->options;
+
+	trace->events_done += events;
+	if (events && options->on_progress)
+		options->on_progress(options->context, trace->events_done, trace->event_count);
+}
+
+/* The cursor's events come after those of the digest, which need not be present. */
+static void read_events(struct process_pass *pass, const struct trace_digest *digest,
+                        struct trace_cursor *cursor)
 {
 	struct trace_pass *trace = pass->trace;
-	const struct analysis_options *options = trace->options;
 	struct profiler *profiler = pass->gated ? trace->profiler : NULL;
+	struct trace_totals totals = digest->totals;
 	struct trace_batch batch;
 
+	if (profiler && digest->is_bare) {
+		trace->result->profile.omitted_calls += totals.allocations;
+		profiler = NULL;
+	}
 	if (profiler)
-		profiler_begin(profiler, pass->process);
+		profiler_begin(profiler, pass->id);
+	test_index_begin(&pass->tests, pass->process, digest);
+	advance(trace, totals_events(&totals));
 	while (trace_cursor_next(cursor, &batch)) {
-		size_t count = batch.count - (batch.note != NULL);
+		size_t count = batch.is_in_digest ? 0 : batch.count - (batch.note != NULL);
 
-		invariant(!batch.note || batch.events[count].kind == EVENT_NOTE);
-		/*
-		 * `calls` is indexed by stack + 1. Frees write to index 0, a spare byte, which
-		 * saves a branch.
-		 */
-		count_events(&pass->summary, trace->calls - 1, batch.events, count);
+		invariant(!batch.note || batch.events[batch.count - 1].kind == EVENT_NOTE);
+		totals_count(&totals, batch.events, count);
 		test_index_take(&pass->tests, batch.events, count);
 		if (profiler)
 			profiler_count(profiler, batch.events, count);
@@ -220,14 +218,38 @@ static void read_events(struct process_pass *pass, struct trace_cursor *cursor)
 			window_pass_take(trace->window, &batch, trace_cursor_blocks(cursor));
 		if (batch.note)
 			take_note(pass, batch.note);
-		trace->events_done += count;
-		if (count && options->on_progress)
-			options->on_progress(options->context, trace->events_done,
-			                     trace->event_count);
+		advance(trace, count);
 	}
-	pass->summary.unfreed_blocks = pass->summary.allocations - pass->summary.frees;
+	take_totals(&pass->summary, &totals);
 	if (profiler)
 		profiler_end(profiler, pass->command);
+}
+
+static bool can_skip_events(const struct process_pass *pass)
+{
+	const struct trace_digest *digest = &pass->process->digests[DIGEST_VERDICT];
+
+	return digest->is_present && pass->process->ending != ENDING_UNKNOWN &&
+	       totals_events(&digest->totals) == pass->process->event_count &&
+	       !pass->trace->window && !(pass->gated && pass->trace->profiler);
+}
+
+/* Returns the cursor, which has at least those live blocks that are to be reported. */
+static struct trace_cursor *read_process(struct process_pass *pass)
+{
+	const struct trace_digest *digests = pass->process->digests;
+	struct trace_cursor *cursor;
+
+	if (can_skip_events(pass)) {
+		cursor = trace_cursor_open_verdict(pass->trace->trace, pass->id);
+		take_note(pass, &(struct trace_note){ .kind = NOTE_SCAN_BEGIN });
+		read_events(pass, &digests[DIGEST_VERDICT], cursor);
+		take_note(pass, &(struct trace_note){ .kind = NOTE_SCAN_END });
+	} else {
+		cursor = trace_cursor_open(pass->trace->trace, pass->id);
+		read_events(pass, &digests[DIGEST_FOLDED], cursor);
+	}
+	return cursor;
 }
 
 static const char *program_name(const struct trace_process *process)
@@ -386,16 +408,15 @@ static void analyse_process(struct trace_pass *trace, uint32_t id, bool gated, b
 		.process = process,
 		.gated = gated,
 		.expected_death = gated && expected_death,
-		.tests.process = process,
 		.command = shell_words(process->command.items, process->command.count),
 		.summary.page_guarded = process->page_guarded,
 	};
-	struct trace_cursor *cursor = trace_cursor_open(trace->trace, id);
 
 	load_own_suppressions(&pass);
 	if (trace->window)
 		window_pass_begin(trace->window, &pass);
-	read_events(&pass, cursor);
+	struct trace_cursor *cursor = read_process(&pass);
+
 	if (trace->window)
 		window_pass_end(trace->window, trace_cursor_blocks(cursor));
 	if (process->ending != ENDING_EXEC)
@@ -418,8 +439,7 @@ void analyse_trace(struct result *result, struct trace *trace,
                    const struct analysis_options *options)
 {
 	const struct trace_catalog *catalog = trace_catalog(trace);
-	uint8_t *calls = xcalloc(catalog->stacks.count + 1, 1);
-	struct trace_pass pass = { result, options, trace, .calls = calls + 1 };
+	struct trace_pass pass = { .result = result, .options = options, .trace = trace };
 	bool *gated = gated_processes(catalog, options);
 	bool *is_expected = expected_deaths(catalog);
 	bool any_gated = false;
@@ -450,5 +470,4 @@ void analyse_trace(struct result *result, struct trace *trace,
 	trace_stacks_free(&pass.stacks);
 	free(is_expected);
 	free(gated);
-	free(calls);
 }

@@ -14,7 +14,7 @@ struct grouping {
 	struct process_pass *pass;
 	enum finding_kind kind;
 	ARRAY(struct group *) groups;
-	struct id_map by_stack;
+	struct id_map by_stack; /* and call */
 	struct matcher matcher;
 };
 
@@ -32,11 +32,11 @@ struct lost_graph {
 	struct id_map by_request; /* index + 1 */
 };
 
-static struct group new_group(struct grouping *grouping, uint32_t stack_id)
+static struct group new_group(struct grouping *grouping, const struct trace_block *block)
 {
 	struct process_pass *pass = grouping->pass;
-	const struct stack *stack = trace_stacks_get(&pass->trace->stacks, stack_id);
-	enum heap_call call = pass->trace->calls[stack_id];
+	const struct stack *stack = trace_stacks_get(&pass->trace->stacks, block->stack);
+	enum heap_call call = block->call;
 	bool is_leak = grouping->kind == FINDING_LEAK;
 	const struct suppression *any =
 		suppressions_match(&grouping->matcher, TARGET_LEAK, call, stack);
@@ -63,12 +63,13 @@ static struct group new_group(struct grouping *grouping, uint32_t stack_id)
 
 static struct group *group_of(struct grouping *grouping, const struct trace_block *block)
 {
-	uint64_t *slot = id_map_slot(&grouping->by_stack, (uint64_t)block->stack + 1);
+	uint64_t *slot = id_map_slot(&grouping->by_stack,
+	                             (uint64_t)block->stack * CALL_COUNT + block->call + 1);
 
 	if (!*slot) {
 		struct group *group = xmalloc(sizeof *group);
 
-		*group = new_group(grouping, block->stack);
+		*group = new_group(grouping, block);
 		array_push(&grouping->groups, group);
 		*slot = (uintptr_t)group;
 	}

@@ -2,17 +2,16 @@
 #pragma once
 
 #include "host/analysis/options.h"
-#include "host/analysis/test_index.h"
 #include "host/stacks/trace_stacks.h"
 #include "host/trace/block_table.h"
 #include "host/trace/reader.h"
+#include "host/trace/test_index.h"
 
 struct trace_pass {
 	struct result *result;
 	const struct analysis_options *options;
 	struct trace *trace;
 	struct trace_stacks stacks;
-	uint8_t *calls; /* by stack: the enum heap_call that it made */
 	uint64_t events_done, event_count;
 	struct profiler *profiler;  /* or NULL */
 	struct window_pass *window; /* or NULL */

@@ -189,7 +189,8 @@ void summary_add(struct summary *total, const struct summary *part);
 static inline bool result_has_profile(const struct result *result)
 {
 	return result->profile.is_measured &&
-	       result->profile.totals[MEASURE_CALLS] == result->summary.allocations;
+	       result->profile.totals[MEASURE_CALLS] + result->profile.omitted_calls ==
+	               result->summary.allocations;
 }
 
 /*

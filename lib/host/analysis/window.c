@@ -31,6 +31,11 @@ bool time_window_finish(struct time_window *window, struct failure *failure)
 
 	if (!has_snapshot(since, failure) || !has_snapshot(until, failure))
 		return false;
+	if (window->needs_folded_events)
+		return failure_set(
+			failure,
+			"that window needs events that --max-trace-size has folded into "
+			"totals: end it later or not at all, or record with a larger size");
 	if (since->is_set && !since->was_reached)
 		return failure_set(failure, "the trace ends before the time given to --since");
 	if (until->is_set &&

@@ -30,6 +30,7 @@ struct window_group {
 /* Set the bounds, and leave the rest zeroed. It covers the gated processes. */
 struct time_window {
 	struct window_bound since, until;
+	bool needs_folded_events;
 	struct window_figures total;
 	ARRAY(struct window_group) groups;
 	struct id_map by_stack; /* index + 1 */

@@ -88,9 +88,15 @@ struct window_pass *window_pass_new(struct trace_pass *trace)
 	return pass;
 }
 
+static bool may_hold_any(const struct window_pass *pass, const struct trace_process *ended)
+{
+	return pass->edges[SINCE].snapshot || ended->end_us / 1000 >= pass->edges[SINCE].ms;
+}
+
 void window_pass_begin(struct window_pass *pass, const struct process_pass *process)
 {
 	const struct trace_process *info = process->process;
+	const struct trace_digest *folded = &info->digests[DIGEST_FOLDED];
 
 	pass->process = process;
 	for (int i = 0; i < EDGE_COUNT; i++) {
@@ -107,6 +113,11 @@ void window_pass_begin(struct window_pass *pass, const struct process_pass *proc
 	}
 	if (!pass->window->until.is_set)
 		pass->edges[UNTIL].ms = NEVER;
+	/* A fold keeps when the live blocks were born, but not when the others died. */
+	if (process->gated && folded->is_present &&
+	    ((folded->is_bare && may_hold_any(pass, info)) ||
+	     folded->time_us / 1000 >= pass->edges[UNTIL].ms))
+		pass->window->needs_folded_events = true;
 }
 
 static bool precedes(const struct trace_block *block, const struct edge *edge)
@@ -159,6 +170,8 @@ void window_pass_take(struct window_pass *pass, const struct trace_batch *batch,
 		if (is_snapshot(batch, pass->edges[i].snapshot)) {
 			cross_snapshot(&pass->edges[i], ms, blocks);
 			reach(pass->bounds[i], ms);
+			pass->window->needs_folded_events |=
+				i == UNTIL && batch->is_in_digest && pass->process->gated;
 		}
 	}
 }

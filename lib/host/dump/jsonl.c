@@ -315,8 +315,8 @@ static void end_process(struct dumper *dumper)
 	struct json_object *object = json_object_new_object();
 	struct json_object *gaps = json_of_texts(process->gaps.items, process->gaps.count);
 
-	if (trace_damage(dumper->trace))
-		json_object_array_add(gaps, json_of_text(trace_damage(dumper->trace)));
+	if (trace_missing_events(dumper->trace))
+		json_object_array_add(gaps, json_of_text(trace_missing_events(dumper->trace)));
 	json_put_text_if_set(object, "ending", ending_names[process->ending]);
 	json_put(object, "status", json_object_new_int(process->status));
 	json_put_number_if_set(object, "page_guarded", process->page_guarded);

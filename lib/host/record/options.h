@@ -16,8 +16,9 @@ struct record_options {
 	const char *label; /* or NULL */
 	enum heap_mode mode;
 	struct heap_options heap;
-	double wait_seconds; /* for processes that outlive the first; INFINITY waits for all */
-	bool libc_lines;     /* read the C library's debug information too */
+	double wait_seconds;      /* for processes that outlive the first; INFINITY waits for all */
+	bool libc_lines;          /* read the C library's debug information too */
+	uint64_t max_trace_bytes; /* or 0 */
 	bool keeps_secrets;
 	text_array only; /* globs for the programs that will be gated, if that is known */
 	/* Shows one line at once: a heap error, or who is being waited for. May be NULL. */

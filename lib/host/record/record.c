@@ -7,6 +7,7 @@
 #include "host/record/endings.h"
 #include "host/record/snapshots.h"
 #include "host/record/tree.h"
+#include "host/trace/size_limit.h"
 #include "shared/session/program.h"
 #include "shared/system/kernel.h"
 
@@ -252,13 +253,20 @@ static bool record_into(struct recorder *recorder, struct record_outcome *outcom
 /* Even the header can exceed the limit on file size, and SIGXFSZ is not handled yet. */
 static bool open_trace(struct recorder *recorder, struct failure *failure)
 {
+	const struct record_options *options = recorder->options;
 	sighandler_t earlier = signal(SIGXFSZ, SIG_IGN);
+	struct trace_writer *writer = trace_writer_open(options->output, failure);
 
-	recorder->writer = trace_writer_open(recorder->options->output, failure);
+	if (writer && options->max_trace_bytes &&
+	    !trace_writer_limit_size(writer, options->max_trace_bytes, failure)) {
+		trace_writer_discard(writer);
+		writer = NULL;
+	}
 	signal(SIGXFSZ, earlier);
-	if (recorder->writer && recorder->options->keeps_secrets)
-		trace_writer_keep_secrets(recorder->writer);
-	return recorder->writer;
+	if (writer && options->keeps_secrets)
+		trace_writer_keep_secrets(writer);
+	recorder->writer = writer;
+	return writer;
 }
 
 bool record_run(const struct record_options *options, char *const command[],

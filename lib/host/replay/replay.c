@@ -283,6 +283,8 @@ bool replay_trace(struct trace *trace, const struct replay_options *options, str
 	struct replayer replayer = { .options = options, .replay = replay, .failure = failure };
 
 	*replay = (struct replay){ 0 };
+	if (trace_folding(trace))
+		return failure_set(failure, "a replay needs every event. %s", trace_folding(trace));
 	bool has_run = check_libraries(&replayer) && survey_trace(&replayer, trace);
 
 	if (has_run)

@@ -1,7 +1,7 @@
 #include "host/trace/catalog_reader.h"
 
-#include "host/trace/format.h"
 #include "host/trace/ownership.h"
+#include "host/trace/totals.h"
 #include "host/trace/varint.h"
 #include "host/util/secrets.h"
 
@@ -92,8 +92,8 @@ static void read_stack(struct catalog_reader *reader, struct input *in)
 	struct trace_stack stack = { .frame = get_id(in, catalog->frames.count) };
 
 	stack.caller = (uint32_t)catalog->stacks.count - get_id(in, catalog->stacks.count + 1);
-	in->failed =
-		in->failed || reader->stack_depths.items[stack.caller] == TRACE_MAX_STACK_DEPTH;
+	in->failed = in->failed || catalog->stacks.count >> TRACE_STACK_BITS ||
+	             reader->stack_depths.items[stack.caller] == TRACE_MAX_STACK_DEPTH;
 	if (in->failed)
 		return;
 	uint16_t depth = (uint16_t)(reader->stack_depths.items[stack.caller] + 1);
@@ -304,6 +304,44 @@ static void read_holder(struct trace_catalog *catalog, struct input *in)
 		array_push(&holders->paths, path);
 }
 
+static void read_digest(struct trace_catalog *catalog, struct input *in)
+{
+	struct trace_process *process =
+		&catalog->processes.items[get_id(in, catalog->processes.count)];
+	uint64_t kind = get_number(in, DIGEST_KINDS - 1);
+	struct trace_digest digest = process->digests[kind];
+
+	in->failed |= digest.is_present;
+	digest.is_present = true;
+	digest.totals.allocations = get_number(in, INT64_MAX / 4);
+	digest.totals.frees = get_number(in, digest.totals.allocations);
+	digest.totals.allocated_bytes = get_number(in, UINT64_MAX);
+	digest.totals.live_bytes = get_number(in, UINT64_MAX);
+	digest.totals.peak_bytes = get_number(in, UINT64_MAX);
+	digest.time_us = get_number(in, UINT64_MAX);
+	digest.is_bare = get_number(in, 1);
+	if (in->failed)
+		return;
+	process->digests[kind] = digest;
+	if (kind == DIGEST_FOLDED)
+		process->event_count += totals_events(&digest.totals);
+}
+
+static void read_test_runs(struct trace_catalog *catalog, struct input *in)
+{
+	struct trace_process *process =
+		&catalog->processes.items[get_id(in, catalog->processes.count)];
+	struct trace_digest *digest = &process->digests[get_number(in, DIGEST_KINDS - 1)];
+	struct test_run run = { 0 };
+
+	for (uint64_t count = get_number(in, UINT64_MAX); count && !in->failed; count--) {
+		run.first_request += unzigzag(get_number(in, UINT64_MAX));
+		run.tests_begun += get_number(in, process->tests.count - run.tests_begun);
+		if (!in->failed)
+			array_push(&digest->test_runs, run);
+	}
+}
+
 /* Skips the kinds, and the fields at a record's end, that a later release has added. */
 static void read_sized_record(struct trace_catalog *catalog, struct input *in, uint64_t record)
 {
@@ -324,6 +362,10 @@ static void read_sized_record(struct trace_catalog *catalog, struct input *in, u
 		read_footprint(catalog, in);
 	else if (record == RECORD_MAPPING_TOTALS)
 		read_mapping_totals(catalog, in);
+	else if (record == RECORD_DIGEST)
+		read_digest(catalog, in);
+	else if (record == RECORD_TEST_RUNS)
+		read_test_runs(catalog, in);
 	else if (record < RECORD_STATEMENTS)
 		read_sized_fields(catalog, in, record);
 	in->at = in->end;
@@ -332,6 +374,7 @@ static void read_sized_record(struct trace_catalog *catalog, struct input *in, u
 
 static void read_record(struct catalog_reader *reader, struct input *in)
 {
+	const uint8_t *start = in->at;
 	uint64_t record = get_id(in, UINT32_MAX);
 
 	switch (record) {
@@ -362,6 +405,9 @@ static void read_record(struct catalog_reader *reader, struct input *in)
 		else
 			read_about_process(&reader->catalog, in, record);
 	}
+	if (reader->visit && !in->failed)
+		reader->visit(reader->context, (enum catalog_record)record, start,
+		              (size_t)(in->at - start));
 }
 
 bool catalog_reader_add(struct catalog_reader *reader, const uint8_t *records, size_t size)
@@ -433,6 +479,8 @@ void catalog_reader_free(struct catalog_reader *reader)
 			array_free(&process->holders.items[j].paths);
 		array_free(&process->holders);
 		array_free(&process->suppressions);
+		for (int kind = 0; kind < DIGEST_KINDS; kind++)
+			array_free(&process->digests[kind].test_runs);
 	}
 	for (size_t i = 0; i < reader->texts.count; i++)
 		free(reader->texts.items[i]);

@@ -1,13 +1,19 @@
 /* Builds the catalog from its records. */
 #pragma once
 
+#include "host/trace/format.h"
 #include "host/trace/model.h"
+
+typedef void record_visitor(void *context, enum catalog_record kind, const uint8_t *bytes,
+                            size_t size);
 
 struct catalog_reader {
 	struct trace_catalog catalog;
 	ARRAY(const char *) names;
 	ARRAY(uint16_t) stack_depths;
-	ARRAY(char *) texts; /* a buffer for each chunk, and each masked word */
+	ARRAY(char *) texts;   /* a buffer for each chunk, and each masked word */
+	record_visitor *visit; /* or NULL; sees each valid record */
+	void *context;
 };
 
 void catalog_reader_init(struct catalog_reader *reader);

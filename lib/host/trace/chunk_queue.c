@@ -3,13 +3,10 @@
 #include "host/util/memory.h"
 #include "shared/base/invariant.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <sys/param.h>
 #include <sys/sysinfo.h>
-#include <unistd.h>
-#include <zlib.h>
 #define ZSTD_STATIC_LINKING_ONLY /* names a parameter; no such function is called */
 #include <zstd.h>
 
@@ -32,8 +29,8 @@ struct compressor {
 };
 
 struct chunk_queue {
-	int fd;
-	int error;
+	chunk_sink *sink;
+	void *context;
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	struct raw_chunk pending[MAX_PENDING];
@@ -43,32 +40,6 @@ struct chunk_queue {
 	uint32_t worker_count, worker_limit;
 	struct compressor own_compressor;
 };
-
-uint32_t file_header_crc(const struct file_header *header)
-{
-	return (uint32_t)crc32(0, (const Bytef *)header, offsetof(struct file_header, crc32));
-}
-
-uint32_t chunk_crc(const struct chunk_header *header, const void *payload)
-{
-	uLong crc = crc32(0, (const Bytef *)&header->size, sizeof *header - sizeof header->crc32);
-
-	return (uint32_t)crc32(crc, payload, header->size);
-}
-
-static void write_all(struct chunk_queue *queue, const void *data, size_t size)
-{
-	for (const char *at = data; size && !queue->error;) {
-		ssize_t done = TEMP_FAILURE_RETRY(write(queue->fd, at, size));
-
-		if (done <= 0) {
-			queue->error = done ? errno : ENOSPC;
-			return;
-		}
-		at += done;
-		size -= (size_t)done;
-	}
-}
 
 static struct compressor new_compressor(void)
 {
@@ -153,7 +124,7 @@ static void process_next(struct chunk_queue *queue, struct compressor *compresso
 	while (queue->written != packed->sequence)
 		pthread_cond_wait(&queue->changed, &queue->lock);
 	pthread_mutex_unlock(&queue->lock);
-	write_all(queue, packed, sizeof *packed + packed->size);
+	queue->sink(queue->context, packed);
 	free(packed);
 	pthread_mutex_lock(&queue->lock);
 	queue->written++;
@@ -177,19 +148,17 @@ static void *work(void *argument)
 	return NULL;
 }
 
-struct chunk_queue *chunk_queue_open(int fd)
+struct chunk_queue *chunk_queue_open(chunk_sink *sink, void *context)
 {
 	struct chunk_queue *queue = xcalloc(1, sizeof *queue);
-	struct file_header header = { .magic = TRACE_MAGIC, .version = TRACE_VERSION };
 
-	queue->fd = fd;
+	queue->sink = sink;
+	queue->context = context;
 	queue->own_compressor = new_compressor();
 	/* The program and the caller each keep a core busy. */
 	queue->worker_limit = (uint32_t)MIN(MAX(get_nprocs() - 2, 0), MAX_WORKERS);
 	pthread_mutex_init(&queue->lock, NULL);
 	pthread_cond_init(&queue->changed, NULL);
-	header.crc32 = file_header_crc(&header);
-	write_all(queue, &header, sizeof header);
 	return queue;
 }
 
@@ -222,7 +191,7 @@ void chunk_queue_wait(struct chunk_queue *queue)
 	pthread_mutex_unlock(&queue->lock);
 }
 
-int chunk_queue_close(struct chunk_queue *queue)
+void chunk_queue_close(struct chunk_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
 	queue->closing = true;
@@ -230,9 +199,6 @@ int chunk_queue_close(struct chunk_queue *queue)
 	pthread_mutex_unlock(&queue->lock);
 	for (uint32_t i = 0; i < queue->worker_count; i++)
 		pthread_join(queue->workers[i], NULL);
-	int error = queue->error;
-
 	ZSTD_freeCCtx(queue->own_compressor.context);
 	free(queue);
-	return error;
 }

@@ -21,6 +21,8 @@ struct position {
 struct trace_cursor {
 	struct trace *trace;
 	uint32_t process;
+	enum process_part part;
+	uint64_t end_offset;
 	size_t next_chunk;
 	size_t stack_count;
 	bool ended;
@@ -33,14 +35,28 @@ struct trace_cursor {
 	struct trace_event events[BATCH_EVENTS + 1];
 };
 
-struct trace_cursor *trace_cursor_open(struct trace *trace, uint32_t process)
+struct trace_cursor *cursor_open_before(struct trace *trace, uint32_t process, uint64_t offset)
 {
 	struct trace_cursor *cursor = xcalloc(1, sizeof *cursor);
 
 	cursor->trace = trace;
 	cursor->process = process;
+	cursor->end_offset = offset;
 	cursor->stack_count = trace_catalog(trace)->stacks.count;
 	block_table_init(&cursor->blocks);
+	return cursor;
+}
+
+struct trace_cursor *trace_cursor_open(struct trace *trace, uint32_t process)
+{
+	return cursor_open_before(trace, process, UINT64_MAX);
+}
+
+struct trace_cursor *trace_cursor_open_verdict(struct trace *trace, uint32_t process)
+{
+	struct trace_cursor *cursor = trace_cursor_open(trace, process);
+
+	cursor->part = PART_VERDICT;
 	return cursor;
 }
 
@@ -56,10 +72,17 @@ const struct block_table *trace_cursor_blocks(const struct trace_cursor *cursor)
 	return &cursor->blocks;
 }
 
+static bool is_of_digest(const struct chunk_buffer *chunk)
+{
+	return chunk->header.type == CHUNK_FOLDED_EVENTS ||
+	       chunk->header.type == CHUNK_VERDICT_EVENTS;
+}
+
 static bool next_chunk(struct trace_cursor *cursor)
 {
-	if (!reader_load_events(cursor->trace, cursor->process, cursor->next_chunk++, READ_SLACK,
-	                        &cursor->chunk))
+	if (!reader_load(cursor->trace, cursor->process, cursor->part, cursor->next_chunk++,
+	                 READ_SLACK, &cursor->chunk) ||
+	    (cursor->chunk.offset >= cursor->end_offset && !is_of_digest(&cursor->chunk)))
 		return false;
 	cursor->position = (struct position){ 0 };
 	cursor->last_noted_request = 0;
@@ -84,6 +107,7 @@ static ALWAYS_INLINE bool get_allocation(struct trace_cursor *cursor, struct pos
 	struct trace_block block = { .request = lane->last_request + 1,
 		                     .size = get(at, COLUMN_CALLS),
 		                     .stack = event->call_stack,
+		                     .call = event->call,
 		                     .born_ms = at->time_ms };
 	struct class_history *history = history_of(lane, block.size);
 	uint64_t code = get(at, COLUMN_ADDRESSES);
@@ -221,5 +245,6 @@ bool trace_cursor_next(struct trace_cursor *cursor, struct trace_batch *batch)
 			cursor->ended = true;
 		}
 	}
+	batch->is_in_digest = is_of_digest(&cursor->chunk);
 	return !cursor->ended;
 }

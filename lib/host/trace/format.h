@@ -29,7 +29,10 @@ struct file_header {
 enum chunk_type {
 	CHUNK_CATALOG = 1,
 	CHUNK_EVENTS,
-	CHUNK_END
+	CHUNK_END,
+	CHUNK_VERDICT_EVENTS = 5, /* those that belong to a digest of that kind */
+	CHUNK_FOLDED_EVENTS,
+	CHUNK_TALLY
 };
 
 /*
@@ -84,7 +87,9 @@ enum catalog_record {
 	RECORD_HOLDERS,
 	RECORD_HOLDER,
 	RECORD_FOOTPRINT = 24,
-	RECORD_MAPPING_TOTALS
+	RECORD_MAPPING_TOTALS,
+	RECORD_DIGEST = 30,
+	RECORD_TEST_RUNS
 };
 
 static_assert(sizeof(struct file_header) == 16, "stored as it is");

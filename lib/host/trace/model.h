@@ -16,7 +16,8 @@ enum {
 	TRACE_MAX_INLINE_DEPTH = 256,
 	TRACE_MAX_HOLDER_STEPS = 32,
 	TRACE_MAX_TEXT = 1 << 20,
-	TRACE_MAX_ALIGNMENT_LOG2 = 47
+	TRACE_MAX_ALIGNMENT_LOG2 = 47,
+	TRACE_STACK_BITS = 28
 };
 #define TRACE_MAX_BLOCK_SIZE (((uint64_t)1 << 48) - 1)
 
@@ -133,6 +134,33 @@ struct trace_holders {
 	ARRAY(struct trace_holder) paths; /* only the biggest, and those first */
 };
 
+/* From this request on, a thread's allocations were made after so many of the tests had begun. */
+struct test_run {
+	uint64_t first_request;
+	size_t tests_begun;
+};
+
+typedef ARRAY(struct test_run) test_run_array;
+
+struct trace_totals {
+	uint64_t allocations, frees, allocated_bytes, live_bytes, peak_bytes;
+};
+
+enum digest_kind {
+	DIGEST_VERDICT, /* of all the events, for a reader that needs only the verdict */
+	DIGEST_FOLDED,  /* of the oldest events, which are no longer in the file */
+	DIGEST_KINDS
+};
+
+/* Stands for events, together with the few of them that it keeps. */
+struct trace_digest {
+	bool is_present;
+	bool is_bare; /* folded without what a profile or a window needs */
+	struct trace_totals totals;
+	uint64_t time_us; /* of the last event, if folded */
+	test_run_array test_runs;
+};
+
 /* One program image: a fork or an exec begins another. */
 struct trace_process {
 	uint32_t pid;
@@ -160,8 +188,10 @@ struct trace_process {
 	int status;
 	uint64_t end_us;
 	uint64_t page_guarded; /* how many of its blocks had a page guard */
-	uint64_t event_count;  /* allocations and frees in the readable part of the file */
-	uint64_t error_count;  /* likewise */
+	struct trace_digest digests[DIGEST_KINDS];
+	uint64_t
+		event_count; /* allocations and frees in the readable part of the file, or folded */
+	uint64_t error_count; /* likewise */
 };
 
 enum {
@@ -188,7 +218,8 @@ struct trace_block {
 	uint64_t request; /* never 0; unique among a process's blocks */
 	uint64_t address;
 	uint64_t size;
-	uint32_t stack;
+	uint32_t stack : TRACE_STACK_BITS;
+	uint32_t call : 32 - TRACE_STACK_BITS; /* the enum heap_call that allocated it */
 	uint32_t born_ms;
 };
 
@@ -285,4 +316,10 @@ struct trace_note {
 static inline bool note_is_of_mapping(const struct trace_note *note)
 {
 	return note->kind >= NOTE_MMAP && note->kind <= NOTE_MREMAP;
+}
+
+/* Whether a verdict depends on the note, whatever a later scan finds. */
+static inline bool note_outlasts_scans(const struct trace_note *note)
+{
+	return note->kind == NOTE_ERROR || (note->kind == NOTE_FAILED && note->failed.request);
 }

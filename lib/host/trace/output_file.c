@@ -39,7 +39,7 @@ static bool holds_trace_or_nothing(int fd)
 	return size == 0 || (size > 0 && trace_recognise(start, (size_t)size));
 }
 
-static bool still_named(int fd, const char *path)
+bool file_is_still_named(int fd, const char *path)
 {
 	struct stat opened;
 	struct stat named;
@@ -83,7 +83,7 @@ static enum claim claim_opened(struct output_file *file, struct failure *failure
 {
 	if (!may_replace(file->fd, file->path, failure))
 		return REFUSED;
-	if (!still_named(file->fd, file->path))
+	if (!file_is_still_named(file->fd, file->path))
 		return TRY_AGAIN;
 	if (lseek(file->fd, 0, SEEK_END) > 0)
 		return keep_as_old(file, failure) ? TRY_AGAIN : REFUSED;
@@ -124,8 +124,47 @@ bool output_file_claim(struct output_file *file, const char *path, struct failur
 	if (claim == REFUSED) {
 		free(file->path);
 		free(file->old_path);
+		return false;
 	}
-	return claim == CLAIMED;
+	file->successor_path = concat(file->path, ".folding", NULL);
+	return true;
+}
+
+int output_file_open_successor(const struct output_file *file)
+{
+	const int flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+	int fd = open(file->successor_path, flags);
+
+	/* A recorder that was killed may have left one. */
+	if (fd >= 0 && lock(fd) && holds_trace_or_nothing(fd))
+		unlink(file->successor_path);
+	if (fd >= 0)
+		close(fd);
+	fd = open(file->successor_path, flags | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
+	if (fd >= 0)
+		lock(fd);
+	return fd;
+}
+
+bool output_file_replace(struct output_file *file, int successor)
+{
+	struct stat info;
+
+	/* If the user has moved the trace, its old name may be another file's by now. */
+	errno = ENOENT;
+	if (!file_is_still_named(file->fd, file->path) || fstat(file->fd, &info) != 0)
+		return false;
+	(void)fchmod(successor, info.st_mode & ACCESSPERMS);
+	if (rename(file->successor_path, file->path) != 0)
+		return false;
+	file->fd = successor;
+	return true;
+}
+
+void output_file_drop_successor(const struct output_file *file, int successor)
+{
+	unlink(file->successor_path);
+	close(successor);
 }
 
 void output_file_undo(struct output_file *file)
@@ -140,5 +179,6 @@ int output_file_close(struct output_file *file)
 {
 	free(file->path);
 	free(file->old_path);
+	free(file->successor_path);
 	return close(file->fd) == 0 ? 0 : errno;
 }

@@ -1,10 +1,9 @@
 /* Opens a trace, and checks and indexes its chunks. */
 #include "host/trace/reader.h"
 
-#include "host/trace/catalog_reader.h"
-#include "host/trace/chunk_queue.h"
 #include "host/trace/output_file.h"
 #include "host/trace/reader_private.h"
+#include "host/trace/totals.h"
 #include "host/trace/varint.h"
 
 #include <errno.h>
@@ -17,8 +16,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct chunk_list {
-	ARRAY(uint64_t) offsets;
+enum {
+	OPEN_TRIES = 8
+};
+
+struct process_chunks {
+	ARRAY(uint64_t) offsets[PART_COUNT];
 };
 
 struct trace {
@@ -26,7 +29,9 @@ struct trace {
 	uint32_t version;
 	uint64_t size;
 	struct catalog_reader contents;
-	ARRAY(struct chunk_list) chunks; /* for each process */
+	struct chunk_places chunks;
+	ARRAY(struct process_chunks) processes;
+	char *folding;
 	_Atomic(char *) damage;
 };
 
@@ -64,9 +69,9 @@ static void mark_cut(struct trace *trace, uint64_t offset, bool being_written)
 		                            offset));
 }
 
-static bool read_at(const struct trace *trace, void *data, size_t size, uint64_t offset)
+static bool read_at(int fd, void *data, size_t size, uint64_t offset)
 {
-	return pread(trace->fd, data, size, (off_t)offset) == (ssize_t)size;
+	return pread(fd, data, size, (off_t)offset) == (ssize_t)size;
 }
 
 static bool sizes_are_sound(const struct chunk_header *header)
@@ -85,22 +90,38 @@ static bool sizes_are_sound(const struct chunk_header *header)
 	       (uint64_t)header->event_count + header->error_count <= raw;
 }
 
-static enum chunk_status read_chunk(const struct trace *trace, uint64_t offset,
+static enum chunk_status read_chunk(int fd, uint64_t file_size, uint64_t offset,
                                     struct chunk_buffer *buffer)
 {
 	struct chunk_header *header = &buffer->header;
 
 	buffer->offset = offset;
-	if (!read_at(trace, header, sizeof *header, offset))
+	if (!read_at(fd, header, sizeof *header, offset))
 		return CHUNK_CUT;
 	if (!sizes_are_sound(header))
 		return CHUNK_DAMAGED;
-	if (offset + sizeof *header + header->size > trace->size)
+	if (offset + chunk_size(header) > file_size)
 		return CHUNK_CUT;
-	array_reserve(&buffer->stored, header->size + 1);
-	return read_at(trace, buffer->stored.items, header->size, offset + sizeof *header)
-	               ? CHUNK_SOUND
-	               : CHUNK_CUT;
+	array_reserve(&buffer->stored, chunk_size(header));
+	uint8_t *payload = mempcpy(buffer->stored.items, header, sizeof *header);
+
+	return read_at(fd, payload, header->size, offset + sizeof *header) ? CHUNK_SOUND
+	                                                                   : CHUNK_CUT;
+}
+
+static bool has_right_checksum(const struct chunk_buffer *buffer)
+{
+	return buffer->header.crc32 ==
+	       chunk_crc(&buffer->header, buffer->stored.items + sizeof buffer->header);
+}
+
+struct chunk_header *chunk_read_packed(int fd, uint64_t file_size, uint64_t offset,
+                                       struct chunk_buffer *buffer)
+{
+	return read_chunk(fd, file_size, offset, buffer) == CHUNK_SOUND &&
+	                       has_right_checksum(buffer)
+	               ? (struct chunk_header *)buffer->stored.items
+	               : NULL;
 }
 
 static bool unpack(struct chunk_buffer *buffer, size_t slack)
@@ -113,7 +134,7 @@ static bool unpack(struct chunk_buffer *buffer, size_t slack)
 	memset(buffer->raw.items + total, 0, slack);
 	if (!buffer->decompressor)
 		buffer->decompressor = ZSTD_createDCtx();
-	const uint8_t *in = buffer->stored.items;
+	const uint8_t *in = buffer->stored.items + sizeof buffer->header;
 	uint8_t *out = buffer->raw.items;
 
 	for (int i = 0; i < COLUMN_COUNT; i++) {
@@ -137,31 +158,48 @@ void chunk_buffer_free(struct chunk_buffer *buffer)
 	ZSTD_freeDCtx(buffer->decompressor);
 }
 
-bool reader_load_events(struct trace *trace, uint32_t process, size_t index, size_t slack,
-                        struct chunk_buffer *buffer)
+bool reader_load(struct trace *trace, uint32_t process, enum process_part part, size_t index,
+                 size_t slack, struct chunk_buffer *buffer)
 {
-	if (process >= trace->chunks.count || index >= trace->chunks.items[process].offsets.count)
+	if (process >= trace->processes.count ||
+	    index >= trace->processes.items[process].offsets[part].count)
 		return false;
-	uint64_t offset = trace->chunks.items[process].offsets.items[index];
+	uint64_t offset = trace->processes.items[process].offsets[part].items[index];
 
-	if (read_chunk(trace, offset, buffer) == CHUNK_SOUND && unpack(buffer, slack))
+	if (read_chunk(trace->fd, trace->size, offset, buffer) == CHUNK_SOUND &&
+	    unpack(buffer, slack))
 		return true;
 	reader_mark_damage(trace, offset);
 	return false;
 }
 
-static bool index_events(struct trace *trace, const struct chunk_buffer *buffer)
+const struct chunk_places *reader_chunks(const struct trace *trace)
+{
+	return &trace->chunks;
+}
+
+static bool index_chunk(struct trace *trace, const struct chunk_buffer *buffer,
+                        enum process_part part)
 {
 	const struct chunk_header *header = &buffer->header;
 	struct trace_catalog *catalog = &trace->contents.catalog;
 
 	if (!header->process || header->process >= catalog->processes.count)
 		return false;
-	while (trace->chunks.count <= header->process)
-		array_push(&trace->chunks, (struct chunk_list){ 0 });
-	array_push(&trace->chunks.items[header->process].offsets, buffer->offset);
-	catalog->processes.items[header->process].event_count += header->event_count;
-	catalog->processes.items[header->process].error_count += header->error_count;
+	struct trace_process *process = &catalog->processes.items[header->process];
+	bool is_folded = header->type == CHUNK_FOLDED_EVENTS || header->type == CHUNK_TALLY;
+
+	if (is_folded && !process->digests[DIGEST_FOLDED].is_present)
+		return false;
+	while (trace->processes.count <= header->process)
+		array_push(&trace->processes, (struct process_chunks){ 0 });
+	array_push(&trace->processes.items[header->process].offsets[part], buffer->offset);
+	array_push(&trace->chunks, (struct chunk_place){ buffer->offset, chunk_size(header),
+	                                                 header->type, header->process });
+	if (part != PART_EVENTS)
+		return true;
+	process->event_count += is_folded ? 0 : header->event_count;
+	process->error_count += header->error_count;
 	return true;
 }
 
@@ -169,37 +207,62 @@ static bool accept_chunk(struct trace *trace, struct chunk_buffer *buffer, uint3
 {
 	const struct chunk_header *header = &buffer->header;
 
-	if (header->sequence != sequence ||
-	    header->crc32 != chunk_crc(header, buffer->stored.items))
+	if (header->sequence != sequence || !has_right_checksum(buffer))
 		return false;
-	if (header->type == CHUNK_EVENTS)
-		return index_events(trace, buffer);
+	if (header->type == CHUNK_EVENTS || header->type == CHUNK_FOLDED_EVENTS)
+		return index_chunk(trace, buffer, PART_EVENTS);
+	if (header->type == CHUNK_VERDICT_EVENTS)
+		return index_chunk(trace, buffer, PART_VERDICT);
+	if (header->type == CHUNK_TALLY)
+		return index_chunk(trace, buffer, PART_TALLY);
 	if (header->type == CHUNK_END)
-		return buffer->offset + sizeof *header + header->size == trace->size;
+		return buffer->offset + chunk_size(header) == trace->size;
 	if (header->type > CHUNK_END) /* a later release has added it */
 		return true;
 	return header->type == CHUNK_CATALOG && unpack(buffer, VARINT_MAX) &&
 	       catalog_reader_add(&trace->contents, buffer->start[0], header->columns[0].raw);
 }
 
-static void index_chunks(struct trace *trace)
+static void index_chunks(struct trace *trace, bool being_written, bool expects_end)
 {
 	struct chunk_buffer buffer = { 0 };
 	uint64_t offset = sizeof(struct file_header);
-	/* Asked before the size is taken, so that a recording which ends now is not called cut. */
-	bool being_written = file_is_being_written(trace->fd);
 
-	trace->size = (uint64_t)lseek(trace->fd, 0, SEEK_END);
-	for (uint32_t sequence = 0; !trace->damage && buffer.header.type != CHUNK_END; sequence++) {
-		enum chunk_status status = read_chunk(trace, offset, &buffer);
+	for (uint32_t sequence = 0; !trace->damage && buffer.header.type != CHUNK_END &&
+	                            (expects_end || offset < trace->size);
+	     sequence++) {
+		enum chunk_status status = read_chunk(trace->fd, trace->size, offset, &buffer);
 
 		if (status == CHUNK_CUT)
 			mark_cut(trace, offset, being_written);
 		else if (status == CHUNK_DAMAGED || !accept_chunk(trace, &buffer, sequence))
 			reader_mark_damage(trace, offset);
-		offset += sizeof buffer.header + buffer.header.size;
+		offset += chunk_size(&buffer.header);
 	}
 	chunk_buffer_free(&buffer);
+}
+
+static void describe_folding(struct trace *trace)
+{
+	const struct trace_catalog *catalog = &trace->contents.catalog;
+	uint64_t events = 0;
+	uint64_t time_us = 0;
+	bool is_folded = false;
+
+	for (size_t id = 1; id < catalog->processes.count; id++) {
+		const struct trace_digest *folded =
+			&catalog->processes.items[id].digests[DIGEST_FOLDED];
+
+		is_folded |= folded->is_present;
+		events += totals_events(&folded->totals);
+		time_us = MAX(time_us, folded->time_us);
+	}
+	if (is_folded)
+		trace->folding =
+			xasprintf("The trace lacks %" PRIu64
+		                  " events of its first %.3f s, which --max-trace-size folded into "
+		                  "totals; record with a larger size or none to keep them.",
+		                  events, (double)time_us / 1e6);
 }
 
 /* Reading jumps about, so what comes down a pipe is kept in memory. */
@@ -240,9 +303,35 @@ static bool check_header(int fd, const char *path, uint32_t *version, struct fai
 	return true;
 }
 
+/* A recorder with a size limit may replace the file, and unlock this one, while we open it. */
+static int open_current(const char *path, bool *being_written)
+{
+	for (int tries = OPEN_TRIES;; tries--) {
+		int fd = open(path, O_RDONLY | O_CLOEXEC);
+		struct stat info;
+
+		*being_written = fd >= 0 && file_is_being_written(fd);
+		if (*being_written || fd < 0 || fstat(fd, &info) != 0 || !S_ISREG(info.st_mode) ||
+		    file_is_still_named(fd, path) || !tries)
+			return fd;
+		close(fd);
+	}
+}
+
+static struct trace *new_trace(int fd, uint32_t version, uint64_t size)
+{
+	struct trace *trace = xmalloc(sizeof *trace);
+
+	*trace = (struct trace){ .fd = fd, .version = version, .size = size };
+	catalog_reader_init(&trace->contents);
+	return trace;
+}
+
 struct trace *trace_open(const char *path, struct failure *failure)
 {
-	int fd = seekable(open(path, O_RDONLY | O_CLOEXEC));
+	/* Asked before the size is taken, so that a recording which ends now is not called cut. */
+	bool being_written;
+	int fd = seekable(open_current(path, &being_written));
 	uint32_t version = 0;
 
 	if (!check_header(fd, path, &version, failure)) {
@@ -250,20 +339,33 @@ struct trace *trace_open(const char *path, struct failure *failure)
 			close(fd);
 		return NULL;
 	}
-	struct trace *trace = xcalloc(1, sizeof *trace);
+	struct trace *trace = new_trace(fd, version, (uint64_t)lseek(fd, 0, SEEK_END));
 
-	trace->fd = fd;
-	trace->version = version;
-	catalog_reader_init(&trace->contents);
-	index_chunks(trace);
+	index_chunks(trace, being_written, true);
+	describe_folding(trace);
+	return trace;
+}
+
+struct trace *reader_open_written(const struct chunk_file *file, record_visitor *visit,
+                                  void *context)
+{
+	struct trace *trace =
+		new_trace(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), TRACE_VERSION, file->size);
+
+	trace->contents.visit = visit;
+	trace->contents.context = context;
+	index_chunks(trace, true, false);
 	return trace;
 }
 
 void trace_close(struct trace *trace)
 {
-	for (size_t i = 0; i < trace->chunks.count; i++)
-		array_free(&trace->chunks.items[i].offsets);
+	for (size_t i = 0; i < trace->processes.count; i++)
+		for (int part = 0; part < PART_COUNT; part++)
+			array_free(&trace->processes.items[i].offsets[part]);
+	array_free(&trace->processes);
 	array_free(&trace->chunks);
+	free(trace->folding);
 	catalog_reader_free(&trace->contents);
 	close(trace->fd);
 	free(trace->damage);
@@ -290,4 +392,14 @@ const struct trace_catalog *trace_catalog(const struct trace *trace)
 const char *trace_damage(const struct trace *trace)
 {
 	return trace->damage;
+}
+
+const char *trace_folding(const struct trace *trace)
+{
+	return trace->folding;
+}
+
+const char *trace_missing_events(const struct trace *trace)
+{
+	return trace->damage ? trace->damage : trace->folding;
 }

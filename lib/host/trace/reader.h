@@ -29,8 +29,18 @@ const struct trace_catalog *trace_catalog(const struct trace *trace);
  */
 const char *trace_damage(const struct trace *trace);
 
-/* Reads one process's events. Cursors of one trace may run in different threads. */
+/* NULL unless old events were folded into totals; then a sentence that says so. */
+const char *trace_folding(const struct trace *trace);
+/* Either of those two sentences, or NULL if the trace has all its events. */
+const char *trace_missing_events(const struct trace *trace);
+
+/*
+ * Reads one process's events, which begin with those that its DIGEST_FOLDED keeps. Cursors of one
+ * trace may run in different threads.
+ */
 struct trace_cursor *trace_cursor_open(struct trace *trace, uint32_t process);
+/* Reads only what its DIGEST_VERDICT keeps: errors, and the last scan without its edges. */
+struct trace_cursor *trace_cursor_open_verdict(struct trace *trace, uint32_t process);
 void trace_cursor_close(struct trace_cursor *cursor);
 
 /* Valid until the cursor's next call. Only the last event can be an EVENT_NOTE. */
@@ -38,6 +48,7 @@ struct trace_batch {
 	const struct trace_event *events;
 	size_t count;
 	const struct trace_note *note; /* that event's content, or NULL */
+	bool is_in_digest;             /* the totals of a digest count these events already */
 };
 
 /* False at the end of the process's events, or at damage. */

@@ -63,8 +63,9 @@ static void set_note(struct row *row, const struct trace_note *note,
 	row->name = note_names[note->kind];
 	switch (note->kind) {
 	case NOTE_ERROR:
-		set_block(row, &(struct trace_block){ error->request, error->address, error->size,
-		                                      0, 0 });
+		set_block(row, &(struct trace_block){ .request = error->request,
+		                                      .address = error->address,
+		                                      .size = error->size });
 		row->has_size = error->request || error->size;
 		row->stack = error->stack ? error->stack : error->detected_stack;
 		break;

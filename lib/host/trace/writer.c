@@ -1,7 +1,6 @@
 /* The file as a whole, and its catalog. */
 #include "host/trace/writer.h"
 
-#include "host/trace/output_file.h"
 #include "host/trace/varint.h"
 #include "host/trace/writer_private.h"
 #include "host/util/id_map.h"
@@ -12,7 +11,8 @@
 #include <sys/param.h>
 
 enum {
-	CATALOG_CHUNK_SIZE = 256 << 10
+	CATALOG_CHUNK_SIZE = 256 << 10,
+	TEST_RUNS_PER_RECORD = 256
 };
 
 struct written_stack {
@@ -21,7 +21,7 @@ struct written_stack {
 };
 
 struct trace_writer {
-	struct output_file file;
+	struct writer_file file;
 	struct chunk_queue *queue;
 	pthread_mutex_t lock;
 	ARRAY(uint8_t) catalog;       /* records that have not been sent */
@@ -42,16 +42,20 @@ static void put_number(struct trace_writer *writer, uint64_t value)
 	writer->catalog.count = (size_t)(end - writer->catalog.items);
 }
 
+static void put_bytes(struct trace_writer *writer, const void *bytes, size_t size)
+{
+	array_reserve(&writer->catalog, writer->catalog.count + size);
+	memcpy(writer->catalog.items + writer->catalog.count, bytes, size);
+	writer->catalog.count += size;
+}
+
 static void put_text(struct trace_writer *writer, const char *text)
 {
 	size_t length = text ? strnlen(text, TRACE_MAX_TEXT) : 0;
 
 	put_number(writer, text ? length + 1 : 0);
-	if (!length)
-		return;
-	array_reserve(&writer->catalog, writer->catalog.count + length);
-	memcpy(writer->catalog.items + writer->catalog.count, text, length);
-	writer->catalog.count += length;
+	if (length)
+		put_bytes(writer, text, length);
 }
 
 static void send_catalog(struct trace_writer *writer)
@@ -67,10 +71,15 @@ static void send_catalog(struct trace_writer *writer)
 	chunk_queue_add(writer->queue, &chunk);
 }
 
+static void send_full_catalog(struct trace_writer *writer)
+{
+	if (writer->catalog.count >= MIN(writer->file.column_limit, CATALOG_CHUNK_SIZE))
+		send_catalog(writer);
+}
+
 static void begin_record(struct trace_writer *writer, enum catalog_record record)
 {
-	if (writer->catalog.count >= CATALOG_CHUNK_SIZE)
-		send_catalog(writer);
+	send_full_catalog(writer);
 	put_number(writer, record);
 }
 
@@ -89,6 +98,21 @@ static uint32_t name_id(struct trace_writer *writer, const char *text)
 	return *id;
 }
 
+static void append_to_file(void *file, struct chunk_header *packed)
+{
+	chunk_file_append(file, packed);
+}
+
+static void append(void *context, struct chunk_header *packed)
+{
+	struct writer_file *file = context;
+
+	if (file->append)
+		file->append(file->context, packed);
+	else
+		chunk_file_append(&file->chunks, packed);
+}
+
 struct trace_writer *trace_writer_open(const char *path, struct failure *failure)
 {
 	struct output_file file;
@@ -97,13 +121,29 @@ struct trace_writer *trace_writer_open(const char *path, struct failure *failure
 		return NULL;
 	struct trace_writer *writer = xcalloc(1, sizeof *writer);
 
-	writer->file = file;
-	writer->queue = chunk_queue_open(file.fd);
+	writer->file =
+		(struct writer_file){ file, chunk_file_begin(file.fd), .column_limit = UINT64_MAX };
+	writer->queue = chunk_queue_open(append, &writer->file);
 	pthread_mutex_init(&writer->lock, NULL);
 	secrets_add_environment(&writer->secrets);
 	array_push(&writer->modules, (struct id_map){ 0 });
 	array_push(&writer->stacks, (struct written_stack){ 0 });
 	return writer;
+}
+
+struct trace_writer *writer_open_for_fold(struct chunk_file *file)
+{
+	struct trace_writer *writer = xcalloc(1, sizeof *writer);
+
+	writer->file.column_limit = UINT64_MAX;
+	writer->queue = chunk_queue_open(append_to_file, file);
+	pthread_mutex_init(&writer->lock, NULL);
+	return writer;
+}
+
+struct writer_file *writer_file(struct trace_writer *writer)
+{
+	return &writer->file;
 }
 
 static void free_writer(struct trace_writer *writer)
@@ -119,27 +159,41 @@ static void free_writer(struct trace_writer *writer)
 	free(writer);
 }
 
+void writer_close_for_fold(struct trace_writer *writer)
+{
+	send_catalog(writer);
+	chunk_queue_close(writer->queue);
+	free_writer(writer);
+}
+
+/* False if the file has outgrown its limit. */
+static bool stop_writing(struct trace_writer *writer, struct failure *failure)
+{
+	chunk_queue_close(writer->queue);
+	return !writer->file.stop || writer->file.stop(writer->file.context, failure);
+}
+
 bool trace_writer_close(struct trace_writer *writer, struct failure *failure)
 {
 	send_catalog(writer);
 	chunk_queue_add(writer->queue, &(struct raw_chunk){ .header.type = CHUNK_END });
-	int error = chunk_queue_close(writer->queue);
-	char *path = xstrdup(writer->file.path);
-	int close_error = output_file_close(&writer->file);
+	bool ok = stop_writing(writer, failure);
+	char *path = xstrdup(writer->file.output.path);
+	int close_error = output_file_close(&writer->file.output);
+	int error = writer->file.chunks.error ? writer->file.chunks.error : close_error;
 
-	if (error || close_error)
-		failure_set(failure, "cannot write %s: %s", path,
-		            strerror(error ? error : close_error));
+	if (error)
+		ok = failure_set(failure, "cannot write %s: %s", path, strerror(error));
 	free(path);
 	free_writer(writer);
-	return !error && !close_error;
+	return ok;
 }
 
 void trace_writer_discard(struct trace_writer *writer)
 {
-	chunk_queue_close(writer->queue);
-	output_file_undo(&writer->file);
-	output_file_close(&writer->file);
+	stop_writing(writer, &(struct failure){ 0 });
+	output_file_undo(&writer->file.output);
+	output_file_close(&writer->file.output);
 	free_writer(writer);
 }
 
@@ -181,7 +235,7 @@ char **writer_mask_command(struct trace_writer *writer, const char *const *words
 	return masked;
 }
 
-void writer_add_events(struct trace_writer *writer, const struct raw_chunk *chunk)
+void writer_add_chunk(struct trace_writer *writer, const struct raw_chunk *chunk)
 {
 	pthread_mutex_lock(&writer->lock);
 	send_catalog(writer);
@@ -273,7 +327,8 @@ uint32_t trace_add_stack(struct trace_writer *writer, uint32_t frame, uint32_t c
 	pthread_mutex_lock(&writer->lock);
 	if (writer->stacks.items[caller].depth == TRACE_MAX_STACK_DEPTH)
 		caller = writer->stacks.items[caller].caller;
-	uint32_t id = stack_id(writer, frame, caller);
+	uint32_t id =
+		writer->stacks.count >> TRACE_STACK_BITS ? caller : stack_id(writer, frame, caller);
 
 	pthread_mutex_unlock(&writer->lock);
 	return id;
@@ -407,4 +462,45 @@ void writer_add_ending(struct trace_writer *writer, uint32_t id,
 	put_number(writer, process->end_us);
 	put_number(writer, process->page_guarded);
 	pthread_mutex_unlock(&writer->lock);
+}
+
+void writer_add_record(struct trace_writer *writer, const uint8_t *bytes, size_t size)
+{
+	pthread_mutex_lock(&writer->lock);
+	send_full_catalog(writer);
+	put_bytes(writer, bytes, size);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+static void add_test_runs(struct trace_writer *writer, uint32_t process, enum digest_kind kind,
+                          const struct test_run *runs, size_t count)
+{
+	uint64_t numbers[2 + 2 * TEST_RUNS_PER_RECORD] = { kind, count };
+	struct test_run last = { 0 };
+
+	for (size_t i = 0; i < count; last = runs[i++]) {
+		numbers[2 + 2 * i] = zigzag(runs[i].first_request - last.first_request);
+		numbers[3 + 2 * i] = runs[i].tests_begun - last.tests_begun;
+	}
+	writer_add_sized(writer, RECORD_TEST_RUNS, process, numbers, 2 + 2 * count, NULL);
+}
+
+void writer_add_digest(struct trace_writer *writer, uint32_t process, enum digest_kind kind,
+                       const struct trace_digest *digest)
+{
+	const struct trace_totals *totals = &digest->totals;
+	const uint64_t numbers[] = { kind,
+		                     totals->allocations,
+		                     totals->frees,
+		                     totals->allocated_bytes,
+		                     totals->live_bytes,
+		                     totals->peak_bytes,
+		                     digest->time_us,
+		                     digest->is_bare };
+
+	for (size_t done = 0; done < digest->test_runs.count; done += TEST_RUNS_PER_RECORD)
+		add_test_runs(writer, process, kind, digest->test_runs.items + done,
+		              MIN(digest->test_runs.count - done, (size_t)TEST_RUNS_PER_RECORD));
+	if (digest->is_present)
+		writer_add_sized(writer, RECORD_DIGEST, process, numbers, COUNT_OF(numbers), NULL);
 }

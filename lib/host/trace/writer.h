@@ -66,13 +66,16 @@ void trace_stream_placed_test(struct trace_stream *stream, const struct trace_te
 void trace_stream_suppressions(struct trace_stream *stream, const char *text);
 /*
  * Appends allocations and frees. A free needs its block's request, address and size, and must be
- * of a live block; a realloc comes in one call. `block.stack` and `born_ms` are not read. Time
- * never runs backwards.
+ * of a live block; a realloc comes in one call. The block's stack, call and birth are not read.
+ * Time never runs backwards.
  */
 void trace_stream_events(struct trace_stream *stream, const struct trace_event *events,
                          size_t count);
 void trace_stream_note(struct trace_stream *stream, uint32_t thread, uint64_t time_us,
                        const struct trace_note *note);
+/* A NOTE_LOST with its live block, but for `born_ms`, which lets a report skip the events. */
+void trace_stream_lost(struct trace_stream *stream, uint32_t thread, uint64_t time_us,
+                       const struct trace_block *block, bool indirect);
 void trace_stream_flush(struct trace_stream *stream);
 /* Takes ending, status, own_signal, end_us and page_guarded, and frees the stream. */
 void trace_stream_end(struct trace_stream *stream, const struct trace_process *process);

@@ -3,8 +3,8 @@ from collections.abc import Callable
 
 from ..bench import Bench
 from . import (
-    accuracy, dump, formats, imports, library, memory, ranking, rebuild, record, replay, report,
-    scale, size, tiny,
+    accuracy, dump, formats, imports, library, limit, memory, ranking, rebuild, record, replay,
+    report, scale, size, tiny,
 )
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
@@ -15,6 +15,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "memory": memory.measure,
     "tiny": tiny.measure,
     "size": size.measure,
+    "limit": limit.measure,
     "report": report.measure,
     "formats": formats.measure,
     "replay": replay.measure,

@@ -28,5 +28,5 @@ def measure(bench: Bench) -> None:
     bench.tabulate(
         "Report: million events a second",
         partial(_row, bench),
-        *(Goal(f"{mode}/heaptrack", must=3, aim=10, at_least=True) for mode in MODES),
+        *(Goal(f"{mode}/heaptrack", must=10, aim=20, at_least=True) for mode in MODES),
     )

@@ -42,13 +42,18 @@ static void sample_high(struct history *history)
 	history->high = (struct moment){ 0 };
 }
 
+void history_jump(struct history *history, struct moment moment)
+{
+	history->high = history->now = moment;
+	history->high_number++;
+	sample_high(history);
+}
+
 /* Samples both ends of a time in which nothing happened. */
 static void sample_pause(struct history *history, uint64_t until_us)
 {
 	for (int end = 0; end < 2; end++) {
-		history->high = history->now;
-		history->high_number++;
-		sample_high(history);
+		history_jump(history, history->now);
 		history->now.time_us = MAX(history->now.time_us, until_us);
 	}
 }

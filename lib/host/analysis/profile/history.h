@@ -5,30 +5,7 @@
 #pragma once
 
 #include "host/analysis/profile/profile.h"
-#include "host/trace/model.h"
 #include "shared/base/compiler.h"
-
-/*
- * Bytes that are live now, and those that were live when the heap was last at a high. To save
- * visiting every level at each new high, highs are numbered: a level that holds an older number has
- * not changed since, so its `now` is its value at the high.
- */
-struct level {
-	uint64_t now, at_high, high_number;
-};
-
-static inline uint64_t level_at_high(const struct level *level, uint64_t high_number)
-{
-	return level->high_number == high_number ? level->at_high : level->now;
-}
-
-/* `change` wraps round for a free. */
-static inline void level_change(struct level *level, uint64_t high_number, uint64_t change)
-{
-	level->at_high = level_at_high(level, high_number);
-	level->high_number = high_number;
-	level->now += change;
-}
 
 struct site_point {
 	size_t sample; /* from this one on */
@@ -41,10 +18,6 @@ struct site_history {
 	ARRAY(struct site_point) points;
 };
 
-struct moment {
-	uint64_t time_us, events, allocations, live_bytes;
-};
-
 struct history {
 	struct moment now, high; /* `high` is the slice's; its `events` is 0 while that is empty */
 	uint64_t high_number;
@@ -55,6 +28,8 @@ struct history {
 };
 
 void history_begin(struct history *history, const struct trace_process *process);
+/* Samples a moment among folded events, to which the caller has brought the sites' levels. */
+void history_jump(struct history *history, struct moment moment);
 void history_next_slice(struct history *history, uint64_t time_us);
 void history_end(struct history *history);
 void history_free(struct history *history);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/analysis/profile/call_tree.h"
+#include "host/trace/tally.h"
 
 enum measure {
 	MEASURE_PEAK,      /* bytes live at the peak of the process that peaked highest */
@@ -19,28 +20,6 @@ enum measure {
 struct site {
 	const struct frame *frame; /* NULL for allocations without a stack */
 	uint64_t measures[SITE_MEASURES];
-};
-
-enum {
-	SMALLEST_SIZE_LOG2 = 3,
-	SIZE_BUCKETS = 46 /* bucket N has the sizes up to 8 << N */
-};
-
-enum lifetime {
-	LIFETIME_TEMPORARY,
-	LIFETIME_10_MS, /* under that; traces keep no finer time than a few milliseconds */
-	LIFETIME_100_MS,
-	LIFETIME_1_S,
-	LIFETIME_10_S,
-	LIFETIME_100_S,
-	LIFETIME_LONGER,
-	LIFETIME_UNTIMED, /* freed, in a log without a clock */
-	LIFETIME_UNFREED,
-	LIFETIME_BUCKETS
-};
-
-struct bucket {
-	uint64_t count, bytes;
 };
 
 enum {
@@ -67,6 +46,7 @@ struct timeline {
 struct profile {
 	bool is_measured;
 	uint64_t totals[SITE_MEASURES];
+	uint64_t omitted_calls; /* of processes of which a fold has kept only the verdict */
 	ARRAY(struct site) sites;
 	struct id_map site_index; /* index + 1 */
 	struct call_tree calls;   /* with the weights that were asked for, but never the leaked */

@@ -2,34 +2,20 @@
 
 #include "host/analysis/profile/history.h"
 #include "host/stacks/call_site.h"
-
-#include <sys/param.h>
-
-struct stack_counts {
-	struct level level; /* its highs are the process's peaks */
-	uint64_t allocations, allocated_bytes, temporary, reallocs;
-	uint32_t longest_chain;
-	uint32_t history_site;
-};
+#include "host/trace/tally_code.h"
 
 struct profiler {
 	struct trace_pass *pass;
 	struct profile *profile;
 	struct call_sites call_sites;
-	struct stack_counts *stacks; /* by the catalog's ID */
-	uint32_t *call_nodes;        /* likewise */
+	uint32_t *call_nodes; /* by the catalog's ID of a stack */
 
 	/* The rest is of the process under way. */
-	ARRAY(uint32_t) used; /* stacks */
+	struct tally tally;
 	struct history history;
 	struct id_map history_sites; /* by the profile's site + 1: index + 1 */
-	uint64_t peak_bytes, peak_number;
-	bool has_clock;
-	uint32_t thread;
-	uint64_t newest;                /* the request that this thread made last */
-	struct id_map newest_by_thread; /* for the others, by thread + 1 */
-	struct id_map chains;           /* by request: how many reallocs led to the live block */
-	uint64_t resized_chain; /* of the block freed last, for the second half of a realloc */
+	uint32_t *stack_sites;       /* by stack: the same */
+	ARRAY(uint32_t) placed;      /* the stacks that have one */
 };
 
 struct profiler *profiler_new(struct trace_pass *pass)
@@ -39,7 +25,8 @@ struct profiler *profiler_new(struct trace_pass *pass)
 	profiler->pass = pass;
 	profiler->profile = &pass->result->profile;
 	profiler->profile->is_measured = true;
-	profiler->stacks = xcalloc(pass->stacks.catalog->stacks.count, sizeof *profiler->stacks);
+	tally_init(&profiler->tally, pass->stacks.catalog->stacks.count);
+	profiler->stack_sites = xcalloc(pass->stacks.catalog->stacks.count, sizeof(uint32_t));
 	profiler->call_nodes = xcalloc(pass->stacks.catalog->stacks.count, sizeof(uint32_t));
 	call_sites_init(&profiler->call_sites, &pass->stacks);
 	return profiler;
@@ -50,17 +37,11 @@ void profiler_free(struct profiler *profiler)
 	if (!profiler)
 		return;
 	call_sites_free(&profiler->call_sites);
-	array_free(&profiler->used);
-	free(profiler->stacks);
+	tally_free(&profiler->tally);
+	free(profiler->stack_sites);
+	array_free(&profiler->placed);
 	free(profiler->call_nodes);
 	free(profiler);
-}
-
-void profiler_begin(struct profiler *profiler, const struct trace_process *process)
-{
-	history_begin(&profiler->history, process);
-	profiler->has_clock = process->mode != MODE_IMPORTED || process->end_us;
-	profiler->peak_bytes = profiler->peak_number = profiler->newest = 0;
 }
 
 static NOINLINE void add_new_stack(struct profiler *profiler, uint32_t id)
@@ -72,93 +53,65 @@ static NOINLINE void add_new_stack(struct profiler *profiler, uint32_t id)
 		array_push(&profiler->history.sites, (struct site_history){ .site = site });
 		*number = profiler->history.sites.count;
 	}
-	profiler->stacks[id].history_site = (uint32_t)*number - 1;
-	array_push(&profiler->used, id);
+	profiler->stack_sites[id] = (uint32_t)*number;
+	array_push(&profiler->placed, id);
 }
 
-static NOINLINE void switch_thread(struct profiler *profiler, uint32_t thread)
+/* An index in the history's sites. */
+static uint32_t site_of(struct profiler *profiler, uint32_t stack)
 {
-	*id_map_slot(&profiler->newest_by_thread, (uint64_t)profiler->thread + 1) =
-		profiler->newest;
-	profiler->newest = *id_map_slot(&profiler->newest_by_thread, (uint64_t)thread + 1);
-	profiler->thread = thread;
+	if (unlikely(!profiler->stack_sites[stack]))
+		add_new_stack(profiler, stack);
+	return profiler->stack_sites[stack] - 1;
 }
 
-static void bucket_add(struct bucket *bucket, uint64_t size)
+/* The folded events have left a few samples, their peak and their end. */
+static void draw_folded(struct profiler *profiler)
 {
-	bucket->count++;
-	bucket->bytes += size;
-}
+	struct tally *tally = &profiler->tally;
+	struct history *history = &profiler->history;
 
-static size_t size_bucket(uint64_t size)
-{
-	uint64_t below = (size - (size != 0)) | (size_bucket_limit(0) - 1);
+	/* In the order in which the events would have brought them up. */
+	for (size_t i = 0; i < tally->used.count; i++)
+		site_of(profiler, tally->used.items[i]);
+	if (tally->peak.events)
+		tally_add_sample(tally, true);
+	tally_add_sample(tally, false);
+	for (size_t i = 0; i < tally->samples.count; i++) {
+		const struct tally_sample *sample = &tally->samples.items[i];
 
-	return (size_t)(64 - SMALLEST_SIZE_LOG2 - __builtin_clzll(below));
-}
+		for (size_t j = 0; j < history->sites.count; j++)
+			history->sites.items[j].level.now = 0;
+		for (size_t j = 0; j < sample->stacks.count; j++) {
+			uint32_t site = site_of(profiler, sample->stacks.items[j].stack);
 
-static enum lifetime lifetime_of(const struct profiler *profiler, const struct trace_event *event)
-{
-	uint32_t age_ms = (uint32_t)(event->time_us / 1000) - event->block.born_ms;
-
-	if (event->block.request == profiler->newest)
-		return LIFETIME_TEMPORARY;
-	if (!profiler->has_clock)
-		return LIFETIME_UNTIMED;
-	return LIFETIME_10_MS + (age_ms >= 10) + (age_ms >= 100) + (age_ms >= 1000) +
-	       (age_ms >= 10000) + (age_ms >= 100000);
-}
-
-static void count_allocation(struct profiler *profiler, struct stack_counts *counts,
-                             const struct trace_event *event)
-{
-	const struct trace_block *block = &event->block;
-
-	if (unlikely(!counts->allocations++))
-		add_new_stack(profiler, block->stack);
-	counts->allocated_bytes += block->size;
-	bucket_add(&profiler->profile->sizes[size_bucket(block->size)], block->size);
-	profiler->newest = block->request;
-	if (unlikely(event->resized)) {
-		uint64_t chain = profiler->resized_chain + 1;
-
-		*id_map_slot(&profiler->chains, block->request) = chain;
-		counts->reallocs++;
-		counts->longest_chain =
-			(uint32_t)MIN(MAX(counts->longest_chain, chain), UINT32_MAX);
+			history->sites.items[site].level.now += sample->stacks.items[j].bytes;
+		}
+		history_jump(history, sample->moment);
 	}
 }
 
-static void count_free(struct profiler *profiler, struct stack_counts *counts,
-                       const struct trace_event *event)
+void profiler_begin(struct profiler *profiler, uint32_t process)
 {
-	enum lifetime lifetime = lifetime_of(profiler, event);
+	const struct trace_process *info =
+		&profiler->pass->stacks.catalog->processes.items[process];
 
-	counts->temporary += lifetime == LIFETIME_TEMPORARY;
-	bucket_add(&profiler->profile->lifetimes[lifetime], event->block.size);
-	profiler->resized_chain = 0;
-	if (unlikely(counts->reallocs))
-		id_map_take(&profiler->chains, event->block.request, &profiler->resized_chain);
+	history_begin(&profiler->history, info);
+	tally_begin(&profiler->tally, info);
+	tally_read(&profiler->tally, profiler->pass->trace, process);
+	if (profiler->tally.now.events)
+		draw_folded(profiler);
 }
 
 void profiler_count(struct profiler *profiler, const struct trace_event *events, size_t count)
 {
+	tally_count(&profiler->tally, events, count);
 	for (const struct trace_event *event = events; event < events + count; event++) {
-		struct stack_counts *counts = &profiler->stacks[event->block.stack];
 		bool is_allocation = event->kind == EVENT_ALLOC;
-		uint64_t change = is_allocation ? event->block.size : -event->block.size;
 
-		if (unlikely(event->thread != profiler->thread))
-			switch_thread(profiler, event->thread);
-		if (is_allocation)
-			count_allocation(profiler, counts, event);
-		else
-			count_free(profiler, counts, event);
-		level_change(&counts->level, profiler->peak_number, change);
-		history_add(&profiler->history, counts->history_site, event->time_us, is_allocation,
-		            change);
-		profiler->peak_number += profiler->history.now.live_bytes > profiler->peak_bytes;
-		profiler->peak_bytes = MAX(profiler->peak_bytes, profiler->history.now.live_bytes);
+		history_add(&profiler->history, site_of(profiler, event->block.stack),
+		            event->time_us, is_allocation,
+		            is_allocation ? event->block.size : -event->block.size);
 	}
 }
 
@@ -184,11 +137,12 @@ static void weigh_stack(struct profiler *profiler, uint32_t id, uint32_t site,
 
 static void add_stack(struct profiler *profiler, uint32_t id, bool peaked_highest)
 {
-	struct stack_counts *counts = &profiler->stacks[id];
-	uint32_t site = profiler->history.sites.items[counts->history_site].site;
+	const struct stack_tally *counts = &profiler->tally.stacks[id];
+	uint32_t site = profiler->history.sites.items[profiler->stack_sites[id] - 1].site;
 	const uint64_t measures[SITE_MEASURES] = {
 		[MEASURE_PEAK] =
-			peaked_highest ? level_at_high(&counts->level, profiler->peak_number) : 0,
+			peaked_highest ? level_at_high(&counts->level, profiler->tally.peak_number)
+				       : 0,
 		[MEASURE_TOTAL] = counts->allocated_bytes,
 		[MEASURE_CALLS] = counts->allocations,
 		[MEASURE_LIVE] = counts->level.now,
@@ -200,14 +154,23 @@ static void add_stack(struct profiler *profiler, uint32_t id, bool peaked_highes
 	weigh_stack(profiler, id, site, measures);
 	for (enum measure measure = 0; measure < SITE_MEASURES; measure++)
 		profile_count(profiler->profile, site, measure, measures[measure]);
-	*counts = (struct stack_counts){ 0 };
+	profiler->stack_sites[id] = 0;
+}
+
+static void add_buckets(struct bucket *total, const struct bucket *part, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		total[i].count += part[i].count;
+		total[i].bytes += part[i].bytes;
+	}
 }
 
 void profiler_end(struct profiler *profiler, const char *command)
 {
 	struct profile *profile = profiler->profile;
 	struct history *history = &profiler->history;
-	bool peaked_highest = profiler->peak_bytes > profile->totals[MEASURE_PEAK];
+	const struct tally *tally = &profiler->tally;
+	bool peaked_highest = tally->peak.live_bytes > profile->totals[MEASURE_PEAK];
 
 	history_end(history);
 	if (peaked_highest) {
@@ -215,17 +178,17 @@ void profiler_end(struct profiler *profiler, const char *command)
 		history_draw(history, &profile->timeline);
 		profile->timeline.command = pool_text(&profiler->pass->result->pool, command);
 	}
-	for (size_t i = 0; i < profiler->used.count; i++)
-		add_stack(profiler, profiler->used.items[i], peaked_highest);
+	for (size_t i = 0; i < profiler->placed.count; i++)
+		add_stack(profiler, profiler->placed.items[i], peaked_highest);
+	profiler->placed.count = 0;
 	for (size_t i = 0; i < history->sites.count; i++)
 		profile_count(profile, history->sites.items[i].site, MEASURE_GROWTH,
 		              history_growth(history, &history->sites.items[i]));
+	add_buckets(profile->sizes, tally->sizes, SIZE_BUCKETS);
+	add_buckets(profile->lifetimes, tally->lifetimes, LIFETIME_BUCKETS);
 	profile->lifetimes[LIFETIME_UNFREED].count +=
 		2 * history->now.allocations - history->now.events;
 	profile->lifetimes[LIFETIME_UNFREED].bytes += history->now.live_bytes;
-	profiler->used.count = 0;
 	history_free(history);
 	id_map_free(&profiler->history_sites);
-	id_map_free(&profiler->newest_by_thread);
-	id_map_free(&profiler->chains);
 }

@@ -169,8 +169,9 @@ const struct heaptrace_event *heaptrace_reader_next(struct heaptrace_reader *rea
 
 const char *heaptrace_reader_problem(const struct heaptrace_reader *reader)
 {
-	return reader->lacked_memory ? "Memory ran out before the end of the trace."
-	                             : trace_damage(reader->trace);
+	if (reader->lacked_memory)
+		return "Memory ran out before the end of the trace.";
+	return trace_missing_events(reader->trace);
 }
 
 size_t heaptrace_reader_stack(const struct heaptrace_reader *reader, uint32_t stack,

@@ -4,23 +4,29 @@
 #include "host/trace/model.h"
 #include "host/util/id_map.h"
 
-/* Consecutive requests of one test. */
-struct test_run {
-	uint64_t first_request;
-	const struct trace_test *test;
-	size_t older; /* in the same range: index + 1 */
+/* Starts zeroed. */
+struct test_runs {
+	test_run_array all;
+	ARRAY(size_t) older;  /* for each, the run before it in its range of requests: index + 1 */
+	struct id_map newest; /* by range: index + 1 */
 };
 
-/* Starts zeroed, but for `process`. */
+/* For events that came after so many tests had begun. */
+void test_runs_take(struct test_runs *runs, size_t tests_begun, const struct trace_event *events,
+                    size_t count);
+void test_runs_free(struct test_runs *runs);
+
 struct test_index {
 	const struct trace_process *process;
 	uint64_t events, errors;                 /* taken so far */
 	size_t begun_by_events, begun_by_errors; /* how many of the process's tests */
-	struct id_map newest_runs;               /* by a range of requests: index + 1 */
-	ARRAY(struct test_run) runs;
+	struct test_runs runs;
 };
 
-/* All the allocations and frees, in order. */
+/* Begins after the events of the digest, which need not be present. */
+void test_index_begin(struct test_index *index, const struct trace_process *process,
+                      const struct trace_digest *digest);
+/* All later allocations and frees, in order. */
 void test_index_take(struct test_index *index, const struct trace_event *events, size_t count);
 /* To be called once for each error, in order. NULL outside tests. */
 const struct trace_test *test_of_next_error(struct test_index *index);
