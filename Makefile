@@ -40,7 +40,7 @@ WITH_ZYDIS := $(filter-out no,$(ZYDIS))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
 BASE_FLAGS := -std=gnu11 -fsigned-char -D_GNU_SOURCE -DHEAPTRACE_VERSION='"$(VERSION)"' -Ilib -Icmd -Itests -Iinclude $(WARNINGS)
 BASE_FLAGS += $(if $(SANITIZE),-DHEAPTRACE_CHECKED)
-LIBS := -ljson-c -lzstd -ldw -lelf -liberty -lz -lm -pthread $(if $(filter yes,$(ZYDIS)),-lZydis) -ldl $(LDLIBS)
+LIBS := -ljson-c -lzstd -ldw -lelf -llzma -liberty -lz -lm -pthread $(if $(filter yes,$(ZYDIS)),-lZydis) -ldl $(LDLIBS)
 # Packing fields into vectors stalls on the narrow stores that have just written them.
 SCALAR_FLAGS := -fno-tree-slp-vectorize
 HOST_CFLAGS := $(CFLAGS) $(SCALAR_FLAGS) $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover)
@@ -388,7 +388,7 @@ deb: all
 # For tools that are often installed by other means: $(call unless_on_path,COMMAND,PACKAGE).
 unless_on_path = $(if $(shell command -v $(1)),,$(2))
 
-PACKAGES_all = gcc libc6-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev libzstd-dev zlib1g-dev
+PACKAGES_all = gcc libc6-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev liblzma-dev libzstd-dev zlib1g-dev
 PACKAGES_all += $(if $(WITH_ZYDIS),$(if $(shell $(HAS_ZYDIS) && echo found),,libzydis-dev))
 PACKAGES_deb = dpkg-dev
 PACKAGES_portable = mmdebstrap debian-archive-keyring $(if $(filter $(PROCESSOR),$(ARCH)),,gcc-$(subst _,-,$(ARCH))-linux-gnu)
@@ -396,7 +396,7 @@ PACKAGES_test = $(PACKAGES_deb) clang dwz g++ libcmocka-dev $(call unless_on_pat
 PACKAGES_test += libc++-dev libc++abi-dev libclang-rt-dev
 PACKAGES_test += gdb $(PACKAGES_allocators) heaptrack jq libc-devtools libxml2-utils pkg-config zip zstd
 PACKAGES_test += $(PACKAGES_frameworks) cmake meson valgrind
-PACKAGES_test += bash-completion musl-tools zsh
+PACKAGES_test += bash-completion debuginfod llvm xz-utils musl-tools zsh
 PACKAGES_test += $(call unless_on_path,chromium,chromium) python3
 PACKAGES_test-systems = $(PACKAGES_portable) debootstrap rsync runsc
 PACKAGES_test-systems += $(PACKAGES_aarch64) $(call unless_on_path,aarch64-linux-gnu-g++,g++-aarch64-linux-gnu)

@@ -1,53 +1,101 @@
 #include "host/symbols/debug_info.h"
 
+#include "host/symbols/compressed.h"
 #include "host/symbols/dwarf_index.h"
 #include "host/symbols/names.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <elfutils/libdwfl.h>
+#include <unistd.h>
 
-/* References between entries can form a circle in a corrupt file. */
-enum {
-	LONGEST_CHAIN = 32
-};
+#define FIRST_LIBDW_WITH_PACKAGES "0.191"
 
 struct debug_info {
 	Dwarf *dwarf, *shared_dwarf;
-	struct elf_file *shared_file;
+	struct elf_file *shared_file, *unpacked, *shared_unpacked;
+	char *package_path; /* where libdw looks for split DWARF that was packed by dwp */
+	char *problem;
 	struct dwarf_index index;
 	struct name_cache names;
 	ARRAY(char *) paths; /* made for the last look-up */
 };
 
-/* Left alone, libdw would take any file of the right name, from whichever build. */
+/* Leaves in `*unpacked` a copy of the file, or NULL, that must outlive the result. */
+static Dwarf *begin_dwarf(const struct elf_file *file, struct elf_file **unpacked)
+{
+	*unpacked = compressed_sections_unpacked(file);
+	return dwarf_begin_elf((*unpacked ? *unpacked : file)->elf, DWARF_C_READ, NULL);
+}
+
+/* Left alone, libdw would take any file of the right name, and knows nothing of .debug_sup. */
 static bool attach_shared_dwarf(struct debug_info *info, const struct elf_file *file)
 {
-	const char *name;
-	const void *id;
-	ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &name, &id);
+	struct shared_link link;
+	ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &link.name, &link.id);
 
-	if (id_size <= 0)
+	if (id_size > 0)
+		link.id_size = (size_t)id_size;
+	else if (!elf_file_supplement(info->unpacked ? info->unpacked : file, &link))
 		return true;
-	info->shared_file = elf_file_find_shared(file, name, id, (size_t)id_size);
-	if (!info->shared_file)
+	info->shared_file = elf_file_find_shared(file, &link);
+	if (!info->shared_file) {
+		info->problem = concat("part of its debug information is in ", link.name,
+		                       ", which is missing or from another build", NULL);
 		return false;
+	}
 	/* NULL from older libdw, where the file holds only strings. Lines can do without those. */
-	info->shared_dwarf = dwarf_begin_elf(info->shared_file->elf, DWARF_C_READ, NULL);
+	info->shared_dwarf = begin_dwarf(info->shared_file, &info->shared_unpacked);
 	dwarf_setalt(info->dwarf, info->shared_dwarf);
 	return true;
 }
 
+static bool has_units(Dwarf *dwarf)
+{
+	Dwarf_CU *first;
+
+	return dwarf && dwarf_get_units(dwarf, NULL, &first, NULL, NULL, NULL, NULL) == 0;
+}
+
 struct debug_info *debug_info_open(const struct elf_file *file)
 {
+	if (!elf_file_has_dwarf(file))
+		return NULL;
 	struct debug_info *info = xcalloc(1, sizeof *info);
 
-	info->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-	if (!info->dwarf || !attach_shared_dwarf(info, file)) {
-		debug_info_close(info);
-		return NULL;
+	info->package_path = concat(file->path, ".dwp", NULL);
+	info->dwarf = begin_dwarf(file, &info->unpacked);
+	if (info->dwarf && !attach_shared_dwarf(info, file)) {
+		dwarf_end(info->dwarf);
+		info->dwarf = NULL;
+	} else if (has_units(info->dwarf)) {
+		info->index = dwarf_index_make(info->dwarf);
+	} else {
+		info->problem = concat("its debug information is damaged, or too new for libdw ",
+		                       dwfl_version(NULL), NULL);
 	}
-	info->index = dwarf_index_make(info->dwarf);
 	return info;
+}
+
+static char *split_dwarf_problem(const struct debug_info *info)
+{
+	const char *package = lbasename(info->package_path);
+
+	if (access(info->package_path, F_OK) != 0)
+		return concat("its .dwo files are missing, and so is ", package,
+		              ", so inlined calls are not shown", NULL);
+	if (strverscmp(dwfl_version(NULL), FIRST_LIBDW_WITH_PACKAGES) < 0)
+		return concat("libdw ", dwfl_version(NULL), " is too old for ", package,
+		              ", so inlined calls are not shown: keep the .dwo files, or use "
+		              "elfutils " FIRST_LIBDW_WITH_PACKAGES " or later",
+		              NULL);
+	return concat(package, " is damaged or from another build, so inlined calls are not shown",
+	              NULL);
+}
+
+const char *debug_info_problem(const struct debug_info *info)
+{
+	return info->problem;
 }
 
 static void forget_paths(struct debug_info *info)
@@ -66,14 +114,18 @@ void debug_info_close(struct debug_info *info)
 	dwarf_index_free(&info->index);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->shared_dwarf);
+	elf_file_close(info->shared_unpacked);
 	elf_file_close(info->shared_file);
+	elf_file_close(info->unpacked);
+	free(info->package_path);
+	free(info->problem);
 	free(info);
 }
 
 static const char *text_attribute(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
-	const char *text = dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+	const char *text = dwarf_formstring(entry_attribute(die, name, &attribute));
 
 	return text && *text ? text : NULL;
 }
@@ -83,7 +135,7 @@ static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name, Dwarf_Word oth
 	Dwarf_Attribute attribute;
 	Dwarf_Word value;
 
-	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value) != 0)
+	if (dwarf_formudata(entry_attribute(die, name, &attribute), &value) != 0)
 		return otherwise;
 	return value;
 }
@@ -99,7 +151,7 @@ static Dwarf_Die declaration_of(Dwarf_Die die)
 		    !dwarf_attr(&die, DW_AT_specification, &link) &&
 		    !dwarf_attr(&die, DW_AT_signature, &link))
 			break;
-		if (!dwarf_formref_die(&link, &next))
+		if (!entry_referred_to(&link, &next))
 			break;
 		die = next;
 	}
@@ -243,6 +295,8 @@ size_t debug_info_locate(struct debug_info *info, uint64_t address,
 	forget_paths(info);
 	if (!unit)
 		return 0;
+	if (unit->lacks_split_part && !info->problem)
+		info->problem = split_dwarf_problem(info);
 	struct code_scope *scope = code_unit_scope_at(unit, address);
 	struct symbol_location place = line_at(info, unit, address);
 

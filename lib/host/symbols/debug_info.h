@@ -6,10 +6,13 @@
 
 struct debug_info;
 
-/* NULL if `file`, which must outlive the result, has no usable DWARF. */
+/* NULL if `file`, which must outlive the result, has no DWARF. */
 struct debug_info *debug_info_open(const struct elf_file *file);
 /* Accepts NULL. */
 void debug_info_close(struct debug_info *info);
+
+/* A clause on why some of it could not be read in the look-ups so far, or NULL. */
+const char *debug_info_problem(const struct debug_info *info);
 
 /*
  * As symbol_file_locate, but returns how many locations there are, even beyond `room`.

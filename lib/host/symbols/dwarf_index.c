@@ -153,6 +153,7 @@ struct code_unit *dwarf_index_unit_at(struct dwarf_index *index, uint64_t addres
 
 		dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
 		read_unit(index, type == DW_UT_skeleton && split.addr ? &split : &unit->die, unit);
+		unit->lacks_split_part = type == DW_UT_skeleton && !split.addr;
 		unit->indexed = true;
 	}
 	return unit;
@@ -180,4 +181,29 @@ bool dwarf_index_parent(struct dwarf_index *index, Dwarf_Die *die, Dwarf_Die *pa
 	const uint64_t *found = id_map_find(&index->parents, (uintptr_t)die->addr);
 
 	return found && dwarf_die_addr_die(dwarf_cu_getdwarf(die->cu), (void *)*found, parent);
+}
+
+bool entry_referred_to(Dwarf_Attribute *link, Dwarf_Die *entry)
+{
+	/* GNU's older form has the same four bytes. */
+	if (link && link->form == DW_FORM_ref_sup4)
+		link->form = DW_FORM_GNU_ref_alt;
+	return dwarf_formref_die(link, entry);
+}
+
+Dwarf_Attribute *entry_attribute(Dwarf_Die *die, unsigned name, Dwarf_Attribute *attribute)
+{
+	Dwarf_Die at = *die;
+
+	for (int i = 0; i < LONGEST_CHAIN; i++) {
+		if (dwarf_attr(&at, name, attribute))
+			return attribute;
+		/* At the chain's end, libdw still knows how the halves of a split unit share. */
+		if (!dwarf_attr(&at, DW_AT_abstract_origin, attribute) &&
+		    !dwarf_attr(&at, DW_AT_specification, attribute))
+			return dwarf_attr_integrate(&at, name, attribute);
+		if (!entry_referred_to(attribute, &at))
+			break;
+	}
+	return NULL;
 }

@@ -6,6 +6,7 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -26,24 +27,72 @@ static char *as_hex(const unsigned char *bytes, size_t size)
 	return text;
 }
 
-struct elf_file *elf_file_open(int fd, const char *path)
+/* .debug_sup: a version of two bytes, whether this is the shared file, a name, and a checksum. */
+static bool read_supplement(const struct elf_file *file, bool is_shared, struct shared_link *link)
 {
-	struct elf_file *file = xcalloc(1, sizeof *file);
+	Elf_Scn *section = elf_file_named_section(file, ".debug_sup");
+	GElf_Shdr header;
+
+	if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED)
+		elf_compress(section, 0, 0);
+	const Elf_Data *data = elf_getdata(section, NULL);
+
+	if (!data || !data->d_buf || data->d_size < 5)
+		return false;
+	const uint8_t *bytes = data->d_buf;
+	const uint8_t *last = bytes + data->d_size - 1;
+	const uint8_t *name_end = memchr(bytes + 3, '\0', data->d_size - 4);
+
+	/* The checksum's size is a LEB128 number, and no hash needs a second byte for it. */
+	if (bytes[2] != is_shared || !name_end || name_end[1] > MIN(last - name_end - 1, 0x7F))
+		return false;
+	*link = (struct shared_link){ (const char *)bytes + 3, name_end + 2, name_end[1] };
+	return link->id_size;
+}
+
+bool elf_file_supplement(const struct elf_file *file, struct shared_link *link)
+{
+	return read_supplement(file, false, link);
+}
+
+static struct elf_file *identified(struct elf_file *file, const char *path)
+{
+	struct shared_link own;
 	const void *id;
 
-	file->fd = fd;
-	elf_version(EV_CURRENT);
-	if (fstat(fd, &file->when_opened) == 0 && S_ISREG(file->when_opened.st_mode))
-		file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	if (elf_kind(file->elf) != ELF_K_ELF) {
 		elf_file_close(file);
 		return NULL;
 	}
 	ssize_t id_size = dwelf_elf_gnu_build_id(file->elf, &id);
 
-	file->build_id = id_size > 0 ? as_hex(id, (size_t)id_size) : NULL;
+	if (id_size > 0)
+		file->build_id = as_hex(id, (size_t)id_size);
+	else if (read_supplement(file, true, &own))
+		file->build_id = as_hex(own.id, own.id_size);
 	file->path = xstrdup(path);
 	return file;
+}
+
+struct elf_file *elf_file_open(int fd, const char *path)
+{
+	struct elf_file *file = xcalloc(1, sizeof *file);
+
+	file->fd = fd;
+	elf_version(EV_CURRENT);
+	if (fstat(fd, &file->when_opened) == 0 && S_ISREG(file->when_opened.st_mode))
+		file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	return identified(file, path);
+}
+
+struct elf_file *elf_file_of_image(char *image, size_t size, const char *path)
+{
+	struct elf_file *file = xcalloc(1, sizeof *file);
+
+	file->fd = -1;
+	file->image = image;
+	file->elf = elf_memory(image, size);
+	return identified(file, path);
 }
 
 void elf_file_close(struct elf_file *file)
@@ -51,7 +100,9 @@ void elf_file_close(struct elf_file *file)
 	if (!file)
 		return;
 	elf_end(file->elf);
-	close(file->fd);
+	if (file->fd >= 0)
+		close(file->fd);
+	free(file->image);
 	free(file->path);
 	free(file->build_id);
 	free(file);
@@ -86,22 +137,28 @@ Elf_Scn *elf_file_section(const struct elf_file *file, GElf_Word type)
 	return NULL;
 }
 
-bool elf_file_has_dwarf(const struct elf_file *file)
+Elf_Scn *elf_file_named_section(const struct elf_file *file, const char *wanted)
 {
 	GElf_Shdr header;
 	size_t names;
 
 	if (elf_getshdrstrndx(file->elf, &names) != 0)
-		return false;
+		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
 			continue;
 		const char *name = elf_strptr(file->elf, names, header.sh_name);
 
-		if (name && (strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0))
-			return true;
+		if (name && strcmp(name, wanted) == 0)
+			return section;
 	}
-	return false;
+	return NULL;
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+	return elf_file_named_section(file, ".debug_info") ||
+	       elf_file_named_section(file, ".zdebug_info");
 }
 
 static bool matches(const struct elf_file *file, struct identity wanted)
@@ -189,10 +246,10 @@ struct elf_file *elf_file_find_debug(const struct elf_file *file)
 	return found ? found : find_by_link(file);
 }
 
-struct elf_file *elf_file_find_shared(const struct elf_file *file, const char *name,
-                                      const void *build_id, size_t build_id_size)
+struct elf_file *elf_file_find_shared(const struct elf_file *file, const struct shared_link *link)
 {
-	char *id = as_hex(build_id, build_id_size);
+	const char *name = link->name;
+	char *id = as_hex(link->id, link->id_size);
 	char *folder = folder_of(file);
 	struct identity wanted = { .build_id = id };
 	struct elf_file *found = find_by_build_id(id);

@@ -1,5 +1,7 @@
 #include "host/symbols/symbol_table.h"
 
+#include "host/symbols/compressed.h"
+
 #include <limits.h>
 
 static bool read_function(const struct symbol_table *table, size_t index, GElf_Sym *symbol)
@@ -19,7 +21,7 @@ static const char *name_of(const struct symbol_table *table, const GElf_Sym *sym
 	return name && *name ? name : NULL;
 }
 
-struct symbol_table symbol_table_read(const struct elf_file *file)
+static struct symbol_table read_section(const struct elf_file *file)
 {
 	struct symbol_table table = { .elf = file->elf };
 	Elf_Scn *section = elf_file_section(file, SHT_SYMTAB);
@@ -36,8 +38,24 @@ struct symbol_table symbol_table_read(const struct elf_file *file)
 	return table;
 }
 
+struct symbol_table symbol_table_read(const struct elf_file *file)
+{
+	struct symbol_table table = read_section(file);
+
+	table.rest_file = elf_file_section(file, SHT_SYMTAB) ? NULL : compressed_symbols(file);
+	if (table.rest_file) {
+		table.rest = xmalloc(sizeof *table.rest);
+		*table.rest = read_section(table.rest_file);
+	}
+	return table;
+}
+
 void symbol_table_free(struct symbol_table *table)
 {
+	if (table->rest)
+		symbol_table_free(table->rest);
+	free(table->rest);
+	elf_file_close(table->rest_file);
 	range_table_free(&table->functions);
 }
 
@@ -85,7 +103,7 @@ struct elf_symbol symbol_table_at(struct symbol_table *table, uint64_t address)
 			best_size = symbol.st_size;
 		}
 	}
-	return best;
+	return best.name || !table->rest ? best : symbol_table_at(table->rest, address);
 }
 
 uint64_t symbol_table_address_of(const struct symbol_table *table, const char *name)
@@ -104,5 +122,5 @@ uint64_t symbol_table_address_of(const struct symbol_table *table, const char *n
 		    (!found[length] || found[length] == '@'))
 			address = symbol.st_value;
 	}
-	return address;
+	return address || !table->rest ? address : symbol_table_address_of(table->rest, name);
 }

@@ -9,6 +9,9 @@ struct symbol_table {
 	Elf_Data *data;
 	size_t count, names_section;
 	struct range_table functions;
+	/* Beside a dynamic table: the other functions, from .gnu_debugdata. Or NULL. */
+	struct elf_file *rest_file;
+	struct symbol_table *rest;
 };
 
 struct elf_symbol {
@@ -16,7 +19,8 @@ struct elf_symbol {
 	bool local;
 };
 
-/* Reads the full table, or failing that the dynamic one. `file` must outlive the result. */
+/* Reads the full table, or else the dynamic one and MiniDebugInfo. `file` must outlive the result.
+ */
 struct symbol_table symbol_table_read(const struct elf_file *file);
 void symbol_table_free(struct symbol_table *table);
 

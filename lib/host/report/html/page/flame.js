@@ -211,14 +211,15 @@ class FlameView {
     const { width, style } = this.box(nodes[0].start, weight, nodes[0].depth);
     const leads = this.search && nodes.some((node) => node.matched());
     const title = `${formatCount(nodes.length, "narrow frame")}: ${this.amount(weight)}`;
-    return width >= NARROWEST_FRAME &&
-      html("div", { class: leads ? "narrow lead" : "narrow", style, title });
+    if (width < NARROWEST_FRAME) return null;
+    return html("div", { class: leads ? "narrow lead" : "narrow", style, title });
   }
 
   draw() {
     this.width = this.graph.clientWidth;
     const least = (NARROWEST_FRAME * this.zoomed.weight) / this.width;
     const visible = [this.zoomed];
+    /** @type {Child[]} */
     const bands = [];
     for (const node of visible) {
       const wide = node.children().filter(({ weight }) => weight >= least);
