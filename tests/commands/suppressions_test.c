@@ -140,6 +140,8 @@ static void programs_can_excuse_their_own_leaks(void **state)
 	assert_int_equal(json_number(report, "/summary/lost_bytes"), 40);
 	assert_string_equal(json_text(report, "/suppressions/0/rule"), "leak:known_leak");
 	assert_int_equal(json_number(report, "/suppressions/0/bytes"), 30);
+	run_expecting(0, "heaptrace record \"$(ldd ./app | grep -o '/[^ ]*ld-linux[^ ]*')\" ./app");
+	assert_int_equal(json_number(report_with("", ""), "/summary/lost_bytes"), 40);
 }
 
 int main(void)

@@ -14,12 +14,9 @@ enum {
 	ROOM = 16
 };
 
-static uint64_t address_of(int fd, const char *function)
+static uint64_t address_of_main(void)
 {
-	uint64_t address;
-
-	symbol_find_functions(fd, function, &address, 1);
-	return address;
+	return strtoull(output_of("nm app | grep ' T main$'"), NULL, 16);
 }
 
 static const char c_stack[] = "inner: return print_stack(value) + 1;\n"
@@ -288,7 +285,7 @@ static void file_is_named_as_the_compiler_was_given_it(void **state)
 
 		run_expecting(0, "%s %s -o app", compilers[i / COUNT_OF(names)], name);
 		int fd = open("app", O_RDONLY);
-		uint64_t address = address_of(fd, "main");
+		uint64_t address = address_of_main();
 		struct symbol_file *file = symbol_file_open(fd, "app", true);
 
 		assert_int_equal(symbol_file_locate(file, address, &place, 1), 1);
@@ -366,7 +363,7 @@ static void discarded_code_lends_no_lines(void **state)
 	(void)state;
 	run_expecting(0, "build_with_discarded_code.sh");
 	int fd = open("app", O_RDONLY);
-	uint64_t address = address_of(fd, "main");
+	uint64_t address = address_of_main();
 	struct symbol_file *file = symbol_file_open(fd, "app", true);
 
 	for (unsigned offset = 0; offset < 11; offset++) {
@@ -393,19 +390,6 @@ static void deleted_file_is_read_and_overwritten_file_is_not(void **state)
 	assert_int_equal(symbol_file_locate(overwritten, address, &place, 1), 0);
 	symbol_file_close(deleted);
 	symbol_file_close(overwritten);
-}
-
-static void function_is_found_by_name(void **state)
-{
-	(void)state;
-	build_c("gcc -O0");
-	int fd = open("app", O_RDONLY);
-
-	assert_int_equal(address_of(fd, "inner"),
-	                 strtoull(output_of("nm app | grep ' t inner$'"), NULL, 16));
-	assert_int_equal(address_of(fd, "inne"), 0);
-	assert_int_equal(address_of(fd, "printf"), 0);
-	assert_int_equal(close(fd), 0);
 }
 
 static void other_files_are_refused(void **state)
@@ -475,7 +459,6 @@ int main(void)
 		scratch_test(missing_split_dwarf_leaves_symbols_and_lines),
 		scratch_test(discarded_code_lends_no_lines),
 		scratch_test(deleted_file_is_read_and_overwritten_file_is_not),
-		scratch_test(function_is_found_by_name),
 		scratch_test(other_files_are_refused),
 		scratch_test(every_damaged_byte_is_survived),
 	};

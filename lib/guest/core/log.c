@@ -148,6 +148,18 @@ void log_make_room(struct log *log, uint32_t count)
 		log->room = room;
 }
 
+uint32_t log_notify(struct log *log)
+{
+	if (log->ring)
+		session_ring_doorbell(recording.session);
+	return log->head;
+}
+
+bool log_await(struct log *log, uint32_t position)
+{
+	return wait_for_recorder(log, log->head - position);
+}
+
 bool log_sync(struct log *log)
 {
 	return wait_for_recorder(log, 0);

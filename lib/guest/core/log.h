@@ -111,7 +111,11 @@ static ALWAYS_INLINE void log_write_resize(struct log *log, struct log_entry fre
 void log_message(struct log *log, enum message_kind kind, const void *fields, size_t size,
                  const char *text);
 void log_text(struct log *log, enum message_kind kind, const char *text);
-/* Waits until the recorder has dealt with all so far. False if there is none. */
+/* Wakes the recorder, and gives the position that the log has reached. */
+uint32_t log_notify(struct log *log);
+/* Waits until the recorder has dealt with all up to there. False if there is none. */
+bool log_await(struct log *log, uint32_t position);
+/* The same for all so far. */
 bool log_sync(struct log *log);
 /* Says that the trace lacks some of this process's events. */
 void log_mark_loss(void);

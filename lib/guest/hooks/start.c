@@ -1,6 +1,7 @@
 #include "guest/hooks/start.h"
 
 #include "guest/access/start.h"
+#include "guest/core/announce.h"
 #include "guest/core/errors.h"
 #include "guest/core/fork.h"
 #include "guest/core/policy.h"
@@ -13,6 +14,7 @@
 #include "guest/hooks/frameworks/frameworks.h"
 #include "guest/hooks/sanitizers.h"
 #include "guest/inspect/ending.h"
+#include "guest/inspect/lsan_settings.h"
 #include "guest/inspect/snapshot.h"
 #include "guest/inspect/standalone.h"
 #include "guest/loader/dynamic.h"
@@ -20,6 +22,7 @@
 #include "guest/loader/next.h"
 #include "guest/loader/originals.h"
 #include "guest/loader/shims.h"
+#include "guest/loader/symbol_file.h"
 #include "guest/loader/thread_layout.h"
 #include "guest/signals/mask.h"
 #include "guest/signals/signals.h"
@@ -88,6 +91,20 @@ static void activate(void)
 		snapshot_start();
 }
 
+static void find_programs_functions(void)
+{
+	struct symbol_file executable = { .map = dynamic_first_module() };
+
+	if (!recording.session)
+		return;
+	if (announce_may_be_gated()) {
+		executable = symbol_file_open(executable.map);
+		frameworks_start(&executable);
+	}
+	lsan_settings_start(&executable);
+	symbol_file_close(&executable);
+}
+
 static void start_with(char **arguments)
 {
 	char **environment = arguments;
@@ -110,7 +127,7 @@ static void start_with(char **arguments)
 	proc_proxy_start();
 	signals_start();
 	mask_start();
-	frameworks_start();
+	find_programs_functions();
 	keep_heap_calls_native();
 	if (settings.is_active)
 		access_start_if_wanted();

@@ -89,6 +89,9 @@ static void finish(void *argument)
 	if (ending->crash && ending->crash->si_signo == SIGSEGV && stopped && settings.is_debug)
 		mismatch_check_crash(ending->position.registers, crash_stack(thread, ending));
 	announce_modules(thread->log);
+	/* The recorder opens their files during the scan. Once we are gone, they may be deleted. */
+	uint32_t announced = log_notify(thread->log);
+
 	coverage_log(thread->log);
 	if (settings.is_debug)
 		leaks_check_guards(ending->crash ? MOMENT_CRASH : MOMENT_EXIT);
@@ -98,7 +101,8 @@ static void finish(void *argument)
 		ending->end = (struct end_message){ .status = SIGABRT, .by_signal = true };
 	ending->end.page_guarded = heap_page_guarded();
 	log_message(thread->log, MESSAGE_END, &ending->end, sizeof ending->end, NULL);
-	log_sync(thread->log);
+	log_notify(thread->log);
+	log_await(thread->log, announced);
 }
 
 /* The lock is never released: a second thread that ends waits here until it is stopped. */
@@ -215,7 +219,6 @@ static void at_exit(int status, void *argument)
 /* Registered before any other handler, these run after them all, and after the destructors. */
 void ending_start(void)
 {
-	lsan_settings_start();
 	for (int i = 0; recording.session && i < EXITS_AT_ONCE; i++)
 		on_exit(end_recording, NULL);
 	on_exit(at_exit, NULL);

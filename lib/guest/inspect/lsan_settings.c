@@ -2,43 +2,33 @@
 
 #include "guest/core/thread.h"
 #include "guest/loader/dynamic.h"
+#include "guest/loader/symbol_file.h"
 
-#include <string.h>
-
-#define DEFAULT_SUPPRESSIONS "__lsan_default_suppressions"
-#define IS_TURNED_OFF "__lsan_is_turned_off"
-
-/* Looked up while there is one thread: later, another may be unloading a module. */
-static void *exported_suppressions, *exported_is_turned_off;
+static const char *(*default_suppressions)(void);
+static int (*ask_if_turned_off)(void);
 static bool is_turned_off;
 
-void lsan_settings_start(void)
+/* An executable seldom exports them, so its full symbol table comes first. */
+static void *find(const struct symbol_file *executable, const char *name)
 {
-	exported_suppressions = dynamic_find_anywhere(DEFAULT_SUPPRESSIONS);
-	exported_is_turned_off = dynamic_find_anywhere(IS_TURNED_OFF);
+	void *function = symbol_file_find(executable, name);
+
+	return function ? function : dynamic_find_anywhere(name);
 }
 
-static void *in_executable_or(uint64_t address, void *exported)
+void lsan_settings_start(const struct symbol_file *executable)
 {
-	return address ? (void *)(dynamic_first_module()->l_addr + address) : exported;
+	default_suppressions = find(executable, "__lsan_default_suppressions");
+	ask_if_turned_off = find(executable, "__lsan_is_turned_off");
 }
 
 void lsan_settings_read_inside(struct thread *thread)
 {
-	uint64_t addresses[MAX_FUNCTIONS_SOUGHT];
-
-	/* An executable seldom exports them, so the recorder looks in its full symbol table. */
-	log_text(thread->log, MESSAGE_FIND_FUNCTIONS, DEFAULT_SUPPRESSIONS " " IS_TURNED_OFF);
-	if (!log_sync(thread->log))
-		return;
-	memcpy(addresses, thread->log->ring->reply, sizeof addresses);
-	const char *(*get_text)(void) = in_executable_or(addresses[0], exported_suppressions);
-	int (*ask_if_off)(void) = in_executable_or(addresses[1], exported_is_turned_off);
-	const char *text = get_text ? get_text() : NULL;
+	const char *text = default_suppressions ? default_suppressions() : NULL;
 
 	if (text)
 		log_text(thread->log, MESSAGE_SUPPRESSIONS, text);
-	is_turned_off = ask_if_off && ask_if_off();
+	is_turned_off = ask_if_turned_off && ask_if_turned_off();
 }
 
 void lsan_settings_read(void)

@@ -3,9 +3,11 @@
 
 #include <stdbool.h>
 
+struct symbol_file;
 struct thread;
 
-void lsan_settings_start(void);
+/* While there is one thread: later, another may be unloading a module. */
+void lsan_settings_start(const struct symbol_file *executable);
 /* Calls those functions, and logs the program's suppressions. Call outside the runtime. */
 void lsan_settings_read(void);
 /* The same, from inside the runtime. */

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 
 static bool may_open = true;
@@ -14,9 +15,18 @@ void symbol_file_stop_opening(void)
 	may_open = false;
 }
 
+static const char *path_of(const struct link_map *map)
+{
+	if (*map->l_name)
+		return map->l_name;
+	/* Started as "ld.so PROGRAM", the process's executable is the loader. */
+	return getauxval(AT_BASE) || !map->l_next ? "/proc/thread-self/exe"
+	                                          : (const char *)getauxval(AT_EXECFN);
+}
+
 static void map_file(struct symbol_file *file)
 {
-	const char *path = *file->map->l_name ? file->map->l_name : "/proc/thread-self/exe";
+	const char *path = path_of(file->map);
 	long fd = may_open ? kernel_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
 	struct stat status = { 0 };
 
@@ -90,6 +100,9 @@ const char *symbol_file_name(const struct symbol_file *file, size_t index)
 
 static const ElfW(Sym) * find(const struct symbol_file *file, const char *name, bool is_input)
 {
+	/* Most names are not there, which the strings alone show far sooner than the symbols. */
+	if (!file->count || !memmem(file->names, file->names_size, name, strlen(name) + 1))
+		return NULL;
 	for (size_t i = 0; i < file->count; i++)
 		if ((ELF64_ST_TYPE(file->symbols[i].st_info) == STT_FILE) == is_input &&
 		    file->symbols[i].st_shndx != SHN_UNDEF &&

@@ -1,9 +1,11 @@
 #include "guest/scan/kernel_roots.h"
 
 #include "guest/scan/proc.h"
+#include "shared/system/kernel.h"
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 struct visit {
 	void (*visit)(struct range range, void *context);
@@ -28,11 +30,22 @@ static void visit_values(const struct visit *visit, const char *file, const char
 	pages_unmap(text);
 }
 
+/* Far quicker than a look at its file in /proc. */
+static bool may_be_epoll_set(int fd)
+{
+	struct stat status = { 0 };
+
+	kernel_call(SYS_fstat, fd, &status);
+	return !(status.st_mode & S_IFMT) || (S_ISREG(status.st_mode) && !status.st_size);
+}
+
 static bool visit_epoll_set(int fd, void *visit)
 {
 	char name[32];
 	char start[256];
 
+	if (!may_be_epoll_set(fd))
+		return true;
 	snprintf(name, sizeof name, PROC_DESCRIPTOR_LIST "/%d", fd);
 	if (proc_read_task(0, name, start, sizeof start) && strstr(start, "\ntfd:"))
 		visit_values(visit, name, " data:", " ");

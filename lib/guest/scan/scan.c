@@ -81,6 +81,11 @@ static NOINLINE void each_pointer_widely(struct marker *marker, struct range ran
 
 	for (uintptr_t at = range.start; at + sizeof word <= range.end; at++) {
 		memcpy(&word, (const void *)at, sizeof word);
+		/* Much of a root is zeroes. All words that begin in one, before another, are zero.
+		 */
+		while (!word && at + 2 * sizeof word <= range.end &&
+		       !memcmp((const void *)(at + sizeof word), &word, sizeof word))
+			at += sizeof word;
 		if (likely(cpu_without_tag(word) - low > width))
 			continue;
 		uintptr_t address = cpu_without_tag(word);

@@ -170,16 +170,6 @@ static void list_blocks(const struct recorder *recorder, struct process *process
 	ring->reply_size = count * sizeof *first;
 }
 
-static void find_functions(struct process *process, struct ring *ring, const char *names)
-{
-	size_t size = MAX_FUNCTIONS_SOUGHT * sizeof(uint64_t);
-
-	if (process->loaded.count)
-		memcpy(ring->reply, module_find_functions(process->loaded.items[0], names), size);
-	else
-		memset(ring->reply, 0, size);
-}
-
 static ssize_t read_task_file(const struct process *process, const struct read_message *request,
                               const char *name, void *buffer)
 {
@@ -352,9 +342,6 @@ void messages_take(struct recorder *recorder, struct process *process, struct ri
 		break;
 	case MESSAGE_TEST:
 		take_test(process, message);
-		break;
-	case MESSAGE_FIND_FUNCTIONS:
-		find_functions(process, source->ring, message->body);
 		break;
 	case MESSAGE_LIST_BLOCKS:
 		list_blocks(recorder, process, source->ring, !number_in(message));

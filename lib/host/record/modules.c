@@ -65,7 +65,6 @@ static void free_module(void *entry)
 		symbol_file_close(module->file);
 	free(module->path);
 	free(module->build_id);
-	free(module->functions_sought);
 	free(module);
 }
 
@@ -108,12 +107,12 @@ void modules_finish_symbolizing(struct module_table *table)
 
 static void open_file(struct module_table *table, struct module *module, const char *path)
 {
-	module->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (module->fd < 0)
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0)
 		return;
 	/* glibc's line tables take longer to unpack than a whole small run. */
-	module->file =
-		symbol_file_open(module->fd, module->path, !module->is_libc || table->libc_lines);
+	module->file = symbol_file_open(fd, module->path, !module->is_libc || table->libc_lines);
 	if (!module->file)
 		return;
 	const char *build_id = symbol_file_build_id(module->file);
@@ -236,18 +235,6 @@ void modules_release(struct module_table *table, struct module *module)
 	symbolizer_close_file(table->symbolizer, module->file);
 	module->file = NULL;
 	table->open_files--;
-}
-
-const uint64_t *module_find_functions(struct module *module, const char *names)
-{
-	if (module->file &&
-	    (!module->functions_sought || strcmp(module->functions_sought, names) != 0)) {
-		free(module->functions_sought);
-		module->functions_sought = xstrdup(names);
-		symbol_find_functions(module->fd, names, module->functions_found,
-		                      MAX_FUNCTIONS_SOUGHT);
-	}
-	return module->functions_found;
 }
 
 uint32_t modules_add_frame(struct module_table *table, struct module *module, uint64_t address)

@@ -16,10 +16,7 @@ struct module {
 	bool has_no_path; /* it was loaded through a descriptor, and cannot be opened again */
 	unsigned users;
 	struct symbol_file *file; /* NULL if it is closed, missing, or no longer the same */
-	int fd;                   /* the file's */
 	struct timespec built;
-	char *functions_sought;
-	uint64_t functions_found[MAX_FUNCTIONS_SOUGHT];
 };
 
 struct module_table *module_table_open(struct trace_writer *writer, const char *runtime_path,
@@ -37,8 +34,6 @@ struct module *modules_acquire(struct module_table *table, const char *path,
 /* Opens the file now, in case it is gone by the time the process `pid` (or 0) uses it. */
 void modules_open_early(struct module_table *table, const char *path, uint32_t pid);
 void modules_release(struct module_table *table, struct module *module);
-/* As symbol_find_functions(). */
-const uint64_t *module_find_functions(struct module *module, const char *names);
 
 /* `module` is NULL for generated code. 0 for a frame that is left out. */
 uint32_t modules_add_frame(struct module_table *table, struct module *module, uint64_t address);

@@ -99,24 +99,3 @@ size_t symbol_file_locate(struct symbol_file *file, uint64_t address,
 	add_symbol(file, symbol, &locations[count - 1]);
 	return count;
 }
-
-void symbol_find_functions(int fd, const char *names, uint64_t addresses[], size_t count)
-{
-	struct elf_file *file = elf_file_open(fcntl(fd, F_DUPFD_CLOEXEC, 0), "");
-
-	memset(addresses, 0, count * sizeof *addresses);
-	if (!file)
-		return;
-	struct symbol_table table = symbol_table_read(file);
-
-	for (size_t i = 0; i < count && *names; i++) {
-		char *name = xstrndup(names, strcspn(names, " "));
-
-		addresses[i] = symbol_table_address_of(&table, name);
-		names += strlen(name);
-		names += *names == ' ';
-		free(name);
-	}
-	symbol_table_free(&table);
-	elf_file_close(file);
-}

@@ -27,9 +27,3 @@ const char *symbol_file_build_id(const struct symbol_file *file);
  */
 size_t symbol_file_locate(struct symbol_file *file, uint64_t address,
                           struct symbol_location *locations, size_t room);
-
-/*
- * Where the ELF file `fd`, left open, defines each function, exported or not; else 0. The names
- * are separated by spaces.
- */
-void symbol_find_functions(int fd, const char *names, uint64_t addresses[], size_t count);

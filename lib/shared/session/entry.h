@@ -93,7 +93,6 @@ enum message_kind {
 	MESSAGE_OWN_SIGNAL, /* uint32_t: a signal that it has brought on itself; 0 for another's */
 	MESSAGE_REAPED,     /* reaped_message */
 	MESSAGE_TEST, /* uint32_t: enum test_framework; and the test's name, empty at its end */
-	MESSAGE_FIND_FUNCTIONS, /* text; replies with each word's address in the executable, or 0 */
 	MESSAGE_LIST_BLOCKS, /* uint64_t: 0 to start again; replies with live_blocks until none */
 	MESSAGE_READ_PROC,   /* read_message, and the name of a task's file; replies with bytes */
 	MESSAGE_SCAN_BEGIN,  /* uint32_t: the snapshot */
@@ -105,8 +104,7 @@ enum message_kind {
 
 enum {
 	MAX_MESSAGE_BYTES = 256 << 10,
-	MAX_BUILD_ID_BYTES = 64,
-	MAX_FUNCTIONS_SOUGHT = 2
+	MAX_BUILD_ID_BYTES = 64
 };
 
 struct begin_message {

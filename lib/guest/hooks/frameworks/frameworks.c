@@ -1,9 +1,9 @@
 #include "guest/hooks/frameworks/frameworks.h"
 
-#include "guest/core/announce.h"
 #include "guest/hooks/frameworks/framework.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/symbol_file.h"
+#include "shared/base/compiler.h"
 
 #include <string.h>
 
@@ -38,27 +38,18 @@ static void attach(const struct framework *framework, const struct symbol_file *
 	dynamic_rebind(file->map, replacement_of);
 }
 
-static void find(const struct framework *framework, const struct link_map *program)
+void frameworks_start(const struct symbol_file *executable)
 {
-	const struct link_map *library = dynamic_definer(program, framework->symbols[0]);
+	const struct link_map *program = executable->map;
 
-	if (library) {
-		attach(framework, &(struct symbol_file){ .map = library });
-	} else if (dynamic_imports(program, framework->imports[0]) &&
-	           dynamic_imports(program, framework->imports[1])) {
-		struct symbol_file file = symbol_file_open(program);
+	for (size_t i = 0; i < COUNT_OF(frameworks); i++) {
+		const struct framework *framework = frameworks[i];
+		const struct link_map *library = dynamic_definer(program, framework->symbols[0]);
 
-		attach(framework, &file);
-		symbol_file_close(&file);
+		if (library)
+			attach(framework, &(struct symbol_file){ .map = library });
+		else if (dynamic_imports(program, framework->imports[0]) &&
+		         dynamic_imports(program, framework->imports[1]))
+			attach(framework, executable);
 	}
-}
-
-void frameworks_start(void)
-{
-	if (!recording.session || !announce_may_be_gated())
-		return;
-	const struct link_map *program = dynamic_first_module();
-
-	for (size_t i = 0; i < COUNT_OF(frameworks); i++)
-		find(frameworks[i], program);
 }

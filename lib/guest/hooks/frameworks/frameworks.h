@@ -5,4 +5,6 @@
  */
 #pragma once
 
-void frameworks_start(void);
+struct symbol_file;
+
+void frameworks_start(const struct symbol_file *executable);
