@@ -40,7 +40,8 @@ WITH_ZYDIS := $(filter-out no,$(ZYDIS))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
 BASE_FLAGS := -std=gnu11 -fsigned-char -D_GNU_SOURCE -DHEAPTRACE_VERSION='"$(VERSION)"' -Ilib -Icmd -Itests -Iinclude $(WARNINGS)
 BASE_FLAGS += $(if $(SANITIZE),-DHEAPTRACE_CHECKED)
-LIBS := -ljson-c -lzstd -ldw -lelf -llzma -liberty -lz -lm -pthread $(if $(filter yes,$(ZYDIS)),-lZydis) -ldl $(LDLIBS)
+# A static libelf has an xmalloc and a crc32 of its own, so the real ones come first.
+LIBS := -ljson-c -liberty -lz -ldw -lelf -lzstd -llzma -lm -pthread $(if $(filter yes,$(ZYDIS)),-lZydis) -ldl $(LDLIBS)
 # Packing fields into vectors stalls on the narrow stores that have just written them.
 SCALAR_FLAGS := -fno-tree-slp-vectorize
 HOST_CFLAGS := $(CFLAGS) $(SCALAR_FLAGS) $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover)

@@ -21,14 +21,14 @@ aarch64) debian_arch=arm64 ;;
 *) echo "ARCH must be x86_64 or aarch64, not '$arch'" >&2 && exit 2 ;;
 esac
 
-# unpack_packages SUITE PACKAGE...: into $work/SUITE, without running any of their code.
+# unpack_packages SUITE OPTION...: into $work/SUITE, without running any of their code.
 unpack_packages() {
 	local suite=$1 sysroot=$work/$1
 	shift
 	test ! -d "$sysroot" || return 0
 	rm -rf "$sysroot.new"
 	mmdebstrap --quiet --mode=chrootless --variant=extract --architectures="$debian_arch" \
-		--skip=check/qemu --include="$*" "$suite" "$sysroot.new" ${MIRROR:+"$MIRROR"}
+		--skip=check/qemu "$@" "$suite" "$sysroot.new" ${MIRROR:+"$MIRROR"}
 	# An absolute link would lead the linker to this machine's libraries.
 	find "$sysroot.new/usr/lib" -lname '/*' | while read -r link; do
 		ln -sfr "$sysroot.new$(readlink "$link")" "$link"
@@ -57,10 +57,14 @@ check_glibc_versions() {
 		{ echo "The archive would need $newest: use nothing newer than $oldest_glibc" >&2 && exit 1; }
 }
 
-unpack_packages trixie "${static_packages[@]}"
-unpack_packages bullseye libc6-dev libzstd-dev zlib1g-dev
+# The static libraries of Debian 13's own elfutils 0.192 do not link.
+# shellcheck disable=SC2016 # mmdebstrap's shell expands it
+unpack_packages trixie --include="${static_packages[*]}" \
+	--setup-hook='sed -i "1{p;s/ trixie / trixie-backports /}" "$1/etc/apt/sources.list"' \
+	--aptopt='APT::Default-Release "trixie-backports"'
+unpack_packages bullseye --include='libc6-dev libzstd-dev zlib1g-dev'
 rm -rf "$root"
-make_against trixie LDLIBS='-static -llzma -lbz2' install PRODUCTS=bin/heaptrace PREFIX="$root"
+make_against trixie LDLIBS='-static -lbz2 -lz' install PRODUCTS=bin/heaptrace PREFIX="$root"
 make_against bullseye install LEAVE_OUT=bin/heaptrace PREFIX="$root"
 install -m 644 "$work/trixie/usr/lib/$triplet/libZydis.so" "$root/lib/heaptrace"
 for package in "${static_packages[@]}"; do
