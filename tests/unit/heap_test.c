@@ -298,8 +298,8 @@ static void a_stray_access_meets_a_guard_and_is_blamed_on_its_block(void **state
 	(void)state;
 	for (size_t size = 1; size < 40000; size += 1 + size / 16) {
 		struct heap_cache *fresh = heap_cache_create();
-		/* Two small blocks share 16 bytes, and each is blamed for its half. */
-		int64_t reach = size <= 48 ? 8 : 16;
+		/* Two small blocks share a narrow gap, and each is blamed for its half. */
+		int64_t reach = size <= 56 ? 8 : 16;
 		uint8_t *blocks[3];
 
 		for (size_t i = 0; i < COUNT_OF(blocks); i++)

@@ -48,7 +48,7 @@ static struct thread *create(void)
 
 	if (!thread || (!thread->log && !(thread->log = log_create())) ||
 	    (!thread->unwinder && !(thread->unwinder = unwinder_create())) ||
-	    (settings.is_debug && !(thread->cache = heap_cache_create())))
+	    (settings.is_debug && !(thread->cache = heap_cache_for_thread())))
 		return NULL;
 	unfinished = NULL;
 	return thread;

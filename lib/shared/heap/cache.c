@@ -10,6 +10,8 @@
 enum {
 	MOST_CACHES_ON_HUGE_PAGES = 8,
 	EMPTY_BYTES_KEPT = 128 << 20, /* by all caches together */
+	/* All of a cache's spans get filled, however little of them the program touches. */
+	BIG_SLOTS_BUDGET = 48 << 20,
 	SLOTS_PER_BIG_SPAN = 4,
 	MARKED_AHEAD = LARGEST_SMALL, /* guard bytes beyond the last slot in use */
 	WORTH_ADOPTING = 1 << 20,
@@ -19,6 +21,7 @@ enum {
 struct heap_settings heap_settings;
 
 static struct heap_cache *_Atomic newest_cache;
+static _Atomic size_t big_slots_bytes;
 
 struct heap_cache *heap_cache_create(void)
 {
@@ -33,7 +36,7 @@ struct heap_cache *heap_cache_create(void)
 	cache->outbox_index = (uint8_t)(++heap_settings.cache_count % OUTBOXES);
 	/* Each thread has spans that it has barely used, which huge pages would make resident. */
 	if (heap_settings.cache_count > MOST_CACHES_ON_HUGE_PAGES)
-		span_may_use_huge_pages = false;
+		region_may_use_huge_pages = false;
 	cache->older = newest_cache;
 	while (!atomic_compare_exchange_weak(&newest_cache, &cache->older, cache))
 		;
@@ -58,7 +61,7 @@ static void unlock(struct heap_cache *cache)
 	atomic_store_explicit(&cache->holder, HOLDER_NONE, memory_order_release);
 }
 
-static size_t slot_size_of(unsigned size_class)
+size_t slot_size_of(unsigned size_class)
 {
 	if (size_class < SMALL_CLASSES)
 		return 16 * (size_t)size_class;
@@ -73,8 +76,8 @@ static uint32_t last_vector_in(size_t slot_size)
 	size_t size = slot_size - MIN_GAP;
 
 	while (size + gap_after(size) > slot_size)
-		size -= 16;
-	return (uint32_t)size - 16;
+		size -= 8;
+	return (uint32_t)ROUND_UP(size, 16) - 16;
 }
 
 static size_t span_size_for(size_t slot_size)
@@ -97,12 +100,33 @@ static void move_to(struct heap_cache *cache, struct span *span, struct span_lis
 	span->list = list;
 }
 
+static size_t budget_share(const struct span *span)
+{
+	return span->slot_size > LARGEST_ALWAYS_CACHED ? span_size(span) : 0;
+}
+
+static void set_owner(struct span *span, struct heap_cache *cache)
+{
+	span->owner = cache;
+	span->outbox = cache->outbox_index;
+}
+
+void cache_take_over(struct heap_cache *cache, struct span *span)
+{
+	invariant(span->slot_count == 1 && state_of(&span->headers[1]) == STATE_CHANGING);
+	set_owner(span, cache);
+	span->own_bits = span->free_count = 0;
+	span->kind = SPAN_SLOTS;
+	big_slots_bytes += budget_share(span);
+}
+
 /* Takes an empty span out of use. */
 static void retire(struct heap_cache *cache, struct span *span)
 {
 	invariant(span->free_count == span->slot_count);
 	move_to(cache, span, NULL);
 	damage_check_span(span, MOMENT_REUSE, 0);
+	big_slots_bytes -= budget_share(span);
 }
 
 static void trim(struct heap_cache *cache, size_t bytes)
@@ -243,8 +267,7 @@ static void adopt_from(struct heap_cache *cache, struct heap_cache *other)
 		while (cache->empty_bytes < goal &&
 		       (span = TAILQ_FIRST(&other->empty[size_class]))) {
 			move_to(other, span, NULL);
-			span->owner = cache;
-			span->outbox = cache->outbox_index;
+			set_owner(span, cache);
 			move_to(cache, span, &cache->empty[size_class]);
 		}
 	}
@@ -281,7 +304,7 @@ static struct span *borrow_empty(struct heap_cache *cache, size_t size)
 	     size_class++) {
 		struct span *span = TAILQ_FIRST(&cache->empty[size_class]);
 
-		if (span && span->headers != span->own_headers && span_size(span) == size) {
+		if (span && span->slot_count > 1 && span_size(span) == size) {
 			retire(cache, span);
 			return span;
 		}
@@ -289,28 +312,40 @@ static struct span *borrow_empty(struct heap_cache *cache, size_t size)
 	return NULL;
 }
 
+static bool format_for(struct heap_cache *cache, struct span *span, unsigned size_class)
+{
+	size_t slot_size = slot_size_of(size_class);
+	size_t count = slot_size > LARGEST_SHARED ? 1 : (span_size(span) - SPAN_LEAD) / slot_size;
+
+	if (!span_format(span, span->start + SPAN_LEAD, slot_size, (uint32_t)count))
+		return false;
+	set_owner(span, cache);
+	span->size_class = (uint8_t)size_class;
+	span->is_small = size_class < SMALL_CLASSES;
+	span->last_vector = span->is_small ? last_vector_in(slot_size) : 0;
+	big_slots_bytes += budget_share(span);
+	return true;
+}
+
 static struct span *new_span(struct heap_cache *cache, unsigned size_class)
 {
 	size_t slot_size = slot_size_of(size_class);
 	size_t size = span_size_for(slot_size);
-	bool shared = slot_size <= LARGEST_SHARED;
-	struct span *span = shared ? borrow_empty(cache, size) : NULL;
+	struct span *span = slot_size <= LARGEST_SHARED ? borrow_empty(cache, size) : NULL;
 
 	if (!span) {
 		trim(cache, size);
-		span = span_create(size, shared);
+		if (slot_size > LARGEST_ALWAYS_CACHED && big_slots_bytes + size > BIG_SLOTS_BUDGET)
+			return NULL;
 	}
-	if (!span)
-		return NULL;
 	/* A check in another thread may be reading a borrowed span. */
 	slow_lock();
-	span_format(span, span->start + SPAN_LEAD, slot_size,
-	            shared ? (uint32_t)((size - SPAN_LEAD) / slot_size) : 1);
-	span->owner = cache;
-	span->outbox = cache->outbox_index;
-	span->size_class = (uint8_t)size_class;
-	span->is_small = size_class < SMALL_CLASSES;
-	span->last_vector = span->is_small ? last_vector_in(slot_size) : 0;
+	if (!span)
+		span = span_carve(size, USE_DENSE);
+	if (span && !format_for(cache, span, size_class)) {
+		span_destroy(span);
+		span = NULL;
+	}
 	slow_unlock();
 	return span;
 }

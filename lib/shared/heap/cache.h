@@ -6,7 +6,8 @@
 enum {
 	LARGEST_SMALL = 1024, /* up to here the classes are 16 bytes apart; then 8 per doubling */
 	LARGEST_SMALL_BLOCK = LARGEST_SMALL - 4 * MIN_GAP,
-	LARGEST_SHARED = 128 << 10, /* a bigger slot has a span to itself */
+	LARGEST_ALWAYS_CACHED = 32 << 10, /* the spans of bigger slots have a budget */
+	LARGEST_SHARED = 128 << 10,       /* a bigger slot has a span to itself */
 	LARGEST_SLOT = 4 << 20,
 	SMALL_CLASSES = LARGEST_SMALL / 16 + 1,
 	SIZE_CLASSES = SMALL_CLASSES + 12 * 8,
@@ -29,6 +30,13 @@ enum cache_holder {
 	HOLDER_ADOPTER /* another thread, which has the slow lock */
 };
 
+/* See cache_pool.h. */
+enum cache_role {
+	CACHE_PRIVATE,
+	CACHE_POOLED,
+	CACHE_BORROWER /* it gathers its thread's frees, and has no spans */
+};
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps cores apart */
 struct heap_cache {
 	/*
@@ -36,12 +44,15 @@ struct heap_cache {
 	 * remote free, so it has a cache line to itself.
 	 */
 	uint8_t outbox_index;
-	struct heap_cache *older; /* in the list of all caches */
+	uint8_t role;
+	struct heap_cache *older; /* in the list of all caches that have spans */
+	struct heap_cache *next_pooled, *last_borrowed;
 	_Alignas(CACHE_LINE) struct ready_slots ready[SIZE_CLASSES];
 	_Atomic uint64_t last_request;
 	bool took_shared_memory;  /* it may have taken memory that another thread released */
 	struct slot_batch *freed; /* not yet in the quarantine; or NULL */
 	_Atomic uint8_t holder;
+	_Atomic bool is_lent;
 	struct span_list usable[SIZE_CLASSES]; /* spans with enough free slots to come back to */
 	struct span_list empty[SIZE_CLASSES];
 	size_t empty_bytes;
@@ -62,7 +73,7 @@ struct heap_cache {
 struct heap_settings {
 	_Atomic uint32_t cache_count;
 	uint8_t fill;
-	uint8_t small_classes[LARGEST_SMALL_BLOCK / 16 + 1]; /* by size, in units of 16 bytes */
+	uint8_t small_classes[LARGEST_SMALL_BLOCK / 8 + 1]; /* by size, in units of 8 bytes */
 };
 
 extern struct heap_settings heap_settings;
@@ -76,7 +87,9 @@ struct heap_cache *heap_cache_create(void);
  */
 static ALWAYS_INLINE size_t gap_after(size_t size)
 {
-	if (likely(size <= LARGEST_SMALL_BLOCK))
+	if (size > LARGEST_WITH_MIN_GAP && size <= LARGEST_WITH_MIDDLE_GAP)
+		return MIN_GAP + MIN_GAP / 2;
+	if (size <= LARGEST_SMALL_BLOCK)
 		return (size_t)MIN_GAP
 		       << ((size > LARGEST_WITH_MIN_GAP) + (size > LARGEST_WITH_DOUBLE_GAP));
 	return MIN(MAX(size / 8, (size_t)2 * LARGE_FRONT_GUARD), (size_t)MAX_GUARD / 2);
@@ -95,14 +108,21 @@ static ALWAYS_INLINE unsigned class_of(size_t bytes)
 /* For a block of up to LARGEST_SMALL_BLOCK, with its gap. */
 static ALWAYS_INLINE unsigned class_of_small(size_t size)
 {
-	unsigned size_class = heap_settings.small_classes[(size + 15) / 16];
+	unsigned size_class = heap_settings.small_classes[(size + 7) / 8];
 
 	invariant(size_class == class_of(size + gap_after(size)));
 	return size_class;
 }
 
-/* Takes the next free slots of that size class into `ready`. False without memory. */
+size_t slot_size_of(unsigned size_class);
+
+/*
+ * Takes the next free slots of that size class into `ready`. False without memory, or if that needs
+ * a new span of big slots, and their budget is spent.
+ */
 bool cache_refill(struct heap_cache *cache, unsigned size_class);
+/* Makes a span of huge_span_of_class() one of its own, whose slot is in use. */
+void cache_take_over(struct heap_cache *cache, struct span *span);
 /* Unmaps empty spans, about `bytes` of them, before other memory is mapped. */
 void cache_trim(struct heap_cache *cache, size_t bytes);
 /* Makes the slots available again, each to the cache that owns it, and recycles the batch. */

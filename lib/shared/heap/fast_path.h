@@ -103,8 +103,9 @@ static ALWAYS_INLINE void *heap_allocate_fast(struct heap_cache *cache,
 	atomic_store_explicit(&cache->last_request, request->request, memory_order_release);
 	write_header(headers, slot, request, slot_size - request->size, 0);
 	/* Blocks of one class end in the same vector, so the guards beyond it need no writing. */
-	small_fill((struct small_block){ start, ready->span->last_vector, request->size },
-	           fill_for(request));
+	small_fill(
+		(struct small_block){ start, ready->span->last_vector, request->size, slot_size },
+		fill_for(request));
 	set_state(&headers[slot], STATE_LIVE);
 	return start;
 }
@@ -201,6 +202,8 @@ static ALWAYS_INLINE bool heap_free_crossed_threads(struct heap_cache *cache,
 
 	if (last_seen->cache == other && block->request < last_seen->request)
 		return false;
-	*last_seen = (struct last_seen){ other, other->last_request };
+	/* The requests of a pooled cache are those of many threads, and so in no order. */
+	*last_seen =
+		(struct last_seen){ other, other->role == CACHE_POOLED ? 0 : other->last_request };
 	return true;
 }

@@ -7,7 +7,8 @@
 #include "shared/system/kernel.h"
 
 enum {
-	/* Filling commits memory. Past this much in big blocks, only their first page is filled. */
+	/* Filling commits memory. Past this much in big blocks outside the caches, only their first
+	 * page is filled. */
 	MAX_BIG_FILLED = 16 << 20,
 	/* From here a block that keeps growing may stay put; always moving would be quadratic. */
 	SMALLEST_RESIZED_IN_PLACE = 32 << 10
@@ -18,8 +19,8 @@ static _Atomic uint64_t big_bytes;
 void heap_start(const struct heap_options *options, heap_error_handler *handler)
 {
 	quarantine_start(options->quarantine_bytes);
-	for (size_t size = 0; size <= LARGEST_SMALL_BLOCK; size += 16)
-		heap_settings.small_classes[size / 16] = (uint8_t)class_of(size + gap_after(size));
+	for (size_t size = 0; size <= LARGEST_SMALL_BLOCK; size += 8)
+		heap_settings.small_classes[size / 8] = (uint8_t)class_of(size + gap_after(size));
 	heap_settings.fill = options->fill;
 	damage_set_handler(handler);
 }
@@ -30,22 +31,33 @@ static void write_guards(struct extent extent)
 	memset(extent.end, GUARD_BYTE, (size_t)(extent.rear_end - extent.end));
 }
 
-static uint64_t big_share(uint64_t size)
+static uint64_t big_share(const struct span *span, uint64_t size)
 {
-	return size > LARGEST_SHARED ? size : 0;
+	return span->kind != SPAN_SLOTS && size > LARGEST_ALWAYS_CACHED / 2 ? size : 0;
 }
 
-static size_t bytes_to_fill(struct span *span, const struct heap_request *request)
+/* Counts a block's change of size. Returns whether that leaves it beyond the budget. */
+static bool count_big_bytes(const struct span *span, uint64_t old_size, uint64_t size)
 {
-	bool over_budget =
-		big_share(request->size) &&
-		atomic_fetch_add(&big_bytes, request->size) + request->size > MAX_BIG_FILLED;
-	bool is_zero = span->untouched && span->slot_count == 1;
+	uint64_t change = big_share(span, size) - big_share(span, old_size);
 
-	span->untouched = false;
-	if (is_zero && !fill_for(request))
-		return 0;
-	return is_zero && over_budget ? PAGE_BYTES : request->size;
+	return change && atomic_fetch_add(&big_bytes, change) + change > MAX_BIG_FILLED;
+}
+
+/* Writes the guards, and fills the bytes that the block has gained. */
+static void fill_new(struct span *span, struct extent extent, size_t old_size, uint8_t fill)
+{
+	bool over_budget = count_big_bytes(span, old_size, (uint64_t)(extent.end - extent.start));
+	char *start = extent.start + old_size;
+	char *end = extent.end;
+
+	if (!fill || over_budget)
+		end = MIN(end, MAX(span->zero_from, fill ? start + PAGE_BYTES : start));
+	if (start < end)
+		memset(start, fill, (size_t)(end - start));
+	write_guards(extent);
+	if (span->zero_from < extent.rear_end)
+		span->zero_from = extent.rear_end;
 }
 
 /* Sets the size where the header's 16 bits cannot. Returns the slack. */
@@ -69,8 +81,7 @@ static void *place_block(struct span *span, uint32_t slot, const struct heap_req
 	             realigned ? request->alignment_log2 : 0);
 	struct extent extent = extent_of(span, slot);
 
-	memset(extent.start, fill_for(request), bytes_to_fill(span, request));
-	write_guards(extent);
+	fill_new(span, extent, 0, fill_for(request));
 	set_state(&span->headers[slot], STATE_LIVE);
 	return extent.start;
 }
@@ -96,29 +107,41 @@ static void *try_any_block(struct heap_cache *cache, const struct heap_request *
 	unsigned size_class = class_of(bytes);
 	struct ready_slots *ready = &cache->ready[size_class];
 
-	if (!ready->bits && !cache_refill(cache, size_class))
-		return NULL;
+	if (!ready->bits && !cache_refill(cache, size_class)) {
+		span = bytes > LARGEST_ALWAYS_CACHED ? huge_span_of_class(size_class) : NULL;
+		return span ? place_block(span, 1, request) : NULL;
+	}
 	void *block = heap_allocate_fast(cache, request);
 
 	return block ? block : place_block(ready->span, take_slot(ready), request);
 }
 
+static void *try_borrowing(struct heap_cache *cache, const struct heap_request *request, bool trims)
+{
+	struct heap_cache *borrowed = cache_borrow(cache);
+
+	if (!borrowed)
+		return NULL;
+	if (trims)
+		cache_trim(borrowed, SIZE_MAX);
+	void *block = try_any_block(borrowed, request);
+
+	cache_give_back(borrowed);
+	return block;
+}
+
 void *heap_allocate(struct heap_cache *cache, const struct heap_request *request)
 {
-	void *block = heap_allocate_fast(cache, request);
-
-	if (block)
-		return block;
 	if (request->size > MAX_BLOCK_SIZE || request->alignment_log2 >= ADDRESS_BITS - 1)
 		return NULL;
 	cache->took_shared_memory = true;
-	block = try_any_block(cache, request);
+	void *block = try_borrowing(cache, request, false);
+
 	if (block)
 		return block;
 	page_guards_unmap_freed();
 	quarantine_drain(cache);
-	cache_trim(cache, SIZE_MAX);
-	return try_any_block(cache, request);
+	return try_borrowing(cache, request, true);
 }
 
 static COLD bool reject_free(void *pointer, enum heap_call call, uint32_t stack)
@@ -219,8 +242,7 @@ bool heap_begin_free(void *pointer, enum heap_call call, uint32_t stack, struct 
 		return reject_free(pointer, call, stack);
 	span->headers[slot].free_stack = stack;
 	*block = block_at(span, slot, start);
-	if (big_share(block->size))
-		big_bytes -= block->size;
+	count_big_bytes(span, block->size, 0);
 	return true;
 }
 
@@ -232,10 +254,23 @@ static void fill_freed(struct span *span, uint32_t slot)
 	memset(extent.start, FREED_BYTE, (size_t)(extent.end - extent.start));
 }
 
+/* Filling pages that are in memory anyway is cheaper than protecting them, and keeps them. */
+static void cache_if_well_used(struct heap_cache *cache, struct span *span)
+{
+	struct heap_cache *borrowed = huge_is_well_used(span) ? cache_borrow(cache) : NULL;
+
+	if (borrowed) {
+		cache_take_over(borrowed, span);
+		cache_give_back(borrowed);
+	}
+}
+
 void heap_finish_free(struct heap_cache *cache, void *pointer)
 {
 	struct span *span = span_of(pointer);
 
+	if (unlikely(span->kind == SPAN_HUGE && span->size_class))
+		cache_if_well_used(cache, span);
 	if (unlikely(span->kind != SPAN_SLOTS)) {
 		page_guards_protect_freed(span);
 		return;
@@ -253,8 +288,9 @@ bool heap_keep_freed(void *pointer)
 	struct span *span = span_of(pointer);
 	uint32_t slot = slot_of(span, pointer);
 
-	if (span->kind != SPAN_SLOTS)
+	if (!span->size_class)
 		return false;
+	span->kind = SPAN_SLOTS;
 	fill_freed(span, slot);
 	span->headers[slot].reported_parts = 0;
 	set_state(&span->headers[slot], STATE_FREED);
@@ -288,12 +324,7 @@ bool heap_resize_in_place(const struct heap_block *block, const struct heap_requ
 	header->is.request = request->request;
 	header->stack = request->stack;
 	header->slack = (uint16_t)slack_for(span, request->size);
-	big_bytes += big_share(request->size) - big_share(block->size);
-	struct extent extent = extent_of(span, slot);
-
-	if (request->size > block->size)
-		memset(extent.start + block->size, heap_settings.fill, request->size - block->size);
-	write_guards(extent);
+	fill_new(span, extent_of(span, slot), block->size, heap_settings.fill);
 	atomic_signal_fence(memory_order_seq_cst);
 	header->reported_parts = 0;
 	return true;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shared/heap/cache.h"
+#include "shared/heap/cache_pool.h"
 #include "shared/heap/huge.h"
 #include "shared/heap/inspect.h"
 #include "shared/heap/page_guards.h"

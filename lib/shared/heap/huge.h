@@ -1,6 +1,7 @@
 /*
- * Blocks too big for a size class. Faulting their pages in costs far more than all else, so pages
- * are moved from block to block rather than dropped or copied.
+ * Blocks with a span to themselves, in no cache: those too big for a size class, and big ones
+ * beyond the caches' budget. Faulting their pages in costs far more than all else, so the pages
+ * that the program leaves alone stay untouched, and the others pass from block to block.
  */
 #pragma once
 
@@ -8,6 +9,10 @@
 
 /* A span whose slot 1 fits the request, or NULL. */
 struct span *huge_span(const struct heap_request *request);
+/* The same with a slot of that class, so that a cache can take it over. */
+struct span *huge_span_of_class(unsigned size_class);
+/* A guess at whether most of its block's pages are in memory. */
+bool huge_is_well_used(const struct span *span);
 /* Keeps a freed block's pages for the next. These two with the slow lock held. */
 void huge_save_pages(const struct span *freed);
 void huge_drop_pages(void);

@@ -70,7 +70,7 @@ static void release_oldest(void)
 	invariant(slow_lock_is_held());
 	TAILQ_REMOVE(&freed_spans, span, link);
 	freed_bytes -= span_size(span);
-	if (span->mapping == span->start && !span->opened)
+	if (span->kind == SPAN_GUARDED && span->mapping == span->start && !span->opened)
 		TAILQ_INSERT_TAIL(&spare, span, link);
 	else
 		discard(span);
@@ -116,7 +116,7 @@ static struct span *closed_span(size_t size)
 	if (split_spans >= MAX_SPLIT_SPANS && (size > UNIT_BYTES || batch_by_mprotect))
 		return NULL;
 	if (size > UNIT_BYTES) {
-		span = span_create(size, false);
+		span = span_create(size);
 		if (span && !close_pages(span->start, span->end, &span->by_mprotect)) {
 			span_destroy(span);
 			return NULL;
@@ -177,7 +177,7 @@ static struct span *guarded_span(const struct heap_request *request)
 	}
 	span_format(span, before ? open : open + open_size - aligned_size,
 	            before ? open_size : aligned_size, 1);
-	span->untouched = true;
+	span->zero_from = span->start;
 	span->is_watched = request->guard == GUARD_WATCH;
 	if (request->guard == GUARD_PAGE) {
 		span->list = &revocable;
@@ -212,11 +212,11 @@ void page_guards_protect_freed(struct span *span)
 	char *start = (char *)ROUND_DOWN((uintptr_t)extent.front, PAGE_BYTES);
 	char *end = (char *)ROUND_UP((uintptr_t)extent.rear_end, PAGE_BYTES);
 	/* For a huge range mprotect is cheaper: it needs no page tables. */
-	bool by_mprotect = span->by_mprotect || span->kind == SPAN_HUGE;
+	bool by_mprotect = span->by_mprotect || (span->kind == SPAN_HUGE && !span->size_class);
 
 	slow_lock();
 	leave_revocable(span);
-	if (span->kind == SPAN_HUGE)
+	if (span->kind == SPAN_HUGE && !span->size_class)
 		huge_save_pages(span);
 	if (out_of_mappings && span->by_mprotect)
 		kernel_call(SYS_madvise, start, end - start, MADV_DONTNEED);

@@ -5,6 +5,8 @@
  */
 #include "shared/heap/quarantine.h"
 
+#include "shared/heap/cache_pool.h"
+
 enum {
 	MAX_QUARANTINE = 1 << 30,
 	FEWEST_BATCHES = 16, /* so that a small quarantine is not released all at once */
@@ -39,7 +41,13 @@ static void release(struct heap_cache *cache, struct slot_batch *batch)
 	if (!batch)
 		return;
 	queue.bytes -= batch->bytes;
-	cache_release(cache, batch);
+	struct heap_cache *borrowed = cache_borrow(cache);
+
+	/* Without memory for a cache the slots are never used again, which is safe. */
+	if (borrowed) {
+		cache_release(borrowed, batch);
+		cache_give_back(borrowed);
+	}
 }
 
 static void release_down_to(struct heap_cache *cache, uint64_t bytes)
@@ -63,10 +71,22 @@ static void add_batch(struct heap_cache *cache)
 	release(cache, ring ? atomic_exchange(&ring[queue.newest++ % places], batch) : batch);
 }
 
+/* It was written a whole quarantine ago, and is wanted a batch from now. */
+static void prefetch_oldest(void)
+{
+	const char *batch = ring ? (const char *)ring[queue.oldest % places] : NULL;
+
+	for (size_t at = 0; batch && at < sizeof(struct slot_batch); at += CACHE_LINE)
+		cpu_prefetch_for_write(batch + at);
+}
+
 bool quarantine_next_batch(struct heap_cache *cache)
 {
 	add_batch(cache);
-	release_down_to(cache, limit);
+	if (queue.bytes > limit) {
+		release_down_to(cache, limit);
+		prefetch_oldest();
+	}
 	cache->freed = slot_batch_take();
 	return cache->freed;
 }

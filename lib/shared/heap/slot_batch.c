@@ -34,12 +34,12 @@ void slot_batch_recycle(struct slot_batch *batch)
 	while (!atomic_compare_exchange_weak(&spares, &stack, with_top(stack, batch)));
 }
 
-/* Several, since each visit to pages_keep() costs system calls, but few in a tiny program. */
+/* Several, since each request for memory costs system calls, but few in a tiny program. */
 static struct slot_batch *map_batches(void)
 {
 	static _Atomic size_t mapped;
 	size_t count = MIN(mapped + 1, (size_t)BATCHES_AT_ONCE);
-	struct slot_batch *batches = pages_keep(count * sizeof *batches);
+	struct slot_batch *batches = region_keep_metadata(count * sizeof *batches);
 
 	mapped += count;
 	for (size_t i = 1; batches && i < count; i++)

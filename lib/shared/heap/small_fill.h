@@ -3,8 +3,7 @@
  * both its own bytes and guard bytes, and is handled under a mask. The slot's last word is the next
  * block's front guard, and is never touched.
  *
- *   [ front word ][ whole vectors ][ last vector ][ rear word ][ 0 to 3 vectors ][ next front word
- * ]
+ *   [ front word ][ whole vectors ][ last vector ][ rear word ][ 0 to 3 vectors ][ next word ]
  */
 #pragma once
 
@@ -42,13 +41,14 @@ static ALWAYS_INLINE vector splat(uint8_t byte)
 struct small_block {
 	char *start;
 	size_t last; /* the offset of its last vector */
-	size_t size;
+	size_t size, slot_size;
 };
 
 static ALWAYS_INLINE struct small_block small_block_at(const struct span *span,
                                                        const struct header *header, void *start)
 {
-	return (struct small_block){ start, span->last_vector, span->slot_size - header->slack };
+	return (struct small_block){ start, span->last_vector, span->slot_size - header->slack,
+		                     span->slot_size };
 }
 
 /* For the last vector: all ones where the rear guard is. */
@@ -69,14 +69,14 @@ static ALWAYS_INLINE vector last_vector_of(struct small_block block, uint8_t byt
 static ALWAYS_INLINE bool rest_is_intact(struct small_block block, vector wrong)
 {
 	const char *rear = block.start + block.last + sizeof(vector);
-	const vector *beyond = vector_at(rear + sizeof(guard_word));
+	const vector *end = vector_at(block.start + block.slot_size - SMALL_FRONT_GUARD);
 	vector guard = splat(GUARD_BYTE);
 
 	wrong |= (vector){ *word_at(block.start - SMALL_FRONT_GUARD), *word_at(rear) } ^ guard;
 	if (block.last >= LARGEST_WITH_MIN_GAP) {
-		wrong |= beyond[0] ^ guard;
+		wrong |= end[-1] ^ guard;
 		if (block.last >= LARGEST_WITH_DOUBLE_GAP)
-			wrong |= (beyond[1] ^ guard) | (beyond[2] ^ guard);
+			wrong |= (end[-2] ^ guard) | (end[-3] ^ guard);
 	}
 	return !(wrong[0] | wrong[1]);
 }

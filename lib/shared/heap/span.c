@@ -1,4 +1,4 @@
-/* Where spans come from, and the map from addresses to them. */
+/* Spans, their tables of headers, and the map from addresses to them. */
 #include "shared/heap/span.h"
 
 #include "shared/system/kernel.h"
@@ -9,38 +9,19 @@
 
 enum {
 	LEAF_UNITS = 1 << (LEAF_SHIFT - UNIT_SHIFT),
-	REGION_BYTES = 4 << 20,
-	HUGE_REGION_BYTES = 16 << 20,
-	LARGEST_CARVED = REGION_BYTES / 8,
-	BITMAP_WORDS = MAX_SLOTS / 64,
-	COLOURED_BYTES = 8 * CACHE_LINE
+	CAPACITY_STEP = 16
 };
 
-/*
- * A span of many slots. Its headers lie apart, so that descriptors, which every free reads, are
- * packed together and spread over the cache's sets.
- */
-struct shared_span {
-	struct span span;
-	uint64_t free_bits[BITMAP_WORDS];
+/* In place of the first header of a table that no span has. All its other headers are zero. */
+struct unused_table {
+	struct unused_table *next;
 };
 
 struct span **span_map[(size_t)1 << (ADDRESS_BITS - LEAF_SHIFT)];
 
-_Atomic bool span_may_use_huge_pages = true;
-
-/* Descriptors without tables, and with. */
-static struct span_list unused_spans[2] = { TAILQ_HEAD_INITIALIZER(unused_spans[0]),
-	                                    TAILQ_HEAD_INITIALIZER(unused_spans[1]) };
-static char *region, *region_end;
+static struct span_list unused_spans = TAILQ_HEAD_INITIALIZER(unused_spans);
+static struct unused_table *unused_tables[MAX_SLOTS / CAPACITY_STEP + 1]; /* by capacity */
 static uintptr_t lowest = UINTPTR_MAX, highest;
-
-char *map_units(size_t size, char **mapping, size_t *mapping_size)
-{
-	*mapping_size = size + 2 * (size_t)UNIT_BYTES;
-	*mapping = kernel_map(*mapping_size, PROT_READ | PROT_WRITE);
-	return *mapping ? (char *)ROUND_UP((uintptr_t)*mapping + 1, UNIT_BYTES) : NULL;
-}
 
 static bool set_map(const struct span *span, struct span *value)
 {
@@ -56,52 +37,92 @@ static bool set_map(const struct span *span, struct span *value)
 	return true;
 }
 
-static struct span *map_descriptor(bool many_slots)
+/* Leaves it without slots, and its headers zero. */
+static void forget_slots(struct span *span)
 {
-	static size_t colour;
-	struct span *span = pages_keep(many_slots ? sizeof(struct shared_span) : sizeof *span);
+	uint32_t count = span->slot_count;
 
-	if (!span || !many_slots)
-		return span;
-	/* Only the pages in use are ever touched. */
-	char *headers = pages_keep(MAX_SLOTS * sizeof(struct header) + COLOURED_BYTES);
-
-	colour = (colour + CACHE_LINE) % COLOURED_BYTES;
-	span->headers = (struct header *)(headers + colour);
-	return headers ? span : NULL;
+	span->slot_count = 0;
+	span->headers[0] = (struct header){ 0 };
+	atomic_thread_fence(memory_order_release);
+	memset(span->headers + 1, 0, count * sizeof *span->headers);
 }
 
-static struct span *new_descriptor(bool many_slots)
+static void give_up_table(struct span *span)
 {
-	struct span *span = TAILQ_FIRST(&unused_spans[many_slots]);
+	struct unused_table **list = &unused_tables[span->capacity / CAPACITY_STEP];
+	struct unused_table *table = (struct unused_table *)span->headers;
+
+	invariant(slow_lock_is_held() && !span->slot_count);
+	if (span->capacity) {
+		table->next = *list;
+		*list = table;
+	}
+	span->capacity = 0;
+	span->headers = span->own_headers;
+	span->free_bits = &span->own_bits;
+}
+
+/* One that is at most twice as big as `*capacity`, which it sets; or NULL. */
+static struct header *take_unused_table(uint32_t *capacity)
+{
+	uint32_t most = MIN(2 * *capacity, (uint32_t)MAX_SLOTS);
+
+	for (uint32_t tried = *capacity; tried <= most; tried += CAPACITY_STEP) {
+		struct unused_table *table = unused_tables[tried / CAPACITY_STEP];
+
+		if (table) {
+			unused_tables[tried / CAPACITY_STEP] = table->next;
+			*capacity = tried;
+			return memset(table, 0, sizeof *table);
+		}
+	}
+	return NULL;
+}
+
+/* A table is the headers and then the free bits. Doubling bounds what outgrown ones add up to. */
+static bool enlarge_table(struct span *span, uint32_t slot_count)
+{
+	uint32_t capacity = MIN(MAX(ROUND_UP(slot_count, CAPACITY_STEP), 2 * span->capacity),
+	                        (uint32_t)MAX_SLOTS);
+
+	give_up_table(span);
+	struct header *headers = take_unused_table(&capacity);
+
+	if (!headers)
+		headers = region_keep_metadata((capacity + 1) * sizeof *headers +
+		                               howmany(capacity, 64) * sizeof *span->free_bits);
+	if (!headers)
+		return false;
+	span->capacity = capacity;
+	span->headers = headers;
+	span->free_bits = (uint64_t *)(headers + capacity + 1);
+	return true;
+}
+
+static struct span *new_descriptor(void)
+{
+	struct span *span = TAILQ_FIRST(&unused_spans);
 
 	invariant(slow_lock_is_held());
 	if (span)
-		TAILQ_REMOVE(&unused_spans[many_slots], span, link);
+		TAILQ_REMOVE(&unused_spans, span, link);
 	else
-		span = map_descriptor(many_slots);
-	if (!span)
-		return NULL;
-	struct header *headers = many_slots ? span->headers : span->own_headers;
-
-	memset(span, 0, sizeof *span);
-	span->headers = headers;
-	span->free_bits = many_slots ? ((struct shared_span *)span)->free_bits : &span->own_bits;
-	span->headers[0] = (struct header){ 0 };
-	span->untouched = true;
+		span = region_keep_metadata(sizeof *span);
+	if (span)
+		*span = (struct span){ .headers = span->own_headers, .free_bits = &span->own_bits };
 	return span;
 }
 
 void span_destroy(struct span *span)
 {
-	bool many_slots = span->headers != span->own_headers;
-
 	slow_lock();
 	set_map(span, NULL);
-	span_format(span, NULL, 1, 0);
+	forget_slots(span);
+	give_up_table(span);
 	if (span->mapping)
 		kernel_call(SYS_munmap, span->mapping, span->mapping_size);
-	TAILQ_INSERT_HEAD(&unused_spans[many_slots], span, link);
+	TAILQ_INSERT_HEAD(&unused_spans, span, link);
 	slow_unlock();
 }
 
@@ -109,7 +130,7 @@ static struct span *publish(struct span *span, char *start, size_t size)
 {
 	invariant(slow_lock_is_held());
 	if (start) {
-		span->start = start;
+		span->start = span->zero_from = start;
 		span->end = start + size;
 	}
 	if (!start || !set_map(span, span)) {
@@ -121,46 +142,34 @@ static struct span *publish(struct span *span, char *start, size_t size)
 	return span;
 }
 
-/* A heap that outgrows its first region gets huge pages, and so far fewer faults. */
-static bool map_region(void)
+/* For memory that is unmapped with the span, and has nothing around it. */
+static struct span *publish_exactly(struct span *span, char *start, size_t size)
 {
-	bool is_huge = region && span_may_use_huge_pages;
-	size_t size = is_huge ? HUGE_REGION_BYTES : REGION_BYTES;
-	char *mapping;
-	size_t mapping_size;
-	char *fresh = map_units(size, &mapping, &mapping_size);
-
-	if (!fresh)
-		return false;
-	if (is_huge)
-		kernel_call(SYS_madvise, mapping, mapping_size, MADV_HUGEPAGE);
-	region = fresh;
-	region_end = fresh + size;
-	return true;
-}
-
-static char *carve(struct span *span, size_t size)
-{
-	if ((size_t)(region_end - region) < size && !map_region())
-		return NULL;
-	span->mapping = region;
+	span->mapping = start;
 	span->mapping_size = size;
-	region += size;
-	return span->mapping;
+	return publish(span, start, size);
 }
 
-struct span *span_create(size_t size, bool many_slots)
+struct span *span_create(size_t size)
 {
 	size = ROUND_UP(size, UNIT_BYTES);
 	slow_lock();
-	struct span *span = new_descriptor(many_slots);
+	struct span *span = new_descriptor();
 
 	if (span)
-		span = publish(span,
-		               many_slots && size <= LARGEST_CARVED
-		                       ? carve(span, size)
-		                       : map_units(size, &span->mapping, &span->mapping_size),
-		               size);
+		span = publish(span, map_units(size, &span->mapping, &span->mapping_size), size);
+	slow_unlock();
+	return span;
+}
+
+struct span *span_carve(size_t size, enum region_use use)
+{
+	size = ROUND_UP(size, UNIT_BYTES);
+	slow_lock();
+	struct span *span = new_descriptor();
+
+	if (span)
+		span = publish_exactly(span, region_carve(size, use), size);
 	slow_unlock();
 	return span;
 }
@@ -168,38 +177,38 @@ struct span *span_create(size_t size, bool many_slots)
 struct span *span_adopt(char *unit)
 {
 	slow_lock();
-	struct span *span = new_descriptor(false);
+	struct span *span = new_descriptor();
 
-	if (span) {
-		span->mapping = unit;
-		span->mapping_size = UNIT_BYTES;
-		span = publish(span, unit, UNIT_BYTES);
-	}
+	if (span)
+		span = publish_exactly(span, unit, UNIT_BYTES);
 	slow_unlock();
 	return span;
 }
 
-void span_format(struct span *span, char *first, size_t slot_size, uint32_t slot_count)
+bool span_format(struct span *span, char *first, size_t slot_size, uint32_t slot_count)
 {
-	uint32_t old_count = span->slot_count;
-
-	span->slot_count = 0;
-	span->headers[0] = (struct header){ 0 };
-	atomic_signal_fence(memory_order_seq_cst);
-	memset(span->headers + 1, 0, old_count * sizeof *span->headers);
+	forget_slots(span);
+	if (slot_count > MAX(span->capacity, 1U) && !enlarge_table(span, slot_count))
+		return false;
 	span->first = first;
-	span->marked_end = slot_count > 1 ? span->start : span->end;
 	span->slot_size = span->size_base = slot_size;
-	span->reciprocal = slot_count > 1 ? ((uint64_t)1 << 40) / slot_size + 1 : 0;
-	for (uint32_t word = 0; word * 64 < MAX(slot_count, old_count); word++) {
-		uint32_t left = slot_count - MIN(slot_count, word * 64);
+	span->reciprocal = 0;
+	span->marked_end = span->end;
+	if (slot_count > 1) {
+		span->reciprocal = ((uint64_t)1 << 40) / slot_size + 1;
+		span->marked_end = span->start;
+		span->zero_from = span->end;
+	}
+	for (uint32_t word = 0; word * 64 < slot_count; word++) {
+		uint32_t left = slot_count - word * 64;
 
 		span->free_bits[word] = left >= 64 ? UINT64_MAX : ((uint64_t)1 << left) - 1;
 	}
 	span->free_count = slot_count;
 	span->next_word = 0;
-	atomic_signal_fence(memory_order_seq_cst);
+	atomic_thread_fence(memory_order_release);
 	span->slot_count = slot_count;
+	return true;
 }
 
 struct span *span_between(uintptr_t start, uintptr_t end)

@@ -12,6 +12,7 @@
 #include "shared/base/compiler.h"
 #include "shared/base/invariant.h"
 #include "shared/heap/block.h"
+#include "shared/heap/region.h"
 #include "shared/system/cpu.h"
 #include "shared/system/pages.h"
 
@@ -21,8 +22,6 @@
 #include <sys/queue.h>
 
 enum {
-	UNIT_SHIFT = 16,
-	UNIT_BYTES = 1 << UNIT_SHIFT,
 	LEAF_SHIFT = 32,
 	MIN_ALIGNMENT_LOG2 = 4,
 	MIN_SLOT = 32,
@@ -32,6 +31,7 @@ enum {
 	LARGE_FRONT_GUARD = SPAN_LEAD,
 	MIN_GAP = 16,
 	LARGEST_WITH_MIN_GAP = 48,
+	LARGEST_WITH_MIDDLE_GAP = 56,
 	LARGEST_WITH_DOUBLE_GAP = 256,
 	MAX_GUARD = 4096, /* slack beyond this is neither written nor checked */
 };
@@ -83,7 +83,7 @@ static_assert(MAX_SLOTS <= UINT16_MAX, "links and quarantine entries hold a slot
 
 enum span_kind {
 	SPAN_SLOTS,
-	SPAN_HUGE,   /* one block, too big for a size class */
+	SPAN_HUGE,   /* one block, in no cache: see huge.h */
 	SPAN_GUARDED /* one block between inaccessible pages */
 };
 
@@ -105,18 +105,20 @@ struct span {
 	/* Under the owner's lock, or the slow lock if there is no owner. */
 	_Alignas(CACHE_LINE) uint32_t free_count;
 	uint32_t next_word;
+	uint32_t capacity; /* of `headers` and `free_bits`; 0 if they are its own */
 	struct span_list *list;
 	TAILQ_ENTRY(span) link;
 	uint64_t *free_bits;
 	char *start, *end;
 	char *marked_end; /* below it, slots that were never used hold guard bytes */
+	char *zero_from;  /* from here on, nobody has written to its bytes */
 	char *mapping;    /* holds the span, and is unmapped with it */
 	size_t mapping_size;
-	bool untouched;
-	bool was_protected; /* by the program, in some of its pages */
-	bool by_mprotect;   /* its guards are not the kernel's guard regions */
-	bool is_watched;    /* it keeps its page guards, and is never used again */
-	bool opened;        /* a stray access made us open a guard */
+	bool was_barely_used; /* before realloc read it; see huge_is_well_used() */
+	bool was_protected;   /* by the program, in some of its pages */
+	bool by_mprotect;     /* its guards are not the kernel's guard regions */
+	bool is_watched;      /* it keeps its page guards, and is never used again */
+	bool opened;          /* a stray access made us open a guard */
 
 	struct header own_headers[2]; /* enough for a span of one slot */
 	uint64_t own_bits;
@@ -249,15 +251,15 @@ static ALWAYS_INLINE struct heap_block block_at(const struct span *span, uint32_
 }
 
 /* A span of at least `size` bytes, in the map but without slots. NULL without memory. */
-struct span *span_create(size_t size, bool many_slots);
+struct span *span_create(size_t size);
+/* The same, side by side with others, for a slot or slots of a size class. */
+struct span *span_carve(size_t size, enum region_use use);
 /* The same for one unit of memory that the caller has mapped. */
 struct span *span_adopt(char *unit);
-extern _Atomic bool span_may_use_huge_pages;
 /* Unmaps it. */
 void span_destroy(struct span *span);
-void span_format(struct span *span, char *first, size_t slot_size, uint32_t slot_count);
-/* Maps `size` bytes at a unit's boundary, with unused memory after them. */
-char *map_units(size_t size, char **mapping, size_t *mapping_size);
+/* Forgets its blocks. False without memory, which a single slot never needs. */
+bool span_format(struct span *span, char *first, size_t slot_size, uint32_t slot_count);
 
 /* The lowest span that overlaps the range, or NULL. */
 struct span *span_between(uintptr_t start, uintptr_t end);

@@ -156,7 +156,7 @@ const struct backend *debug_backend(void)
 
 	heap_start(&(struct heap_options)HEAP_OPTIONS_DEFAULT, notice);
 	for (uint32_t i = 0; i < area->lane_count; i++) {
-		caches[i] = heap_cache_create();
+		caches[i] = heap_cache_for_thread();
 		if (!caches[i])
 			worker_stop(0, "no memory for the debug heap");
 	}
