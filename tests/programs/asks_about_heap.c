@@ -55,10 +55,12 @@ static void statistics(void)
 
 static void frees_protected(void)
 {
-	for (size_t size = 3 * 4096; size < 50000000; size *= 4) {
+	size_t page = (size_t)getpagesize();
+
+	for (size_t size = 3 * page; size < 50000000; size *= 4) {
 		char *block = malloc(size);
 
-		CHECK(mprotect(block + (-(uintptr_t)block & 4095), 4096, PROT_NONE) == 0);
+		CHECK(mprotect(block + (-(uintptr_t)block % page), page, PROT_NONE) == 0);
 		free(block);
 	}
 }

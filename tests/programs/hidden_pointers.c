@@ -13,7 +13,7 @@
 #include <time.h>
 
 enum {
-	PAGE = 4096
+	PAGE = 64 << 10 /* the largest */
 };
 
 struct __attribute__((packed)) link {

@@ -90,12 +90,20 @@ static void called_by_generated_code(void)
 
 static void generated_code(void)
 {
+#ifdef __x86_64__
 	/* push %rbp; mov $-1, %rbp; call *%rdi; pop %rbp; ret */
 	static const char code[] = "\x55\x48\xc7\xc5\xff\xff\xff\xff\xff\xd7\x5d\xc3";
+#else
+	/* stp x29, x30, [sp, #-16]!; mov x29, #-1; blr x0; ldp x29, x30, [sp], #16; ret */
+	static const unsigned code[] = { 0xa9bf7bfd, 0x9280001d, 0xd63f0000, 0xa8c17bfd,
+		                         0xd65f03c0 };
+#endif
 	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 	                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	((void (*)(void (*)(void)))memcpy(page, code, sizeof code))(called_by_generated_code);
+	memcpy(page, code, sizeof code);
+	__builtin___clear_cache(page, (char *)page + sizeof code);
+	((void (*)(void (*)(void)))page)(called_by_generated_code);
 }
 
 static void sbrk_arena(void)

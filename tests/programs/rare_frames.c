@@ -5,13 +5,14 @@
 
 typedef void trampoline(void (*function)(void));
 
-trampoline hangs_on_rbx, returns_from_afar;
+trampoline hangs_on_register, returns_from_afar;
 
-__asm__(".text; .type hangs_on_rbx, @function; hangs_on_rbx: .cfi_startproc;"
+#ifdef __x86_64__
+__asm__(".text; .type hangs_on_register, @function; hangs_on_register: .cfi_startproc;"
         "push %rbx; .cfi_def_cfa_offset 16; .cfi_offset rbx, -16;"
         "mov %rsp, %rbx; .cfi_def_cfa_register rbx; and $-64, %rsp; call *%rdi;"
         "mov %rbx, %rsp; .cfi_def_cfa_register rsp; pop %rbx; .cfi_def_cfa_offset 8; ret;"
-        ".cfi_endproc; .size hangs_on_rbx, . - hangs_on_rbx");
+        ".cfi_endproc; .size hangs_on_register, . - hangs_on_register");
 
 /* Moves its return address beyond the red zone. */
 __asm__(".text; .type returns_from_afar, @function; returns_from_afar: .cfi_startproc;"
@@ -22,6 +23,23 @@ __asm__(".text; .type returns_from_afar, @function; returns_from_afar: .cfi_star
 
 /* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
 static const unsigned char generated[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
+#else
+__asm__(".text; .type hangs_on_register, %function; hangs_on_register: .cfi_startproc; hint #34;"
+        "stp x19, x30, [sp, #-16]!; .cfi_def_cfa_offset 16; .cfi_offset 19, -16; .cfi_offset 30, -8;"
+        "mov x19, sp; .cfi_def_cfa_register 19; and sp, x19, #-64; blr x0;"
+        "mov sp, x19; ldp x19, x30, [sp], #16; .cfi_def_cfa sp, 0; ret;"
+        ".cfi_endproc; .size hangs_on_register, . - hangs_on_register");
+
+/* Signs its return address with the second key, and keeps it at the bottom of a big frame. */
+__asm__(".text; .type returns_from_afar, %function; returns_from_afar: .cfi_startproc;"
+        ".cfi_b_key_frame; hint #27; .cfi_negate_ra_state; sub sp, sp, #0x20000;"
+        ".cfi_def_cfa_offset 0x20000; str x30, [sp]; .cfi_offset 30, -0x20000; blr x0;"
+        "ldr x30, [sp]; add sp, sp, #0x20000; hint #31; ret;"
+        ".cfi_endproc; .size returns_from_afar, . - returns_from_afar");
+
+/* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #16; ret */
+static const unsigned generated[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0 };
+#endif
 
 static void leak(void)
 {
@@ -33,11 +51,12 @@ int main(void)
 	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	memcpy(code, generated, sizeof generated);
+	__builtin___clear_cache(code, (char *)code + sizeof generated);
 	if (mprotect(code, 4096, PROT_READ | PROT_EXEC))
 		return 2;
 	for (int i = 0; i < 100; i++) {
-		hangs_on_rbx(leak);
-		hangs_on_rbx(leak);
+		hangs_on_register(leak);
+		hangs_on_register(leak);
 		returns_from_afar(leak);
 		((trampoline *)code)(leak);
 	}

@@ -63,6 +63,7 @@ static bool in_sem_timedwait(void)
 }
 
 /* The vector registers must survive too. */
+#ifdef __x86_64__
 static bool in_poll(void)
 {
 	struct pollfd ready = { wake[0], POLLIN, 0 };
@@ -75,6 +76,25 @@ static bool in_poll(void)
 	                 : "rcx", "r11", "memory");
 	return result == 1 && kept == 1.5;
 }
+#else
+static bool in_poll(void)
+{
+	struct pollfd ready = { wake[0], POLLIN, 0 };
+	struct timespec limit = { HOUR, 0 };
+	double kept = 1.5;
+	register long number __asm__("x8") = SYS_ppoll;
+	register long result __asm__("x0") = (long)&ready;
+	register long count __asm__("x1") = 1;
+	register void *time __asm__("x2") = &limit;
+	register void *mask __asm__("x3") = NULL;
+
+	__asm__ volatile("svc #0"
+	                 : "+r"(result), "+r"(number), "+w"(kept)
+	                 : "r"(count), "r"(time), "r"(mask)
+	                 : "memory");
+	return result == 1 && kept == 1.5;
+}
+#endif
 
 static bool in_select(void)
 {

@@ -30,6 +30,8 @@ static void real_programs(void **state)
 	(void)state;
 	assert_stacks_agree("jq -n '[range(5000) | {a: tostring}] | group_by(.a[:2]) | tojson'",
 	                    10000);
+	if (run("command -v clang++").status)
+		skip();
 	assert_stacks_agree("clang++ -O2 -w -c "
 	                    "\"$PROGRAMS/bad_alloc_is_caught.cpp\" -std=c++17",
 	                    10000);

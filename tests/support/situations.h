@@ -36,6 +36,7 @@ struct situation {
 #define WITH_ACCESS_CHECKS .needs = "heaptrace record --access=all true"
 #define IN_NAMESPACES .needs = "unshare -Urpf --mount-proc true"
 #define BY_CLANG(flags)                                                                            \
+	.needs = "command -v clang++",                                                             \
 	.prepare = "test -e built || clang++ -g -w -O1 -fno-builtin " flags                        \
 		   " \"$SOURCE\" -o app; >built;"
 

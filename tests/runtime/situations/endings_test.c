@@ -16,7 +16,9 @@ static const struct situation situations[] = {
 	{ "endings.c", "./app by_signal_raised_again", 143, LEAKS },
 	{ "endings.c", "./app null_write", CRASHES(SIGSEGV, "null_write main") },
 	{ "endings.c", "./app null_call", CRASHES(SIGSEGV, "null_call main") },
+#ifdef __x86_64__ /* on AArch64 the quotient is 0 */
 	{ "endings.c", "./app division_by_zero", CRASHES(SIGFPE, "division_by_zero") },
+#endif
 	{ "endings.c", "./app failed_assertion", CRASHES(SIGABRT, "failed_assertion") },
 	{ "endings.c", "./app stack_overflow", CRASHES(SIGSEGV, "stack_overflow") },
 	{ "endings.c", "./app crash_past_own_handler", CRASHES(SIGSEGV, "null_write") },

@@ -4,7 +4,7 @@
 #define BY_MUSL                                                                                                       \
 	.prepare =                                                                                                    \
 		"musl-gcc -w -D_GNU_SOURCE \"$SOURCE\" -o musl; echo '#!./musl cancelled' >script; chmod +x script;", \
-	.incomplete = "musl"
+	.needs = "command -v musl-gcc", .incomplete = "musl"
 
 /* A glibc whose thread descriptor has no list, as far as it tells. */
 #define WITH_UNKNOWN_GLIBC                                                                         \
@@ -27,8 +27,10 @@ static const struct situation situations[] = {
 	{ "threads.c", "sh -c './musl cancelled; true'", BY_MUSL },
 	{ "threads.c", "./script", BY_MUSL },
 	{ "threads.c", "./app stale_in_dead_stack", WITH_UNKNOWN_GLIBC, .incomplete = "glibc" },
+#ifdef __x86_64__
 	{ "exits_at_once_32.c", .status = 7, .flags = "-m32 -nostdlib -static",
 	  .needs = "./app || test $? = 7", .incomplete = "32-bit" },
+#endif
 	{ "libc_caches_left_at_exit.c", .flags = "-fsanitize=address", .incomplete = "sanitizer" },
 	{ "libc_caches_left_at_exit.c", .flags = "-fsanitize=address -static-libasan",
 	  .incomplete = "sanitizer" },

@@ -20,7 +20,7 @@ esac
 shift
 tree=$TREES/aarch64-$suite
 "$here/tree.sh" "$tree" $suite "$packages" bash binutils busybox-static coreutils dash diffutils \
-	findutils grep jq libc-bin libjemalloc2 libmimalloc-dev libtcmalloc-minimal4 make mawk mount \
+	findutils grep jq libasan8 libc-bin libjemalloc2 libmimalloc-dev libtcmalloc-minimal4 make mawk mount \
 	procps sed strace util-linux
 
 work=$(mktemp -d)
@@ -75,10 +75,13 @@ share work "$PWD"
 } >"$work/initrd/command"
 (cd "$work/initrd" && make_initrd)
 
+# Emulation is quickest with one processor, and with each program at the same addresses every time.
+kernel_options='console=ttyAMA0 loglevel=0 panic=-1 cryptomgr.notests'
+kernel_options+=' mitigations=off init_on_alloc=0 nokaslr norandmaps'
 serve_compiler &
-qemu-system-aarch64 -machine virt -cpu $processor -smp 2 -m 4G -nic none -display none -no-reboot \
+qemu-system-aarch64 -machine virt -cpu $processor -smp 1 -m 4G -nic none -display none -no-reboot \
 	-serial stdio -monitor none -kernel "$tree"/boot/vmlinuz-* -initrd "$work/initrd.cpio" \
-	-append 'console=ttyAMA0 loglevel=0 panic=-1 mitigations=off cryptomgr.notests' "${shares[@]}" \
+	-append "$kernel_options" "${shares[@]}" \
 	-device virtio-serial-device -chardev "pipe,id=compiler,path=$work/compiler" \
 	-device virtserialport,chardev=compiler </dev/null
 exit "$(cat "$work/exchange/status")"
