@@ -172,6 +172,8 @@ static int run_check(const struct command *command, int argc, char **argv)
 	bool format_was_named = check.outputs.list.count != 0;
 
 	outputs_prepare(&check.outputs, command, &check.gate, program);
+	if (!cli_value_of(&cli, "holders") && outputs_show_holders(&check.outputs))
+		check.record.holders = HOLDERS_ALWAYS;
 	if (gate_options_load(&check.gate))
 		status = record_and_judge(&check, program, format_was_named);
 	free(check.trace);

@@ -18,6 +18,7 @@ static int run_record(const struct command *command, int argc, char **argv)
 	struct failure failure;
 	struct record_outcome outcome;
 
+	options.holders = HOLDERS_AUTO;
 	cli_add(&cli, option_table, &options);
 	add_record_options(&cli, &options);
 	cli_add(&cli, size_limit_option_table, &options);

@@ -180,6 +180,11 @@ static bool has_format(const struct outputs *outputs, report_writer *write)
 	return false;
 }
 
+bool outputs_show_holders(const struct outputs *outputs)
+{
+	return outputs->style.top || has_format(outputs, write_html);
+}
+
 static void ask_for_profile(const struct outputs *outputs, const struct command *command,
                             struct analysis_options *analysis)
 {

@@ -28,6 +28,7 @@ void outputs_prepare(struct outputs *outputs, const struct command *command,
                      struct gate_options *gate, char *const inputs[]);
 /* Prints a judged result, to `stream` where no file was named. False after a message. */
 bool outputs_write(const struct outputs *outputs, const struct result *result, FILE *stream);
+bool outputs_show_holders(const struct outputs *outputs);
 void outputs_free(struct outputs *outputs);
 
 /* On a terminal, unless NO_COLOR is set. */

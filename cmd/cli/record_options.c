@@ -28,6 +28,24 @@ static const char *set_wait(void *settings, const char *value)
 	return end != value && !*end && options->wait_seconds >= 0 ? NULL : "seconds or 'all'";
 }
 
+static const char *holders_choice(size_t index)
+{
+	static const char *const names[HOLDERS_CHOICES] = { "never", "snapshots", "auto",
+		                                            "always" };
+
+	return index < HOLDERS_CHOICES ? names[index] : NULL;
+}
+
+static const char *set_holders(void *settings, const char *value)
+{
+	struct record_options *options = settings;
+
+	for (options->holders = 0; options->holders < HOLDERS_CHOICES; options->holders++)
+		if (strcasecmp(value, holders_choice(options->holders)) == 0)
+			return NULL;
+	return cli_expect_choice(holders_choice);
+}
+
 /* The help lists the heap's options between these two tables. */
 static const struct option_spec mode_option_table[] = {
 	{ "mode", "MODE", "debug (the default) checks the heap; release only logs",
@@ -39,6 +57,8 @@ static const struct option_spec mode_option_table[] = {
 static const struct option_spec recorder_option_table[] = {
 	{ "wait", "SECONDS", "for processes that outlive the first (3), or 'all'", .set = set_wait,
 	  .choice = wait_choice },
+	{ "holders", "WHEN", "find who keeps memory alive: {}", .set = set_holders,
+	  .choice = holders_choice },
 	{ "label", "TEXT", "name this run in its findings, to tell runs of one program apart",
 	  .set = cli_set_text, .offset = offsetof(struct record_options, label) },
 	{ "libc-lines", NULL, "also find file and line inside the C library", .set = cli_set_flag,

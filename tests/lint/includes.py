@@ -22,7 +22,8 @@ FOLDERS = {
     "host": [
         f"lib/host/{name}"
         for name in (
-            "util json trace symbols stacks record import dump analysis load replay sweep report"
+            "util json trace symbols stacks holders record import dump analysis load replay sweep "
+            "report"
         ).split()
     ] + ["cmd/cli", "cmd"],
 }

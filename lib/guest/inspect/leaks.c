@@ -6,6 +6,7 @@
 #include "guest/core/process.h"
 #include "guest/core/recording.h"
 #include "guest/core/settings.h"
+#include "guest/inspect/graph_log.h"
 #include "guest/inspect/lsan_settings.h"
 #include "guest/inspect/system_blocks.h"
 #include "guest/inspect/unseen_heaps.h"
@@ -80,6 +81,7 @@ static struct scan_block as_scan_block(const struct heap_block *block)
 	return (struct scan_block){ .start = block->address,
 		                    .size = block->size,
 		                    .request = block->request,
+		                    .stack = block->stack,
 		                    .mark = block->scan_mark,
 		                    .is_root = block->type == BLOCK_IGNORE };
 }
@@ -236,12 +238,14 @@ static const char *scan_blocks(struct log *log, struct leak_scan scan, uint32_t 
 			"/proc/self/fdinfo.",
 	};
 	struct system_blocks system_blocks = { 0 };
+	struct graph_log graph;
 	enum scan_outcome outcome = SCAN_OUT_OF_MEMORY;
 	bool listed =
 		settings.is_debug || system_blocks_fetch(&system_blocks, log, scan.roots.mappings);
 
 	scan.roots.log_memory = mappings_find(scan.roots.mappings, (uintptr_t)recording.session);
 	scan.blocks = settings.is_debug ? &debug_blocks : &system_blocks.set;
+	scan.graph = graph_log_open(&graph, log, &scan.roots, snapshot);
 	const char *unknown = listed ? unknown_part_of_glibc(&scan.roots, &system_blocks) : NULL;
 
 	if (listed && !unknown) {
@@ -250,8 +254,10 @@ static const char *scan_blocks(struct log *log, struct leak_scan scan, uint32_t 
 	}
 	if (lsan_settings_turn_leaks_off())
 		log_text(log, MESSAGE_UNCHECKED, "leaks where __lsan_is_turned_off() said so");
-	if (outcome == SCAN_DONE)
+	if (outcome == SCAN_DONE) {
+		graph_log_finish(&graph);
 		log_message(log, MESSAGE_SCAN_END, &snapshot, sizeof snapshot, NULL);
+	}
 	system_blocks_free(&system_blocks);
 	return unknown ? unknown : gaps[outcome];
 }

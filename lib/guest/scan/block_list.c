@@ -122,8 +122,12 @@ static size_t count_up_to(const struct block_list *list, uintptr_t address)
 
 static struct scan_block describe(struct listed_block *block)
 {
-	return (struct scan_block){ block->start, block->size,    block->request, block,
-		                    block->mark,  block->is_root, false };
+	return (struct scan_block){ .start = block->start,
+		                    .size = block->size,
+		                    .request = block->request,
+		                    .handle = block,
+		                    .mark = block->mark,
+		                    .is_root = block->is_root };
 }
 
 static bool find(const struct block_set *set, const uintptr_t *pointer, struct scan_block *block)

@@ -10,7 +10,8 @@ struct scan_block {
 	void *handle;     /* for the set's own use */
 	uint8_t mark;     /* three bits, kept by the set; 0 before and after a scan */
 	bool is_root;
-	bool is_piece; /* set by the scan */
+	bool is_piece;  /* set by the scan */
+	uint32_t stack; /* 0 if the set does not know it */
 };
 
 typedef void scan_visitor(const struct scan_block *block, void *context);

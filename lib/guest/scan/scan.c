@@ -25,10 +25,20 @@ enum {
 	LOW_TAG_VALUES = 16
 };
 
+/* Blocks that are marked, but have not been read. */
+struct block_queue {
+	PAGE_ARRAY(struct range) contents;
+	PAGE_ARRAY(uint32_t) numbers; /* in the graph, while one is being written */
+};
+
 struct marker {
 	const struct leak_scan *scan;
 	struct range bounds; /* of all blocks: most words that are no pointers fail this test */
-	PAGE_ARRAY(struct range) unread, unread_pieces;
+	struct block_queue unread, unread_pieces;
+	PAGE_ARRAY(struct scan_block) root_blocks;
+	struct graph_writer *graph; /* NULL unless the pointers at hand belong in it */
+	uintptr_t pointer;          /* where the one that is being handled lies */
+	uint64_t bytes;             /* of all blocks */
 	bool reads_piece;
 	bool looks_widely; /* also for pointers that are unaligned, or have a tag in their top bits
 	                    */
@@ -96,6 +106,7 @@ static NOINLINE void each_pointer_widely(struct marker *marker, struct range ran
 		    (!is_plain && address - target.start >= (is_aligned ? LOW_TAG_VALUES : 1)))
 			continue;
 		target.is_piece = to_pieces;
+		marker->pointer = at;
 		handle(marker, &target);
 	}
 }
@@ -117,6 +128,7 @@ static ALWAYS_INLINE void each_pointer_to(struct marker *marker, struct range ra
 	     at++)
 		if (*at - low <= width && blocks->find(blocks, at, &target)) {
 			target.is_piece = to_pieces;
+			marker->pointer = (uintptr_t)at;
 			handle(marker, &target);
 		}
 }
@@ -153,28 +165,48 @@ static struct range contents(const struct scan_block *block)
 
 static void mark_and_queue(struct marker *marker, const struct scan_block *block, enum mark mark)
 {
+	struct block_queue *queue = block->is_piece ? &marker->unread_pieces : &marker->unread;
+
 	set_mark(marker, block, mark);
 	marker->unmarked--;
-	if (block->size >= sizeof(uintptr_t) &&
-	    !page_array_push(block->is_piece ? &marker->unread_pieces : &marker->unread,
-	                     contents(block)))
+	if (block->size < sizeof(uintptr_t))
+		return;
+	if (!page_array_push(&queue->contents, contents(block)) ||
+	    (marker->graph && !page_array_push(&queue->numbers, marker->graph->block_count - 1))) {
 		marker->failed = true;
+		marker->graph = NULL;
+	}
 }
 
 static void read_queued(struct marker *marker, void (*read)(struct range, void *))
 {
-	while (marker->unread.count || marker->unread_pieces.count) {
-		marker->reads_piece = !marker->unread.count;
-		faults_read(marker->reads_piece
-		                    ? marker->unread_pieces.items[--marker->unread_pieces.count]
-		                    : marker->unread.items[--marker->unread.count],
-		            read, marker);
+	while (marker->unread.contents.count || marker->unread_pieces.contents.count) {
+		marker->reads_piece = !marker->unread.contents.count;
+		struct block_queue *queue =
+			marker->reads_piece ? &marker->unread_pieces : &marker->unread;
+
+		if (marker->graph)
+			graph_read_block(marker->graph,
+			                 graph_word(GRAPH_FROM_NUMBER,
+			                            queue->numbers.items[--queue->numbers.count]));
+		faults_read(queue->contents.items[--queue->contents.count], read, marker);
 	}
 }
 
-static void reach(struct marker *marker, const struct scan_block *target)
+static void free_queue(struct block_queue *queue)
 {
-	if (target->mark == UNMARKED)
+	pages_unmap(queue->contents.items);
+	pages_unmap(queue->numbers.items);
+}
+
+static ALWAYS_INLINE void reach(struct marker *marker, const struct scan_block *target)
+{
+	bool is_new = target->mark == UNMARKED;
+
+	/* The wide look sees all pointers again, and many words that only resemble one. */
+	if (marker->graph && (is_new || !marker->looks_widely))
+		graph_write_pointer(marker->graph, marker->pointer, target, is_new);
+	if (is_new)
 		mark_and_queue(marker, target, REACHABLE);
 }
 
@@ -182,13 +214,17 @@ static void read_reachable(struct range range, void *context)
 {
 	struct marker *marker = context;
 
-	if (marker->unmarked)
+	if (marker->unmarked || (marker->graph && !marker->looks_widely))
 		each_pointer(marker, range, reach);
 }
 
-static void read_root(struct range range, void *marker)
+static void read_root(struct range range, void *context)
 {
-	faults_read(range, read_reachable, marker);
+	const struct marker *marker = context;
+
+	if (marker->graph)
+		graph_read_root(marker->graph);
+	faults_read(range, read_reachable, context);
 }
 
 static void widen_bounds(struct marker *marker, const struct scan_block *block)
@@ -203,8 +239,23 @@ static void note_block(const struct scan_block *block, void *context)
 
 	widen_bounds(marker, block);
 	marker->unmarked++;
-	if (block->is_root)
+	marker->bytes += block->size;
+	if (!block->is_root)
+		return;
+	if (!marker->scan->graph)
 		mark_and_queue(marker, block, REACHABLE);
+	else if (!page_array_push(&marker->root_blocks, *block))
+		marker->failed = true;
+}
+
+/* The blocks that count as roots have waited for this, so that the graph has them too. */
+static void begin_graph(struct marker *marker, struct graph_writer *graph)
+{
+	if (graph->begin(graph->context, marker->unmarked, marker->bytes))
+		marker->graph = graph;
+	for (size_t i = 0; i < marker->root_blocks.count; i++)
+		reach(marker, &marker->root_blocks.items[i]);
+	pages_unmap(marker->root_blocks.items);
 }
 
 static void note_if_unmarked(const struct scan_block *block, void *context)
@@ -222,8 +273,13 @@ static void read_if_reachable(const struct scan_block *block, void *context)
 	struct marker *marker = context;
 
 	marker->reads_piece = block->is_piece;
-	if (block->mark == REACHABLE)
-		faults_read(contents(block), read_reachable, marker);
+	if (block->mark != REACHABLE)
+		return;
+	if (marker->graph)
+		graph_read_block(
+			marker->graph,
+			graph_word(GRAPH_FROM_KEY, graph_key(block->start, block->is_piece)));
+	faults_read(contents(block), read_reachable, marker);
 }
 
 /*
@@ -332,11 +388,14 @@ enum scan_outcome scan_run(const struct leak_scan *scan)
 	invariant(slow_lock_is_held());
 	faults_begin();
 	each_block(&marker, note_block);
+	if (scan->graph)
+		begin_graph(&marker, scan->graph);
 	if (marker.unmarked)
 		roots_visit(&scan->roots, scan->blocks, read_root, &marker);
 	read_queued(&marker, read_reachable);
 	bool read_descriptors = !marker.unmarked || look_again(&marker);
 
+	marker.graph = NULL;
 	if (marker.unmarked && !marker.failed) {
 		each_block(&marker, lead_if_unmarked);
 		each_block(&marker, report_if_lost);
@@ -347,8 +406,8 @@ enum scan_outcome scan_run(const struct leak_scan *scan)
 		each_block(&marker, clear_mark);
 	bool read_memory = faults_end();
 
-	pages_unmap(marker.unread.items);
-	pages_unmap(marker.unread_pieces.items);
+	free_queue(&marker.unread);
+	free_queue(&marker.unread_pieces);
 	if (marker.failed)
 		return SCAN_OUT_OF_MEMORY;
 	if (marker.found_lost && !read_memory)

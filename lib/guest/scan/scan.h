@@ -1,6 +1,7 @@
 /* Which of a set of blocks the process can still reach: a conservative mark from all its roots. */
 #pragma once
 
+#include "guest/scan/graph_writer.h"
 #include "guest/scan/roots.h"
 
 struct leak_scan {
@@ -9,6 +10,7 @@ struct leak_scan {
 	const struct block_set *pieces;
 
 	struct root_sources roots;
+	struct graph_writer *graph; /* or NULL; gets the pointers to the blocks that are reached */
 	/* Asked if the descriptors cannot be read. */
 	bool (*uses_epoll)(void);
 	bool is_last; /* the marks need not be cleared */

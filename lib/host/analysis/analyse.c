@@ -457,6 +457,8 @@ void analyse_trace(struct result *result, struct trace *trace,
 		analyse_process(&pass, id, gated[id], is_expected[id] && !options->gates_deaths);
 		any_gated |= gated[id];
 	}
+	if (options->wants_profile || options->window)
+		holders_add_trace(&result->profile.holders, &pass.stacks, gated, options->window);
 	if (trace_damage(trace))
 		result_add_gap(result, trace_damage(trace));
 	if (catalog->processes.count < 2)

@@ -2,6 +2,7 @@
 
 #include "host/record/arguments.h"
 #include "host/record/errors.h"
+#include "host/record/holder_scans.h"
 #include "host/record/tree.h"
 #include "host/record/unrecorded.h"
 #include "shared/system/kernel.h"
@@ -164,6 +165,7 @@ static void free_process(struct recorder *recorder, struct process *process)
 	array_free(&process->modules);
 	array_free(&process->frames.ids);
 	array_free(&process->stacks.ids);
+	holder_scans_abandon(process);
 	address_map_free(&process->blocks);
 	free(process);
 }

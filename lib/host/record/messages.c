@@ -2,6 +2,7 @@
 
 #include "host/record/arguments.h"
 #include "host/record/errors.h"
+#include "host/record/holder_scans.h"
 #include "host/record/snapshots.h"
 #include "host/record/tree.h"
 #include "host/util/text.h"
@@ -16,19 +17,11 @@ enum {
 	MAX_MODULE_NUMBER = 1 << 24
 };
 
-/* Copies the message's fields, and returns the text after them. */
-static const char *fields_of(const struct message *message, void *fields, size_t size)
-{
-	memset(fields, 0, size);
-	memcpy(fields, message->body, MIN(size, message->size));
-	return message->body + MIN(size, message->size);
-}
-
 static uint32_t number_in(const struct message *message)
 {
 	uint32_t number;
 
-	fields_of(message, &number, sizeof number);
+	message_fields(message, &number, sizeof number);
 	return number;
 }
 
@@ -42,7 +35,7 @@ static void take_description(struct recorder *recorder, struct process *process,
                              const struct message *message)
 {
 	if (message->kind == MESSAGE_BEGIN) {
-		fields_of(message, &process->begin, sizeof process->begin);
+		message_fields(message, &process->begin, sizeof process->begin);
 		address_map_init(&process->blocks, process->begin.uses_glibc_malloc);
 		process->begin_stamp = message->stamp;
 		process->phase = PHASE_DESCRIBING;
@@ -76,7 +69,7 @@ static void take_module(struct recorder *recorder, struct process *process,
                         const struct message *message)
 {
 	struct module_message fields;
-	const char *path = fields_of(message, &fields, sizeof fields);
+	const char *path = message_fields(message, &fields, sizeof fields);
 	struct module *module = modules_acquire(recorder->module_table, path, &fields);
 	size_t at = 0;
 
@@ -103,7 +96,7 @@ static void take_source_line(struct recorder *recorder, struct process *process,
                              const struct message *message)
 {
 	struct place_message place;
-	const char *file = fields_of(message, &place, sizeof place);
+	const char *file = message_fields(message, &place, sizeof place);
 
 	if (process->loaded.count)
 		numbering_set(&process->frames, place.frame,
@@ -116,7 +109,7 @@ static void take_error(struct recorder *recorder, struct process *process,
 {
 	struct heap_error error;
 
-	fields_of(message, &error, sizeof error);
+	message_fields(message, &error, sizeof error);
 	error.stack = numbering_get(&process->stacks, error.stack);
 	error.free_stack = numbering_get(&process->stacks, error.free_stack);
 	error.detected_stack = numbering_get(&process->stacks, error.detected_stack);
@@ -130,7 +123,7 @@ static void take_failure(struct recorder *recorder, struct process *process,
 {
 	struct failed_message failed;
 
-	fields_of(message, &failed, sizeof failed);
+	message_fields(message, &failed, sizeof failed);
 	recorder_note(
 		recorder, process, source,
 		&(struct trace_note){
@@ -208,7 +201,7 @@ static void read_proc(const struct process *process, struct ring *ring,
                       const struct message *message)
 {
 	struct read_message request;
-	const char *name = fields_of(message, &request, sizeof request);
+	const char *name = message_fields(message, &request, sizeof request);
 
 	ring->reply_size = UINT64_MAX;
 	if (!process->begin.pid_is_foreign && is_for_scan(name))
@@ -220,7 +213,7 @@ static void take_end(struct recorder *recorder, struct process *process,
 {
 	struct end_message end;
 
-	fields_of(message, &end, sizeof end);
+	message_fields(message, &end, sizeof end);
 	process->info.ending = end.by_signal ? ENDING_SIGNAL : ENDING_EXIT;
 	process->info.status = end.status;
 	process->info.page_guarded = end.page_guarded;
@@ -255,7 +248,7 @@ static void take_death(struct process *process, const struct message *message)
 {
 	struct reaped_message reaped;
 
-	fields_of(message, &reaped, sizeof reaped);
+	message_fields(message, &reaped, sizeof reaped);
 	if (message->kind == MESSAGE_OWN_SIGNAL)
 		process->info.own_signal = number_in(message);
 	else
@@ -267,7 +260,7 @@ static void take_launch(struct recorder *recorder, struct process *process,
                         const struct message *message)
 {
 	struct launch_message launch;
-	const char *path = fields_of(message, &launch, sizeof launch);
+	const char *path = message_fields(message, &launch, sizeof launch);
 
 	if (message->kind == MESSAGE_LAUNCH)
 		tree_expect_launch(recorder, trace_stream_process(process->stream), &launch, path,
@@ -279,7 +272,7 @@ static void take_launch(struct recorder *recorder, struct process *process,
 static void take_test(struct process *process, const struct message *message)
 {
 	uint32_t framework;
-	const char *name = fields_of(message, &framework, sizeof framework);
+	const char *name = message_fields(message, &framework, sizeof framework);
 
 	if (!*name && !process->test)
 		return;
@@ -352,6 +345,12 @@ void messages_take(struct recorder *recorder, struct process *process, struct ri
 	case MESSAGE_SCAN_BEGIN:
 	case MESSAGE_SCAN_END:
 		take_scan_edge(recorder, process, source, message);
+		break;
+	case MESSAGE_GRAPH_BEGIN:
+	case MESSAGE_GRAPH_WORDS:
+	case MESSAGE_GRAPH_REGION:
+	case MESSAGE_GRAPH_END:
+		holder_scans_take(recorder, process, message);
 		break;
 	case MESSAGE_SNAPSHOT_BEGIN:
 	case MESSAGE_SNAPSHOT_END:

@@ -105,6 +105,36 @@ void modules_finish_symbolizing(struct module_table *table)
 	symbolizer_wait(table->symbolizer);
 }
 
+void modules_run_later(struct module_table *table, void (*task)(void *context), void *context)
+{
+	symbolizer_add_task(table->symbolizer, task, context);
+}
+
+bool modules_have_tasks(const struct module_table *table)
+{
+	return symbolizer_has_tasks(table->symbolizer);
+}
+
+struct code_place module_place(const struct module *module, uint64_t address)
+{
+	if (!module)
+		return (struct code_place){ .address = address };
+	return (struct code_place){ .file = module->file,
+		                    .module = module->path,
+		                    .address = address,
+		                    .is_libc = module->is_libc,
+		                    .is_heaptrace = module->is_runtime };
+}
+
+struct code_place modules_frame_place(const struct module_table *table, uint32_t frame)
+{
+	const struct code_address *code = &table->frames.items[frame];
+	struct code_place place = module_place(code->module, code->address);
+
+	place.is_source_line = code->file;
+	return place;
+}
+
 static void open_file(struct module_table *table, struct module *module, const char *path)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);

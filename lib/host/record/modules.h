@@ -1,6 +1,7 @@
 /* The modules, frames and stacks of a whole run, each entered in the trace once. */
 #pragma once
 
+#include "host/holders/code_place.h"
 #include "host/record/symbolizer.h"
 #include "host/stacks/stack.h"
 #include "shared/session/entry.h"
@@ -27,6 +28,13 @@ void module_table_close(struct module_table *table);
 void modules_start_symbolizing(struct module_table *table);
 /* Returns once the writer has the names of all frames so far. */
 void modules_finish_symbolizing(struct module_table *table);
+
+/* As symbolizer_add_task() and symbolizer_has_tasks(). */
+void modules_run_later(struct module_table *table, void (*task)(void *context), void *context);
+bool modules_have_tasks(const struct module_table *table);
+/* For such a task, which is added before the module is released. `module` may be NULL. */
+struct code_place module_place(const struct module *module, uint64_t address);
+struct code_place modules_frame_place(const struct module_table *table, uint32_t frame);
 
 /* Opens the file at once, while it is still there. Each use ends with a release. */
 struct module *modules_acquire(struct module_table *table, const char *path,

@@ -4,6 +4,7 @@
 #include "host/util/memory.h"
 #include "shared/base/options.h"
 #include "shared/base/vocabulary.h"
+#include "shared/session/graph.h"
 
 enum {
 	RECORD_FAILED = 125, /* as env(1) */
@@ -16,6 +17,7 @@ struct record_options {
 	const char *label; /* or NULL */
 	enum heap_mode mode;
 	struct heap_options heap;
+	enum holder_scans holders;
 	double wait_seconds;      /* for processes that outlive the first; INFINITY waits for all */
 	bool libc_lines;          /* read the C library's debug information too */
 	uint64_t max_trace_bytes; /* or 0 */
@@ -28,5 +30,5 @@ struct record_options {
 #define RECORD_OPTIONS_DEFAULT                                                                     \
 	{                                                                                          \
 		.output = "trace.bin", .mode = MODE_DEBUG, .heap = HEAP_OPTIONS_DEFAULT,           \
-		.wait_seconds = 3                                                                  \
+		.holders = HOLDERS_SNAPSHOTS, .wait_seconds = 3                                    \
 	}

@@ -54,8 +54,9 @@ struct process {
 	ARRAY(struct module *) loaded;  /* each once; the executable first */
 	ARRAY(struct module *) modules; /* by the process's numbers */
 	struct numbering frames, stacks;
-	struct address_map blocks; /* release mode */
-	size_t listed;             /* how far `blocks` has been handed back */
+	struct holder_scan *holder_scan; /* whose graph is arriving; or NULL */
+	struct address_map blocks;       /* release mode */
+	size_t listed;                   /* how far `blocks` has been handed back */
 };
 
 /*

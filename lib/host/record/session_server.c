@@ -111,6 +111,7 @@ bool session_server_open(struct session_server *server, const struct record_opti
 	session->version = SESSION_VERSION;
 	session->mode = options->mode;
 	session->options = options->heap;
+	session->holders = options->holders;
 	session->checks_helpers = options->only.count;
 	decoder_find(session->decoder_path);
 	if (!getcwd(session->working_folder, sizeof session->working_folder))

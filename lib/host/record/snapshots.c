@@ -286,7 +286,8 @@ void snapshots_poll(struct recorder *recorder)
 		read_request(recorder);
 	for (size_t i = 0; i < snapshots->targets.count; i++)
 		is_over &= advance(recorder, &snapshots->targets.items[i]);
-	if (snapshots->targets.count && is_over)
+	/* To wait for the holders would leave the rings unread, and so stop the program. */
+	if (snapshots->targets.count && is_over && !modules_have_tasks(recorder->module_table))
 		answer_all(recorder);
 	snapshots->next_poll_us = recorder->time_us +
 	                          (snapshots->client < 0 ? LISTEN_INTERVAL_US : SIGNAL_INTERVAL_US);

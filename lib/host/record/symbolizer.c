@@ -12,6 +12,8 @@ struct job {
 	uint64_t address;
 	uint32_t frame; /* 0 closes the file */
 	struct timespec built;
+	void (*task)(void *context); /* if it is set, only `context` counts */
+	void *context;
 };
 
 struct job_list {
@@ -32,6 +34,7 @@ struct symbolizer {
 	pthread_cond_t changed;
 	struct job_list waiting;
 	bool busy, stopping;
+	_Atomic size_t task_count;
 	ARRAY(struct known_source) sources;
 	struct text_map source_numbers; /* by name, path and the module's date: index + 1 */
 };
@@ -89,6 +92,11 @@ static void run_job(struct symbolizer *symbolizer, const struct job *job)
 	struct symbol_location found[TRACE_MAX_INLINE_DEPTH];
 	struct trace_location locations[TRACE_MAX_INLINE_DEPTH];
 
+	if (job->task) {
+		job->task(job->context);
+		symbolizer->task_count--;
+		return;
+	}
 	if (!job->frame) {
 		symbol_file_close(job->file);
 		return;
@@ -148,7 +156,9 @@ struct symbolizer *symbolizer_start(struct trace_writer *writer)
 void symbolizer_add_frame(struct symbolizer *symbolizer, struct symbol_file *file,
                           struct timespec built, uint64_t address, uint32_t frame)
 {
-	array_push(&symbolizer->gathered.jobs, (struct job){ file, address, frame, built });
+	array_push(
+		&symbolizer->gathered.jobs,
+		(struct job){ .file = file, .address = address, .frame = frame, .built = built });
 }
 
 void symbolizer_add_source_line(struct symbolizer *symbolizer, const char *file, uint32_t line,
@@ -165,6 +175,19 @@ void symbolizer_add_source_line(struct symbolizer *symbolizer, const char *file,
 void symbolizer_close_file(struct symbolizer *symbolizer, struct symbol_file *file)
 {
 	array_push(&symbolizer->gathered.jobs, (struct job){ .file = file });
+}
+
+void symbolizer_add_task(struct symbolizer *symbolizer, void (*task)(void *context), void *context)
+{
+	symbolizer->task_count++;
+	array_push(&symbolizer->gathered.jobs, (struct job){ .task = task, .context = context });
+	if (!symbolizer->has_thread)
+		symbolizer_wait(symbolizer);
+}
+
+bool symbolizer_has_tasks(const struct symbolizer *symbolizer)
+{
+	return symbolizer->task_count;
 }
 
 void symbolizer_wake(struct symbolizer *symbolizer)

@@ -23,6 +23,10 @@ void symbolizer_add_source_line(struct symbolizer *symbolizer, const char *file,
                                 struct timespec built, uint32_t frame);
 /* Takes the file over, and closes it once the jobs before are done. */
 void symbolizer_close_file(struct symbolizer *symbolizer, struct symbol_file *file);
+/* Runs it on that thread, where it may use the files that have not been closed by now. */
+void symbolizer_add_task(struct symbolizer *symbolizer, void (*task)(void *context), void *context);
+/* Whether any of those is unfinished. */
+bool symbolizer_has_tasks(const struct symbolizer *symbolizer);
 /* Jobs wait for this, so that the thread is not woken for each. */
 void symbolizer_wake(struct symbolizer *symbolizer);
 /* Until the next job is added, the caller may then use the files itself. */

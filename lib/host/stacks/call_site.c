@@ -1,25 +1,16 @@
 #include "host/stacks/call_site.h"
 
 #include "host/stacks/site.h"
+#include "host/util/hash.h"
 #include "host/util/text.h"
 #include "shared/base/compiler.h"
 
 #include <fnmatch.h>
 
-/* A stack's site is its innermost frame of the highest rank. */
-enum rank {
-	RANK_RUNTIME,
-	RANK_WRAPPER,
-	RANK_NAMELESS, /* in a stripped library, where an address tells the user nothing */
-	RANK_LIBRARY,
-	RANK_OWN_WRAPPER,
-	RANK_OWN
-};
-
 /* The best of the functions that are inlined at one address. */
 struct site_choice {
 	const struct frame *frame; /* NULL until it is needed */
-	enum rank rank;
+	enum site_rank rank;
 };
 
 void call_sites_init(struct call_sites *sites, struct trace_stacks *stacks)
@@ -77,7 +68,7 @@ static bool is_allocator(const struct frame *frame)
 	return allocates || frame_is_wrapper(frame);
 }
 
-static enum rank rank_of(const struct frame *frame)
+enum site_rank call_site_rank(const struct frame *frame)
 {
 	bool wraps = frame->function && (is_standard_template(frame) || is_allocator(frame));
 
@@ -99,7 +90,7 @@ static const struct site_choice *choice_at(struct call_sites *sites, uint32_t fr
 		return best;
 	for (uint32_t i = 0; i < trace_stacks_depth(sites->stacks, frame_id); i++) {
 		const struct frame *frame = trace_stacks_frame(sites->stacks, frame_id, i);
-		enum rank rank = rank_of(frame);
+		enum site_rank rank = call_site_rank(frame);
 
 		if (!i || rank > best->rank)
 			*best = (struct site_choice){ frame, rank };
@@ -122,4 +113,12 @@ const struct frame *call_site_of(struct call_sites *sites, uint32_t stack)
 		sites->by_stack[at] = is_worse ? outer : nodes[at].frame;
 	}
 	return stack ? sites->by_frame[sites->by_stack[stack]].frame : NULL;
+}
+
+uint64_t call_site_key(const struct frame *site)
+{
+	if (!site)
+		return hash_number(0, 0);
+	return site->function && !site->line ? hash_text(0, site->function)
+	                                     : hash_number(0, site->identity);
 }

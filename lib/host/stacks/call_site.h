@@ -7,6 +7,20 @@
 
 #include "host/stacks/trace_stacks.h"
 
+/* A stack's site is its innermost frame of the highest rank. */
+enum site_rank {
+	RANK_RUNTIME,
+	RANK_WRAPPER,
+	RANK_NAMELESS, /* in a stripped library, where an address tells the user nothing */
+	RANK_LIBRARY,
+	RANK_OWN_WRAPPER,
+	RANK_OWN
+};
+
+enum site_rank call_site_rank(const struct frame *frame);
+/* Tells sites apart as a reader can: without lines, by function. `site` may be NULL. Never 0. */
+uint64_t call_site_key(const struct frame *site);
+
 struct call_sites {
 	struct trace_stacks *stacks;
 	struct site_choice *by_frame; /* by the catalog's ID */

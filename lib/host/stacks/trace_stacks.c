@@ -21,8 +21,7 @@ void trace_stacks_free(struct trace_stacks *stacks)
 	free(stacks->bare);
 }
 
-/* Whether the frame is the user's only because the run was in a folder such as /usr/app. */
-static bool is_in_working_folder(const struct frame *frame, const char *folder)
+bool frame_is_in_working_folder(const struct frame *frame, const char *folder)
 {
 	if (!frame->module || !path_is_own(frame->module, folder))
 		return false;
@@ -51,7 +50,7 @@ static const struct frame *copy_frame(struct trace_stacks *stacks, const struct 
 		.is_clone = location->is_clone,
 	};
 
-	frame.is_in_working_folder = is_in_working_folder(&frame, stacks->working_folder);
+	frame.is_in_working_folder = frame_is_in_working_folder(&frame, stacks->working_folder);
 	return pool_frame(stacks->pool, &frame);
 }
 

@@ -30,3 +30,6 @@ static inline uint32_t trace_stacks_depth(const struct trace_stacks *stacks, uin
 /* One of those, from 0 for the innermost. */
 const struct frame *trace_stacks_frame(struct trace_stacks *stacks, uint32_t frame_id,
                                        uint32_t depth);
+
+/* Whether the frame is the user's only because the run was in a folder such as /usr/app. */
+bool frame_is_in_working_folder(const struct frame *frame, const char *folder);

@@ -98,6 +98,11 @@ const char *debug_info_problem(const struct debug_info *info)
 	return info->problem;
 }
 
+Dwarf *debug_info_dwarf(const struct debug_info *info)
+{
+	return info->dwarf;
+}
+
 static void forget_paths(struct debug_info *info)
 {
 	while (info->paths.count)

@@ -10,6 +10,7 @@ struct debug_info;
 struct debug_info *debug_info_open(const struct elf_file *file);
 /* Accepts NULL. */
 void debug_info_close(struct debug_info *info);
+Dwarf *debug_info_dwarf(const struct debug_info *info);
 
 /* A clause on why some of it could not be read in the look-ups so far, or NULL. */
 const char *debug_info_problem(const struct debug_info *info);

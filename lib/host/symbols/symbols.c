@@ -3,6 +3,7 @@
 #include "host/symbols/debug_info.h"
 #include "host/symbols/names.h"
 #include "host/symbols/symbol_table.h"
+#include "host/symbols/variables.h"
 
 #include <fcntl.h>
 
@@ -12,6 +13,7 @@ struct symbol_file {
 	struct symbol_table table;
 	struct debug_info *debug_info;
 	struct name_cache names;
+	struct variables *variables; /* NULL until one is asked for */
 };
 
 struct symbol_file *symbol_file_open(int fd, const char *path, bool want_lines)
@@ -26,6 +28,7 @@ void symbol_file_close(struct symbol_file *file)
 	if (!file)
 		return;
 	name_cache_free(&file->names);
+	variables_close(file->variables);
 	debug_info_close(file->debug_info);
 	symbol_table_free(&file->table);
 	elf_file_close(file->separate);
@@ -55,6 +58,25 @@ static void load(struct symbol_file *file)
 	file->loaded = true;
 }
 
+static bool load_if_unchanged(struct symbol_file *file)
+{
+	if (elf_file_changed(file->module) || (file->separate && elf_file_changed(file->separate)))
+		return false;
+	if (!file->loaded)
+		load(file);
+	return true;
+}
+
+struct variable_part symbol_file_variable(struct symbol_file *file, struct variable_query query)
+{
+	if (!load_if_unchanged(file))
+		return (struct variable_part){ .start = query.address, .end = query.address + 1 };
+	if (!file->variables)
+		file->variables = variables_open(
+			&file->table, file->debug_info ? debug_info_dwarf(file->debug_info) : NULL);
+	return variables_find(file->variables, query);
+}
+
 /*
  * DWARF's name is preferred, being the one that inlined copies bear. The symbol table knows better
  * where DWARF has an internal alias (__strdup), or only a bare name (-gline-tables-only).
@@ -79,11 +101,8 @@ static void add_symbol(struct symbol_file *file, struct elf_symbol symbol,
 size_t symbol_file_locate(struct symbol_file *file, uint64_t address,
                           struct symbol_location *locations, size_t room)
 {
-	if (!room || elf_file_changed(file->module) ||
-	    (file->separate && elf_file_changed(file->separate)))
+	if (!room || !load_if_unchanged(file))
 		return 0;
-	if (!file->loaded)
-		load(file);
 	size_t count = file->debug_info
 	                       ? debug_info_locate(file->debug_info, address, locations, room)
 	                       : 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/symbols/location.h"
+#include "host/symbols/variable_part.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -27,3 +28,6 @@ const char *symbol_file_build_id(const struct symbol_file *file);
  */
 size_t symbol_file_locate(struct symbol_file *file, uint64_t address,
                           struct symbol_location *locations, size_t room);
+
+/* The variable, and the member of it, that an address of data lies in. */
+struct variable_part symbol_file_variable(struct symbol_file *file, struct variable_query query);

@@ -93,10 +93,14 @@ enum message_kind {
 	MESSAGE_OWN_SIGNAL, /* uint32_t: a signal that it has brought on itself; 0 for another's */
 	MESSAGE_REAPED,     /* reaped_message */
 	MESSAGE_TEST, /* uint32_t: enum test_framework; and the test's name, empty at its end */
-	MESSAGE_LIST_BLOCKS, /* uint64_t: 0 to start again; replies with live_blocks until none */
-	MESSAGE_READ_PROC,   /* read_message, and the name of a task's file; replies with bytes */
-	MESSAGE_SCAN_BEGIN,  /* uint32_t: the snapshot */
-	MESSAGE_SCAN_END,    /* likewise */
+	MESSAGE_LIST_BLOCKS,  /* uint64_t: 0 to start again; replies with live_blocks until none */
+	MESSAGE_READ_PROC,    /* read_message, and the name of a task's file; replies with bytes */
+	MESSAGE_SCAN_BEGIN,   /* uint32_t: the snapshot */
+	MESSAGE_SCAN_END,     /* likewise */
+	MESSAGE_GRAPH_BEGIN,  /* graph_message */
+	MESSAGE_GRAPH_WORDS,  /* some of the words that graph.h describes */
+	MESSAGE_GRAPH_REGION, /* root_region */
+	MESSAGE_GRAPH_END,    /* nothing */
 	MESSAGE_SNAPSHOT_BEGIN, /* likewise: the process has got the request */
 	MESSAGE_SNAPSHOT_END,   /* likewise, and a text if there is no scan */
 	MESSAGE_END             /* end_message */

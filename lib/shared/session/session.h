@@ -11,6 +11,7 @@
 #include "shared/base/vocabulary.h"
 #include "shared/session/entry.h"
 #include "shared/session/environment.h"
+#include "shared/session/graph.h"
 #include "shared/system/cpu.h"
 
 #include <limits.h>
@@ -29,6 +30,7 @@ struct session {
 	uint32_t version;
 	enum heap_mode mode;
 	struct heap_options options;
+	enum holder_scans holders;
 	bool stamps_are_ticks; /* else the cores' clocks may disagree, and stamps are counted */
 	uint64_t pid_namespace;
 	char secret[SESSION_SECRET_LENGTH + 1];

@@ -75,6 +75,18 @@ bool glibc_is_own_rseq(uintptr_t area)
 	return &__rseq_offset && area == cpu_thread_pointer() + (uintptr_t)__rseq_offset;
 }
 
+uintptr_t glibc_static_tls(const struct link_map *map, const void *field)
+{
+	ptrdiff_t offset = 0;
+
+	/* A field is described by its bits, its count and its offset. */
+	if (field)
+		memcpy(&offset, (const char *)map + ((const uint32_t *)field)[2], sizeof offset);
+	if (offset <= 0)
+		return 0;
+	return cpu_thread_pointer() + (uintptr_t)(CPU_TLS_IS_ABOVE ? offset : -offset);
+}
+
 bool glibc_has_had_threads(void)
 {
 	if (&__libc_single_threaded)

@@ -39,6 +39,19 @@ void glibc_stop_rseq(void);
 /* Whether that is the area that glibc registers for this thread. If that fails, it aborts. */
 bool glibc_is_own_rseq(uintptr_t area);
 
+/* A symbol of libc's, since 2.34, that tells debuggers of a field in a link map. */
+#define GLIBC_TLS_OFFSET_SYMBOL "_thread_db_link_map_l_tls_offset"
+
+enum {
+	GLIBC_MOST_DESCRIPTOR_BYTES = 2560
+};
+
+/*
+ * Where the module's thread-local data begins for the calling thread. 0 if it is in a block, as
+ * that of a module loaded later mostly is, or if `field`, that symbol's address, is NULL.
+ */
+uintptr_t glibc_static_tls(const struct link_map *map, const void *field);
+
 bool glibc_has_had_threads(void);
 /* As libc believes it. In a child of vfork that is the parent's, whose memory the child borrows. */
 int glibc_thread_id(void);

@@ -11,6 +11,7 @@ void profile_free(struct profile *profile)
 	array_free(&profile->timeline.samples);
 	id_map_free(&profile->site_index);
 	call_tree_free(&profile->calls);
+	holders_free_tables(&profile->holders);
 }
 
 static uint64_t site_key(const struct frame *frame)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/analysis/profile/call_tree.h"
+#include "host/analysis/profile/holders.h"
 #include "host/trace/tally.h"
 
 enum measure {
@@ -52,6 +53,7 @@ struct profile {
 	struct call_tree calls;   /* with the weights that were asked for, but never the leaked */
 	struct bucket sizes[SIZE_BUCKETS], lifetimes[LIFETIME_BUCKETS];
 	struct timeline timeline;
+	struct holders holders; /* also without the rest, if there is a window */
 };
 
 void profile_free(struct profile *profile);

@@ -12,7 +12,7 @@ EMBED(html_page, FILE_OF("page.html"));
 EMBED(html_style, FILE_OF("style.css"));
 EMBED(html_script,
       FILE_OF("common.js") FILE_OF("findings.js") FILE_OF("timeline.js") FILE_OF("flame_tree.js")
-              FILE_OF("flame.js") FILE_OF("tables.js") FILE_OF("main.js"));
+              FILE_OF("flame.js") FILE_OF("tables.js") FILE_OF("holders.js") FILE_OF("main.js"));
 
 /* Inside a script element, only "</" and "<!" are more than text. */
 static void put_script_data(FILE *out, struct json_object *data)

@@ -33,6 +33,7 @@ struct json_object *html_take_text(char *text);
 void html_append(struct html_data *data, struct json_object *array, struct json_object *value);
 
 struct json_object *html_findings(struct html_data *data);
+struct json_object *html_holders(struct html_data *data);
 /* Null without a profile. */
 struct json_object *html_profile(struct html_data *data);
 /* After the profile, whose call sites it then keeps apart however large the tree. */

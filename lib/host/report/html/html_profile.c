@@ -82,6 +82,7 @@ struct json_object *html_profile(struct html_data *data)
 	json_put(object, "sites", sites_of(data, profile));
 	json_put_number(object, "site_count", profile->sites.count);
 	json_put(object, "timeline", timeline_of(data, profile));
+	json_put(object, "holders", html_holders(data));
 	json_put_histograms(object, profile);
 	return object;
 }

@@ -1,5 +1,6 @@
 #include "host/report/json/profile_json.h"
 
+#include "host/report/json/holders_json.h"
 #include "host/report/wording.h"
 #include "host/stacks/frame_json.h"
 
@@ -81,6 +82,7 @@ struct json_object *json_of_profile(const struct profile *profile, uint64_t top)
 		if (measures[measure].ranking)
 			json_put(object, measures[measure].ranking,
 			         json_of_ranking(profile, measure, top));
+	json_put_holders(object, &profile->holders, top);
 	json_put_histograms(object, profile);
 	return object;
 }

@@ -69,4 +69,5 @@ void page_gated_findings(struct page *page, const struct result *result);
 void page_window(struct page *page, const struct time_window *window);
 void page_other_findings(struct page *page, const struct result *result);
 void page_fixed(struct page *page, const struct result *result);
+void page_holders(struct page *page, const struct result *result);
 void page_profile(struct page *page, const struct result *result);

@@ -293,6 +293,7 @@ void write_text(FILE *out, const struct result *result, const struct report_styl
 	page_fixed(&page, result);
 	put_rules(&page, result, true);
 	put_rules(&page, result, false);
+	page_holders(&page, result);
 	page_profile(&page, result);
 	put_summary(&page, result);
 	if (page.lacked_lines && !page.showed_lines) {

@@ -92,6 +92,7 @@ function main() {
   if (report.findings.length) addSection("findings", showFindings);
   if (profile && profile.timeline.samples.length)
     addSection("timeline", () => showTimeline(profile.timeline));
+  if (profile && profile.sites.length) addSection("holders", () => showHolders(profile.holders));
   const flameView = flames.length ? addSection("flame", () => showFlames(flames)) : null;
   if (profile && profile.sites.length) addSection("sites", () => showSites(profile, flameView));
   addSection("run", showRun);

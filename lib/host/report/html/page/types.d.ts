@@ -105,7 +105,32 @@ interface Bucket {
   bytes: number;
 }
 
+interface Holder {
+  root: string;
+  path: FrameIndex[];
+  bytes: number;
+  count: number;
+  gained_bytes: number;
+  gained_count: number;
+}
+
+interface HolderTable {
+  heading: string;
+  /** Of all that the scan reached. */
+  bytes: number;
+  rows: Holder[];
+  row_count: number;
+}
+
+interface Holders {
+  retained: HolderTable | null;
+  growth: HolderTable | null;
+  /** For when `retained` is null. */
+  advice: string;
+}
+
 interface Profile {
+  holders: Holders;
   sites: Site[];
   site_count: number;
   timeline: Timeline;
