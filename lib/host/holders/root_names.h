@@ -8,7 +8,7 @@
 /* As struct root_region. */
 struct named_region {
 	uint64_t start, end;
-	enum region_use use;
+	enum root_use use;
 	uint32_t tid;
 	struct code_place place;
 };

@@ -55,7 +55,7 @@ struct graph_message {
 	bool is_unasked; /* it is there only by HOLDERS_AUTO, and must not take long */
 };
 
-enum region_use {
+enum root_use {
 	USE_GLOBALS,      /* `address` is the module's bias */
 	USE_THREAD_LOCAL, /* with a module, `address` is where its thread-local data begins */
 	USE_REGISTERS,    /* they come before the thread's frames */
@@ -68,7 +68,7 @@ enum region_use {
 /* What some of the roots' memory is. Where regions overlap, the smallest holds. */
 struct root_region {
 	uint64_t start, end, address;
-	uint32_t use;    /* enum region_use */
+	uint32_t use;    /* enum root_use */
 	uint32_t module; /* or 0 */
 	uint32_t tid;    /* 0 for the main thread */
 };
