@@ -21,7 +21,7 @@ static const struct {
 	{ "junit", write_junit },     { "github", write_github },
 	{ "folded", write_folded },   { "baseline", write_baseline },
 	{ "lsan", write_lsan_rules }, { "valgrind", write_valgrind_rules },
-	{ "ctest", write_ctest },
+	{ "ctest", write_ctest },     { "pprof", write_pprof },
 };
 
 static const char *format_choice(size_t index)
@@ -160,6 +160,13 @@ static const char *why_unwritable(const char *path, const struct gate_options *g
 	return access(path, W_OK) == 0 ? NULL : strerror(errno);
 }
 
+/* A command that runs a program writes its reports to standard error, among other lines. */
+static bool is_binary_among_text(const struct output *output, const struct command *command)
+{
+	return output->write == write_pprof && !is_file(output) &&
+	       (isatty(STDOUT_FILENO) || (!output->path && command->runs_program));
+}
+
 static bool can_share_stream(const struct output *output)
 {
 	return output->write == write_text || output->write == write_github;
@@ -192,8 +199,9 @@ static void ask_for_profile(const struct outputs *outputs, const struct command 
 
 	if (outputs->weight_was_named && !folds)
 		cli_usage_error(command, "--by goes with --format=folded");
-	analysis->needs_profile =
-		outputs->style.top || (folds && outputs->style.weight != WEIGHT_LEAKED);
+	analysis->wants_stacks = has_format(outputs, write_pprof);
+	analysis->needs_profile = outputs->style.top || analysis->wants_stacks ||
+	                          (folds && outputs->style.weight != WEIGHT_LEAKED);
 	analysis->wants_profile = analysis->needs_profile;
 	analysis->weights = folds ? 1U << outputs->style.weight : 0;
 	if (has_format(outputs, write_html)) {
@@ -230,6 +238,9 @@ void outputs_prepare(struct outputs *outputs, const struct command *command,
 
 		if (problem)
 			cli_usage_error(command, "cannot write %s: %s", output->path, problem);
+		if (is_binary_among_text(output, command))
+			cli_usage_error(command, "pprof's format is not text: give it a file, as "
+			                         "--format=pprof:heap.pb.gz");
 		for (size_t j = 0; j < i; j++)
 			if (collide(output, &outputs->list.items[j]))
 				cli_usage_error(command,

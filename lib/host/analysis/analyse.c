@@ -222,7 +222,7 @@ static void read_events(struct process_pass *pass, const struct trace_digest *di
 	}
 	take_totals(&pass->summary, &totals);
 	if (profiler)
-		profiler_end(profiler, pass->command);
+		profiler_end(profiler, pass->command, trace_cursor_blocks(cursor));
 }
 
 static bool can_skip_events(const struct process_pass *pass)

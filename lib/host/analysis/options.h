@@ -15,6 +15,7 @@ struct analysis_options {
 	bool gates_deaths;  /* also those that death tests expect */
 	bool wants_profile;
 	bool needs_profile; /* so a JSON report will not do */
+	bool wants_stacks;  /* in the profile, each with its figures */
 	unsigned weights;   /* of the profile's call tree, as a set of bits */
 	/* Called for each NOTE_ERROR of each process in turn; `finding` is NULL if suppressed. */
 	void (*on_error)(void *context, uint32_t process, const struct heap_error *error,

@@ -17,6 +17,6 @@ typedef void report_writer(FILE *out, const struct result *result,
                            const struct report_style *style);
 
 report_writer write_text, write_json, write_baseline, write_sarif, write_junit, write_github;
-report_writer write_folded, write_html, write_ctest;
+report_writer write_folded, write_html, write_ctest, write_pprof;
 /* Rules that would suppress the gated findings. */
 report_writer write_lsan_rules, write_valgrind_rules;

@@ -1,5 +1,7 @@
 #include "host/symbols/members.h"
 
+#include "host/symbols/dwarf_index.h"
+
 #include <ctype.h>
 #include <dwarf.h>
 #include <sys/param.h>
@@ -15,15 +17,27 @@ struct member {
 	Dwarf_Die type;
 };
 
+static bool only_renames(Dwarf_Die *type)
+{
+	int tag = dwarf_tag(type);
+
+	return tag == DW_TAG_typedef || tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
+	       tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
+}
+
 /* Without typedefs and qualifiers. */
 static bool find_type(Dwarf_Die *entry, Dwarf_Die *type)
 {
 	Dwarf_Attribute link;
 
-	if (!dwarf_formref_die(dwarf_attr_integrate(entry, DW_AT_type, &link), type) ||
-	    dwarf_peel_type(type, type) != 0)
-		return false;
-	return !dwarf_attr(type, DW_AT_signature, &link) || dwarf_formref_die(&link, type);
+	for (int i = 0; i < DEEPEST_TYPE; i++, entry = type) {
+		if (!entry_referred_to(entry_attribute(entry, DW_AT_type, &link), type) ||
+		    (dwarf_attr(type, DW_AT_signature, &link) && !entry_referred_to(&link, type)))
+			return false;
+		if (!only_renames(type))
+			return true;
+	}
+	return false;
 }
 
 static bool read_member(Dwarf_Die *entry, struct member *member)

@@ -11,6 +11,8 @@ void profile_free(struct profile *profile)
 	array_free(&profile->timeline.samples);
 	id_map_free(&profile->site_index);
 	call_tree_free(&profile->calls);
+	array_free(&profile->stacks);
+	id_map_free(&profile->stack_index);
 	holders_free_tables(&profile->holders);
 }
 
@@ -40,8 +42,21 @@ void profile_count(struct profile *profile, uint32_t site, enum measure measure,
 	profile->totals[measure] += added;
 }
 
+uint64_t *profile_stack_figures(struct profile *profile, const struct stack *stack)
+{
+	uint64_t *number = id_map_slot(&profile->stack_index, (uintptr_t)stack + 1);
+
+	if (!*number) {
+		array_push(&profile->stacks, (struct stack_figures){ .stack = stack });
+		*number = profile->stacks.count;
+	}
+	return profile->stacks.items[*number - 1].figures;
+}
+
 void profile_forget_peak(struct profile *profile)
 {
+	for (size_t i = 0; i < profile->stacks.count; i++)
+		profile->stacks.items[i].figures[FIGURE_PEAK_BYTES] = 0;
 	for (size_t i = 0; i < profile->sites.count; i++)
 		profile->sites.items[i].measures[MEASURE_PEAK] = 0;
 	for (size_t i = 0; i < profile->calls.ends.count; i++)

@@ -43,6 +43,21 @@ struct timeline {
 	size_t site_count;
 };
 
+enum stack_figure {
+	FIGURE_ALLOCATIONS,
+	FIGURE_ALLOCATED_BYTES,
+	FIGURE_LIVE_BLOCKS,
+	FIGURE_LIVE_BYTES,
+	FIGURE_PEAK_BYTES,
+	STACK_FIGURES
+};
+
+/* The allocations of one whole stack, with its lines. */
+struct stack_figures {
+	const struct stack *stack;
+	uint64_t figures[STACK_FIGURES];
+};
+
 /* Starts zeroed. */
 struct profile {
 	bool is_measured;
@@ -53,7 +68,9 @@ struct profile {
 	struct call_tree calls;   /* with the weights that were asked for, but never the leaked */
 	struct bucket sizes[SIZE_BUCKETS], lifetimes[LIFETIME_BUCKETS];
 	struct timeline timeline;
-	struct holders holders; /* also without the rest, if there is a window */
+	ARRAY(struct stack_figures) stacks; /* if they were asked for */
+	struct id_map stack_index;          /* index + 1 */
+	struct holders holders;             /* also without the rest, if there is a window */
 };
 
 void profile_free(struct profile *profile);
@@ -62,6 +79,8 @@ void profile_free(struct profile *profile);
 uint32_t profile_site_at(struct profile *profile, const struct frame *frame);
 /* Adds an amount to a site, or raises it to that where the measure is a maximum. */
 void profile_count(struct profile *profile, uint32_t site, enum measure measure, uint64_t amount);
+/* The figures of this stack, which is of the result's pool; added if it is new. */
+uint64_t *profile_stack_figures(struct profile *profile, const struct stack *stack);
 /* For when another process has peaked higher. */
 void profile_forget_peak(struct profile *profile);
 

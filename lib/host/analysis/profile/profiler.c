@@ -135,6 +135,28 @@ static void weigh_stack(struct profiler *profiler, uint32_t id, uint32_t site,
 	}
 }
 
+static uint64_t *figures_of(const struct profiler *profiler, uint32_t stack)
+{
+	return profile_stack_figures(profiler->profile,
+	                             trace_stacks_get(&profiler->pass->stacks, stack));
+}
+
+static void add_figures(uint64_t *figures, const uint64_t *measures)
+{
+	figures[FIGURE_ALLOCATIONS] += measures[MEASURE_CALLS];
+	figures[FIGURE_ALLOCATED_BYTES] += measures[MEASURE_TOTAL];
+	figures[FIGURE_LIVE_BYTES] += measures[MEASURE_LIVE];
+	figures[FIGURE_PEAK_BYTES] += measures[MEASURE_PEAK];
+}
+
+static void count_live_blocks(const struct profiler *profiler, const struct block_table *blocks)
+{
+	size_t position = 0;
+
+	for (const struct trace_block *block; (block = block_table_next(blocks, &position));)
+		figures_of(profiler, block->stack)[FIGURE_LIVE_BLOCKS]++;
+}
+
 static void add_stack(struct profiler *profiler, uint32_t id, bool peaked_highest)
 {
 	const struct stack_tally *counts = &profiler->tally.stacks[id];
@@ -152,6 +174,8 @@ static void add_stack(struct profiler *profiler, uint32_t id, bool peaked_highes
 	};
 
 	weigh_stack(profiler, id, site, measures);
+	if (profiler->pass->options->wants_stacks)
+		add_figures(figures_of(profiler, id), measures);
 	for (enum measure measure = 0; measure < SITE_MEASURES; measure++)
 		profile_count(profiler->profile, site, measure, measures[measure]);
 	profiler->stack_sites[id] = 0;
@@ -165,7 +189,7 @@ static void add_buckets(struct bucket *total, const struct bucket *part, size_t 
 	}
 }
 
-void profiler_end(struct profiler *profiler, const char *command)
+void profiler_end(struct profiler *profiler, const char *command, const struct block_table *live)
 {
 	struct profile *profile = profiler->profile;
 	struct history *history = &profiler->history;
@@ -181,6 +205,8 @@ void profiler_end(struct profiler *profiler, const char *command)
 	for (size_t i = 0; i < profiler->placed.count; i++)
 		add_stack(profiler, profiler->placed.items[i], peaked_highest);
 	profiler->placed.count = 0;
+	if (profiler->pass->options->wants_stacks)
+		count_live_blocks(profiler, live);
 	for (size_t i = 0; i < history->sites.count; i++)
 		profile_count(profile, history->sites.items[i].site, MEASURE_GROWTH,
 		              history_growth(history, &history->sites.items[i]));
