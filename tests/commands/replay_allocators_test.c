@@ -63,6 +63,15 @@ static void real_allocators_pass_verification(void **state)
 	}
 }
 
+static void valloc_keeps_the_page_size_of_its_own_machine(void **state)
+{
+	(void)state;
+	run_expecting(0, "jq -nc 'range(20) | {event: \"alloc\", size: 10, call: \"valloc\", "
+	                 "alignment: 65536}' >events.jsonl; heaptrace import events.jsonl");
+	assert_true(json_object_get_boolean(json_at(
+		replay(0, "--fail-on=none --verify --allocator=system"), "/replays/0/verified")));
+}
+
 static void an_allocator_that_does_not_serve_is_an_error(void **state)
 {
 	static const char *const cases[][2] = {
@@ -156,6 +165,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(the_named_allocator_serves_each_call_as_it_was_made),
 		scratch_test(real_allocators_pass_verification),
+		scratch_test(valloc_keeps_the_page_size_of_its_own_machine),
 		scratch_test(an_allocator_that_does_not_serve_is_an_error),
 		scratch_test(verification_names_each_fault),
 		scratch_test(blocks_pass_between_real_threads),

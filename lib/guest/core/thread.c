@@ -90,6 +90,7 @@ static struct thread *reclaim(int tid)
 static void enlist(struct thread *thread)
 {
 	thread->next = threads;
+	/* thread_enter_slow() looks at the list's head before it has the lock. */
 	atomic_thread_fence(memory_order_release);
 	threads = thread;
 }
@@ -106,6 +107,9 @@ static struct thread *take_own(void)
 {
 	struct thread *thread = reclaim(glibc_thread_id());
 
+	/* Only the kernel's word, and no lock, lies between its last thread's stores and our loads.
+	 */
+	atomic_thread_fence(memory_order_acquire);
 	if (!thread && (thread = create_with_log()))
 		enlist(thread);
 	if (!thread)

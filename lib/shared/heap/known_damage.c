@@ -35,8 +35,11 @@ static struct note *note_for(const struct header *header)
 
 struct range known_damage_of(const struct header *header)
 {
-	const struct note *note =
-		header->reported_parts & HAS_KNOWN_DAMAGE ? note_for(header) : NULL;
+	if (!(header->reported_parts & HAS_KNOWN_DAMAGE))
+		return (struct range){ 0 };
+	/* Pairs with the fence in widen_note(): the note was written before that bit. */
+	atomic_thread_fence(memory_order_acquire);
+	const struct note *note = note_for(header);
 
 	return note && note->header == header ? note->range : (struct range){ 0 };
 }

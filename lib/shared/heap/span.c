@@ -25,6 +25,8 @@ static uintptr_t lowest = UINTPTR_MAX, highest;
 
 static bool set_map(const struct span *span, struct span *value)
 {
+	/* span_of() takes no lock: a stray pointer must not lead to a half-written descriptor. */
+	atomic_thread_fence(memory_order_release);
 	for (uintptr_t at = (uintptr_t)span->start; at < (uintptr_t)span->end; at += UNIT_BYTES) {
 		struct span ***leaf = &span_map[at >> LEAF_SHIFT];
 

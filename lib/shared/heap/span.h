@@ -164,10 +164,15 @@ static ALWAYS_INLINE enum block_state state_of(const struct header *header)
 	return atomic_load_explicit(&header->state, memory_order_acquire);
 }
 
+/*
+ * Whoever sees the state sees the stores before it. And whoever sees one of the stores that follow
+ * STATE_CHANGING must see that state, or it would take a half-written block for a damaged one.
+ */
 static ALWAYS_INLINE void set_state(struct header *header, enum block_state state)
 {
 	atomic_store_explicit(&header->state, state, memory_order_release);
-	atomic_signal_fence(memory_order_seq_cst);
+	if (state == STATE_CHANGING)
+		atomic_thread_fence(memory_order_release);
 }
 
 /*
@@ -186,6 +191,8 @@ static inline struct header_version header_version(const struct header *header)
 
 	atomic_thread_fence(memory_order_acquire);
 	seen.reported_parts = header->reported_parts;
+	/* A resize in place leaves the state alone, and ends by clearing those parts. */
+	atomic_thread_fence(memory_order_acquire);
 	seen.state = state_of(header);
 	return seen;
 }

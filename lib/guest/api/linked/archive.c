@@ -204,7 +204,7 @@ bool archive_find_tail(struct archive_tail *tail)
 		          { (uintptr_t)archive_find_tail, (uintptr_t)etext } },
 		.data = { { (uintptr_t)&data_mark, (uintptr_t)edata },
 		          { (uintptr_t)&zeroed_mark, image_extent().end },
-		          { (uintptr_t)&thread_mark, cpu_thread_pointer() } },
+		          { (uintptr_t)&thread_mark, image_tls_end() } },
 	};
 	return image_is_static();
 }

@@ -37,6 +37,7 @@ static struct {
 	bool is_known, has_loader;
 	struct link_map map;
 	struct range extent, index;
+	size_t tls_bytes; /* with the two words of libc's that come first, where TLS lies above */
 } image;
 
 static bool read_at(long fd, void *bytes, size_t size, size_t offset)
@@ -123,6 +124,9 @@ static void survey(void)
 		image.has_loader |= segments[i].p_type == PT_INTERP;
 		if (segments[i].p_type == PT_LOAD)
 			image.extent.end = MAX(image.extent.end, start + segments[i].p_memsz);
+		if (segments[i].p_type == PT_TLS)
+			image.tls_bytes =
+				MAX(2 * sizeof(void *), segments[i].p_align) + segments[i].p_memsz;
 		if (segments[i].p_type == PT_GNU_EH_FRAME)
 			image.index = (struct range){ start, start + segments[i].p_memsz };
 	}
@@ -135,6 +139,11 @@ bool image_is_static(void)
 	if (!image.is_known)
 		survey();
 	return !image.has_loader;
+}
+
+uintptr_t image_tls_end(void)
+{
+	return cpu_thread_pointer() + (CPU_TLS_IS_ABOVE ? image.tls_bytes : 0);
 }
 
 struct range image_extent(void)

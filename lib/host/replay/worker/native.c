@@ -93,9 +93,11 @@ static void *allocate_aligned(enum heap_call call, size_t alignment, size_t size
 			call--;
 	switch (call) {
 	case CALL_VALLOC:
-		return valloc(size);
 	case CALL_PVALLOC:
-		return pvalloc(size);
+		/* The trace may come from a machine with larger pages. */
+		if (alignment > (size_t)getpagesize())
+			return memalign(alignment, size);
+		return call == CALL_VALLOC ? valloc(size) : pvalloc(size);
 	case CALL_MEMALIGN:
 		return memalign(alignment, size);
 	case CALL_ALIGNED_ALLOC:
