@@ -30,8 +30,8 @@ unpack_packages() {
 	mmdebstrap --quiet --mode=chrootless --variant=extract --architectures="$debian_arch" \
 		--skip=check/qemu "$@" "$suite" "$sysroot.new" ${MIRROR:+"$MIRROR"}
 	# An absolute link would lead the linker to this machine's libraries.
-	find "$sysroot.new/usr/lib" -lname '/*' | while read -r link; do
-		ln -sfr "$sysroot.new$(readlink "$link")" "$link"
+	find "$sysroot.new" -name '*.so*' -lname '/*' | while read -r link; do
+		ln -sfrT "$sysroot.new$(readlink "$link")" "$link"
 	done
 	mv "$sysroot.new" "$sysroot"
 }

@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -345,24 +344,26 @@ static void cancelled_in_read(void)
 	free(buffer);
 }
 
-static void *pause_after_delay(void *delay)
+static void *keep_sleeping(void *duration)
 {
 	sem_post(&ready);
-	for (volatile size_t i = 0; i < (size_t)delay; i++)
-		;
-	pause();
-	CHECK(false);
-	return NULL;
+	for (;;)
+		nanosleep(duration, NULL);
 }
 
-/* Some of the signals meet their thread on its way into the kernel. */
+/*
+ * The call fails at once until just before the cancellation, and then blocks. So some of the signals
+ * meet their thread on its way into the kernel, after libc has looked for a cancellation.
+ */
 static void cancelled_at_any_moment(void)
 {
-	for (size_t delay = 0; delay < 4000; delay++) {
-		pthread_t thread = start(pause_after_delay, (void *)(delay * 2), 0);
+	for (int round = 0; round < 100; round++) {
+		struct timespec duration = { .tv_sec = -1 };
+		pthread_t thread = start(keep_sleeping, &duration, 0);
 
-		while (sem_trywait(&ready) != 0)
-			sched_yield();
+		sem_wait(&ready);
+		usleep(100);
+		duration.tv_sec = 3600;
 		pthread_cancel(thread);
 		pthread_join(thread, NULL);
 	}
