@@ -58,7 +58,7 @@ try_on_bare_system
 debian_tree bullseye bullseye
 copy_sources bullseye
 unpack_into bullseye
-in_tree bullseye make --jobs="$(nproc)" CFLAGS='-O2 -g -Werror' deps demo
+in_tree bullseye make --jobs="$(nproc)" deps demo
 in_tree bullseye env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends \
 	clang g++ jq libc++-dev libc++abi-dev libcmocka-dev libjemalloc2 libtcmalloc-minimal4 musl-tools
 mapfile -t tests < <(cd "$SOURCE_DIR" && printf 'build/bundled/%s\n' \

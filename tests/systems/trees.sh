@@ -18,7 +18,7 @@ debian_tree() {
 # copy_sources NAME: brings the tree's /src up to date, and keeps what has been built there.
 copy_sources() {
 	mkdir -p "$TREES/$1/src"
-	rsync --archive --delete --exclude=/build --exclude=/.git "$SOURCE_DIR/" "$TREES/$1/src"
+	rsync --recursive --links --perms --checksum --delete --exclude=/build --exclude=/.git "$SOURCE_DIR/" "$TREES/$1/src"
 }
 
 # in_tree NAME COMMAND...: runs it in the tree's /src. Unlike chroot, pivot_root leaves the command

@@ -176,7 +176,7 @@ static ssize_t read_task_file(const struct process *process, const struct read_m
 		return -1;
 	if (lseek(fd, (off_t)request->offset, SEEK_SET) >= 0)
 		count = strcmp(name, "..") == 0 || strcmp(name, "fdinfo") == 0
-		                ? getdents64(fd, buffer, size)
+		                ? syscall(SYS_getdents64, fd, buffer, size)
 		                : read(fd, buffer, size);
 	close(fd);
 	return count;
