@@ -12,7 +12,10 @@ static void a_pass_is_quiet_and_leaves_nothing(void **state)
 	struct outcome outcome = run_expecting(0, "heaptrace check echo --json");
 
 	assert_string_equal(outcome.out, "--json\n");
-	assert_string_equal(outcome.err, "");
+	if (decoder_is_built_in)
+		assert_string_equal(outcome.err, "");
+	else
+		assert_one_line(outcome.err, "built without Zydis");
 	run_expecting(7, "heaptrace check --fail-on=none sh -c 'exit 7'");
 	assert_one_line(run_expecting(127, "heaptrace check ./missing").err, "missing");
 	assert_string_equal(output_of("ls -A"), "");

@@ -28,6 +28,7 @@ static void every_format_names_what_was_left_out(void **state)
 static void check_is_quiet_only_on_a_full_pass(void **state)
 {
 	(void)state;
+	skip_without_access_checks();
 	assert_string_equal(run_expecting(0, "heaptrace check true").err, "");
 	assert_one_line(run_expecting(0, "heaptrace check --access=none true").err,
 	                "--access=none");

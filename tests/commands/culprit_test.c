@@ -8,6 +8,7 @@ static const char *const kinds[] = { "read", "write", "copy", "free" };
 static void each_function_is_one_finding(void **state)
 {
 	(void)state;
+	skip_without_access_checks();
 	build_program("two_culprits.c", "");
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
 		run_expecting(1, "heaptrace check --json -o all.json ./app %s first second",
@@ -29,6 +30,7 @@ static void baselines_and_rules_excuse_only_their_function(void **state)
 		                             "--suppressions=known.supp" };
 
 	(void)state;
+	skip_without_access_checks();
 	build_program("two_culprits.c", "");
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
 		run_expecting(1,
@@ -48,6 +50,7 @@ static void baselines_and_rules_excuse_only_their_function(void **state)
 static void valgrind_s_names_for_string_functions_match(void **state)
 {
 	(void)state;
+	skip_without_access_checks();
 	build_program("two_culprits.c", "");
 	write_file("known.supp",
 	           "{\n copy\n Memcheck:Addr2\n fun:memcpy@@GLIBC_2.14\n fun:first\n}\n");
@@ -59,6 +62,7 @@ static void valgrind_s_names_for_string_functions_match(void **state)
 static void an_older_entry_covers_the_functions_that_it_counted_as_one(void **state)
 {
 	(void)state;
+	skip_without_access_checks();
 	build_program("two_culprits.c", "");
 	run_expecting(
 		1,

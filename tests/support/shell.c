@@ -109,6 +109,12 @@ struct outcome run_expecting(int status, const char *format, ...)
 	return outcome;
 }
 
+void skip_without_access_checks(void)
+{
+	if (!decoder_is_built_in)
+		skip();
+}
+
 void build_program(const char *source, const char *flags)
 {
 	run_expecting(0, "%s -g -w -fno-builtin -pthread \"$PROGRAMS/%s\" %s -o app",

@@ -39,6 +39,9 @@ PRINTF_LIKE(2) struct outcome run_expecting(int status, const char *format, ...)
 /* The option that catches a bad access as it is made. With ZYDIS=no, only a page guard does. */
 #define IN_THE_ACT (decoder_is_built_in ? "" : "--guard=page")
 
+/* For a test of what only they can find. */
+void skip_without_access_checks(void);
+
 /* The report on trace.bin. */
 #define json_report(status) json_from(status, "heaptrace report --json")
 
