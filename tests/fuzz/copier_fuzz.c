@@ -2,13 +2,14 @@
  * The input is a byte of options, and then code. Its copies must decode, branch only into the
  * arena, and lead back from each of their instructions to one of the original's. Nothing is run.
  */
+#include "guest/access/backend.h"
+#include "guest/access/invalidation.h"
 #include "guest/access/lookup_table.h"
 #include "guest/access/overwritten_marks.h"
-#include "guest/access/return_cache.h"
-#include "guest/access/x86_64/copier.h"
 #include "guest/access/x86_64/decoder.h"
 #include "guest/access/x86_64/form_cache.h"
-#include "guest/access/x86_64/links.h"
+#include "guest/access/x86_64/gate_frame.h"
+#include "guest/access/x86_64/return_cache.h"
 #include "guest/access/x86_64/source.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/private_library.h"
@@ -51,10 +52,15 @@ void gate_call_native(void)
 {
 }
 
-bool private_library_load(const char *path, struct link_map *library)
+bool private_library_map(const char *path, struct link_map *library)
 {
 	library->l_addr = (uintptr_t)dlopen(path, RTLD_NOW);
 	return library->l_addr;
+}
+
+void private_library_relocate(const struct link_map *library)
+{
+	(void)library;
 }
 
 void *dynamic_find(const struct link_map *map, const char *name)
@@ -154,7 +160,7 @@ static void empty_arenas(struct range code)
 {
 	struct arena *arena;
 
-	links_invalidate(code);
+	invalidate_copies(code);
 	for (size_t i = 0; (arena = code_cache_arena(i)); i++) {
 		for (struct area *area = arena->areas; area < arena->areas + AREA_COUNT; area++)
 			area->next = area->start;

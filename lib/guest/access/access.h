@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "guest/access/gate.h"
 #include "guest/access/translator.h"
-#include "guest/access/x86_64/gate_frame.h"
 
 /* The calling thread goes on in the copy of its caller, if accesses are checked. */
 void access_enter(void);

@@ -22,8 +22,8 @@ enum {
 
 /* In 64ths of an arena. */
 static const uint8_t area_shares[AREA_COUNT] = {
-	[AREA_CODE] = 18,  [AREA_LITERALS] = 2,  [AREA_EXITS] = 13,
-	[AREA_TESTS] = 20, [AREA_FRAGMENTS] = 3, [AREA_POSITIONS] = 8
+	[AREA_CODE] = 19, [AREA_LITERALS] = 2,  [AREA_EXITS] = 19,
+	[AREA_TESTS] = 6, [AREA_FRAGMENTS] = 4, [AREA_POSITIONS] = 14
 };
 
 static struct arena arenas[MAX_ARENAS];

@@ -45,6 +45,14 @@ struct fragment {
 	uint8_t generation; /* how often the code has been changed and copied anew, modulo 256 */
 };
 
+/* A direct branch out of a fragment, which leads to a stub until it is linked. */
+struct fragment_exit {
+	uintptr_t target;
+	enum entry_kind kind;
+	uint8_t *site; /* what has to change in the branch */
+	bool is_stale; /* it is taken because the fragment's own original has changed */
+};
+
 /* Each is filled from its start, and only the pages in use are ever touched. */
 enum area_kind {
 	AREA_CODE,
@@ -69,7 +77,7 @@ struct arena {
 	 * counts as full. */
 	bool is_being_written;
 	/* Set by the copier, before it first uses the arena. */
-	const struct arena_routines *routines;
+	struct arena_routines *routines;
 };
 
 /* An arena for the code at `pc`, with room for any fragment. NULL if the kernel gives none. */

@@ -4,8 +4,9 @@
  *
  *   [ an entry that never matches ][ buckets ][ entries ... ]
  *
- * A bucket is chosen by the low 16 bits of the original address. Buckets and `next` are offsets
- * from the table's start, so an empty bucket leads to the first entry.
+ * A bucket is chosen by the low 16 bits of the original address. While the entries are few, only
+ * the upper 8 of those count, which spares a small program some 100 page faults. Buckets and `next`
+ * are offsets from the table's start, so an empty bucket leads to the first entry.
  */
 #pragma once
 
@@ -15,7 +16,8 @@ struct lookup_entry {
 	/* Zero once the original address and the entry kind have been added to it. */
 	_Atomic uintptr_t negated_key;
 	const uint8_t *_Atomic code;
-	uint32_t next;
+	_Atomic uint32_t next;
+	uint8_t kind;
 };
 
 enum {
@@ -23,7 +25,9 @@ enum {
 	LOOKUP_BUCKETS = 1 << 16
 };
 
-extern uint8_t *lookup_table; /* below 2 GiB, so that an instruction can hold its address */
+extern uint8_t *lookup_table; /* a low one */
+/* Whether all 16 bits count. Code that still searches by 8 merely misses. */
+extern _Atomic bool lookup_table_is_wide;
 
 bool lookup_table_start(void);
 

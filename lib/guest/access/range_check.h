@@ -5,7 +5,14 @@
 #include "shared/heap/bounds.h"
 
 /* `site` is the access's, for the unwinder. Does nothing inside the runtime. */
-void range_report(const struct call_site *site, uintptr_t address, size_t size, bool is_write);
+void range_report(const struct instruction_site *site, uintptr_t address, size_t size,
+                  bool is_write);
+
+/*
+ * An aligned load cannot fault if any of its bytes can be read, so compilers and hand-written scans
+ * let one reach out of a block, and ignore what it finds there. Valgrind allows that too.
+ */
+bool range_is_partial_load(uintptr_t address, size_t size);
 
 static ALWAYS_INLINE bool range_is_valid(uintptr_t address, size_t size)
 {
@@ -32,8 +39,8 @@ static ALWAYS_INLINE bool range_is_clearly_valid(uintptr_t address, size_t size)
 	       !is_mark(address + size / 2) && !is_mark(address + size - 1);
 }
 
-static ALWAYS_INLINE void range_check(const struct call_site *site, uintptr_t address, size_t size,
-                                      bool is_write)
+static ALWAYS_INLINE void range_check(const struct instruction_site *site, uintptr_t address,
+                                      size_t size, bool is_write)
 {
 	if (!range_is_valid(address, size))
 		range_report(site, address, size, is_write);

@@ -1,10 +1,10 @@
 #include "guest/access/signal_handlers.h"
 
+#include "guest/access/backend.h"
+#include "guest/access/gate.h"
 #include "guest/access/range_check.h"
 #include "guest/access/system_call_buffers.h"
 #include "guest/access/translator.h"
-#include "guest/access/x86_64/gate_frame.h"
-#include "guest/access/x86_64/program_state.h"
 #include "guest/core/process.h"
 #include "shared/system/raw_signal.h"
 
@@ -78,27 +78,15 @@ void signal_handlers_take_over(void)
 	}
 }
 
-/* Where the context keeps the pc at which it is to go on natively. The kernel leaves this word
- * alone. */
-static unsigned long long *native_pc_of(ucontext_t *context)
+/* Where the context keeps the pc at which it is to go on natively. */
+static uintptr_t *native_pc_of(ucontext_t *context)
 {
-	return &context->uc_mcontext.__reserved1[0];
+	return program_state_spare_word(context);
 }
 
 static bool is_fault(const siginfo_t *info)
 {
 	return (info->si_signo == SIGSEGV || info->si_signo == SIGBUS) && info->si_code > 0;
-}
-
-/* The thread will not come back to the gate, which would have done this. */
-static void check_finished_call(long number, const ucontext_t *context)
-{
-	struct call_site site = cpu_interrupted(context);
-	struct system_call call;
-
-	cpu_interrupted_call(context, &call);
-	call.number = number;
-	system_call_check_after(&call, &site);
 }
 
 /* These give the instruction's address as well. */
@@ -114,7 +102,8 @@ bool signal_context_to_original(const siginfo_t *info, ucontext_t *context)
 {
 	mcontext_t *machine = &context->uc_mcontext;
 	uintptr_t pc = cpu_interrupted(context).pc;
-	long finished_call = program_state_finished_call(machine);
+	struct system_call call;
+	bool has_finished_call = program_state_finished_call(context, &call);
 
 	if (!gate_return_routine)
 		return true;
@@ -123,16 +112,17 @@ bool signal_context_to_original(const siginfo_t *info, ucontext_t *context)
 	/* A jump to what is not executable is left to the original, where it faults. */
 	bool was_native = !program_state_recover(machine) &&
 	                  !(is_fault(info) && (uintptr_t)info->si_addr == pc);
-	struct call_site site = cpu_interrupted(context);
+	struct instruction_site site = { cpu_interrupted(context), cpu_interrupted_link(context) };
 
 	*native_pc_of(context) = was_native ? pc : 0;
-	correct_info((siginfo_t *)info, pc, site.pc);
-	if (finished_call >= 0)
-		check_finished_call(finished_call, context);
-	if (machine->gregs[REG_EFL] & TRAP_FLAG)
+	correct_info((siginfo_t *)info, pc, site.frame.pc);
+	/* The thread will not come back to the gate, which would have done this. */
+	if (has_finished_call)
+		system_call_check_after(&call, &site);
+	if (program_state_is_single_stepping(machine))
 		translator_stop(LOSS_SINGLE_STEPPING);
 	/* The kernel has written this frame, perhaps onto a signal stack that has been freed. */
-	site.pc++;
+	site.frame.pc++;
 	if (!range_is_valid((uintptr_t)context, sizeof *machine))
 		range_report(&site, (uintptr_t)context->uc_stack.ss_sp, context->uc_stack.ss_size,
 		             true);

@@ -30,8 +30,6 @@ static bool is_under_debugger(void)
 /* LOSS_COUNT if there is none. */
 static enum coverage_loss obstacle(void)
 {
-	if (!glibc_cpu_has_crc32_and_xsave())
-		return LOSS_OLD_PROCESSOR;
 	if (cpu_has_shadow_stack())
 		return LOSS_SHADOW_STACK;
 	return is_under_debugger() ? LOSS_DEBUGGER : LOSS_COUNT;

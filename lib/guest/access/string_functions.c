@@ -45,8 +45,9 @@ static struct {
 static COLD void report(const void *function, struct call_site site, const void *address,
                         size_t size, bool is_write)
 {
-	site = cpu_site_at_entry(function, access_program_site(site));
-	range_report(&site, (uintptr_t)address, size, is_write);
+	struct instruction_site entry = cpu_site_at_entry(function, access_program_site(site));
+
+	range_report(&entry, (uintptr_t)address, size, is_write);
 }
 
 /* How many elements lie inside the block; next to SIZE_MAX outside the heap. */

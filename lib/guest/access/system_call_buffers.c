@@ -8,7 +8,7 @@
 #include <sys/uio.h>
 
 struct checker {
-	const struct call_site *site;
+	const struct instruction_site *site;
 	bool is_after; /* the call has succeeded */
 	size_t moved;  /* of the bytes that its result counts, those not yet accounted for */
 };
@@ -196,12 +196,12 @@ static void check_all(const struct system_call *call, struct checker *checker)
 			check_buffer(checker, call, buffers[i]);
 }
 
-void system_call_check_before(const struct system_call *call, const struct call_site *site)
+void system_call_check_before(const struct system_call *call, const struct instruction_site *site)
 {
 	check_all(call, &(struct checker){ .site = site });
 }
 
-void system_call_check_after(const struct system_call *call, const struct call_site *site)
+void system_call_check_after(const struct system_call *call, const struct instruction_site *site)
 {
 	if (call->result >= 0)
 		check_all(call, &(struct checker){ site, true, (size_t)call->result });

@@ -109,7 +109,7 @@ enum system_call_plan system_call_prepare(struct system_call *call)
 	case SYS_rt_sigaction:
 		return signal_handlers_set(call) ? CALL_EMULATED : CALL_IN_GATE;
 	case SYS_rt_sigreturn:
-		signal_context_to_copy((ucontext_t *)call->sp);
+		signal_context_to_copy((ucontext_t *)cpu_signal_context_at(call->sp));
 		return CALL_IN_PLACE;
 	case SYS_rseq:
 		/* The kernel would not know the copy of a critical section for one, and not restart

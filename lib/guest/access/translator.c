@@ -1,14 +1,11 @@
 #include "guest/access/translator.h"
 
+#include "guest/access/backend.h"
+#include "guest/access/gate.h"
+#include "guest/access/invalidation.h"
 #include "guest/access/lookup_table.h"
 #include "guest/access/overwritten_marks.h"
-#include "guest/access/return_cache.h"
 #include "guest/access/translator_lock.h"
-#include "guest/access/x86_64/copier.h"
-#include "guest/access/x86_64/decoder.h"
-#include "guest/access/x86_64/form_cache.h"
-#include "guest/access/x86_64/indirect.h"
-#include "guest/access/x86_64/links.h"
 
 enum {
 	/* A stale copy leads to the next. After this many, all branches are linked anew. */
@@ -21,29 +18,21 @@ _Atomic bool translator_is_on;
 
 bool translator_start(struct session *session)
 {
-	form_cache_start(session->form_cache);
-	if (!decoder_start(session->decoder_path)) {
-		coverage_note_loss(LOSS_NO_DECODER);
-		return false;
-	}
-	struct arena *arena = code_cache_arena_for((uintptr_t)translator_start);
+	bool has_memory = code_cache_arena_for((uintptr_t)translator_start) && code_cache_start() &&
+	                  lookup_table_start() && translator_lock_start();
+	enum coverage_loss loss = has_memory ? backend_start(session) : LOSS_NO_EXECUTABLE_MEMORY;
 
-	if (!arena || !code_cache_start() || !lookup_table_start() || !return_cache_start() ||
-	    !translator_lock_start()) {
-		coverage_note_loss(LOSS_NO_EXECUTABLE_MEMORY);
-		return false;
-	}
-	indirect_prepare_arena(arena);
-	gate_return_routine = arena->routines->for_return;
-	translator_is_on = true;
-	return true;
+	if (loss != LOSS_COUNT)
+		coverage_note_loss(loss);
+	translator_is_on = loss == LOSS_COUNT;
+	return translator_is_on;
 }
 
 static void stop(void *loss)
 {
 	coverage_note_loss(*(const enum coverage_loss *)loss);
 	translator_is_on = false;
-	links_invalidate(all_code);
+	invalidate_copies(all_code);
 }
 
 void translator_stop(enum coverage_loss loss)
@@ -55,9 +44,9 @@ void translator_stop(enum coverage_loss loss)
 struct resolution {
 	uintptr_t pc;
 	enum entry_kind kind;
-	const struct stub *stub; /* or NULL */
+	const struct fragment_exit *exit; /* or NULL */
 	bool is_looked_up;
-	const uint8_t *code;
+	struct destination found;
 };
 
 /* NULL if the original has to run. Where it is not executable, it then faults as it would have. */
@@ -83,15 +72,14 @@ static const uint8_t *make_copy(uintptr_t pc, enum entry_kind kind, uint8_t gene
 }
 
 /* Gives the generation of its successor. */
-static uint8_t retire_stale(const struct stub *stub)
+static uint8_t retire_stale(uintptr_t site)
 {
-	const struct fragment *stale =
-		arena_fragment_at(code_cache_arena_at((uintptr_t)stub), (uintptr_t)stub_site(stub));
+	const struct fragment *stale = arena_fragment_at(code_cache_arena_at(site), site);
 	uint8_t generation = stale->generation + 1;
 
 	code_cache_remove(stale);
 	if (generation % LONGEST_STALE_CHAIN == 0)
-		links_disconnect((struct range){ stale->pc, stale->pc + 1 });
+		exits_disconnect((struct range){ stale->pc, stale->pc + 1 });
 	return generation;
 }
 
@@ -99,12 +87,12 @@ static void resolve(void *argument)
 {
 	struct resolution *wanted = argument;
 	uintptr_t pc = wanted->pc;
-	const struct stub *stub = wanted->stub;
+	const struct fragment_exit *exit = wanted->exit;
 	uintptr_t detour = 0;
 	/* A native function that has gone over to a copy meanwhile comes back to these. */
 	bool is_ours = pc == (uintptr_t)gate_native_return || code_cache_arena_at(pc);
 	const uint8_t *code = is_ours ? (const uint8_t *)pc : NULL;
-	uint8_t generation = stub && stub->kind == STUB_STALE ? retire_stale(stub) : 0;
+	uint8_t generation = exit && exit->is_stale ? retire_stale((uintptr_t)exit->site) : 0;
 
 	if (!code && translator_is_on && !(code = code_cache_find(pc, ENTRY_PLAIN)))
 		code = make_copy(pc, wanted->kind, generation, &detour);
@@ -113,35 +101,35 @@ static void resolve(void *argument)
 		resolve(wanted);
 		return;
 	}
-	wanted->code = code ? code : (const uint8_t *)pc;
-	const uint8_t *entry = code ? links_make_entry(pc, wanted->kind, code) : NULL;
+	const uint8_t *entry = code ? exits_make_entry(pc, wanted->kind, code) : NULL;
 
-	if (entry && stub)
-		links_connect(stub, entry);
+	/* Without memory a branch keeps going through the gate, which is slow but right. */
+	if (entry && exit && !exits_connect(exit, entry))
+		entry = NULL;
 	if (entry && wanted->is_looked_up)
 		lookup_table_add(pc, wanted->kind, entry);
+	wanted->found = (struct destination){ code ? code : (const uint8_t *)pc, entry };
 }
 
-static const uint8_t *resolve_locked(struct resolution *wanted)
+static struct destination resolve_locked(struct resolution *wanted)
 {
 	with_translator_lock(resolve, wanted);
-	return wanted->code;
+	return wanted->found;
 }
 
 const uint8_t *translator_resume(uintptr_t pc)
 {
-	return resolve_locked(&(struct resolution){ .pc = pc });
+	return resolve_locked(&(struct resolution){ .pc = pc }).code;
 }
 
-const uint8_t *translator_look_up(uintptr_t pc, enum entry_kind kind)
+struct destination translator_look_up(uintptr_t pc, enum entry_kind kind)
 {
 	return resolve_locked(&(struct resolution){ pc, kind, .is_looked_up = true });
 }
 
-const uint8_t *translator_follow(const struct stub *stub)
+struct destination translator_follow(const struct fragment_exit *exit)
 {
-	return resolve_locked(
-		&(struct resolution){ stub->pc_plus_one - 1, stub->entry_kind, .stub = stub });
+	return resolve_locked(&(struct resolution){ exit->target, exit->kind, .exit = exit });
 }
 
 struct change {
@@ -162,7 +150,7 @@ static void apply_change(void *argument)
 	else
 		voids_copies = code_regions_make_volatile(change->range);
 	if (voids_copies)
-		links_invalidate(change->range);
+		invalidate_copies(change->range);
 }
 
 void translator_note_change(enum code_change change, struct range range, int protection)
@@ -193,7 +181,7 @@ static void add_stray_write(void *argument)
 	const struct stray_write *write = argument;
 
 	if (overwritten_marks_add(write->pc, write->address, write->size))
-		links_invalidate(all_code);
+		invalidate_copies(all_code);
 }
 
 void translator_note_stray_write(uintptr_t pc, uintptr_t address, size_t size)

@@ -5,7 +5,11 @@
 #include "guest/access/code_cache.h"
 #include "guest/access/coverage.h"
 
-struct stub;
+struct destination {
+	/* Where to go on with the program's registers: the copy, or else the original. */
+	const uint8_t *code;
+	const uint8_t *entry; /* where a branch of the kind at hand goes from now on; or NULL */
+};
 
 /* Whether the program is to run from copies. */
 extern _Atomic bool translator_is_on;
@@ -15,12 +19,12 @@ bool translator_start(struct session *session);
 /* For good. Each thread goes back to the original code at its next branch out of a fragment. */
 void translator_stop(enum coverage_loss loss);
 
-/* These give where to go on at `pc` with the program's registers: its copy, or else `pc` itself. */
+/* As a destination's code. */
 const uint8_t *translator_resume(uintptr_t pc);
 /* Also puts it into the lookup table. */
-const uint8_t *translator_look_up(uintptr_t pc, enum entry_kind kind);
-/* Also links the stub's branch to it. */
-const uint8_t *translator_follow(const struct stub *stub);
+struct destination translator_look_up(uintptr_t pc, enum entry_kind kind);
+/* Also links the exit to it. */
+struct destination translator_follow(const struct fragment_exit *exit);
 
 enum code_change {
 	CODE_UNMAPPED,

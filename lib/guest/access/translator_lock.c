@@ -1,7 +1,7 @@
 #include "guest/access/translator_lock.h"
 
 #include "guest/access/code_cache.h"
-#include "guest/access/x86_64/gate_frame.h"
+#include "guest/access/gate.h"
 #include "shared/system/kernel.h"
 
 enum {

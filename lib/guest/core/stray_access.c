@@ -121,11 +121,11 @@ static bool extends_run(struct thread *thread, struct range access, const struct
 	return extends;
 }
 
-static void report_if_new(struct thread *thread, struct call_site site, struct range access,
+static void report_if_new(struct thread *thread, struct instruction_site site, struct range access,
                           struct heap_error *error)
 {
 	/* Repeats are known by the whole stack: one instruction in memcpy serves many callers. */
-	error->detected_stack = thread_stack(thread, site).stack;
+	error->detected_stack = unwind_instruction(thread->unwinder, site.frame, site.link).stack;
 	if (extends_run(thread, access, error) ||
 	    count_pair(&by_block, error->detected_stack,
 	               error->request << 8 | error->kind << 1 | error->is_read))
@@ -136,7 +136,8 @@ static void report_if_new(struct thread *thread, struct call_site site, struct r
 		errors_report(error);
 }
 
-void stray_access_report(struct call_site site, uintptr_t address, size_t size, bool is_write)
+void stray_access_report(struct instruction_site site, uintptr_t address, size_t size,
+                         bool is_write)
 {
 	int saved_errno = errno;
 	struct range access = { address, address + MIN(size, UINTPTR_MAX - address) };

@@ -9,4 +9,5 @@
  * Call it from outside the runtime, before the access is made, if a byte of the range is not valid.
  * `site.pc` is the instruction's address plus one. Keeps errno.
  */
-void stray_access_report(struct call_site site, uintptr_t address, size_t size, bool is_write);
+void stray_access_report(struct instruction_site site, uintptr_t address, size_t size,
+                         bool is_write);

@@ -1,6 +1,6 @@
 #include "guest/inspect/position.h"
 
-#include "guest/access/x86_64/program_state.h"
+#include "guest/access/backend.h"
 #include "guest/core/thread.h"
 #include "guest/loader/dynamic.h"
 #include "guest/scan/interruption.h"

@@ -114,7 +114,7 @@ static void relocate_packed(const struct link_map *library)
 	}
 }
 
-bool private_library_load(const char *path, struct link_map *library)
+bool private_library_map(const char *path, struct link_map *library)
 {
 	long fd = kernel_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 
@@ -123,10 +123,12 @@ bool private_library_load(const char *path, struct link_map *library)
 	bool is_mapped = map_segments(fd, library);
 
 	kernel_call(SYS_close, fd);
-	if (!is_mapped)
-		return false;
+	return is_mapped;
+}
+
+void private_library_relocate(const struct link_map *library)
+{
 	relocate_packed(library);
 	relocate(library, DT_RELA, DT_RELASZ);
 	relocate(library, DT_JMPREL, DT_PLTRELSZ);
-	return true;
 }

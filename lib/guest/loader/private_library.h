@@ -7,8 +7,10 @@
 #include <link.h>
 #include <stdbool.h>
 
+/* Maps the file, and fills in enough of `library` for dynamic_find(). False if it cannot. */
+bool private_library_map(const char *path, struct link_map *library);
 /*
- * Maps and relocates the file, and fills in enough of `library` for dynamic_find(). No constructor
- * is run, and of the C library it gets only the memory functions. False if it cannot be loaded.
+ * Once, before the first call into it. No constructor is run, and of the C library it gets only the
+ * memory functions.
  */
-bool private_library_load(const char *path, struct link_map *library);
+void private_library_relocate(const struct link_map *library);

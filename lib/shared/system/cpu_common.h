@@ -35,6 +35,12 @@ struct call_site {
 	uintptr_t pc, sp, fp;
 };
 
+/* The same for an instruction that is no call, whose address is one below `frame.pc`. */
+struct instruction_site {
+	struct call_site frame;
+	uintptr_t link; /* the link register, where the processor has one */
+};
+
 struct system_call {
 	long number, result;
 	uintptr_t arguments[SYSTEM_CALL_ARGUMENTS];

@@ -1,9 +1,9 @@
 /* What the runtime calls in this folder, for a processor on which accesses are not checked. */
 #include "guest/access/access.h"
+#include "guest/access/backend.h"
 #include "guest/access/native_functions.h"
 #include "guest/access/signal_handlers.h"
 #include "guest/access/start.h"
-#include "guest/access/x86_64/program_state.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 

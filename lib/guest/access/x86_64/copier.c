@@ -1,10 +1,10 @@
-#include "guest/access/x86_64/copier.h"
-
+/* Makes the copy of one fragment. */
+#include "guest/access/backend.h"
+#include "guest/access/invalidation.h"
 #include "guest/access/native_functions.h"
 #include "guest/access/x86_64/comparison.h"
 #include "guest/access/x86_64/decoder.h"
 #include "guest/access/x86_64/indirect.h"
-#include "guest/access/x86_64/links.h"
 #include "guest/access/x86_64/live_flags.h"
 #include "guest/access/x86_64/tests.h"
 
@@ -232,7 +232,7 @@ static void emit_instruction(struct copy *copy, size_t index)
 	else
 		emit_entry(emitter, state, ENTRY_PLAIN);
 	if (instruction->access_count)
-		emit_tests(emitter, instruction, flags_are_live(copy->source, index));
+		emit_tests(emitter, copy->source, index);
 	emit_body(copy, index);
 }
 
@@ -284,7 +284,7 @@ static void note_calls(const struct source *source)
 		                              : (struct range){ 0 };
 
 		if (strict.end)
-			links_invalidate(strict);
+			invalidate_copies(strict);
 	}
 }
 

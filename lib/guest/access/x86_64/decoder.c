@@ -21,16 +21,19 @@ struct decoded {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
+static struct link_map library;
 static ZydisDecoder decoder;
 static __typeof__(ZydisDecoderDecodeInstruction) *decode_instruction;
 static __typeof__(ZydisDecoderDecodeOperands) *decode_operands;
 
 bool decoder_start(const char *path)
 {
-	struct link_map library;
+	return private_library_map(path, &library);
+}
 
-	if (!private_library_load(path, &library))
-		return false;
+static bool prepare_zydis(void)
+{
+	private_library_relocate(&library);
 	__typeof__(ZydisDecoderInit) *init = dynamic_find(&library, "ZydisDecoderInit");
 
 	decode_instruction = dynamic_find(&library, "ZydisDecoderDecodeInstruction");
@@ -41,9 +44,17 @@ bool decoder_start(const char *path)
 
 static bool run_zydis(const uint8_t *bytes, size_t size, struct decoded *decoded)
 {
+	static bool has_tried;
+	static bool is_ready;
 	ZydisDecoderContext context;
 
-	return ZYAN_SUCCESS(decode_instruction(&decoder, &context, bytes, size,
+	/* Most processes of a run find all their forms in the cache, and never come here. */
+	if (!has_tried) {
+		has_tried = true;
+		is_ready = prepare_zydis();
+	}
+	return is_ready &&
+	       ZYAN_SUCCESS(decode_instruction(&decoder, &context, bytes, size,
 	                                       &decoded->instruction)) &&
 	       ZYAN_SUCCESS(decode_operands(&decoder, &context, &decoded->instruction,
 	                                    decoded->operands, decoded->instruction.operand_count));

@@ -2,6 +2,8 @@
 
 #include "shared/base/invariant.h"
 
+#include <sys/param.h>
+
 enum {
 	REX = 0x40,
 	REX_W = 8,
@@ -12,47 +14,6 @@ enum {
 	SIB_NO_INDEX = 4,
 	SIB_NO_BASE = 5
 };
-
-struct emitter emitter_begin(struct arena *arena, uintptr_t pc)
-{
-	struct area *areas = arena->areas;
-	struct fragment *fragment = (struct fragment *)areas[AREA_FRAGMENTS].next;
-
-	arena->is_being_written = true;
-	/* Filled in before it is counted: signal handlers search the fragments without a lock. */
-	*fragment = (struct fragment){ pc, areas[AREA_CODE].next,
-		                       (const struct position *)areas[AREA_POSITIONS].next,
-		                       .next = NULL };
-	area_take(&areas[AREA_FRAGMENTS], sizeof *fragment);
-	return (struct emitter){ arena, fragment, fragment->code, pc };
-}
-
-struct fragment *emitter_end(struct emitter *emitter)
-{
-	struct fragment *fragment = emitter->fragment;
-	struct area *areas = emitter->arena->areas;
-
-	invariant(emitter->at - fragment->code < MAX_FRAGMENT_CODE);
-	area_take(&areas[AREA_CODE], (size_t)(emitter->at - fragment->code));
-	area_take(&areas[AREA_POSITIONS], fragment->position_count * sizeof(struct position));
-	emitter->arena->is_being_written = false;
-	return fragment;
-}
-
-void emit_entry(struct emitter *emitter, enum program_state state, enum entry_kind kind)
-{
-	struct fragment *fragment = emitter->fragment;
-
-	invariant(emitter->pc - fragment->pc < MAX_FRAGMENT_SOURCE);
-	((struct position *)fragment->positions)[fragment->position_count++] =
-		(struct position){ (uint32_t)(emitter->at - fragment->code),
-		                   (uint32_t)(emitter->pc - fragment->pc), state, kind };
-}
-
-void emit_position(struct emitter *emitter, enum program_state state)
-{
-	emit_entry(emitter, state, NO_ENTRY);
-}
 
 static void emit_opcode(struct emitter *emitter, unsigned opcode)
 {
@@ -153,23 +114,40 @@ uint8_t *emit_transfer(struct emitter *emitter, unsigned opcode, const void *tar
 	return emitter->at - 4;
 }
 
-void emit_stub(const struct arena *arena, struct stub *stub, enum stub_kind kind,
+static const struct gate_approach *approach_for(struct arena *arena, enum stub_kind kind,
+                                                uint32_t pc_high)
+{
+	struct arena_routines *routines = arena->routines;
+	const void *gate = kind == STUB_SYSTEM_CALL ? &routines->system_call_gate : &routines->gate;
+
+	for (size_t i = 0; i < MIN(routines->approach_count, (size_t)REMEMBERED_APPROACHES); i++) {
+		const struct gate_approach *known = routines->approaches[i];
+
+		if (known->pc_high == pc_high && known->end + known->to_gate == gate)
+			return known;
+	}
+	struct gate_approach *made = area_take(&arena->areas[AREA_LITERALS], sizeof *made);
+	struct emitter emitter = { .at = made->store };
+
+	emit_operation(&emitter, false, OP_STORE_CONSTANT, 0, based_on(RSP, 12));
+	emit_32(&emitter, pc_high);
+	emit_through(&emitter, GROUP_JUMP, gate);
+	return routines->approaches[routines->approach_count++ % REMEMBERED_APPROACHES] = made;
+}
+
+void emit_stub(struct arena *arena, struct stub *stub, enum stub_kind kind,
                enum entry_kind entry_kind, uintptr_t pc, const uint8_t *site)
 {
-	struct emitter emitter = { .at = stub->code };
+	struct emitter emitter = { .at = (uint8_t *)stub };
 
-	*stub = (struct stub){ .kind = kind,
-		               .entry_kind = entry_kind,
-		               .jump = OP_JUMP,
-		               .distance = (int32_t)(site - &stub->kind),
-		               .pc_plus_one = pc + 1 };
 	/* A call has pushed the copy's return address, which is of no further use. */
 	emit_move_stack(&emitter, entry_kind == ENTRY_CALL ? 8 - RED_ZONE : -RED_ZONE);
-	emit_through(&emitter, GROUP_PUSH, &stub->pc_plus_one);
-	emit_through(&emitter, GROUP_CALL,
-	             kind == STUB_SYSTEM_CALL ? &arena->routines->system_call_gate
-	                                      : &arena->routines->gate);
-	invariant(emitter.at == stub->code + STUB_CODE_BYTES);
+	emit(&emitter, OP_PUSH_CONSTANT);
+	emit_32(&emitter, (uint32_t)(pc + 1));
+	emit_transfer(&emitter, OP_CALL, approach_for(arena, kind, (uint32_t)((pc + 1) >> 32)));
+	emit_transfer(&emitter, OP_JUMP, site);
+	invariant(emitter.at == &stub->kinds);
+	stub->kinds = STUB_KINDS(kind, entry_kind);
 }
 
 uint8_t *emit_exit(struct emitter *emitter, unsigned opcode, enum stub_kind kind,

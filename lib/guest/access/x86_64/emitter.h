@@ -1,23 +1,22 @@
-/* Writes the instructions of one fragment, and the positions that explain them. */
+/* Encodes the x86-64 instructions that copies are made of. */
 #pragma once
 
-#include "guest/access/code_cache.h"
+#include "guest/access/fragment_writer.h"
 #include "guest/access/x86_64/gate_frame.h"
-#include "guest/access/x86_64/program_state.h"
+#include "guest/access/x86_64/states.h"
 
-#include <string.h>
+enum {
+	REMEMBERED_APPROACHES = 8,
+	LOOKUP_ROUTINES = 4
+};
 
 /* What the code of an arena shares. It lies in that arena, within reach. */
 struct arena_routines {
 	const void *gate, *system_call_gate, *call_native;
 	const uint8_t *for_return, *for_return_with_flags, *for_call, *for_tail_call, *for_jump;
-};
-
-struct emitter {
-	struct arena *arena;
-	struct fragment *fragment;
-	uint8_t *at;
-	uintptr_t pc; /* of the original instruction at hand */
+	uint8_t *bucket_choices[LOOKUP_ROUTINES]; /* the instruction of each that picks a bucket */
+	const struct gate_approach *approaches[REMEMBERED_APPROACHES];
+	size_t approach_count;
 };
 
 /* Opcodes that take a register and a memory operand. Above 0xFF, the high byte comes first. */
@@ -25,6 +24,7 @@ enum {
 	OP_ADD = 0x03,
 	OP_SUBTRACT = 0x2B,
 	OP_COMPARE = 0x3B,
+	OP_PUSH_CONSTANT = 0x68,
 	OP_STORE = 0x89,
 	OP_LOAD = 0x8B,
 	OP_LEA = 0x8D,
@@ -49,17 +49,6 @@ enum {
 #define emit(emitter, ...)                                                                         \
 	emit_bytes(emitter, (const uint8_t[]){ __VA_ARGS__ },                                      \
 	           sizeof((const uint8_t[]){ __VA_ARGS__ }))
-
-static inline void emit_bytes(struct emitter *emitter, const void *bytes, size_t size)
-{
-	memcpy(emitter->at, bytes, size);
-	emitter->at += size;
-}
-
-static inline void emit_32(struct emitter *emitter, uint32_t value)
-{
-	emit_bytes(emitter, &value, sizeof value);
-}
 
 /* jrcxz, forwards. It is the one branch that needs no flags. */
 static inline uint8_t *emit_if_rcx_is_zero(struct emitter *emitter)
@@ -87,13 +76,6 @@ static inline bool is_within_reach(const void *from, uintptr_t target)
 	return distance > INT32_MIN + margin && distance < INT32_MAX - margin;
 }
 
-struct emitter emitter_begin(struct arena *arena, uintptr_t pc);
-struct fragment *emitter_end(struct emitter *emitter);
-/* What is emitted from here on is in that state, at `emitter->pc`. */
-void emit_position(struct emitter *emitter, enum program_state state);
-/* The same, where a branch of that kind may enter. */
-void emit_entry(struct emitter *emitter, enum program_state state, enum entry_kind kind);
-
 void emit_operation(struct emitter *emitter, bool is_64_bits, unsigned opcode, unsigned reg,
                     struct address address);
 void emit_save(struct emitter *emitter, enum machine_register reg, int32_t offset);
@@ -111,7 +93,7 @@ uint8_t *emit_transfer(struct emitter *emitter, unsigned opcode, const void *tar
 void transfer_set_target(uint8_t *site, const void *target);
 
 /* Fills in a stub for the original instruction at `pc`. */
-void emit_stub(const struct arena *arena, struct stub *stub, enum stub_kind kind,
+void emit_stub(struct arena *arena, struct stub *stub, enum stub_kind kind,
                enum entry_kind entry_kind, uintptr_t pc, const uint8_t *site);
 /* A transfer to a new stub, which will link it to the copy of `pc`. Gives its site. */
 uint8_t *emit_exit(struct emitter *emitter, unsigned opcode, enum stub_kind kind,

@@ -7,9 +7,9 @@
 
 enum {
 	LONGEST_FORM = 7,
-	LENGTH_BITS = 12,
-	SLOT_BITS = 15,
-
+	TELLING_BYTES = 3, /* they nearly always give a form's length */
+	LENGTH_BITS = 14,
+	BUCKET_BITS = 14,
 	MAX_FORMS = 1 << 15,
 	COMMON_FORMS = 1 << 12
 };
@@ -20,17 +20,17 @@ struct known_form {
 	struct instruction instruction;
 };
 
-/* The newest form with one hash. The tag spares a look at most of those that differ. */
-struct slot {
-	_Alignas(uint32_t) uint16_t tag;
-	uint16_t form;
+/* The two newest forms with one hash. The newer one's tag tells them apart. */
+struct bucket {
+	_Alignas(uint64_t) uint16_t tag;
+	uint16_t form, older_form;
 };
 
 static struct {
 	_Atomic uint32_t count;
-	/* By the first two bytes, a bit for each length of form that has been seen. */
+	/* By a form's first bytes, a bit for each length of form that has been seen. */
 	_Atomic uint8_t lengths[1 << LENGTH_BITS];
-	_Atomic struct slot slots[1 << SLOT_BITS];
+	_Atomic struct bucket buckets[1 << BUCKET_BITS];
 	struct known_form forms[MAX_FORMS]; /* the first is unused */
 } * cache;
 
@@ -70,14 +70,14 @@ static uint16_t tag_of(uint64_t key)
 	return (uint16_t)(hash_of(key) >> 32);
 }
 
-static _Atomic struct slot *slot_of(uint64_t key)
+static _Atomic struct bucket *bucket_of(uint64_t key)
 {
-	return &cache->slots[hash_of(key) >> (64 - SLOT_BITS)];
+	return &cache->buckets[hash_of(key) >> (64 - BUCKET_BITS)];
 }
 
-static _Atomic uint8_t *lengths_of(const uint8_t *bytes)
+static _Atomic uint8_t *lengths_of(const uint8_t *bytes, unsigned count)
 {
-	return &cache->lengths[hash_of(key_of(bytes, 2)) >> (64 - LENGTH_BITS)];
+	return &cache->lengths[hash_of(key_of(bytes, count)) >> (64 - LENGTH_BITS)];
 }
 
 static int32_t value_of(const uint8_t *bytes, struct field field)
@@ -92,12 +92,18 @@ static int32_t value_of(const uint8_t *bytes, struct field field)
 /* No instruction is the beginning of another, so at most one length can match. */
 bool form_cache_find(const uint8_t *bytes, uintptr_t pc, struct instruction *instruction)
 {
-	for (unsigned lengths = *lengths_of(bytes) | 1U << 1; lengths; lengths &= lengths - 1) {
-		uint64_t key = key_of(bytes, (unsigned)__builtin_ctz(lengths));
-		struct slot slot = *slot_of(key);
-		const struct known_form *known = &cache->forms[slot.form];
+	unsigned lengths = 0;
 
-		if (slot.tag != tag_of(key) || known->key != key)
+	for (unsigned count = 1; count <= TELLING_BYTES; count++)
+		lengths |= *lengths_of(bytes, count) &
+		           (count < TELLING_BYTES ? 1U << count : ~0U << count);
+	for (; lengths; lengths &= lengths - 1) {
+		uint64_t key = key_of(bytes, (unsigned)__builtin_ctz(lengths));
+		struct bucket bucket = *bucket_of(key);
+		const struct known_form *known =
+			&cache->forms[bucket.tag == tag_of(key) ? bucket.form : bucket.older_form];
+
+		if (known->key != key)
 			continue;
 		int32_t displacement = value_of(bytes, known->form.displacement);
 
@@ -125,6 +131,9 @@ void form_cache_add(const uint8_t *bytes, struct instruction_form form,
 	if (index >= MAX_FORMS)
 		return;
 	cache->forms[index] = (struct known_form){ key, form, *instruction };
-	*lengths_of(bytes) |= (uint8_t)(1 << form.opcode_bytes);
-	*slot_of(key) = (struct slot){ tag_of(key), (uint16_t)index };
+	*lengths_of(bytes, MIN(form.opcode_bytes, (unsigned)TELLING_BYTES)) |=
+		(uint8_t)(1 << form.opcode_bytes);
+	struct bucket old = *bucket_of(key);
+
+	*bucket_of(key) = (struct bucket){ tag_of(key), (uint16_t)index, old.form };
 }

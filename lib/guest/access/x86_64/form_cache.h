@@ -1,8 +1,8 @@
 /*
  * Remembers what the decoder has said of each form of instruction: all its bytes up to the first
  * displacement or constant. Decoding is the slowest step of copying, and most forms are the same in
- * every program, so all processes of a run share one cache. A form is written once, before the slot
- * that leads to it, and so no lock is needed.
+ * every program, so all processes of a run share one cache. A form is written once, before the
+ * bucket that leads to it, and so no lock is needed.
  */
 #pragma once
 

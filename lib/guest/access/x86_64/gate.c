@@ -1,14 +1,17 @@
 /* The C side of the gate. */
-#include "guest/access/return_cache.h"
+#include "guest/access/lookup_table.h"
 #include "guest/access/system_call_buffers.h"
 #include "guest/access/system_calls.h"
 #include "guest/access/translator.h"
+#include "guest/access/translator_lock.h"
+#include "guest/access/x86_64/indirect.h"
 #include "guest/access/x86_64/operand_check.h"
-#include "guest/access/x86_64/program_state.h"
+#include "guest/access/x86_64/return_cache.h"
+#include "guest/access/x86_64/tests.h"
 
 static const struct stub *stub_of(const struct gate_frame *frame)
 {
-	return (const struct stub *)(frame->return_address - STUB_CODE_BYTES);
+	return stub_returning_to(frame->return_address);
 }
 
 /* Those that the search saved below the return address. A stale pointer could hide a leak. */
@@ -20,21 +23,52 @@ static void clear_saved_registers(struct gate_frame *frame)
 		*(volatile uintptr_t *)(return_slot + slot) = 0;
 }
 
+static NOINLINE void run_new_test(struct gate_frame *frame, const struct stub *stub)
+{
+	struct new_test test = { .stub = stub };
+
+	with_translator_lock(tests_complete, &test);
+	if (test.access.size)
+		operand_check(frame, &test.access);
+	frame->return_address = stub_site(stub) + sizeof stub->to_site;
+}
+
+static void match_lookup_table(void *unused)
+{
+	(void)unused;
+	indirect_match_lookup_table();
+}
+
+static NOINLINE void look_up(struct gate_frame *frame, enum entry_kind kind)
+{
+	if (kind != ENTRY_JUMP)
+		clear_saved_registers(frame);
+	frame->return_address = translator_look_up(gate_frame_pc(frame), kind).code;
+	if (lookup_table_is_wide != indirect_searches_widely)
+		with_translator_lock(match_lookup_table, NULL);
+}
+
 void gate_dispatch(struct gate_frame *frame)
 {
 	const struct stub *stub = stub_of(frame);
+	enum stub_kind kind = stub_kind(stub);
 
-	if (stub->kind == STUB_TEST) {
+	if (kind == STUB_TEST) {
 		operand_check(frame, &((const struct test_stub *)(stub + 1) - 1)->access);
 		return;
 	}
-	if (stub->kind == STUB_MISS && stub->entry_kind != ENTRY_JUMP)
-		clear_saved_registers(frame);
-	if (stub->entry_kind == ENTRY_CALL)
+	if (stub_entry_kind(stub) == ENTRY_CALL)
 		return_cache_fill((const uintptr_t *)(frame + 1));
-	frame->return_address = stub->kind == STUB_MISS
-	                                ? translator_look_up(gate_frame_pc(frame), stub->entry_kind)
-	                                : translator_follow(stub);
+	if (kind == STUB_MISS)
+		look_up(frame, stub_entry_kind(stub));
+	else if (kind > STUB_TEST)
+		run_new_test(frame, stub);
+	else
+		frame->return_address =
+			translator_follow(&(struct fragment_exit){
+						  gate_frame_pc(frame), stub_entry_kind(stub),
+						  stub_site(stub), kind == STUB_STALE })
+				.code;
 }
 
 static void describe_call(const struct gate_frame *frame, long number, struct system_call *call)
@@ -52,7 +86,7 @@ static void describe_call(const struct gate_frame *frame, long number, struct sy
 void gate_before_system_call(struct gate_frame *frame)
 {
 	const uint8_t *in_place = stub_site(stub_of(frame));
-	struct call_site site = gate_frame_site(frame);
+	struct instruction_site site = gate_frame_site(frame);
 	struct system_call call;
 
 	describe_call(frame, (int)frame->registers[RAX], &call);
@@ -74,7 +108,7 @@ void gate_before_system_call(struct gate_frame *frame)
 
 void gate_after_system_call(struct gate_frame *frame)
 {
-	struct call_site site = gate_frame_site(frame);
+	struct instruction_site site = gate_frame_site(frame);
 	struct system_call call;
 
 	describe_call(frame,

@@ -1,4 +1,4 @@
-/* The routines that gate_frame.h declares and explains. */
+/* The routines that gate.h and gate_frame.h declare and explain. */
 
 #define FRAME_TAIL 144 /* the return address, the pc and the red zone */
 #define UNUSUAL_FLAGS 0x40400 /* direction and alignment check, which C code needs clear */
@@ -105,6 +105,7 @@ after_system_call:
 	LEAVE_FRAME
 end_routine gate_system_calls
 
+/* The function is in r11. */
 routine gate_call_native
 	sub $8, %rsp
 	.cfi_adjust_cfa_offset 8

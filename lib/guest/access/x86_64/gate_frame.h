@@ -1,14 +1,10 @@
-/*
- * The gate leads from copied code into C and back, and keeps every general register and the flags.
- * Its routines are in gate_entry.S, with unwind tables that name the original instruction as their
- * caller. So a signal handler, a debugger or a scan sees an ordinary call from there.
- */
+/* The gate on x86-64. It keeps the general registers and the flags, and leaves the rest alone. */
 #pragma once
 
+#include "guest/access/code_cache.h"
+#include "guest/access/gate.h"
 #include "guest/access/x86_64/instruction.h"
 #include "shared/system/cpu.h"
-
-#include <signal.h>
 
 struct gate_frame {
 	uintptr_t registers[MACHINE_REGISTERS]; /* that of rsp is unused */
@@ -24,10 +20,10 @@ static inline uintptr_t gate_frame_pc(const struct gate_frame *frame)
 }
 
 /* For the unwinder: the instruction that the program is about to run. */
-static inline struct call_site gate_frame_site(const struct gate_frame *frame)
+static inline struct instruction_site gate_frame_site(const struct gate_frame *frame)
 {
-	return (struct call_site){ frame->pc_plus_one, (uintptr_t)(frame + 1),
-		                   frame->registers[RBP] };
+	return (struct instruction_site){ .frame = { frame->pc_plus_one, (uintptr_t)(frame + 1),
+		                                     frame->registers[RBP] } };
 }
 
 enum stub_kind {
@@ -35,45 +31,82 @@ enum stub_kind {
 	STUB_STALE, /* the original has changed since it was copied */
 	STUB_MISS,  /* the lookup table does not have the target */
 	STUB_TEST,  /* an access may be stray */
+	/* Likewise, by its first or its last byte, but the test has no rare half yet. */
+	STUB_NEW_TEST_OF_FIRST,
+	STUB_NEW_TEST_OF_LAST,
 	STUB_SYSTEM_CALL
 };
 
-/* Offsets in a stub's code:   lea rsp, [rsp - 128];  push [pc_plus_one];  call [gate] */
-enum {
-	STUB_PUSH = 5,
-	STUB_CALL = 11,
-	STUB_CODE_BYTES = 17,
-	LONG_TEST_EXIT_BYTES = 13 /* before it, to restore rcx and rsp */
-};
-
-/* A way out of a fragment, into the gate. */
+/*
+ * A way out of a fragment, into the gate. A big program has a million, so they are short:
+ *
+ *     lea rsp, [rsp - 128];  push LOW_HALF_OF_PC_PLUS_ONE;  call approach;  jmp site
+ *
+ * The site is where the branch holds its distance, or else where the fragment goes on. Only a test
+ * returns through that jump, which the processor can then predict.
+ */
 struct stub {
-	uint8_t code[STUB_CODE_BYTES];
-	/*
-	 * A jump to its site: where the branch holds its distance, or else where the fragment goes
-	 * on. Only a test returns through it, which the processor can then predict.
-	 */
+	uint8_t skip_red_zone[5];
+	uint8_t push;
+	uint32_t pc_low;
+	uint8_t call;
+	int32_t to_approach;
 	uint8_t jump;
-	int32_t distance __attribute__((packed));
-	uint8_t kind;
-	uint8_t entry_kind; /* of the branch */
-	uintptr_t pc_plus_one;
-};
+	int32_t to_site;
+	uint8_t kinds; /* its own, and the entry kind of its branch */
+} __attribute__((packed));
+
+#define STUB_KINDS(kind, entry_kind) ((uint8_t)((kind) << 4 | (entry_kind)))
+
+/* What the stubs of nearby code share:  mov dword [rsp + 12], HIGH_HALF;  jmp [gate]  */
+struct gate_approach {
+	uint8_t store[4];
+	uint32_t pc_high;
+	uint8_t jump[2];
+	int32_t to_gate;
+	uint8_t end[2];
+} __attribute__((packed));
 
 /* The rare half of a test. Its comparison ends where the stub begins. */
 struct test_stub {
 	struct access access;
 	bool keeps_flags; /* it is entered with rcx saved, and the red zone skipped */
-	uint8_t comparison[19];
+	uint8_t comparison[30];
 	struct stub stub;
 };
 
-static_assert(offsetof(struct test_stub, stub) == 32 && sizeof(struct test_stub) == 64,
-              "the comparison runs into the stub");
+static_assert(sizeof(struct test_stub) == CACHE_LINE, "it is found by rounding an address down");
+
+enum {
+	LONG_TEST_EXIT_BYTES = 13 /* before a stub, to restore rcx and rsp */
+};
+
+static inline enum stub_kind stub_kind(const struct stub *stub)
+{
+	return stub->kinds >> 4;
+}
+
+static inline enum entry_kind stub_entry_kind(const struct stub *stub)
+{
+	return stub->kinds & 15;
+}
 
 static inline uint8_t *stub_site(const struct stub *stub)
 {
-	return (uint8_t *)stub + offsetof(struct stub, kind) + stub->distance;
+	return (uint8_t *)&stub->kinds + stub->to_site;
+}
+
+/* Of the original instruction at which the program is to go on. */
+static inline uintptr_t stub_pc(const struct stub *stub)
+{
+	const struct gate_approach *approach = (const void *)(&stub->jump + stub->to_approach);
+
+	return ((uintptr_t)approach->pc_high << 32 | stub->pc_low) - 1;
+}
+
+static inline const struct stub *stub_returning_to(const uint8_t *return_address)
+{
+	return (const struct stub *)(return_address - offsetof(struct stub, jump));
 }
 
 void gate_entry(void);
@@ -92,28 +125,11 @@ enum {
 	GATE_SYSTEM_CALL_DONE = 7 /* the offset after the syscall instruction */
 };
 
-/* Calls the native function in r11, which returns to gate_native_return, and from there to a copy.
- */
-void gate_call_native(void);
-extern const uint8_t gate_native_return[];
-
-/* Any arena's routine for a return; NULL until accesses are checked. */
-extern const void *gate_return_routine;
-
-/* The kernel's handler for the program's signals. It goes on to the copy of the program's. */
-void gate_signal_entry(int number, siginfo_t *info, void *context);
-
-/* Calls the function on the stack that ends at `top`, or on this one for NULL, and keeps the vector
- * registers. */
-void gate_call_keeping_vectors(void (*function)(void *), void *argument, void *top);
-
 /* These read registers that the gate has left as the program had them. */
 uint64_t gate_read_mask(unsigned number);
 void gate_read_vector(unsigned number, bool is_512_bits, uint8_t bytes[64]);
 
-/* What gate_entry.S calls. The first three may use only the general registers. */
+/* What gate_entry.S calls. They may use only the general registers. */
 void gate_dispatch(struct gate_frame *frame);
 void gate_before_system_call(struct gate_frame *frame);
 void gate_after_system_call(struct gate_frame *frame);
-/* Gives the program's handler, or NULL if the signal was not meant for it. */
-void *gate_before_handler(int number, siginfo_t *info, void *context);

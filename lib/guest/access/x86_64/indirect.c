@@ -1,7 +1,7 @@
 #include "guest/access/x86_64/indirect.h"
 
 #include "guest/access/lookup_table.h"
-#include "guest/access/return_cache.h"
+#include "guest/access/x86_64/return_cache.h"
 
 /* A jump may come from a leaf function, whose red zone is in use. A call or a return cannot. */
 enum {
@@ -19,6 +19,8 @@ static const uint8_t entry_kinds[] = { [FOR_RETURN] = ENTRY_PLAIN,
 	                               [FOR_CALL] = ENTRY_CALL,
 	                               [FOR_TAIL_CALL] = ENTRY_PLAIN,
 	                               [FOR_JUMP] = ENTRY_JUMP };
+
+_Atomic bool indirect_searches_widely;
 
 static struct address in_table(enum machine_register offset, uintptr_t table, size_t field)
 {
@@ -56,7 +58,7 @@ static void emit_miss(struct emitter *emitter, enum lookup_purpose purpose)
 	emit_position(emitter, STATE_TARGET_IN_GATE_FRAME);
 	emit_through(emitter, GROUP_CALL, &emitter->arena->routines->gate);
 	/* As the rest of a stub. */
-	emit(emitter, 0, 0, 0, 0, 0, STUB_MISS, entry_kinds[purpose]);
+	emit(emitter, 0, 0, 0, 0, 0, STUB_KINDS(STUB_MISS, entry_kinds[purpose]));
 }
 
 /* rdx is the offset of the target's entry. */
@@ -88,6 +90,32 @@ static void emit_hit(struct emitter *emitter, enum lookup_purpose purpose)
 	emit_operation(emitter, false, 0xFF, GROUP_JUMP, based_on(RSP, slot));
 }
 
+/*  movzx ecx, ah,  or  movzx ecx, ax.  Other threads may be running it. */
+static void choose_bucket(uint8_t *instruction)
+{
+	*(volatile uint16_t *)(instruction + 1) = indirect_searches_widely ? 0xC8B7 : 0xCCB6;
+}
+
+static void emit_bucket_choice(struct emitter *emitter, enum lookup_purpose purpose)
+{
+	if ((uintptr_t)emitter->at % 2 == 0)
+		emit(emitter, 0x90); /* so that one aligned store changes it */
+	emitter->arena->routines->bucket_choices[purpose] = emitter->at;
+	emit(emitter, 0x0F, 0, 0);
+	choose_bucket(emitter->at - 3);
+}
+
+void indirect_match_lookup_table(void)
+{
+	const struct arena *arena;
+
+	indirect_searches_widely = lookup_table_is_wide;
+	for (size_t i = 0; (arena = code_cache_arena(i)); i++)
+		for (size_t j = 0; arena->routines && j < LOOKUP_ROUTINES; j++)
+			if (arena->routines->bucket_choices[j])
+				choose_bucket(arena->routines->bucket_choices[j]);
+}
+
 /* The target is in rax, where it stays, and the program's rax is saved. */
 static void emit_search(struct emitter *emitter, enum lookup_purpose purpose)
 {
@@ -101,7 +129,7 @@ static void emit_search(struct emitter *emitter, enum lookup_purpose purpose)
 	emit_save(emitter, RCX, SAVED_RCX);
 	emit_save(emitter, RDX, SAVED_RDX);
 	emit_position(emitter, searching);
-	emit(emitter, 0x0F, 0xB7, 0xC8); /* movzx ecx, ax */
+	emit_bucket_choice(emitter, purpose);
 	emit_operation(
 		emitter, false, OP_LOAD, RDX,
 		(struct address){ (int32_t)table + LOOKUP_BUCKETS_OFFSET, NO_REGISTER, RCX, 2, 0 });
@@ -205,7 +233,7 @@ void emit_push_return_address(struct emitter *emitter, uintptr_t address)
 		emit_through(emitter, GROUP_PUSH, emit_literal(emitter, address));
 		return;
 	}
-	emit(emitter, 0x68);
+	emit(emitter, OP_PUSH_CONSTANT);
 	emit_32(emitter, (uint32_t)address);
 }
 

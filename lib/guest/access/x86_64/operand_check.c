@@ -3,8 +3,6 @@
 #include "guest/access/range_check.h"
 
 enum {
-	SMALLEST_WORD = 4,
-	BLOCK_ALIGNMENT = 1 << MIN_ALIGNMENT_LOG2,
 	WIDEST_VECTOR = 64
 };
 
@@ -21,23 +19,14 @@ static ALWAYS_INLINE uintptr_t base_of(const struct gate_frame *frame, const str
 static void check(const struct gate_frame *frame, const struct access *access, uintptr_t address,
                   size_t size)
 {
-	struct call_site site = gate_frame_site(frame);
+	struct instruction_site site = gate_frame_site(frame);
 
 	range_check(&site, address, size, access->is_write);
 }
 
-/*
- * An aligned load cannot fault if any of its bytes can be read, so compilers and hand-written scans
- * let one reach out of a block, and ignore what it finds there. Valgrind allows that too.
- */
 static bool is_partial_load(const struct access *access, uintptr_t address)
 {
-	if (access->is_write || access->size < SMALLEST_WORD || address % access->size)
-		return false;
-	for (size_t offset = 0; offset < access->size; offset += BLOCK_ALIGNMENT)
-		if (heap_valid_bytes(address + offset))
-			return true;
-	return false;
+	return !access->is_write && range_is_partial_load(address, access->size);
 }
 
 /* A bit for each element. */

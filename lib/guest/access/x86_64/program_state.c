@@ -1,6 +1,7 @@
-#include "guest/access/x86_64/program_state.h"
-
+/* Gets the program's own registers back from those of a copy. */
+#include "guest/access/backend.h"
 #include "guest/access/x86_64/gate_frame.h"
+#include "guest/access/x86_64/states.h"
 
 enum pc_source {
 	PC_OF_POSITION,
@@ -8,7 +9,8 @@ enum pc_source {
 	PC_ON_STACK, /* it may be a copy's address by now */
 	PC_POPPED,
 	PC_PLUS_ONE_ON_STACK,
-	PC_PLUS_ONE_AT_RED_ZONE_END
+	PC_PLUS_ONE_AT_RED_ZONE_END,
+	PC_OF_CALLING_STUB
 };
 
 /* Offsets from rsp are 0 for a register that is intact. */
@@ -89,21 +91,20 @@ static struct whereabouts in_fragment(const struct arena *arena, uintptr_t at)
 
 static struct whereabouts in_stub(const struct stub *stub, uintptr_t at)
 {
-	size_t offset = at - (uintptr_t)stub;
-	struct whereabouts found = { .pc = stub->pc_plus_one - 1 };
+	struct whereabouts found = { .pc = stub_pc(stub) };
 
-	if (offset >= STUB_CODE_BYTES)
-		return found;
-	if (offset >= STUB_PUSH)
-		found.recovery.below = offset >= STUB_CALL ? RED_ZONE + 8 : RED_ZONE;
-	else if (stub->entry_kind == ENTRY_CALL)
+	if (at == (uintptr_t)&stub->push)
+		found.recovery.below = RED_ZONE;
+	else if (at == (uintptr_t)&stub->call)
+		found.recovery.below = RED_ZONE + 8;
+	else if (at == (uintptr_t)stub && stub_entry_kind(stub) == ENTRY_CALL)
 		found.recovery.below = 8;
 	return found;
 }
 
 static struct whereabouts in_test_stub(const struct test_stub *test, uintptr_t at)
 {
-	struct whereabouts found = { recoveries[STATE_TEST], test->stub.pc_plus_one - 1,
+	struct whereabouts found = { recoveries[STATE_TEST], stub_pc(&test->stub),
 		                     .after_test = stub_site(&test->stub) };
 
 	if (at >= (uintptr_t)&test->stub)
@@ -123,8 +124,14 @@ static bool find_whereabouts(uintptr_t at, struct whereabouts *found)
 
 	if (at < (uintptr_t)areas[AREA_CODE].end)
 		*found = in_fragment(arena, at);
+	else if (at < (uintptr_t)areas[AREA_LITERALS].end) /* in a gate_approach */
+		*found = (struct whereabouts){ .recovery = { RED_ZONE + 16,
+			                                     .pc_source = PC_OF_CALLING_STUB } };
 	else if (at < (uintptr_t)areas[AREA_EXITS].end)
-		*found = in_stub((const struct stub *)(at - at % sizeof(struct stub)), at);
+		*found = in_stub(
+			(const struct stub *)(at - (at - (uintptr_t)areas[AREA_EXITS].start) %
+		                                           sizeof(struct stub)),
+			at);
 	else
 		*found = in_test_stub(
 			(const struct test_stub *)(at - at % sizeof(struct test_stub)), at);
@@ -158,6 +165,8 @@ static greg_t original_pc(const mcontext_t *machine, const struct whereabouts *w
 		return on_stack(machine, 0) - 1;
 	case PC_PLUS_ONE_AT_RED_ZONE_END:
 		return on_stack(machine, -RED_ZONE) - 1;
+	case PC_OF_CALLING_STUB:
+		return (greg_t)stub_pc(stub_returning_to((const uint8_t *)on_stack(machine, 0)));
 	default:
 		return (greg_t)where->pc;
 	}
@@ -194,13 +203,22 @@ static uintptr_t offset_in_system_calls(const mcontext_t *machine)
 	return (uintptr_t)machine->gregs[REG_RIP] - (uintptr_t)gate_system_calls;
 }
 
-long program_state_finished_call(const mcontext_t *machine)
+static bool has_finished_call(const mcontext_t *machine)
 {
 	uintptr_t offset = offset_in_system_calls(machine);
-	bool is_finished = offset / GATE_SYSTEM_CALL_BYTES < GATE_SYSTEM_CALLS &&
-	                   offset % GATE_SYSTEM_CALL_BYTES == GATE_SYSTEM_CALL_DONE;
 
-	return is_finished ? (long)(offset / GATE_SYSTEM_CALL_BYTES) : -1;
+	return offset / GATE_SYSTEM_CALL_BYTES < GATE_SYSTEM_CALLS &&
+	       offset % GATE_SYSTEM_CALL_BYTES == GATE_SYSTEM_CALL_DONE;
+}
+
+bool program_state_finished_call(const ucontext_t *context, struct system_call *call)
+{
+	if (!has_finished_call(&context->uc_mcontext))
+		return false;
+	cpu_interrupted_call(context, call);
+	call->number =
+		(long)(offset_in_system_calls(&context->uc_mcontext) / GATE_SYSTEM_CALL_BYTES);
+	return true;
 }
 
 static bool recover_from_system_call(mcontext_t *machine)
@@ -212,7 +230,7 @@ static bool recover_from_system_call(mcontext_t *machine)
 	greg_t pc = on_stack(machine, 8) - 1;
 	greg_t next = pc + SYSCALL_INSTRUCTION_BYTES;
 
-	registers[REG_RIP] = program_state_finished_call(machine) >= 0 ? next : pc;
+	registers[REG_RIP] = has_finished_call(machine) ? next : pc;
 	registers[REG_RCX] = next;
 	registers[REG_RSP] += 16 + RED_ZONE;
 	return true;
@@ -238,4 +256,14 @@ bool program_state_skip_test(mcontext_t *machine)
 	recover(machine, &where);
 	machine->gregs[REG_RIP] = (greg_t)where.after_test;
 	return true;
+}
+
+bool program_state_is_single_stepping(const mcontext_t *machine)
+{
+	return machine->gregs[REG_EFL] & TRAP_FLAG;
+}
+
+uintptr_t *program_state_spare_word(ucontext_t *context)
+{
+	return (uintptr_t *)&context->uc_mcontext.__reserved1[0];
 }

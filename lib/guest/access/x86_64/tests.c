@@ -1,6 +1,8 @@
 #include "guest/access/x86_64/tests.h"
 
 #include "guest/access/overwritten_marks.h"
+#include "guest/access/x86_64/indirect.h"
+#include "guest/access/x86_64/live_flags.h"
 #include "shared/heap/span.h"
 
 enum {
@@ -8,7 +10,8 @@ enum {
 	GROUP_COMPARE = 7,
 	OP_PREFETCH = 0x0F0D,
 	GROUP_FOR_WRITING = 1,
-	SMALLEST_VECTOR = 16
+	SMALLEST_VECTOR = 16,
+	BRANCH_BYTES = 6
 };
 
 static_assert(FREED_BYTE < GUARD_BYTE, "one comparison rules out all values below the first");
@@ -16,6 +19,8 @@ static_assert(FREED_BYTE < GUARD_BYTE, "one comparison rules out all values belo
 struct test_writer {
 	struct emitter *emitter;
 	const struct access *access;
+	bool flags_are_live;
+	bool can_be_completed; /* later, from the original instruction alone */
 };
 
 static struct test_stub *new_stub(const struct test_writer *writer)
@@ -40,22 +45,68 @@ static void emit_compare(struct emitter *emitter, struct address byte, uint8_t v
 	emit(emitter, value);
 }
 
+/*  je stub;  cmp byte [the same], 0xFD;  jne back.  The emitter is at `back`. Gives its start. */
+static const uint8_t *make_rare_half(const struct test_writer *writer, struct address byte)
+{
+	struct test_stub *test = new_stub(writer);
+	uint8_t comparison[LONGEST_INSTRUCTION];
+	struct emitter rare = { .at = comparison };
+
+	emit_compare(&rare, byte, GUARD_BYTE);
+	size_t size = (size_t)(rare.at - comparison);
+	uint8_t *start = rare.at = (uint8_t *)&test->stub - 2 - size - BRANCH_BYTES;
+
+	emit(&rare, 0x74, (uint8_t)(size + BRANCH_BYTES));
+	emit_bytes(&rare, comparison, size);
+	emit_transfer(&rare, OP_BRANCH | CONDITION_NOT_EQUAL, writer->emitter->at);
+	finish_stub(writer, test);
+	return start;
+}
+
 static void emit_short_test(const struct test_writer *writer, struct address byte)
 {
+	const unsigned branch = OP_BRANCH | CONDITION_ABOVE_OR_EQUAL;
 	struct emitter *emitter = writer->emitter;
-	struct test_stub *test = new_stub(writer);
-	const uint8_t *start = emitter->at;
+	bool is_first = byte.displacement == writer->access->address.displacement;
 
 	emit_compare(emitter, byte, FREED_BYTE);
-	/*  je stub;  cmp byte [the same], 0xFD;  jne back  */
-	uint8_t size = (uint8_t)(emitter->at - start + 6);
-	struct emitter rare = { .at = (uint8_t *)&test->stub - size - 2 };
+	if (writer->can_be_completed) {
+		emit_exit(emitter, branch,
+		          is_first ? STUB_NEW_TEST_OF_FIRST : STUB_NEW_TEST_OF_LAST, ENTRY_PLAIN,
+		          emitter->pc);
+		return;
+	}
+	uint8_t *site = emit_transfer(emitter, branch, emitter->at);
 
-	emit_transfer(emitter, OP_BRANCH | CONDITION_ABOVE_OR_EQUAL, rare.at);
-	emit(&rare, 0x74, size);
-	emit_compare(&rare, byte, GUARD_BYTE);
-	emit_transfer(&rare, OP_BRANCH | CONDITION_NOT_EQUAL, emitter->at);
-	finish_stub(writer, test);
+	transfer_set_target(site, make_rare_half(writer, byte));
+}
+
+void tests_complete(void *new_test)
+{
+	struct new_test *test = new_test;
+	uint8_t *site = stub_site(test->stub);
+	struct emitter back = { code_cache_arena_at((uintptr_t)site), .at = site + sizeof(int32_t),
+		                .pc = stub_pc(test->stub) };
+	struct source source;
+	struct instruction instruction;
+
+	if (code_regions_find(back.pc, &source.region) != REGION_FOUND ||
+	    !source_look_at(&source, back.pc, &instruction) || !instruction.access_count)
+		return;
+	test->access = instruction.accesses[0];
+	struct address byte = test->access.address;
+
+	if (stub_kind(test->stub) == STUB_NEW_TEST_OF_LAST)
+		byte.displacement += test->access.size - 1;
+	if (!arena_has_room(back.arena))
+		back.arena = code_cache_arena_for(back.pc);
+	/* Else the test keeps coming here, which is slow but right. */
+	if (!back.arena || !is_within_reach(site, (uintptr_t)back.arena->areas[AREA_TESTS].next))
+		return;
+	indirect_prepare_arena(back.arena);
+	transfer_set_target(
+		site,
+		make_rare_half(&(struct test_writer){ &back, .access = &test->access }, byte));
 }
 
 static void begin_long_test(struct emitter *emitter)
@@ -125,10 +176,10 @@ static void emit_call_to_gate(const struct test_writer *writer)
 	finish_stub(writer, test);
 }
 
-static void emit_tests_of(const struct test_writer *writer, bool flags_are_live)
+static void emit_tests_of(const struct test_writer *writer)
 {
 	void (*emit_test)(const struct test_writer *, struct address) =
-		flags_are_live ? emit_long_test : emit_short_test;
+		writer->flags_are_live ? emit_long_test : emit_short_test;
 	const struct access *access = writer->access;
 	struct address last = access->address;
 
@@ -149,11 +200,14 @@ static void emit_tests_of(const struct test_writer *writer, bool flags_are_live)
 		emit_filter_test(writer, last);
 }
 
-void emit_tests(struct emitter *emitter, const struct instruction *instruction, bool flags_are_live)
+void emit_tests(struct emitter *emitter, const struct source *source, size_t index)
 {
+	const struct instruction *instruction = &source->instructions[index];
+	struct test_writer writer = { emitter, instruction->accesses, flags_are_live(source, index),
+		                      instruction->access_count == 1 &&
+		                              !source->region.is_volatile };
 
-	for (size_t i = 0; i < instruction->access_count; i++)
-		emit_tests_of(&(struct test_writer){ emitter, &instruction->accesses[i] },
-		              flags_are_live);
+	for (; writer.access < instruction->accesses + instruction->access_count; writer.access++)
+		emit_tests_of(&writer);
 	emit_position(emitter, STATE_BODY);
 }

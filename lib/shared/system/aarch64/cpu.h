@@ -18,6 +18,7 @@ enum {
 	RED_ZONE = 0,
 	CPU_LONGEST_INSTRUCTION = 4,
 	CPU_ELF_MACHINE = EM_AARCH64,
+	CPU_MAP_LOW = 0, /* there is no such flag, and no need of one */
 	CPU_TLS_IS_ABOVE = true,
 	CPU_RESULT_REPLACES_ARGUMENT = true,
 	SYSCALL_INSTRUCTION_BYTES = 4
@@ -91,6 +92,13 @@ static inline void cpu_interrupted_registers(const ucontext_t *context,
 static inline void cpu_set_pc(ucontext_t *context, uintptr_t pc)
 {
 	context->uc_mcontext.pc = pc;
+}
+
+static inline struct instruction_site cpu_site_at_entry(const void *function,
+                                                        struct call_site caller)
+{
+	return (struct instruction_site){ { (uintptr_t)function + 1, caller.sp, caller.fp },
+		                          caller.pc };
 }
 
 static inline const ucontext_t *cpu_signal_context_at(uintptr_t sp)

@@ -135,9 +135,11 @@ static inline void cpu_set_pc(ucontext_t *context, uintptr_t pc)
 }
 
 /* For the unwinder: the thread at the first instruction of a function that `caller` has called. */
-static inline struct call_site cpu_site_at_entry(const void *function, struct call_site caller)
+static inline struct instruction_site cpu_site_at_entry(const void *function,
+                                                        struct call_site caller)
 {
-	return (struct call_site){ (uintptr_t)function + 1, caller.sp + RETURN_SLOT, caller.fp };
+	return (struct instruction_site){ .frame = { (uintptr_t)function + 1,
+		                                     caller.sp + RETURN_SLOT, caller.fp } };
 }
 
 /* `sp` is the stack pointer as the handler returns. */

@@ -1,12 +1,9 @@
-#include "guest/access/x86_64/links.h"
-
-#include "guest/access/lookup_table.h"
-#include "guest/access/return_cache.h"
+/* The direct branches between fragments. */
+#include "guest/access/backend.h"
 #include "guest/access/x86_64/indirect.h"
 #include "guest/access/x86_64/live_flags.h"
+#include "guest/access/x86_64/return_cache.h"
 #include "shared/base/compiler.h"
-
-#include <sys/param.h>
 
 static NOINLINE bool entry_needs_flags(uintptr_t pc)
 {
@@ -17,7 +14,7 @@ static NOINLINE bool entry_needs_flags(uintptr_t pc)
 	       flags_are_live_at_entry(&source, pc);
 }
 
-const uint8_t *links_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_t *code)
+const uint8_t *exits_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_t *code)
 {
 	const uint8_t *entry = kind == ENTRY_PLAIN ? code : code_cache_find(pc, kind);
 	struct arena *arena = entry ? NULL : code_cache_arena_for(pc);
@@ -37,25 +34,24 @@ const uint8_t *links_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_
 	return emitter.fragment->code;
 }
 
-void links_connect(const struct stub *stub, const uint8_t *entry)
+bool exits_connect(const struct fragment_exit *exit, const uint8_t *entry)
 {
-	struct arena *arena = code_cache_arena_at((uintptr_t)stub);
+	if (!is_within_reach(exit->site, (uintptr_t)entry)) {
+		struct arena *arena = code_cache_arena_at((uintptr_t)exit->site);
 
-	if (!is_within_reach(stub_site(stub), (uintptr_t)entry)) {
-		/* The branch then keeps going through the gate, which is slow but right. */
 		if (!arena_has_room(arena))
-			return;
-		struct emitter emitter = emitter_begin(arena, stub->pc_plus_one - 1);
+			return false;
+		struct emitter emitter = emitter_begin(arena, exit->target);
 
-		emit_position(&emitter,
-		              stub->entry_kind == ENTRY_CALL ? STATE_BELOW_8 : STATE_INTACT);
+		emit_position(&emitter, exit->kind == ENTRY_CALL ? STATE_BELOW_8 : STATE_INTACT);
 		emit_through(&emitter, GROUP_JUMP, emit_literal(&emitter, (uintptr_t)entry));
 		entry = emitter_end(&emitter)->code;
 	}
-	transfer_set_target(stub_site(stub), entry);
+	transfer_set_target(exit->site, entry);
+	return true;
 }
 
-void links_disconnect(struct range range)
+void exits_disconnect(struct range range)
 {
 	const struct arena *arena;
 
@@ -64,21 +60,12 @@ void links_disconnect(struct range range)
 
 		for (const struct stub *stub = (const struct stub *)exits->start;
 		     stub < (const struct stub *)exits->next; stub++)
-			if (stub->kind != STUB_SYSTEM_CALL &&
-			    range_holds(range, stub->pc_plus_one - 1))
+			if (stub_kind(stub) <= STUB_STALE && range_holds(range, stub_pc(stub)))
 				transfer_set_target(stub_site(stub), stub);
 	}
 }
 
-void links_invalidate(struct range range)
+void exits_forget_returns(void)
 {
-	/* A fragment that overlaps the range can be entered on either side of it. */
-	struct range wider = { range.start - MIN(range.start, (uintptr_t)MAX_FRAGMENT_SOURCE),
-		               range.end + MIN(UINTPTR_MAX - range.end,
-		                               (uintptr_t)MAX_FRAGMENT_SOURCE) };
-
-	code_cache_remove_range(range);
-	lookup_table_remove_range(wider);
-	links_disconnect(wider);
 	return_cache_clear();
 }

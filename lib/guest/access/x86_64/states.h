@@ -7,8 +7,6 @@
 
 #include "guest/access/code_cache.h"
 
-#include <ucontext.h>
-
 /* Where a sequence keeps the registers that it borrows, from rsp. Signals spare the red zone. */
 enum {
 	SAVED_RAX = -16,
@@ -59,15 +57,3 @@ enum program_state {
 };
 
 static_assert(PROGRAM_STATE_COUNT <= 1 << POSITION_STATE_BITS, "a position holds one");
-
-/*
- * Changes the registers to those that the program would have had without the copy, at an
- * instruction of its original code. False, with nothing changed, if the thread was in native code.
- */
-bool program_state_recover(mcontext_t *machine);
-
-/* If the thread is in a test, moves it on to the instruction that the test is for. */
-bool program_state_skip_test(mcontext_t *machine);
-
-/* If the thread has just come back from a system call of copied code, gives its number; else -1. */
-long program_state_finished_call(const mcontext_t *machine);

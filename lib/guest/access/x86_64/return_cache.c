@@ -1,4 +1,4 @@
-#include "guest/access/return_cache.h"
+#include "guest/access/x86_64/return_cache.h"
 
 #include "guest/access/code_cache.h"
 #include "shared/system/kernel.h"
