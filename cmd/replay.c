@@ -67,6 +67,8 @@ static const struct option_spec option_table[] = {
 	  .offset = offsetof(struct settings, replay.until) },
 	{ "process", "PID", "replay only that process", .set = set_pid,
 	  .offset = offsetof(struct settings, replay.pid) },
+	{ "timeout", "SECONDS", "an allocator that makes no progress for so long hangs (10)",
+	  .set = cli_set_seconds, .offset = offsetof(struct settings, replay.timeout_seconds) },
 	{ "json", NULL, "print JSON", .set = cli_set_flag,
 	  .offset = offsetof(struct settings, json) },
 	{ "all", NULL, "leave no finding, frame or block out of the text", .set = cli_set_flag,
@@ -135,8 +137,10 @@ static int replay_file(const char *path, const struct settings *settings, struct
 
 static int run_replay(const struct command *command, int argc, char **argv)
 {
-	struct settings settings = { .replay = { .repeat = 1, .on_progress = show_progress },
-		                     .style.colour = wants_colour(stdout) };
+	struct settings settings = {
+		.replay = { .repeat = 1, .timeout_seconds = 10, .on_progress = show_progress },
+		.style.colour = wants_colour(stdout)
+	};
 	struct gate_options gate = { 0 };
 	struct cli_options cli = { 0 };
 	int status = EXIT_USAGE;

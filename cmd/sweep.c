@@ -22,20 +22,11 @@ static const char *set_jobs(void *jobs, const char *value)
 	return NULL;
 }
 
-static const char *set_timeout(void *target, const char *value)
-{
-	double *seconds = target;
-	char *end;
-
-	*seconds = strtod(value, &end);
-	return !*end && *seconds > 0 ? NULL : "seconds, above 0";
-}
-
 static const struct option_spec option_table[] = {
 	{ "jobs", "N", "runs at a time (one per processor)", .set = set_jobs,
 	  .offset = offsetof(struct sweep_options, jobs), .letter = 'j' },
 	{ "timeout", "SECONDS", "a longer run hangs (10 times the clean run, at least 5)",
-	  .set = set_timeout, .offset = offsetof(struct sweep_options, timeout_seconds) },
+	  .set = cli_set_seconds, .offset = offsetof(struct sweep_options, timeout_seconds) },
 	{ 0 },
 };
 

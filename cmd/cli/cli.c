@@ -65,6 +65,15 @@ const char *cli_set_text(void *text, const char *value)
 	return NULL;
 }
 
+const char *cli_set_seconds(void *target, const char *value)
+{
+	double *seconds = target;
+	char *end;
+
+	*seconds = strtod(value, &end);
+	return !*end && *seconds > 0 ? NULL : "seconds, above 0";
+}
+
 const char *cli_expect_choice(const char *(*choice)(size_t index))
 {
 	static char *list;

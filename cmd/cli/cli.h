@@ -62,8 +62,8 @@ extern void (*cli_inspect)(const struct command *command, const struct cli_optio
 /* The option's line of help, for the caller to free. */
 char *cli_help_of(const struct option_spec *option);
 
-/* Setters for a bool and for a const char *. */
-option_setter cli_set_flag, cli_set_text;
+/* Setters for a bool, a const char *, and a double above 0. */
+option_setter cli_set_flag, cli_set_text, cli_set_seconds;
 /* The row of --keep-secrets, for the bool at that offset. */
 #define KEEP_SECRETS_OPTION(flag_offset)                                                           \
 	{                                                                                          \

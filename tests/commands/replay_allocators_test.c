@@ -124,6 +124,22 @@ static void verification_names_each_fault(void **state)
 	                "FAILED at request 2");
 }
 
+static void an_allocator_that_hangs_fails(void **state)
+{
+	static const char options[] = "--fail-on=none --timeout=1 --allocator=app";
+
+	(void)state;
+	import_every_call();
+	build_allocator("-DHANGS_AT_EXIT");
+	assert_contains(json_text(replay(1, options), "/replays/0/failure/message"),
+	                "ending a thread or the process: no progress for 1 s");
+	build_allocator("-DHANGS");
+	struct json_object *root = replay(1, options);
+
+	assert_contains(json_text(root, "/replays/0/failure/message"), "hang in malloc");
+	assert_int_equal(json_number(root, "/replays/0/failure/request"), 2);
+}
+
 /* The log is too long for the worker to be given at once. */
 static void blocks_pass_between_real_threads(void **state)
 {
@@ -168,6 +184,7 @@ int main(void)
 		scratch_test(valloc_keeps_the_page_size_of_its_own_machine),
 		scratch_test(an_allocator_that_does_not_serve_is_an_error),
 		scratch_test(verification_names_each_fault),
+		scratch_test(an_allocator_that_hangs_fails),
 		scratch_test(blocks_pass_between_real_threads),
 		scratch_test(threads_that_came_and_went_do_so_again),
 		scratch_test(resident_memory_is_that_of_the_blocks),

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
 	HEADER = 16,
@@ -50,6 +51,8 @@ static char *spoil(char *block, char *earlier)
 	earlier[5] ^= 1;
 #elif defined CRASHES
 	abort();
+#elif defined HANGS
+	pause();
 #elif defined RUNS_OUT
 	block = NULL;
 #endif
@@ -107,6 +110,9 @@ int posix_memalign(void **block, size_t alignment, size_t size)
 
 __attribute__((destructor)) static void tell(void)
 {
+#ifdef HANGS_AT_EXIT
+	pause();
+#endif
 	fprintf(stderr, "served calloc=%u realloc=%u aligned=%u threads=%u\n", callocs, reallocs,
 	        aligned_calls, threads);
 }

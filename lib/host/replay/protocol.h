@@ -59,7 +59,7 @@ struct op {
 struct area_lane {
 	_Alignas(64) uint32_t first;
 	uint32_t count;
-	const struct op *volatile current; /* for the worker, should it crash */
+	const struct op *volatile current; /* as the worker addresses it; NULL between batches */
 };
 
 enum error_outcome {
@@ -94,6 +94,7 @@ struct shared_area {
 	bool on_debug_heap, has_aligned_new;
 
 	/* Set by the worker. */
+	const struct op *ops; /* area_ops(), as it addresses that */
 	uint64_t nanoseconds;
 	uint64_t latencies[LATENCY_BUCKETS];
 	uint64_t stopped_request; /* where it crashed, or what `problem` concerns */
@@ -113,6 +114,12 @@ static inline struct op *area_ops(struct shared_area *area)
 static inline uint64_t *area_requests(struct shared_area *area)
 {
 	return (uint64_t *)(area_ops(area) + area->op_capacity);
+}
+
+/* That of the new block, for a realloc. */
+static inline uint64_t area_request_of(struct shared_area *area, const struct op *op)
+{
+	return area_requests(area)[op - area_ops(area) + (op->code == OP_RESIZE)];
 }
 
 static inline char **area_slots(struct shared_area *area)

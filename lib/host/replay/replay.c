@@ -143,12 +143,15 @@ static bool run_pass(struct replayer *replayer, struct replay_run *run, enum run
 		if (kind == RUN_ERRORS && !survey->errors.count)
 			continue;
 		feed_settings(&settings, survey, kind, replayer->options->is_serial);
-		has_started =
-			worker_start(&worker, replayer->options->worker, library_of(run->allocator),
-		                     &settings, replayer->failure);
-		if (has_started && feed_worker(&worker, survey, &replayer->progress, heap))
+		has_started = worker_start(&worker, replayer->options->worker,
+		                           library_of(run->allocator), &settings,
+		                           replayer->options->timeout_seconds, replayer->failure);
+		bool has_run =
+			has_started && feed_worker(&worker, survey, &replayer->progress, heap);
+
+		if (has_run)
 			collect(run, &worker, survey, measurement);
-		else if (has_started)
+		if (has_started && !(has_run && worker_end(&worker)))
 			note_failure(run, &worker, survey->process);
 		worker_release(&worker);
 	}
@@ -248,7 +251,7 @@ static bool check_libraries(struct replayer *replayer)
 		if (!library_of(allocator))
 			continue;
 		all_load = worker_start(&worker, options->worker, allocator, &settings,
-		                        replayer->failure);
+		                        options->timeout_seconds, replayer->failure);
 		worker_release(&worker);
 	}
 	return all_load;

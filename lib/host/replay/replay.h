@@ -13,9 +13,10 @@ struct replay_options {
 	const char *worker; /* the path of heaptrace-replay */
 	/* Each is one of the two names above, or a shared library's name or path. */
 	text_array allocators;
-	uint64_t repeat; /* at least 1 */
-	uint64_t until;  /* the last request to replay, or 0 */
-	uint64_t pid;    /* the only process to replay, or 0 */
+	uint64_t repeat;        /* at least 1 */
+	uint64_t until;         /* the last request to replay, or 0 */
+	uint64_t pid;           /* the only process to replay, or 0 */
+	double timeout_seconds; /* an allocator that stands still for longer hangs */
 	bool is_serial, verifies, measures_latency;
 	void (*on_progress)(uint64_t done, uint64_t total); /* or NULL */
 };
@@ -36,7 +37,7 @@ struct replay_run {
 	uint64_t peak_rss_bytes;          /* the median */
 	uint64_t latency_ns[LATENCY_RANKS];
 	struct id_map outcomes; /* for replay_outcome */
-	/* If the allocator failed or crashed: why, and where. There are no figures then. */
+	/* If the allocator failed, crashed or hung: why, and where. There are no figures then. */
 	char *failure;
 	uint64_t failed_request;
 	uint32_t failed_process;

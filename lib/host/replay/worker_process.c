@@ -1,10 +1,13 @@
 #include "host/replay/worker_process.h"
 
+#include "host/util/hash.h"
 #include "host/util/memory.h"
 #include "host/util/proc_text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -13,6 +16,10 @@
 #include <unistd.h>
 
 #define PRELOAD "LD_PRELOAD="
+
+enum {
+	LOOK_MS = 250
+};
 
 static uint64_t status_bytes(const struct worker *worker, const char *name)
 {
@@ -106,11 +113,58 @@ static void reap(struct worker *worker)
 	worker->pid = 0;
 }
 
-static bool await_answer(struct worker *worker)
+/* Changes when any call returns, and while the pages of a huge block are being touched. */
+static uint64_t progress_of(const struct worker *worker)
+{
+	uint64_t hash = status_bytes(worker, "VmRSS");
+
+	for (size_t i = 0; i < MAX_LANES; i++)
+		hash = hash_number(hash, (uintptr_t)worker->area->lanes[i].current);
+	return hash;
+}
+
+/* Notes the call that a thread is in. The others may only be waiting for it. */
+static void note_hanging_call(struct shared_area *area)
+{
+	for (size_t i = 0; i < MAX_LANES && !area->stopped_request; i++) {
+		size_t index = ((uintptr_t)area->lanes[i].current - (uintptr_t)area->ops) /
+		               sizeof(struct op);
+
+		if (!area->lanes[i].current || index >= area->op_capacity ||
+		    area_ops(area)[index].code > OP_RESIZE)
+			continue;
+		area->stopped_request = area_request_of(area, &area_ops(area)[index]);
+		area->stopped_call = area_ops(area)[index].call;
+	}
+}
+
+/* Counts looks rather than reading a clock, which would run on while we are both suspended. */
+static void kill_if_it_hangs(struct worker *worker)
+{
+	struct pollfd socket = { .fd = worker->socket, .events = POLLIN };
+	uint64_t last = 0;
+
+	for (unsigned idle = 0; TEMP_FAILURE_RETRY(poll(&socket, 1, LOOK_MS)) == 0;) {
+		uint64_t now = progress_of(worker);
+
+		idle = now == last ? idle + 1 : 0;
+		last = now;
+		if (idle * (LOOK_MS / 1e3) < worker->patience)
+			continue;
+		worker->has_hung = true;
+		note_hanging_call(worker->area);
+		kill(worker->pid, SIGKILL);
+		return;
+	}
+}
+
+static bool await_answer(struct worker *worker, bool calls_allocator)
 {
 	char answer;
 
-	if (TEMP_FAILURE_RETRY(read(worker->socket, &answer, 1)) == 1)
+	if (calls_allocator)
+		kill_if_it_hangs(worker);
+	if (!worker->has_hung && TEMP_FAILURE_RETRY(read(worker->socket, &answer, 1)) == 1)
 		return true;
 	reap(worker);
 	return false;
@@ -143,16 +197,16 @@ static int launch(struct worker *worker, const char *program, const char *librar
 }
 
 bool worker_start(struct worker *worker, const char *program, const char *library,
-                  const struct shared_area *settings, struct failure *failure)
+                  const struct shared_area *settings, double patience, struct failure *failure)
 {
 	struct failure reason;
 
-	*worker = (struct worker){ .socket = -1 };
+	*worker = (struct worker){ .socket = -1, .patience = patience };
 	int error = launch(worker, program, library, settings);
 
 	if (error || !worker->area)
 		return failure_set(failure, "cannot start %s: %s", program, strerror(error));
-	if (!await_answer(worker)) {
+	if (!await_answer(worker, true)) {
 		worker_explain(worker, &reason);
 		return failure_set(failure, "cannot replay on %s: %s",
 		                   library ? library : "this machine", reason.message);
@@ -164,30 +218,47 @@ bool worker_start(struct worker *worker, const char *program, const char *librar
 bool worker_order(struct worker *worker, char order)
 {
 	send(worker->socket, &order, 1, MSG_NOSIGNAL);
-	return await_answer(worker);
+	return await_answer(worker, order == ORDER_RUN_BATCH);
 }
 
 void worker_explain(const struct worker *worker, struct failure *failure)
 {
 	const struct shared_area *area = worker->area;
+	bool is_in_call = area->stopped_request && area->stopped_call < CALL_COUNT;
 
-	if (area->problem[0])
+	if (worker->has_hung)
+		failure_set(failure, "hang in %s: no progress for %g s (--timeout gives it longer)",
+		            is_in_call ? call_name(area->stopped_call)
+		                       : "starting or ending a thread or the process",
+		            worker->patience);
+	else if (area->problem[0])
 		failure_set(failure, "%.*s", (int)sizeof area->problem, area->problem);
 	else if (WIFEXITED(worker->status))
 		failure_set(failure, "the process exited with status %d",
 		            WEXITSTATUS(worker->status));
-	else if (area->stopped_request && area->stopped_call < CALL_COUNT)
+	else if (is_in_call)
 		failure_set(failure, "crash in %s, or in using its block: %s",
 		            call_name(area->stopped_call), strsignal(WTERMSIG(worker->status)));
 	else
 		failure_set(failure, "the process died: %s", strsignal(WTERMSIG(worker->status)));
 }
 
+bool worker_end(struct worker *worker)
+{
+	if (worker->pid > 0) {
+		shutdown(worker->socket, SHUT_WR);
+		kill_if_it_hangs(worker);
+		reap(worker);
+	}
+	return !worker->has_hung;
+}
+
 void worker_release(struct worker *worker)
 {
+	if (worker->area)
+		worker_end(worker);
 	if (worker->socket >= 0)
 		close(worker->socket);
-	reap(worker);
 	if (worker->area)
 		munmap(worker->area, area_size(worker->area));
 }

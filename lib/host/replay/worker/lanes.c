@@ -146,6 +146,7 @@ static ALWAYS_INLINE bool run_ops(const struct op *op, bool is_direct)
 				return false;
 		}
 	}
+	lane->current = NULL;
 	return true;
 }
 
@@ -204,7 +205,7 @@ static void note_crash(int signal)
 	const struct op *op = area->lanes[own_lane].current;
 
 	if (op && !area->stopped_request) {
-		area->stopped_request = op_request(op + (op->code == OP_RESIZE));
+		area->stopped_request = area_request_of(area, op);
 		area->stopped_call = op->call;
 	}
 	raise(signal);
@@ -215,6 +216,7 @@ void lanes_start(const struct backend *chosen, bool is_native)
 	static const int fatal[] = { SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGTRAP };
 	struct sigaction on_crash = { .sa_handler = note_crash, .sa_flags = SA_RESETHAND };
 
+	area->ops = area_ops(area);
 	backend = chosen;
 	bypasses_backend = is_native;
 	touches_blocks = area->kind != RUN_VERIFY;
@@ -246,5 +248,4 @@ void lanes_run_batch(void)
 	for (; running; running--)
 		await(&lane_done);
 	area->nanoseconds += kernel_nanoseconds() - start;
-	area->lanes[0].current = NULL;
 }
