@@ -48,6 +48,7 @@ static void rules_match_as_their_own_tools_do(void **state)
 		{ LEAK_ENTRY("fun:calloc\nfun:make_[c]ache\n"), 340 },
 		{ LEAK_ENTRY("...\nfun:make_cache\n...\n"), 224 },
 		{ LEAK_ENTRY("fun:calloc\n...\nobj:*/app\nfun:(below main)\n"), 0 },
+		{ LEAK_ENTRY("fun:calloc\n...\nfun:elsewhere\nfun:(below main)\n"), 340 },
 		{ LEAK_ENTRY("obj:*vgpreload*\nsrc:two_lost_owners.c:8\n"), 224 },
 		{ LEAK_ENTRY("match-leak-kinds: indirect\n...\nfun:main\n"), 40 },
 		{ LEAK_ENTRY("match-leak-kinds: reachable,possible\n...\nfun:main\n"), 340 },
@@ -83,6 +84,20 @@ static void the_report_counts_each_rule(void **state)
 	assert_int_equal(json_number(report, "/suppressions/0/bytes"), 116);
 	assert_contains(run_expecting(1, "heaptrace report --suppressions=rules.supp").out,
 	                "Unused suppressions\n   rules.supp:3 leak:gone\n");
+}
+
+/* As on a machine without libc's debug file, where what starts a thread has no name. */
+static void the_nameless_end_of_a_stack_stands_for_no_frame_of_the_program(void **state)
+{
+	(void)state;
+	write_file("log.jsonl",
+	           "{\"event\":\"alloc\",\"size\":8,\"stack\":[{\"function\":\"work\"},"
+	           "{\"module\":\"/usr/lib/libc.so.6\"}]}\n");
+	run_expecting(0, "heaptrace import log.jsonl");
+	write_file("rules.supp", LEAK_ENTRY("fun:malloc\nfun:work\nfun:start_thread\nfun:clone\n"));
+	run_expecting(0, "heaptrace report --suppressions=rules.supp");
+	write_file("rules.supp", LEAK_ENTRY("fun:malloc\n...\nfun:load_settings\n"));
+	run_expecting(1, "heaptrace report --suppressions=rules.supp");
 }
 
 static void a_bad_line_is_named(void **state)
@@ -149,6 +164,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(rules_match_as_their_own_tools_do),
 		scratch_test(the_report_counts_each_rule),
+		scratch_test(the_nameless_end_of_a_stack_stands_for_no_frame_of_the_program),
 		scratch_test(a_bad_line_is_named),
 		scratch_test(printed_rules_suppress_their_findings),
 		scratch_test(a_bad_free_can_be_suppressed),

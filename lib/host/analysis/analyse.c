@@ -114,7 +114,7 @@ static void add_error(struct process_pass *pass, const struct heap_error *error)
 	finding.first.rerun = rerun;
 	if (finding.first.predates_culprits)
 		join_known_culprit(pass, error, &finding);
-	const struct suppression *rule = suppressions_match_error(&pass->suppressions, &finding);
+	const struct suppression *rule = suppressions_match_error(&pass->matcher, &finding);
 
 	if (rule) {
 		suppression_count(rule, pass->trace->result, 1, error->size);
@@ -355,6 +355,7 @@ static void load_own_suppressions(struct process_pass *pass)
 	}
 	suppressions_list(&pass->suppressions, pass->trace->result);
 	pass->suppressions.next = pass->trace->options->suppressions;
+	pass->matcher.suppressions = &pass->suppressions;
 }
 
 static void add_process(struct process_pass *pass)
@@ -426,6 +427,7 @@ static void analyse_process(struct trace_pass *trace, uint32_t id, bool gated, b
 	trace_cursor_close(cursor);
 	scan_result_free(&pass.scan);
 	scan_result_free(&pass.scan_under_way);
+	matcher_free(&pass.matcher);
 	suppressions_free(&pass.suppressions);
 	for (size_t i = 0; i < pass.culprits.capacity; i++)
 		free((void *)pass.culprits.entries[i].value);

@@ -87,7 +87,7 @@ static bool is_part_of(const struct call_path *part, const struct call_path *who
 	 * Both paths are cut off at MAX_PATH_CALLS. The one that lacks inner frames has room for
 	 * outer ones that the other lost, and those cannot be compared.
 	 */
-	return whole->count == MAX_PATH_CALLS && found >= MAX_PATH_CALLS / 2 &&
+	return whole->count == MAX_PATH_CALLS && found >= MIN_AGREEING_CALLS &&
 	       calls_agree(&part->calls[found - 1], &whole->calls[MAX_PATH_CALLS - 1]);
 }
 
@@ -165,4 +165,14 @@ bool statements_agree(const call_list *a, const call_list *b)
 bool functions_agree(const call_list *a, const call_list *b)
 {
 	return lists_agree(a, b, true);
+}
+
+uint64_t call_list_hash(const call_list *calls)
+{
+	uint64_t hash = 0;
+
+	for (size_t i = 0; i < calls->count; i++)
+		hash = hash_number(hash_number(hash, calls->items[i].name_hash),
+		                   calls->items[i].line_hash);
+	return hash;
 }

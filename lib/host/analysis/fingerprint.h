@@ -5,7 +5,9 @@
 #include "host/util/memory.h"
 
 enum {
-	MAX_PATH_CALLS = 6
+	MAX_PATH_CALLS = 6,
+	/* Of two paths that agree, one has at least this many of the first calls of the other. */
+	MIN_AGREEING_CALLS = MAX_PATH_CALLS / 2
 };
 
 /* One call: the function that made it, and the text of its line. */
@@ -43,6 +45,7 @@ bool call_paths_differ_in_callers(const struct call_path *a, const struct call_p
  * Empty if no source was at hand. The caller frees the array.
  */
 call_list statements_of(const struct stack *stack);
+uint64_t call_list_hash(const call_list *calls);
 /* Equal but for frames that tail calls removed from one. */
 bool statements_agree(const call_list *a, const call_list *b);
 /* The same for their functions alone. */

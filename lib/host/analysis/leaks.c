@@ -15,7 +15,6 @@ struct grouping {
 	enum finding_kind kind;
 	ARRAY(struct group *) groups;
 	struct id_map by_stack; /* and call */
-	struct matcher matcher;
 };
 
 struct lost_node {
@@ -39,7 +38,7 @@ static struct group new_group(struct grouping *grouping, const struct trace_bloc
 	enum heap_call call = block->call;
 	bool is_leak = grouping->kind == FINDING_LEAK;
 	const struct suppression *any =
-		suppressions_match(&grouping->matcher, TARGET_LEAK, call, stack);
+		suppressions_match(&pass->matcher, TARGET_LEAK, call, stack);
 	struct group group = {
 		.found = { .kind = grouping->kind,
 		           .expected_death = pass->expected_death,
@@ -54,9 +53,9 @@ static struct group new_group(struct grouping *grouping, const struct trace_bloc
 
 	if (is_leak && any && any->targets != TARGET_LEAK) {
 		group.rules[0] =
-			suppressions_match(&grouping->matcher, TARGET_DIRECT_LEAK, call, stack);
+			suppressions_match(&pass->matcher, TARGET_DIRECT_LEAK, call, stack);
 		group.rules[1] =
-			suppressions_match(&grouping->matcher, TARGET_INDIRECT_LEAK, call, stack);
+			suppressions_match(&pass->matcher, TARGET_INDIRECT_LEAK, call, stack);
 	}
 	return group;
 }
@@ -136,7 +135,6 @@ static void grouping_free(struct grouping *grouping)
 		free(grouping->groups.items[i]);
 	array_free(&grouping->groups);
 	id_map_free(&grouping->by_stack);
-	id_map_free(&grouping->matcher.by_frame);
 }
 
 /* Returns whether a rule matched any block. */
@@ -191,8 +189,7 @@ static void add_shapes(const struct lost_graph *graph, const struct window_pass 
 static void add_lost(struct process_pass *pass, const struct block_table *blocks,
                      struct lost_graph *graph)
 {
-	struct grouping grouping = { pass, FINDING_LEAK,
-		                     .matcher.suppressions = &pass->suppressions };
+	struct grouping grouping = { .pass = pass, .kind = FINDING_LEAK };
 
 	if (build_graph(graph, &grouping, blocks))
 		spread_suppressions(graph->rules.items, graph->nodes.count, graph->edges.items,
@@ -217,8 +214,7 @@ static void add_lost(struct process_pass *pass, const struct block_table *blocks
 static void add_unfreed(struct process_pass *pass, const struct block_table *blocks,
                         const struct lost_graph *lost)
 {
-	struct grouping grouping = { pass, FINDING_UNFREED,
-		                     .matcher.suppressions = &pass->suppressions };
+	struct grouping grouping = { .pass = pass, .kind = FINDING_UNFREED };
 	size_t position = 0;
 
 	for (const struct trace_block *block; (block = block_table_next(blocks, &position));) {

@@ -42,6 +42,7 @@ struct process_pass {
 	char *command; /* quoted for a shell */
 	struct summary summary;
 	struct suppressions suppressions; /* the program's own, then the user's */
+	struct matcher matcher;
 	struct scan_result scan, scan_under_way;
 	struct id_map culprits;       /* by kind and stack: the error last caught in the act */
 	struct id_map misused_blocks; /* by finding and request: those that it has counted */

@@ -1,16 +1,28 @@
 #include "host/json/json_reader.h"
 
 #include "host/util/memory.h"
-#include "host/util/text_file.h"
 #include "shared/base/number.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 
-enum {
-	MAX_JSON_SIZE = 1 << 30
-};
+struct json_object *json_value_at(const struct json_reader *reader, struct json_object *object,
+                                  const char *key)
+{
+	struct member_cache *cache = reader->cache;
+
+	for (size_t i = 0; cache && cache->object == object && i < CACHED_MEMBERS; i++) {
+		struct cached_member *member =
+			&cache->members[((uintptr_t)key / 4 + i) % CACHED_MEMBERS];
+
+		if (!member->key)
+			*member =
+				(struct cached_member){ key, json_object_object_get(object, key) };
+		if (member->key == key)
+			return member->value;
+	}
+	return json_object_object_get(object, key);
+}
 
 void json_expect(struct json_reader *reader, const char *key, const char *expected)
 {
@@ -29,7 +41,7 @@ void json_reject(struct json_reader *reader, const char *key)
 struct json_object *json_member(struct json_reader *reader, struct json_object *object,
                                 const char *key, enum json_type type)
 {
-	struct json_object *value = json_object_object_get(object, key);
+	struct json_object *value = json_value_at(reader, object, key);
 
 	if (!value || json_object_is_type(value, type))
 		return value;
@@ -72,15 +84,16 @@ bool json_flag_at(struct json_reader *reader, struct json_object *object, const 
 /* Addresses come as texts, since jq and JavaScript round big numbers. */
 static bool as_number(struct json_object *value, uint64_t *number)
 {
-	double real = json_object_get_double(value);
+	double real;
 
 	switch (json_object_get_type(value)) {
 	case json_type_string:
 		return parse_count(json_object_get_string(value), number);
 	case json_type_int:
 		*number = json_object_get_uint64(value);
-		return real >= 0;
+		return json_object_get_int64(value) >= 0;
 	case json_type_double:
+		real = json_object_get_double(value);
 		*number = real >= 0 && real < 0x1p53 ? (uint64_t)real : 0;
 		return (double)*number == real;
 	default:
@@ -91,7 +104,7 @@ static bool as_number(struct json_object *value, uint64_t *number)
 uint64_t json_lenient_number_at(struct json_reader *reader, struct json_object *object,
                                 const char *key, uint64_t largest)
 {
-	struct json_object *value = json_object_object_get(object, key);
+	struct json_object *value = json_value_at(reader, object, key);
 	uint64_t number = 0;
 
 	if (!value || (as_number(value, &number) && number <= largest))
@@ -162,61 +175,4 @@ unsigned json_choice_at(struct json_reader *reader, struct json_object *object, 
 	if (name)
 		json_reject(reader, key);
 	return 0;
-}
-
-static struct json_object *parse(const char *text, const char *path, struct failure *failure)
-{
-	struct json_tokener *tokener = json_tokener_new();
-	struct json_object *root = json_tokener_parse_ex(tokener, text, (int)strlen(text) + 1);
-	const char *end = text + strnlen(text, json_tokener_get_parse_end(tokener));
-	unsigned line = 1;
-
-	if (!root || end[strspn(end, " \t\r\n")]) {
-		for (const char *at = text; at < end; at++)
-			line += *at == '\n';
-		failure_set(failure, "%s:%u: not valid JSON: %s", path, line,
-		            root ? "more follows its end"
-		                 : json_tokener_error_desc(json_tokener_get_error(tokener)));
-		json_object_put(root);
-		root = NULL;
-	}
-	json_tokener_free(tokener);
-	return root;
-}
-
-struct json_object *json_read_file(const char *path, struct failure *failure)
-{
-	char *text = text_file_read(path, MAX_JSON_SIZE, failure);
-	struct json_object *root = NULL;
-
-	if (text ? text[strspn(text, " \t\r\n")] != '{' : errno == EILSEQ)
-		failure_set(failure, "%s is not a trace, nor a JSON report or baseline in UTF-8",
-		            path);
-	else if (text)
-		root = parse(text, path, failure);
-	free(text);
-	return root;
-}
-
-unsigned json_line_of_element(const char *path, size_t index)
-{
-	struct failure ignored;
-	char *text = text_file_read(path, MAX_JSON_SIZE, &ignored);
-	unsigned line = 1;
-	unsigned found = 0;
-	int depth = 0;
-	bool in_string = false;
-
-	for (const char *at = text; at && *at && !found; at++) {
-		line += *at == '\n';
-		in_string ^= *at == '"';
-		if (in_string)
-			at += *at == '\\' && at[1];
-		else if (*at == '{' && depth == 2 && !index--)
-			found = line;
-		else
-			depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
-	}
-	free(text);
-	return found;
 }

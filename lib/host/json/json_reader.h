@@ -5,16 +5,29 @@
 
 #include <json-c/json.h>
 
-/* The file as an object, for the caller to put; or NULL. */
-struct json_object *json_read_file(const char *path, struct failure *failure);
-/* The line of an object in the file's one top-level array, for a message; 0 if it is not found. */
-unsigned json_line_of_element(const char *path, size_t index);
+enum {
+	CACHED_MEMBERS = 64
+};
+
+/* Look-ups in an object that is read again and again, by the addresses of their keys. */
+struct member_cache {
+	struct json_object *object;
+	struct cached_member {
+		const char *key;
+		struct json_object *value;
+	} members[CACHED_MEMBERS];
+};
 
 /* Starts zeroed. The first fault sticks, so that a caller checks `bad_key` once, at the end. */
 struct json_reader {
 	const char *bad_key;
-	struct failure *problem; /* or NULL; is told what was expected at `bad_key` */
+	struct failure *problem;    /* or NULL; is told what was expected at `bad_key` */
+	struct member_cache *cache; /* or NULL; with one, all keys must be constants */
 };
+
+/* Of any type. */
+struct json_object *json_value_at(const struct json_reader *reader, struct json_object *object,
+                                  const char *key);
 
 /* Notes a fault at the key, unless there was one before. `expected` completes "to be". */
 void json_expect(struct json_reader *reader, const char *key, const char *expected);

@@ -1,6 +1,5 @@
 #include "host/load/inputs.h"
 
-#include "host/load/mask_report.h"
 #include "host/load/read_json.h"
 #include "host/trace/format.h"
 #include "host/util/text_file.h"
@@ -9,7 +8,7 @@
 #include <sys/stat.h>
 
 enum {
-	MAX_SUPPRESSIONS_SIZE = 16 << 20
+	MAX_SUPPRESSIONS_SIZE = 1 << 30
 };
 
 bool is_trace_file(const char *path)
@@ -39,31 +38,41 @@ static bool load_trace(struct result *result, const char *path,
 	return true;
 }
 
+static bool suits_options(const struct json_file *file, const struct analysis_options *options,
+                          struct failure *failure)
+{
+	const char *path = file->path;
+
+	if (json_is_baseline(file))
+		return failure_set(failure, "%s is a baseline, not a report: give it to --baseline",
+		                   path);
+	if (options->only.count || options->skip.count)
+		return failure_set(
+			failure, "--only and --skip need traces: give them when %s is made", path);
+	if (options->gates_deaths)
+		return failure_set(failure, "--gate-deaths needs traces: give it when %s is made",
+		                   path);
+	if (options->window)
+		return failure_set(
+			failure, "%s is a JSON report, and --since and --until need traces", path);
+	if (options->needs_profile)
+		return failure_set(failure, "%s is a JSON report, and a profile needs traces",
+		                   path);
+	return true;
+}
+
 bool load_result(struct result *result, const char *path, const struct analysis_options *options,
                  struct failure *failure)
 {
 	if (is_trace_file(path))
 		return load_trace(result, path, options, failure);
-	struct json_object *root = json_read_report_file(path, failure);
-	bool ok = false;
+	struct json_file file;
+	bool ok = json_open_report(&file, path, failure) &&
+	          suits_options(&file, options, failure) &&
+	          json_read_report(&file, options->suppressions, options->keeps_secrets, result,
+	                           failure);
 
-	if (root && !options->keeps_secrets)
-		mask_older_report(root);
-	if (root && json_is_baseline(root))
-		failure_set(failure, "%s is a baseline, not a report: give it to --baseline", path);
-	else if (root && (options->only.count || options->skip.count))
-		failure_set(failure, "--only and --skip need traces: give them when %s is made",
-		            path);
-	else if (root && options->gates_deaths)
-		failure_set(failure, "--gate-deaths needs traces: give it when %s is made", path);
-	else if (root && options->window)
-		failure_set(failure, "%s is a JSON report, and --since and --until need traces",
-		            path);
-	else if (root && options->needs_profile)
-		failure_set(failure, "%s is a JSON report, and a profile needs traces", path);
-	else if (root)
-		ok = json_read_report(root, path, options->suppressions, result, failure);
-	json_object_put(root);
+	json_file_close(&file);
 	return ok;
 }
 
@@ -79,13 +88,13 @@ bool load_baseline(struct baseline *baseline, const char *path,
 		without_profile.wants_profile = false;
 		ok = load_trace(&result, path, &without_profile, failure);
 	} else {
-		struct json_object *root = json_read_report_file(path, failure);
+		struct json_file file;
 
-		ok = root &&
-		     (json_is_baseline(root) ? json_read_baseline(root, path, baseline, failure)
-		                             : json_read_report(root, path, options->suppressions,
-		                                                &result, failure));
-		json_object_put(root);
+		ok = json_open_report(&file, path, failure) &&
+		     (json_is_baseline(&file) ? json_read_baseline(&file, baseline, failure)
+		                              : json_read_report(&file, options->suppressions,
+		                                                 false, &result, failure));
+		json_file_close(&file);
 	}
 	baseline_add_result(baseline, &result);
 	result_free(&result);

@@ -2,7 +2,6 @@
 
 #include "host/json/json.h"
 #include "host/trace/model.h"
-#include "host/util/secrets.h"
 
 /* A value of the wrong type is left for the report's reader to refuse. */
 static size_t length_at(struct json_object *object, const char *key, struct json_object **array)
@@ -61,7 +60,7 @@ static void cut_text(struct json_object *text, size_t length, const char *ending
 	free(cut);
 }
 
-static void mask_finding(const struct secrets *secrets, struct json_object *finding)
+void mask_older_finding(const struct secrets *secrets, struct json_object *finding)
 {
 	struct json_object *command = json_object_object_get(finding, "command");
 
@@ -76,19 +75,12 @@ static void mask_finding(const struct secrets *secrets, struct json_object *find
 	         "");
 }
 
-void mask_older_report(struct json_object *root)
+void mask_older_report(const struct secrets *secrets, struct json_object *root)
 {
-	struct secrets secrets = { 0 };
 	struct json_object *array;
 
-	if (json_object_object_get(root, "coverage"))
-		return;
-	secrets_add_environment(&secrets);
 	for (size_t i = length_at(root, "processes", &array); i--;)
-		mask_process(&secrets, json_object_array_get_idx(array, i), i == 0);
-	for (size_t i = length_at(root, "findings", &array); i--;)
-		mask_finding(&secrets, json_object_array_get_idx(array, i));
+		mask_process(secrets, json_object_array_get_idx(array, i), i == 0);
 	for (size_t i = length_at(root, "incomplete", &array); i--;)
-		mask_line(&secrets, json_object_array_get_idx(array, i));
-	secrets_free(&secrets);
+		mask_line(secrets, json_object_array_get_idx(array, i));
 }

@@ -1,7 +1,10 @@
-/* JSON reports of release 0.1 hold whole command lines. */
+/* Release 0.1 masked nothing, so its JSON reports are masked as they are read. */
 #pragma once
+
+#include "host/util/secrets.h"
 
 #include <json-c/json.h>
 
-/* Masks such a report in place, as if its trace had been masked. Leaves a later one alone. */
-void mask_older_report(struct json_object *root);
+/* All but its findings. */
+void mask_older_report(const struct secrets *secrets, struct json_object *root);
+void mask_older_finding(const struct secrets *secrets, struct json_object *finding);

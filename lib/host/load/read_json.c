@@ -1,6 +1,8 @@
 #include "host/load/read_json.h"
 
 #include "host/analysis/leak_graph.h"
+#include "host/json/json_reader.h"
+#include "host/load/mask_report.h"
 #include "host/load/report_schema.h"
 #include "host/trace/names.h"
 #include "host/util/hash.h"
@@ -12,23 +14,30 @@ static bool finish(const struct json_reader *reader, const char *path, struct fa
 	                   path, reader->bad_key);
 }
 
-struct json_object *json_read_report_file(const char *path, struct failure *failure)
+bool json_open_report(struct json_file *file, const char *path, struct failure *failure)
 {
-	struct json_object *root = json_read_file(path, failure);
-	int schema = json_object_get_int(json_object_object_get(root, "schema"));
+	static const char *const long_arrays[] = { "findings", "baseline", NULL };
 
-	if (!root || schema == REPORT_SCHEMA)
-		return root;
+	if (!json_file_open(file, path, long_arrays, failure))
+		return false;
+	int schema = json_object_get_int(json_object_object_get(file->root, "schema"));
+
+	if (schema == REPORT_SCHEMA)
+		return true;
 	if (schema > REPORT_SCHEMA)
-		failure_set(failure, "%s is from a newer version of heaptrace (schema %d)", path,
-		            schema);
-	else if (json_is_baseline(root))
-		failure_set(failure, "%s is not a baseline: expected \"schema\" to be %d", path,
-		            REPORT_SCHEMA);
-	else
-		finish(&(struct json_reader){ .bad_key = "schema" }, path, failure);
-	json_object_put(root);
-	return NULL;
+		return failure_set(failure, "%s is from a newer version of heaptrace (schema %d)",
+		                   path, schema);
+	if (json_is_baseline(file))
+		return failure_set(failure, "%s is not a baseline: expected \"schema\" to be %d",
+		                   path, REPORT_SCHEMA);
+	return finish(&(struct json_reader){ .bad_key = "schema" }, path, failure);
+}
+
+/* A finding's object is gone before the finding is added to the result. */
+static const char *kept_text_at(struct json_reader *reader, struct result *result,
+                                struct json_object *object, const char *key)
+{
+	return pool_text(&result->pool, json_text_at(reader, object, key));
 }
 
 /* Reads what findings and a baseline's entries have in common. */
@@ -101,12 +110,12 @@ static struct example read_example(struct json_reader *reader, struct result *re
 		.stack = stack_at(reader, result, object, "stack"),
 		.free_stack = stack_at(reader, result, object, "free_stack"),
 		.detected_stack = stack_at(reader, result, object, "detected_stack"),
-		.command = json_text_at(reader, object, "command"),
-		.directory = json_text_at(reader, object, "directory"),
-		.rerun = json_text_at(reader, object, "rerun_command"),
+		.command = kept_text_at(reader, result, object, "command"),
+		.directory = kept_text_at(reader, result, object, "directory"),
+		.rerun = kept_text_at(reader, result, object, "rerun_command"),
 		.injection = { json_number_at(reader, failed, "request"),
 		               stack_at(reader, result, failed, "stack"),
-		               json_text_at(reader, failed, "command") },
+		               kept_text_at(reader, result, failed, "command") },
 	};
 
 	snprintf(first.description, sizeof first.description, "%s", description ? description : "");
@@ -135,14 +144,15 @@ static void read_shape(struct json_reader *reader, struct json_object *object,
 	}
 }
 
-static struct name_list read_names(struct json_reader *reader, struct json_object *object,
-                                   const char *key, const char *more_key)
+static struct name_list read_names(struct json_reader *reader, struct result *result,
+                                   struct json_object *object, const char *key,
+                                   const char *more_key)
 {
 	struct json_object *names = json_member(reader, object, key, json_type_array);
 	struct name_list list = { .has_more = json_flag_at(reader, object, more_key) };
 
 	for (size_t i = 0; i < json_length_of(names); i++)
-		name_list_add(&list, json_text_in(reader, names, i, key));
+		name_list_add(&list, pool_text(&result->pool, json_text_in(reader, names, i, key)));
 	return list;
 }
 
@@ -154,8 +164,8 @@ static struct finding read_finding(struct json_reader *reader, struct result *re
 	finding.id = json_hex_at(reader, object, "id");
 	finding.advisory = json_flag_at(reader, object, "advisory");
 	finding.expected_death = finding.advisory && json_flag_at(reader, object, "expected_death");
-	finding.tests = read_names(reader, object, "tests", "more_tests");
-	finding.labels = read_names(reader, object, "labels", "more_labels");
+	finding.tests = read_names(reader, result, object, "tests", "more_tests");
+	finding.labels = read_names(reader, result, object, "labels", "more_labels");
 	finding.indirect_count = json_number_at(reader, object, "indirect_count");
 	finding.indirect_bytes = json_number_at(reader, object, "indirect_bytes");
 	finding.first = read_example(reader, result, object);
@@ -231,32 +241,58 @@ static void read_rule(struct json_reader *reader, struct result *result, struct 
 		json_reject(reader, "suppressions");
 }
 
+struct holder_id {
+	uint64_t id;
+	size_t held; /* an index */
+};
+
 struct finding_list {
 	size_t count;
 	struct finding *findings;
 	const struct suppression **rules;
+	ARRAY(struct holder_id) holders;
 	ARRAY(struct leak_edge) links;
 };
 
-static void read_links(struct json_reader *reader, struct json_object *array,
-                       struct finding_list *list)
+/* Masks them with `secrets`, unless that is NULL. */
+static bool read_findings(struct json_reader *reader, struct result *result, struct json_file *file,
+                          const struct secrets *secrets, struct finding_list *list,
+                          struct failure *failure)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		struct json_object *object;
+
+		if (!json_file_element(file, i, &object, failure))
+			return false;
+		if (secrets)
+			mask_older_finding(secrets, object);
+		list->findings[i] = read_finding(reader, result, object);
+		struct json_object *holders =
+			json_member(reader, object, "held_by", json_type_array);
+
+		for (size_t j = 0; j < json_length_of(holders); j++) {
+			const char *id = json_text_in(reader, holders, j, "held_by");
+
+			array_push(&list->holders,
+			           (struct holder_id){ json_parse_hex(reader, id, "held_by"), i });
+		}
+		json_object_put(object);
+	}
+	return true;
+}
+
+static void find_links(struct finding_list *list)
 {
 	struct id_map positions = { 0 };
 
 	for (size_t i = 0; i < list->count; i++)
 		*id_map_slot(&positions, hash_number(0, list->findings[i].id)) = i;
-	for (size_t i = 0; i < list->count; i++) {
-		struct json_object *holders = json_member(
-			reader, json_object_array_get_idx(array, i), "held_by", json_type_array);
+	for (size_t i = 0; i < list->holders.count; i++) {
+		struct holder_id holder = list->holders.items[i];
+		const uint64_t *position = id_map_find(&positions, hash_number(0, holder.id));
 
-		for (size_t j = 0; j < json_length_of(holders); j++) {
-			uint64_t id = json_parse_hex(
-				reader, json_text_in(reader, holders, j, "held_by"), "held_by");
-			const uint64_t *holder = id_map_find(&positions, hash_number(0, id));
-
-			if (holder)
-				array_push(&list->links, (struct leak_edge){ *holder, i });
-		}
+		if (position)
+			array_push(&list->links, (struct leak_edge){ *position, holder.held });
 	}
 	id_map_free(&positions);
 }
@@ -267,7 +303,7 @@ static const struct suppression *match_whole(struct matcher *matcher, const stru
 	const struct example *first = &finding->first;
 
 	if (!finding_is_leak(finding))
-		return suppressions_match_error(matcher->suppressions, finding);
+		return suppressions_match_error(matcher, finding);
 	const struct suppression *direct = suppressions_match(
 		matcher, finding->kind == FINDING_LEAK ? TARGET_DIRECT_LEAK : TARGET_LEAK,
 		first->allocated_by, first->stack);
@@ -292,7 +328,7 @@ static void match_rules(const struct suppressions *suppressions, struct finding_
 	}
 	spread_suppressions(list->rules, list->count, edges.items, edges.count);
 	array_free(&edges);
-	id_map_free(&matcher.by_frame);
+	matcher_free(&matcher);
 }
 
 static void discount(struct summary *summary, const struct finding *finding)
@@ -311,68 +347,91 @@ static void discount(struct summary *summary, const struct finding *finding)
 	}
 }
 
-static void read_findings(struct json_reader *reader, struct result *result,
-                          struct json_object *array, const struct suppressions *suppressions)
+static void add_findings(struct result *result, struct finding_list *list,
+                         const struct suppressions *suppressions)
 {
-	size_t count = json_length_of(array);
-	struct finding_list list = { .count = count,
-		                     .findings = xcalloc(count, sizeof(struct finding)),
-		                     .rules = xcalloc(count, sizeof(void *)) };
-	struct finding **kept = xcalloc(count, sizeof(void *));
+	struct finding **kept = xcalloc(list->count, sizeof(void *));
 
-	for (size_t i = 0; i < count; i++)
-		list.findings[i] =
-			read_finding(reader, result, json_object_array_get_idx(array, i));
-	read_links(reader, array, &list);
-	match_rules(suppressions, &list);
-	for (size_t i = 0; i < count; i++) {
-		const struct finding *finding = &list.findings[i];
+	find_links(list);
+	match_rules(suppressions, list);
+	for (size_t i = 0; i < list->count; i++) {
+		const struct finding *finding = &list->findings[i];
 
-		if (list.rules[i]) {
-			suppression_count(list.rules[i], result, finding->count, finding->bytes);
+		if (list->rules[i]) {
+			suppression_count(list->rules[i], result, finding->count, finding->bytes);
 			discount(&result->summary, finding);
 		} else {
 			kept[i] = result_add_finding(result, finding);
 		}
 	}
-	for (size_t i = 0; i < list.links.count; i++) {
-		struct leak_edge link = list.links.items[i];
+	for (size_t i = 0; i < list->links.count; i++) {
+		struct leak_edge link = list->links.items[i];
 
 		if (kept[link.from] && kept[link.to])
 			result_link(result, kept[link.from], kept[link.to]);
 	}
-	array_free(&list.links);
-	free(list.rules);
-	free(list.findings);
 	free(kept);
 }
 
-bool json_read_report(struct json_object *root, const char *path,
-                      const struct suppressions *suppressions, struct result *result,
-                      struct failure *failure)
+/* Its elements are read apart. Any that are left in it are of a second member with that key. */
+static void expect_long_array(struct json_reader *reader, struct json_object *root, const char *key)
 {
-	struct json_reader reader = { 0 };
-	struct json_object *findings = json_required(&reader, root, "findings", json_type_array);
-	struct json_object *processes = json_required(&reader, root, "processes", json_type_array);
-	struct json_object *gaps = json_required(&reader, root, "incomplete", json_type_array);
-	struct json_object *rules = json_member(&reader, root, "suppressions", json_type_array);
-	struct summary summary = read_summary(&reader, root);
-	uint64_t process_count = json_number_at(&reader, root, "process_count");
+	if (json_length_of(json_required(reader, root, key, json_type_array)))
+		json_expect(reader, key, "the only list of findings");
+}
+
+static void read_all_but_findings(struct json_reader *reader, struct result *result,
+                                  struct json_object *root, const struct suppressions *suppressions)
+{
+	expect_long_array(reader, root, "findings");
+	struct json_object *processes = json_required(reader, root, "processes", json_type_array);
+	struct json_object *gaps = json_required(reader, root, "incomplete", json_type_array);
+	struct json_object *rules = json_member(reader, root, "suppressions", json_type_array);
+	struct summary summary = read_summary(reader, root);
+	uint64_t process_count = json_number_at(reader, root, "process_count");
 
 	summary_add(&result->summary, &summary);
-	read_coverage(&reader, &result->coverage,
-	              json_member(&reader, root, "coverage", json_type_object));
+	read_coverage(reader, &result->coverage,
+	              json_member(reader, root, "coverage", json_type_object));
 	for (size_t i = 0; i < json_length_of(processes); i++)
-		read_process(&reader, result, json_object_array_get_idx(processes, i));
+		read_process(reader, result, json_object_array_get_idx(processes, i));
 	if (process_count > json_length_of(processes))
 		result->process_count += process_count - json_length_of(processes);
 	for (size_t i = 0; i < json_length_of(gaps); i++)
-		result_add_gap(result, json_text_in(&reader, gaps, i, "incomplete"));
+		result_add_gap(result, json_text_in(reader, gaps, i, "incomplete"));
 	suppressions_list(suppressions, result);
 	for (size_t i = 0; i < json_length_of(rules); i++)
-		read_rule(&reader, result, json_object_array_get_idx(rules, i));
-	read_findings(&reader, result, findings, suppressions);
-	return finish(&reader, path, failure);
+		read_rule(reader, result, json_object_array_get_idx(rules, i));
+}
+
+bool json_read_report(struct json_file *file, const struct suppressions *suppressions,
+                      bool keeps_secrets, struct result *result, struct failure *failure)
+{
+	size_t count = file->elements.count;
+	struct finding_list list = { .count = count,
+		                     .findings = xcalloc(count, sizeof(struct finding)),
+		                     .rules = xcalloc(count, sizeof(void *)) };
+	bool needs_masking = !keeps_secrets && !json_object_object_get(file->root, "coverage");
+	struct json_reader reader = { 0 };
+	struct secrets secrets = { 0 };
+
+	if (needs_masking) {
+		secrets_add_environment(&secrets);
+		mask_older_report(&secrets, file->root);
+	}
+	read_all_but_findings(&reader, result, file->root, suppressions);
+	bool ok = read_findings(&reader, result, file, needs_masking ? &secrets : NULL, &list,
+	                        failure) &&
+	          finish(&reader, file->path, failure);
+
+	if (ok)
+		add_findings(result, &list, suppressions);
+	secrets_free(&secrets);
+	array_free(&list.holders);
+	array_free(&list.links);
+	free(list.rules);
+	free(list.findings);
+	return ok;
 }
 
 static call_list read_calls(struct json_reader *reader, struct json_object *object, const char *key)
@@ -424,30 +483,31 @@ static void read_entry(struct json_reader *reader, struct json_object *object,
 	array_free(&calls);
 }
 
-bool json_read_baseline(struct json_object *root, const char *path, struct baseline *baseline,
-                        struct failure *failure)
+bool json_read_baseline(struct json_file *file, struct baseline *baseline, struct failure *failure)
 {
 	struct failure problem;
 	struct json_reader reader = { .problem = &problem };
-	struct json_object *entries = json_required(&reader, root, "baseline", json_type_array);
 
+	expect_long_array(&reader, file->root, "baseline");
 	if (reader.bad_key)
-		return failure_set(failure, "%s is not a baseline: %s", path, problem.message);
-	for (size_t i = 0; i < json_length_of(entries); i++) {
-		read_entry(&reader, json_object_array_get_idx(entries, i), baseline);
-		if (!reader.bad_key)
-			continue;
-		unsigned line = json_line_of_element(path, i);
+		return failure_set(failure, "%s is not a baseline: %s", file->path,
+		                   problem.message);
+	for (size_t i = 0; i < file->elements.count; i++) {
+		struct json_object *entry;
 
-		return line ? failure_set(failure, "%s:%u: bad baseline entry: %s", path, line,
-		                          problem.message)
-		            : failure_set(failure, "%s: bad baseline entry %zu: %s", path, i + 1,
-		                          problem.message);
+		if (!json_file_element(file, i, &entry, failure))
+			return false;
+		read_entry(&reader, entry, baseline);
+		json_object_put(entry);
+		if (reader.bad_key)
+			return failure_set(failure, "%s:%u: bad baseline entry: %s", file->path,
+			                   json_file_line(file, file->elements.items[i]),
+			                   problem.message);
 	}
 	return true;
 }
 
-bool json_is_baseline(struct json_object *root)
+bool json_is_baseline(const struct json_file *file)
 {
-	return json_object_object_get_ex(root, "baseline", NULL);
+	return json_object_object_get_ex(file->root, "baseline", NULL);
 }

@@ -1,6 +1,7 @@
 /* Suppression rules in LeakSanitizer's and Valgrind's formats, each with its own way to match. */
 #pragma once
 
+#include "host/analysis/gate/rule_tree.h"
 #include "host/analysis/result.h"
 #include "host/util/failure.h"
 
@@ -13,31 +14,21 @@ enum {
 	TARGET_BAD_ACCESS = 8
 };
 
-enum pattern_kind {
-	PATTERN_FUNCTION,
-	PATTERN_OBJECT,
-	PATTERN_SOURCE,
-	PATTERN_ANY_FRAMES
-};
-
-/* A frame line of a Valgrind entry. */
-struct frame_pattern {
-	enum pattern_kind kind;
-	char *glob;    /* for fnmatch */
-	uint32_t line; /* or 0 for any */
+/* In the tree, the kind of a Valgrind entry is its targets. */
+enum {
+	LSAN_RULES = 16
 };
 
 struct suppression {
 	char *name, *file;
 	uint32_t line;
 	unsigned targets;
-	const char *leak_pattern; /* LeakSanitizer's, within `name`; NULL in a Valgrind entry */
-	ARRAY(struct frame_pattern) frames;
 };
 
 /* Starts zeroed. */
 struct suppressions {
 	ARRAY(struct suppression) rules;
+	struct rule_tree tree;
 	const struct suppressions *next; /* more rules, tried after these; or NULL */
 };
 
@@ -48,17 +39,21 @@ void suppressions_free(struct suppressions *suppressions);
 /* A constructor or destructor has two symbols, C1 and C2 or D1 and D2, and tools pick either. */
 void widen_constructor_pattern(char *pattern);
 
-/* Matches the stacks of one pool. The caller frees `by_frame`. */
+/* Matches the stacks of one pool. Starts zeroed but for the rules. */
 struct matcher {
 	const struct suppressions *suppressions; /* or NULL */
-	struct id_map by_frame;                  /* the LeakSanitizer rule of each frame tried */
+	/* What was worked out before: where a list begins among `lists`. Each ends with a 0. */
+	struct id_map known;
+	pattern_numbers lists;
 };
+
+void matcher_free(struct matcher *matcher);
 
 /* A rule for one of `targets` that matches a call to the allocator, or NULL. */
 const struct suppression *suppressions_match(struct matcher *matcher, unsigned targets,
                                              enum heap_call call, const struct stack *stack);
 /* The same for a heap error. */
-const struct suppression *suppressions_match_error(const struct suppressions *suppressions,
+const struct suppression *suppressions_match_error(struct matcher *matcher,
                                                    const struct finding *finding);
 /* Which of the targets an error is, or 0 if no rule can apply to it. */
 unsigned error_target(const struct finding *finding);

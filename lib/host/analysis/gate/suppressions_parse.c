@@ -13,6 +13,7 @@ struct parser {
 	const char *file;
 	uint32_t line;
 	struct failure *failure;
+	ARRAY(struct frame_pattern) frames; /* of the rule under way */
 };
 
 static char *trim(char *text)
@@ -103,7 +104,7 @@ static char *as_glob(const char *pattern)
 	return glob;
 }
 
-static bool parse_frame(struct parser *parser, char *line, struct suppression *rule)
+static bool parse_frame(struct parser *parser, char *line)
 {
 	static const char *const prefixes[] = {
 		[PATTERN_FUNCTION] = "fun:", [PATTERN_OBJECT] = "obj:", [PATTERN_SOURCE] = "src:"
@@ -134,18 +135,18 @@ static bool parse_frame(struct parser *parser, char *line, struct suppression *r
 		pattern.glob = plain;
 		widen_constructor_pattern(plain);
 	}
-	array_push(&rule->frames, pattern);
+	array_push(&parser->frames, pattern);
 	return true;
 }
 
-static bool parse_frames(struct parser *parser, char *line, struct suppression *rule)
+static bool parse_frames(struct parser *parser, char *line)
 {
 	bool names_a_frame = false;
 
 	for (; !line || strcmp(line, "}") != 0; line = next_line(parser)) {
-		if (!parse_frame(parser, line, rule))
+		if (!parse_frame(parser, line))
 			return false;
-		names_a_frame |= rule->frames.items[rule->frames.count - 1].glob != NULL;
+		names_a_frame |= parser->frames.items[parser->frames.count - 1].glob != NULL;
 	}
 	return names_a_frame || reject(parser, "at least one fun:, obj: or src: line", line);
 }
@@ -183,7 +184,7 @@ static bool parse_memcheck_entry(struct parser *parser, const char *kind, struct
 	} else if (kinds[i].has_extra_line) {
 		line = next_line(parser);
 	}
-	return parse_frames(parser, line, rule);
+	return parse_frames(parser, line);
 }
 
 static bool parse_valgrind_entry(struct parser *parser, struct suppression *rule)
@@ -218,16 +219,32 @@ static bool parse_rule(struct parser *parser, char *line, struct suppression *ru
 	if (!pattern || !*pattern)
 		return reject(parser, "leak:PATTERN or a Valgrind entry's '{'", line);
 	rule->name = xstrdup(line);
-	rule->leak_pattern = rule->name + (pattern - line);
+	array_push(&parser->frames, (struct frame_pattern){ PATTERN_LSAN, xstrdup(pattern), 0 });
 	rule->targets = TARGET_LEAK;
 	return true;
+}
+
+static void add_rule(struct suppressions *suppressions, const struct suppression *rule,
+                     struct parser *parser)
+{
+	const struct frame_pattern *frames = parser->frames.items;
+
+	array_push(&suppressions->rules, *rule);
+	if (rule->targets && parser->frames.count)
+		rule_tree_add(&suppressions->tree,
+		              frames[0].kind == PATTERN_LSAN ? LSAN_RULES : rule->targets, frames,
+		              parser->frames.count, (uint32_t)suppressions->rules.count);
+	else
+		for (size_t i = 0; i < parser->frames.count; i++)
+			free(frames[i].glob);
+	parser->frames.count = 0;
 }
 
 bool suppressions_parse(struct suppressions *suppressions, const char *text, const char *file,
                         struct failure *failure)
 {
 	char *copy = xstrdup(text);
-	struct parser parser = { copy, file, 0, failure };
+	struct parser parser = { .rest = copy, .file = file, .failure = failure };
 	bool ok = true;
 
 	for (char *line; ok && (line = next_line(&parser));) {
@@ -236,8 +253,9 @@ bool suppressions_parse(struct suppressions *suppressions, const char *text, con
 		ok = parse_rule(&parser, line, &rule);
 		if (!ok)
 			rule.targets = 0;
-		array_push(&suppressions->rules, rule);
+		add_rule(suppressions, &rule, &parser);
 	}
+	array_free(&parser.frames);
 	free(copy);
 	return ok;
 }
@@ -247,13 +265,11 @@ void suppressions_free(struct suppressions *suppressions)
 	for (size_t i = 0; i < suppressions->rules.count; i++) {
 		struct suppression *rule = &suppressions->rules.items[i];
 
-		for (size_t j = 0; j < rule->frames.count; j++)
-			free(rule->frames.items[j].glob);
-		array_free(&rule->frames);
 		free(rule->name);
 		free(rule->file);
 	}
 	array_free(&suppressions->rules);
+	rule_tree_free(&suppressions->tree);
 }
 
 void widen_constructor_pattern(char *pattern)
