@@ -4,12 +4,12 @@
 
 bool line_has(const struct json_line *line, const char *key)
 {
-	return json_object_object_get(line->object, key);
+	return json_value_at(&line->reader, line->object, key);
 }
 
 int64_t line_offset(struct json_line *line, const char *key)
 {
-	struct json_object *value = json_object_object_get(line->object, key);
+	struct json_object *value = json_value_at(&line->reader, line->object, key);
 	const char *text = value ? json_object_get_string(value) : "0";
 	char *end;
 	double offset = strtod(text, &end);
@@ -31,6 +31,9 @@ unsigned line_choice(struct json_line *line, const char *key, const char *(*name
 {
 	const char *word = json_text_at(&line->reader, line->object, key);
 
+	for (unsigned i = 0; word && i < count; i++)
+		if (*word == *name(i) && strcmp(word, name(i)) == 0)
+			return i;
 	for (unsigned i = 0; word && i < count; i++) {
 		struct fields fields = { skip_blanks((char *)word), false };
 
@@ -152,7 +155,7 @@ static uint32_t push_source_line(struct json_line *line, struct json_object *obj
 
 uint32_t line_stack(struct json_line *line, const char *key)
 {
-	struct json_object *array = json_object_object_get(line->object, key);
+	struct json_object *array = json_value_at(&line->reader, line->object, key);
 	uint32_t stack = 0;
 
 	if (!json_object_is_type(array, json_type_array))
@@ -166,5 +169,8 @@ uint32_t line_stack(struct json_line *line, const char *key)
 
 uint32_t line_single_frame(struct json_line *line)
 {
-	return push_source_line(line, line->object, 0);
+	bool has_frame =
+		line_has(line, "function") || line_has(line, "file") || line_has(line, "module");
+
+	return has_frame ? push_source_line(line, line->object, 0) : 0;
 }

@@ -1,6 +1,7 @@
 /* heaptrace's own JSON Lines, from `heaptrace dump` or from a script; see heaptrace-jsonl(5). */
 #include "host/import/json_line.h"
 
+#include "host/json/line_parser.h"
 #include "host/trace/names.h"
 #include "shared/base/finding_kinds.h"
 
@@ -31,7 +32,7 @@ struct open_process {
 };
 
 struct jsonl {
-	struct json_tokener *tokener;
+	struct line_parser *parser;
 	struct id_map stacks, frames;
 	struct id_map process_ids; /* the log's number + 1, to the trace's */
 	struct id_map open;        /* the same, to a struct open_process */
@@ -399,17 +400,14 @@ static void take_line(struct json_line *line, struct jsonl *log)
 
 static struct json_object *parse_value(struct jsonl *log, const char *text)
 {
-	if (!log->tokener) {
-		log->tokener = json_tokener_new();
-		json_tokener_set_flags(log->tokener, JSON_TOKENER_STRICT);
-	}
-	json_tokener_reset(log->tokener);
-	return json_tokener_parse_ex(log->tokener, text, (int)strlen(text) + 1);
+	if (!log->parser)
+		log->parser = line_parser_new();
+	return line_parser_parse(log->parser, text);
 }
 
 static bool reject_value(struct importer *importer, const struct jsonl *log, const char *text)
 {
-	enum json_tokener_error error = json_tokener_get_error(log->tokener);
+	enum json_tokener_error error = json_tokener_get_error(line_parser_tokener(log->parser));
 
 	if (*text == '[')
 		return importer_expected(
@@ -428,6 +426,7 @@ static bool parse(struct importer *importer, void *state, char *text)
 		                  &log->frames };
 	bool is_object = json_object_is_type(line.object, json_type_object);
 
+	line.reader.cache = line_parser_cache(log->parser);
 	if (is_object)
 		take_line(&line, log);
 	else
@@ -446,10 +445,13 @@ static bool is_whole(struct importer *importer, void *state, char *text)
 	struct jsonl *log = state;
 
 	(void)importer;
-	json_object_put(parse_value(log, text));
+	struct json_object *value = parse_value(log, text);
+	struct json_tokener *tokener = line_parser_tokener(log->parser);
+	bool is_value = value || json_tokener_get_error(tokener) == json_tokener_success;
+
+	json_object_put(value);
 	/* Only an object that was begun and not closed looks cut. */
-	return json_tokener_get_error(log->tokener) == json_tokener_success ||
-	       json_tokener_get_parse_end(log->tokener) + 1 < strlen(text);
+	return is_value || json_tokener_get_parse_end(tokener) + 1 < strlen(text);
 }
 
 static void finish(struct importer *importer, void *state)
@@ -472,8 +474,7 @@ static void finish(struct importer *importer, void *state)
 	/* A gap is stored with a process, so there must be one. */
 	if (!log->open.count && importer->summary->cut)
 		import_process_end(&importer->process, importer->summary->cut);
-	if (log->tokener)
-		json_tokener_free(log->tokener);
+	line_parser_free(log->parser);
 	id_map_free(&log->stacks);
 	id_map_free(&log->frames);
 	id_map_free(&log->process_ids);
