@@ -8,6 +8,10 @@
 #include <signal.h>
 #include <stdint.h>
 
+/* Where a stub enters, before its instruction has run. The second is for a system call. */
+void gate_entry(void);
+void gate_system_call_entry(void);
+
 /*
  * Calls a native function for copied code, in a frame of two words whose second is the return
  * address. The function returns to gate_native_return, and from there to a copy.

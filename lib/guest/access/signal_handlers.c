@@ -6,6 +6,8 @@
 #include "guest/access/system_call_buffers.h"
 #include "guest/access/translator.h"
 #include "guest/core/process.h"
+#include "guest/unwind/registers.h"
+#include "shared/system/glibc.h"
 #include "shared/system/raw_signal.h"
 
 static struct program_handler {
@@ -142,7 +144,27 @@ void signal_context_keep_original(ucontext_t *context)
 	*native_pc_of(context) = cpu_interrupted(context).pc;
 }
 
+/*
+ * From 2.41 on, glibc's handler cancels a thread only between libc's look at the request and the
+ * system call that follows. A thread may be in the gate on the way, and would then block for ever.
+ */
+static void cancel_as_if_outside_gate(int number, siginfo_t *info, void *context)
+{
+	ucontext_t shown = { .uc_mcontext = ((const ucontext_t *)context)->uc_mcontext };
+	uintptr_t registers[REGISTER_COUNT];
+
+	cpu_interrupted_registers(&shown, registers);
+	registers[REGISTER_PC]++;
+	if (unwind_to_caller_of((uintptr_t)gate_system_call_entry, registers) ||
+	    unwind_to_caller_of((uintptr_t)gate_entry, registers))
+		cpu_set_pc(&shown, registers[REGISTER_PC] - 1);
+	handlers[number].function(number, info, &shown);
+}
+
 void *gate_before_handler(int number, siginfo_t *info, void *context)
 {
-	return signal_context_to_original(info, context) ? handlers[number].function : NULL;
+	if (!signal_context_to_original(info, context))
+		return NULL;
+	return number == GLIBC_CANCEL_SIGNAL && *native_pc_of(context) ? cancel_as_if_outside_gate
+	                                                               : handlers[number].function;
 }

@@ -1,6 +1,7 @@
 #include "guest/access/system_call_table.h"
 
 #include "shared/base/compiler.h"
+#include "shared/system/kernel.h"
 
 #include <poll.h>
 #include <signal.h>

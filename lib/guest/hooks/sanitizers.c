@@ -27,11 +27,13 @@ static const char *own_file(void)
 
 /*
  * A sanitizer that is linked statically exports only what it intercepts. Nothing else defines both
- * of these names.
+ * of these names, but for the loader before glibc 2.32.
  */
 static bool has_sanitizer(void)
 {
-	return dynamic_find(dynamic_definer(dynamic_first_module(), "__tls_get_addr"), "malloc");
+	const struct link_map *map = dynamic_definer(dynamic_first_module(), "__tls_get_addr");
+
+	return dynamic_find(map, "malloc") && !dynamic_find(map, GLIBC_LOADER_SYMBOL);
 }
 
 static void *find_in_libc(const char *name)

@@ -7,8 +7,9 @@
 #include <pthread.h>
 
 /* glibc keeps these two for cancellation and for setuid, and lets no program block them. */
+#define GLIBC_CANCEL_SIGNAL __SIGRTMIN
 #define GLIBC_SETXID_SIGNAL (__SIGRTMIN + 1)
-#define GLIBC_SIGNALS (SIGNAL_BIT(__SIGRTMIN) | SIGNAL_BIT(GLIBC_SETXID_SIGNAL))
+#define GLIBC_SIGNALS (SIGNAL_BIT(GLIBC_CANCEL_SIGNAL) | SIGNAL_BIT(GLIBC_SETXID_SIGNAL))
 /* The word of a sigset_t that the kernel uses. A signal frame holds no more than that. */
 #define SIGSET_BITS(set) ((set)->__val[0])
 /* A symbol that only the dynamic loader defines. */

@@ -109,13 +109,10 @@ static inline const struct stub *stub_returning_to(const uint8_t *return_address
 	return (const struct stub *)(return_address - offsetof(struct stub, jump));
 }
 
-void gate_entry(void);
-
 /*
- * A system call enters here, and is made by a routine of its own:  mov eax, NUMBER;  syscall.
+ * Each system call is made by a routine of its own:  mov eax, NUMBER;  syscall.
  * Whoever stops the thread can then read the number from the code, as in libc.
  */
-void gate_system_call_entry(void);
 void gate_skip_system_call(void);
 extern const uint8_t gate_system_calls[];
 
