@@ -10,9 +10,9 @@ __attribute__((constructor)) static void early(void)
 	sink = NULL;
 }
 
-__attribute__((noipa)) static void *make(void)
+__attribute__((noipa)) static void *make(size_t size, int by_realloc)
 {
-	return sink = malloc(24); /* SITE */
+	return sink = by_realloc ? realloc(malloc(1), size) : malloc(size); /* SITE */
 }
 
 /* Its frame lies over that of make(), and is mostly never written. */
@@ -24,10 +24,15 @@ __attribute__((noipa)) static void leave(void)
 	exit(unused[0]);
 }
 
+/* With arguments, it calls exit(): the size, how many calls go before, and whether to realloc. */
 int main(int argc, char **argv)
 {
-	(void)argv;
-	make();
+	size_t size = argc > 1 ? strtoul(argv[1], NULL, 10) : 24;
+
+	for (long earlier = argc > 2 ? strtol(argv[2], NULL, 10) : 0; earlier >= 0; earlier--) {
+		free(sink);
+		make(size, argc > 3);
+	}
 	sink = NULL;
 	if (argc > 1)
 		leave();

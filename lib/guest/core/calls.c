@@ -6,20 +6,110 @@
 #include "guest/core/settings.h"
 #include "guest/core/stack_log.h"
 
-void *call_allocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, size_t size,
-                       unsigned alignment_log2, enum heap_call call)
+#include <errno.h>
+
+enum {
+	RARE_FRAMES_BYTES = 512
+};
+
+/*
+ * NULL if the call is to be passed on. In release mode another allocator may call malloc from
+ * inside its own functions, and those calls are not logged. glibc's never does.
+ */
+static struct thread *enter_heap_call(void)
 {
-	return allocate_inline((struct call_site){ pc, sp, fp }, size, alignment_log2, call);
+	if (unlikely(!idle_thread) && own_thread && !settings.is_debug && !next_allocator.is_glibc)
+		return NULL;
+	return thread_enter();
 }
 
-void call_free_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, enum heap_call call)
+DEFINE_STACK_WIPER(after_wiping_stack, RARE_FRAMES_BYTES)
+
+static bool admit_request(struct thread *thread, struct unwound unwound,
+                          struct heap_request *request)
 {
-	free_inline((struct call_site){ pc, sp, fp }, pointer, call, NULL);
+	request->stack = unwound.stack;
+	request->request = thread->next_request;
+	request->guard = GUARD_BYTES;
+	return likely(is_common_request(thread, unwound)) ||
+	       policy_decide(thread, request, unwound.seen);
 }
 
-void call_delete_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, struct deletion told)
+bool prepare_request(struct thread *thread, struct call_site site, struct heap_request *request)
 {
-	free_inline((struct call_site){ pc, sp, fp }, pointer, told.call, &told);
+	request->type = block_type_at(site);
+	return admit_request(thread, thread_stack(thread, site), request);
+}
+
+static COLD void fail(struct thread *thread, const struct heap_request *request, bool on_purpose)
+{
+	policy_note_failure(thread, request, on_purpose);
+	errno = ENOMEM;
+}
+
+void *call_fail_allocating(struct thread *thread, uint32_t stack, size_t size, enum heap_call call)
+{
+	fail(thread,
+	     &(struct heap_request){ size, thread->next_request, stack, 0, call, BLOCK_NORMAL,
+	                             GUARD_BYTES },
+	     false);
+	thread_leave(thread);
+	return NULL;
+}
+
+static void *allocate_in_debug_mode(struct thread *thread, const struct heap_request *request)
+{
+	void *block = heap_allocate_fast(thread->cache, request);
+
+	return block ? block : heap_allocate(thread->cache, request);
+}
+
+static void *allocate_in_release_mode(const struct heap_request *request)
+{
+	void *block = next_allocate(request->size, request->alignment_log2, request->call);
+
+	return block && request->call != CALL_CALLOC ? clear_new_bytes(block, request->size)
+	                                             : block;
+}
+
+static NOINLINE void *allocate_and_leave(struct thread *thread, struct unwound unwound, size_t size,
+                                         unsigned alignment_log2, enum heap_call call,
+                                         enum block_type type)
+{
+	struct heap_request request = {
+		.size = size, .alignment_log2 = (uint8_t)alignment_log2, .call = call, .type = type
+	};
+	bool allowed = admit_request(thread, unwound, &request);
+	void *block = NULL;
+
+	if (likely(allowed))
+		block = settings.is_debug ? allocate_in_debug_mode(thread, &request)
+		                          : allocate_in_release_mode(&request);
+	if (likely(block))
+		log_allocation(thread, &request, block, settings.is_debug);
+	else
+		fail(thread, &request, !allowed);
+	thread_leave(thread);
+	return block;
+}
+
+void *call_finish_allocating(struct thread *thread, struct unwound unwound, size_t size,
+                             unsigned alignment_log2, enum heap_call call, enum block_type type)
+{
+	return after_wiping_stack(
+		allocate_and_leave(thread, unwound, size, alignment_log2, call, type));
+}
+
+void *call_allocate_any(uintptr_t pc, uintptr_t sp, uintptr_t fp, size_t size,
+                        unsigned alignment_log2, enum heap_call call)
+{
+	struct call_site site = { pc, sp, fp };
+	struct thread *thread = enter_heap_call();
+
+	if (unlikely(!thread))
+		return next_allocate(size, alignment_log2, call);
+	return call_finish_allocating(thread, thread_stack(thread, site), size, alignment_log2,
+	                              call, block_type_at(site));
 }
 
 /* jemalloc and mimalloc have entry points of their own, whose blocks may come to free(). */
@@ -28,7 +118,7 @@ static bool is_foreign(const void *pointer)
 	return !next_allocator.is_glibc && !heap_owns(pointer) && !is_stack_or_static(pointer);
 }
 
-bool call_free_if_foreign(void *pointer)
+static bool free_if_foreign(void *pointer)
 {
 	bool foreign = is_foreign(pointer);
 
@@ -37,7 +127,8 @@ bool call_free_if_foreign(void *pointer)
 	return foreign;
 }
 
-void free_in_debug_mode(struct thread *thread, uint32_t stack, void *pointer, enum heap_call call)
+static void free_in_debug_mode(struct thread *thread, uint32_t stack, void *pointer,
+                               enum heap_call call)
 {
 	struct heap_block block;
 
@@ -54,13 +145,29 @@ void call_free_slow(struct thread *thread, struct call_site site, void *pointer,
 		stack_log_loader_frees(thread, pointer);
 	if (!settings.is_debug) {
 		free_in_release_mode(thread, pointer, call);
-	} else if (!call_free_if_foreign(pointer)) {
+	} else if (!free_if_foreign(pointer)) {
 		uint32_t stack = thread_stack(thread, site).stack;
 
 		checks_count_call(stack);
 		if (!observer->free || !observer->free(thread, &stack, pointer, call))
 			free_in_debug_mode(thread, stack, pointer, call);
 	}
+}
+
+void call_free_any(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, struct deletion told)
+{
+	struct call_site site = { pc, sp, fp };
+	struct thread *thread = enter_heap_call();
+
+	if (unlikely(!thread)) {
+		if (!heap_owns(pointer))
+			next_allocator.free(pointer);
+		return;
+	}
+	if (call_family(told.call) != FAMILY_MALLOC)
+		pointer = mismatch_check_deletion(thread, site, pointer, told);
+	call_free_slow(thread, site, pointer, told.call);
+	thread_leave(thread);
 }
 
 /* The old block stays live until its contents are safe, so that a scan at any moment sees them. */
@@ -76,7 +183,7 @@ static void *reallocate_in_debug_mode(struct thread *thread, void *pointer,
 		                 allocation_entry(request, pointer));
 		return pointer;
 	}
-	void *block = heap_allocate(thread->cache, request);
+	void *block = allocate_in_debug_mode(thread, request);
 
 	if (!block)
 		return NULL;
@@ -122,16 +229,10 @@ static void raise_postponed_signal(struct thread *thread)
 	kernel_raise(number);
 }
 
-void *call_reallocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, size_t size)
+static NOINLINE void *reallocate(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer,
+                                 size_t size)
 {
 	struct call_site site = { pc, sp, fp };
-
-	if (!pointer)
-		return allocate_inline(site, size, 0, CALL_REALLOC);
-	if (!size) {
-		call_free(site, pointer, CALL_REALLOC);
-		return NULL;
-	}
 	struct thread *thread = settings.is_debug && is_foreign(pointer) ? NULL : enter_heap_call();
 
 	if (unlikely(!thread))
@@ -147,14 +248,24 @@ void *call_reallocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer
 	if (likely(allowed))
 		block = settings.is_debug ? reallocate_in_debug_mode(thread, pointer, &request)
 		                          : reallocate_in_release_mode(thread, pointer, &request);
-	if (likely(block)) {
+	if (likely(block))
 		thread->next_request++;
-	} else {
-		policy_note_failure(thread, &request, !allowed);
-		errno = ENOMEM;
-	}
+	else
+		fail(thread, &request, !allowed);
 	thread_leave(thread);
 	if (unlikely(thread->postponed_signal))
 		raise_postponed_signal(thread);
 	return block;
+}
+
+void *call_reallocate_at(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer, size_t size)
+{
+	struct call_site site = { pc, sp, fp };
+
+	if (!pointer)
+		return call_allocate(site, size, 0, CALL_REALLOC);
+	if (size)
+		return after_wiping_stack(reallocate(pc, sp, fp, pointer, size));
+	call_free(site, pointer, CALL_REALLOC);
+	return NULL;
 }

@@ -36,26 +36,42 @@ extern THREAD_LOCAL struct thread *own_thread;
 
 struct thread *thread_enter_slow(void);
 
-/* NULL if the call should just be passed on. */
-static ALWAYS_INLINE struct thread *thread_enter(void)
+/* The thread's own context, if that is ready and not in use; else NULL. */
+static ALWAYS_INLINE struct thread *thread_enter_if_idle(void)
 {
 	struct thread *thread = idle_thread;
 
 	if (unlikely(!thread || !thread->log->entries))
-		return thread_enter_slow();
+		return NULL;
 	idle_thread = NULL;
 	atomic_signal_fence(memory_order_seq_cst);
 	return thread;
 }
 
+/* NULL if the call should just be passed on. */
+static ALWAYS_INLINE struct thread *thread_enter(void)
+{
+	struct thread *thread = thread_enter_if_idle();
+
+	return likely(thread) ? thread : thread_enter_slow();
+}
+
+static ALWAYS_INLINE void thread_leave_own(struct thread *thread)
+{
+	invariant(!idle_thread && thread == own_thread);
+	atomic_signal_fence(memory_order_seq_cst);
+	idle_thread = thread;
+}
+
 static ALWAYS_INLINE void thread_leave(struct thread *thread)
 {
+	if (likely(thread == own_thread)) {
+		thread_leave_own(thread);
+		return;
+	}
 	invariant(!idle_thread);
 	atomic_signal_fence(memory_order_seq_cst);
-	if (likely(thread == own_thread))
-		idle_thread = thread;
-	else
-		thread->in_use = false;
+	thread->in_use = false;
 }
 
 /* The context that the calling thread entered last. */

@@ -4,6 +4,7 @@
 #include "guest/hooks/start.h"
 #include "shared/system/glibc.h"
 
+#include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
 
@@ -13,12 +14,12 @@ EXPORTED void free_aligned_sized(void *pointer, size_t alignment, size_t size);
 
 EXPORTED void *malloc(size_t size)
 {
-	return allocate_inline(HOOK_CALL_SITE(), size, 0, CALL_MALLOC);
+	return call_allocate(HOOK_CALL_SITE(), size, 0, CALL_MALLOC);
 }
 
 EXPORTED void free(void *pointer)
 {
-	free_inline(HOOK_CALL_SITE(), pointer, CALL_FREE, NULL);
+	call_free(HOOK_CALL_SITE(), pointer, CALL_FREE);
 }
 
 EXPORTED void *calloc(size_t count, size_t size)
@@ -27,7 +28,7 @@ EXPORTED void *calloc(size_t count, size_t size)
 
 	if (__builtin_mul_overflow(count, size, &total))
 		total = SIZE_MAX;
-	return allocate_inline(HOOK_CALL_SITE(), total, 0, CALL_CALLOC);
+	return call_allocate(HOOK_CALL_SITE(), total, 0, CALL_CALLOC);
 }
 
 EXPORTED void *realloc(void *pointer, size_t size)

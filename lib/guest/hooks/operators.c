@@ -248,8 +248,7 @@ static ALWAYS_INLINE void *new_at(struct call_site site, enum operator_index ind
 		return library_operators[index]
 		               ? call_new(library_operators[index], size, align, tag)
 		               : new_as_malloc(site, index, size, align, tag);
-	void *block = index == 0 ? allocate_inline(site, size, 0, call)
-	                         : call_allocate(site, size, log2_of(align), call);
+	void *block = call_allocate(site, size, log2_of(align), call);
 
 	return likely(block) ? block : new_after_failure(site, index, call, size, align, tag);
 }
@@ -271,7 +270,7 @@ static ALWAYS_INLINE void delete_at(struct call_site site, enum operator_index i
 		index == INDEX_ZdlPvmSt11align_val_t || index == INDEX_ZdaPvmSt11align_val_t;
 
 	if (!replaced)
-		call_delete_at(site.pc, site.sp, site.fp, pointer, told);
+		call_delete(site, pointer, told);
 	else if (usual)
 		usual(pointer, has_size_and_alignment && forwards_directly ? third : second, third);
 	else

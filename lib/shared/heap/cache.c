@@ -170,7 +170,7 @@ static uint32_t worth_revisiting(const struct span *span)
 
 static void span_gained_room(struct heap_cache *cache, struct span *span)
 {
-	if (span == cache->ready[span->size_class].span)
+	if (span == cache->ready_spans[span->size_class])
 		return;
 	if (span->free_count == span->slot_count)
 		move_to(cache, span, &cache->empty[span->size_class]);
@@ -391,16 +391,17 @@ static uint64_t mark_ahead(struct span *span, uint32_t first_slot, uint64_t bits
 	return count < 64 ? bits & (((uint64_t)1 << count) - 1) : bits;
 }
 
-static bool take_word(struct ready_slots *ready)
+static bool take_word(struct ready_slots *ready, struct span *span)
 {
-	struct span *span = ready->span;
-
 	for (; span && span->next_word * 64 < span->slot_count; span->next_word++) {
 		uint64_t *word = &span->free_bits[span->next_word];
 
 		if (!*word)
 			continue;
 		ready->first_slot = span->next_word * 64 + 1;
+		ready->start = slot_start(span, ready->first_slot);
+		ready->headers = span->headers;
+		ready->last_vector = span->last_vector;
 		ready->bits = span->marked_end == span->end
 		                      ? *word
 		                      : mark_ahead(span, ready->first_slot, *word);
@@ -416,17 +417,18 @@ static bool take_word(struct ready_slots *ready)
 bool cache_refill(struct heap_cache *cache, unsigned size_class)
 {
 	struct ready_slots *ready = &cache->ready[size_class];
-	struct span *spent = ready->span;
+	struct span **span = &cache->ready_spans[size_class];
+	struct span *spent = *span;
 
 	lock_own(cache);
 	/* Any of them may have been freed by another thread, and released by this one. */
 	cache->took_shared_memory = true;
-	if (!take_word(ready)) {
-		ready->span = NULL;
+	if (!take_word(ready, spent)) {
+		*span = NULL;
 		if (spent)
 			span_gained_room(cache, spent);
-		ready->span = next_span(cache, size_class);
-		take_word(ready);
+		*span = next_span(cache, size_class);
+		take_word(ready, *span);
 	}
 	unlock(cache);
 	return ready->bits;

@@ -19,8 +19,10 @@ static_assert(SIZE_CLASSES <= UINT8_MAX && OUTBOXES <= UINT8_MAX, "a span holds 
 /* Free slots are taken 64 at a time, and given out in address order. */
 struct ready_slots {
 	uint64_t bits;
-	struct span *span;
-	uint32_t first_slot;
+	/* Copied from the span, so that an allocation need not go there. */
+	char *start; /* of the slot of bit 0 */
+	struct header *headers;
+	uint32_t first_slot, last_vector;
 };
 
 /* Who is using a cache's lists, and its spans' free slots. */
@@ -51,6 +53,7 @@ struct heap_cache {
 	_Atomic uint64_t last_request;
 	bool took_shared_memory;  /* it may have taken memory that another thread released */
 	struct slot_batch *freed; /* not yet in the quarantine; or NULL */
+	struct span *ready_spans[SIZE_CLASSES];
 	_Atomic uint8_t holder;
 	_Atomic bool is_lent;
 	struct span_list usable[SIZE_CLASSES]; /* spans with enough free slots to come back to */
@@ -72,7 +75,7 @@ struct heap_cache {
 
 struct heap_settings {
 	_Atomic uint32_t cache_count;
-	uint8_t fill;
+	uint64_t fill;                                      /* in every byte */
 	uint8_t small_classes[LARGEST_SMALL_BLOCK / 8 + 1]; /* by size, in units of 8 bytes */
 };
 

@@ -7,7 +7,7 @@
 #include "shared/heap/quarantine.h"
 #include "shared/heap/small_fill.h"
 
-static ALWAYS_INLINE uint8_t fill_for(const struct heap_request *request)
+static ALWAYS_INLINE uint64_t fill_for(const struct heap_request *request)
 {
 	return request->call == CALL_CALLOC ? 0 : heap_settings.fill;
 }
@@ -32,8 +32,16 @@ static ALWAYS_INLINE void write_header(struct header *headers, uint32_t slot,
 	set_state(header, STATE_CHANGING);
 	uint16_t older = headers[0].next;
 
-	header->is = (struct block_identity){ request->request, request->call, request->type,
-		                              alignment_log2, 0 };
+	union {
+		struct block_identity is;
+		uint64_t word;
+	} identity = { .word = 0 };
+
+	identity.is = (struct block_identity){ request->request, request->call, request->type,
+		                               alignment_log2, 0 };
+	/* Or gcc would read the old value, and store the fields in parts. */
+	__asm__("" : "+r"(identity.word));
+	header->is = identity.is;
 	header->stack = request->stack;
 	header->free_stack = 0;
 	header->next = older;
@@ -54,30 +62,36 @@ static ALWAYS_INLINE uint32_t take_slot(struct ready_slots *ready)
 	return slot;
 }
 
-/* A slot comes out of quarantine cold, or from another core; fetch it a call ahead. */
-static ALWAYS_INLINE void prefetch_next_slot(const struct ready_slots *ready, size_t slot_size)
+/*
+ * A slot comes out of quarantine cold, or from another core, so it is fetched three calls ahead.
+ * Near the end of the ready slots, that is a guess.
+ */
+static ALWAYS_INLINE void prefetch_slot_ahead(const struct ready_slots *ready, unsigned index,
+                                              size_t slot_size)
 {
-	uint32_t slot =
-		ready->first_slot + (uint32_t)__builtin_ctzll(ready->bits | (uint64_t)1 << 63);
-	const char *start = ready->span->first + (slot - 1) * slot_size;
+	uint64_t later = ready->bits & (ready->bits - 1);
 
-	cpu_prefetch_for_write(&ready->span->headers[slot].state);
-	cpu_prefetch_for_write(&ready->span->headers[slot]);
+	later &= later - 1;
+	size_t ahead = later ? (size_t)__builtin_ctzll(later) : index + 3;
+	const char *start = ready->start + ahead * slot_size;
+	const struct header *header = &ready->headers[ready->first_slot + ahead];
+
+	cpu_prefetch_for_write(&header->state);
+	cpu_prefetch_for_write(header);
 	cpu_prefetch_for_write(start - SMALL_FRONT_GUARD);
 	cpu_prefetch_for_write(start + slot_size / 4);
-	cpu_prefetch_for_write(start + slot_size / 2);
-	cpu_prefetch_for_write(start + slot_size - slot_size / 4);
+	cpu_prefetch_for_write(start + slot_size / 4 * 2);
+	cpu_prefetch_for_write(start + slot_size / 4 * 3);
 	cpu_prefetch_for_write(start + slot_size - MIN_GAP);
 }
 
 /* Whether all guard bytes are in place, and the freed bytes of the slot's last block untouched. */
-static ALWAYS_INLINE bool is_fit_for_reuse(const struct span *span, const struct header *header,
-                                           char *start)
+static ALWAYS_INLINE bool is_fit_for_reuse(const struct header *header, struct small_block block)
 {
 	if (state_of(header) == STATE_UNUSED)
-		return rest_is_intact(small_block_at(span, header, start), splat(0));
-	return likely(!header->is.alignment_log2) &&
-	       small_fill_is_intact(small_block_at(span, header, start));
+		return rest_is_intact(block, splat(0));
+	block.size = block.slot_size - header->slack;
+	return likely(!header->is.alignment_log2) && small_fill_is_intact(block);
 }
 
 static ALWAYS_INLINE void *heap_allocate_fast(struct heap_cache *cache,
@@ -91,23 +105,23 @@ static ALWAYS_INLINE void *heap_allocate_fast(struct heap_cache *cache,
 
 	if (unlikely(!ready->bits))
 		return NULL;
-	uint32_t slot = ready->first_slot + (uint32_t)__builtin_ctzll(ready->bits);
+	unsigned index = (unsigned)__builtin_ctzll(ready->bits);
 	size_t slot_size = 16 * (size_t)size_class;
-	char *start = ready->span->first + (slot - 1) * slot_size;
-	struct header *headers = ready->span->headers;
+	struct small_block block = { ready->start + index * slot_size, ready->last_vector,
+		                     request->size, slot_size };
+	struct header *headers = ready->headers;
+	uint32_t slot = ready->first_slot + index;
 
-	if (unlikely(!is_fit_for_reuse(ready->span, &headers[slot], start)))
+	if (unlikely(!is_fit_for_reuse(&headers[slot], block)))
 		return NULL;
 	take_slot(ready);
-	prefetch_next_slot(ready, slot_size);
+	prefetch_slot_ahead(ready, index, slot_size);
 	atomic_store_explicit(&cache->last_request, request->request, memory_order_release);
 	write_header(headers, slot, request, slot_size - request->size, 0);
 	/* Blocks of one class end in the same vector, so the guards beyond it need no writing. */
-	small_fill(
-		(struct small_block){ start, ready->span->last_vector, request->size, slot_size },
-		fill_for(request));
+	small_fill(block, fill_for(request));
 	set_state(&headers[slot], STATE_LIVE);
-	return start;
+	return block.start;
 }
 
 /* Call it before other work, which then hides the wait for the block's memory. */
@@ -172,7 +186,7 @@ static ALWAYS_INLINE void heap_finish_free_fast(struct heap_cache *cache, struct
 {
 	struct small_block block = small_block_at(ref.span, ref.header, pointer);
 
-	small_fill(block, FREED_BYTE);
+	small_fill(block, REPEATED(FREED_BYTE));
 	enter_quarantine(cache, ref, (uint32_t)MAX(block.size, (size_t)LEAST_WEIGHT));
 }
 

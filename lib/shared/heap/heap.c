@@ -21,7 +21,7 @@ void heap_start(const struct heap_options *options, heap_error_handler *handler)
 	quarantine_start(options->quarantine_bytes);
 	for (size_t size = 0; size <= LARGEST_SMALL_BLOCK; size += 8)
 		heap_settings.small_classes[size / 8] = (uint8_t)class_of(size + gap_after(size));
-	heap_settings.fill = options->fill;
+	heap_settings.fill = REPEATED(options->fill);
 	damage_set_handler(handler);
 }
 
@@ -81,7 +81,7 @@ static void *place_block(struct span *span, uint32_t slot, const struct heap_req
 	             realigned ? request->alignment_log2 : 0);
 	struct extent extent = extent_of(span, slot);
 
-	fill_new(span, extent, 0, fill_for(request));
+	fill_new(span, extent, 0, (uint8_t)fill_for(request));
 	set_state(&span->headers[slot], STATE_LIVE);
 	return extent.start;
 }
@@ -113,7 +113,8 @@ static void *try_any_block(struct heap_cache *cache, const struct heap_request *
 	}
 	void *block = heap_allocate_fast(cache, request);
 
-	return block ? block : place_block(ready->span, take_slot(ready), request);
+	return block ? block
+	             : place_block(cache->ready_spans[size_class], take_slot(ready), request);
 }
 
 static void *try_borrowing(struct heap_cache *cache, const struct heap_request *request, bool trims)
@@ -268,19 +269,21 @@ static void cache_if_well_used(struct heap_cache *cache, struct span *span)
 void heap_finish_free(struct heap_cache *cache, void *pointer)
 {
 	struct span *span = span_of(pointer);
+	uint32_t slot = slot_of(span, pointer);
+	struct slot_ref ref = { span, &span->headers[slot], slot };
 
+	if (span->is_small && !ref.header->is.alignment_log2 && !ref.header->reported_parts) {
+		heap_finish_free_fast(cache, ref, pointer);
+		return;
+	}
 	if (unlikely(span->kind == SPAN_HUGE && span->size_class))
 		cache_if_well_used(cache, span);
 	if (unlikely(span->kind != SPAN_SLOTS)) {
 		page_guards_protect_freed(span);
 		return;
 	}
-	uint32_t slot = slot_of(span, pointer);
-	struct header *header = &span->headers[slot];
-
 	fill_freed(span, slot);
-	enter_quarantine(cache, (struct slot_ref){ span, header, slot },
-	                 quarantine_weight(span, span->size_base - header->slack));
+	enter_quarantine(cache, ref, quarantine_weight(span, span->size_base - ref.header->slack));
 }
 
 bool heap_keep_freed(void *pointer)
@@ -324,7 +327,7 @@ bool heap_resize_in_place(const struct heap_block *block, const struct heap_requ
 	header->is.request = request->request;
 	header->stack = request->stack;
 	header->slack = (uint16_t)slack_for(span, request->size);
-	fill_new(span, extent_of(span, slot), block->size, heap_settings.fill);
+	fill_new(span, extent_of(span, slot), block->size, (uint8_t)heap_settings.fill);
 	atomic_signal_fence(memory_order_seq_cst);
 	header->reported_parts = 0;
 	return true;

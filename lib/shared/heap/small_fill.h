@@ -60,9 +60,9 @@ static ALWAYS_INLINE vector guard_mask(struct small_block block)
 	return *vector_at((const char *)masks + sizeof(vector) - (block.size - block.last));
 }
 
-static ALWAYS_INLINE vector last_vector_of(struct small_block block, uint8_t byte)
+static ALWAYS_INLINE vector last_vector_of(struct small_block block, vector fill)
 {
-	return splat(byte) ^ (splat(byte ^ GUARD_BYTE) & guard_mask(block));
+	return fill ^ ((fill ^ splat(GUARD_BYTE)) & guard_mask(block));
 }
 
 /* Whether the guards outside the last vector are intact, and no bit is set in `wrong`. */
@@ -91,7 +91,7 @@ static ALWAYS_INLINE bool small_guards_are_intact(struct small_block block)
 static ALWAYS_INLINE bool small_fill_is_intact(struct small_block block)
 {
 	const char *last = block.start + block.last;
-	vector wrong = *vector_at(last) ^ last_vector_of(block, FREED_BYTE);
+	vector wrong = *vector_at(last) ^ last_vector_of(block, splat(FREED_BYTE));
 
 	if (block.last >= LOOPED_BYTES)
 		return rest_is_intact(block, wrong) &&
@@ -104,20 +104,21 @@ static ALWAYS_INLINE bool small_fill_is_intact(struct small_block block)
 	return rest_is_intact(block, wrong);
 }
 
-/* Up to the end of the last vector. */
-static ALWAYS_INLINE void small_fill(struct small_block block, uint8_t byte)
+/* Up to the end of the last vector. All bytes of `word` are equal. */
+static ALWAYS_INLINE void small_fill(struct small_block block, uint64_t word)
 {
+	vector fill = { word, word };
 	char *last = block.start + block.last;
-	vector mixed = last_vector_of(block, byte);
+	vector mixed = last_vector_of(block, fill);
 
 	if (block.last >= LOOPED_BYTES) {
 		*vector_at(last) = mixed;
-		memset(block.start, byte, block.last);
+		memset(block.start, (uint8_t)word, block.last);
 		return;
 	}
 	for (char *at = block.start; at < last; at += 2 * sizeof(vector)) {
-		*vector_at(at) = splat(byte);
-		*vector_at(at + sizeof(vector)) = splat(byte);
+		*vector_at(at) = fill;
+		*vector_at(at + sizeof(vector)) = fill;
 		__asm__("" : "+r"(at)); /* or the compiler makes a call of this loop */
 	}
 	*vector_at(last) = mixed;
