@@ -1,6 +1,8 @@
 /* record --max-trace-size, and reports that need no events. */
 #include "support/live.h"
 
+#include "host/trace/reader.h"
+
 enum {
 	LIMIT = 128 << 10
 };
@@ -41,6 +43,44 @@ static void figures_stay_exact(void **state)
 	assert_string_equal(output_of("ls trace*"), "trace.bin\ntrace.bin.old\n");
 	assert_string_equal(output_of("stat -c %%a trace.bin"), "600\n");
 	run_expecting(1, "heaptrace check " LIMITED " ./app <<<100000");
+}
+
+static size_t count_verdict_digests(void)
+{
+	struct failure failure;
+	struct trace *trace = trace_open("trace.bin", &failure);
+	const struct trace_catalog *catalog = trace_catalog(trace);
+	size_t count = 0;
+
+	for (size_t id = 1; id < catalog->processes.count; id++)
+		count += catalog->processes.items[id].digests[DIGEST_VERDICT].is_present;
+	trace_close(trace);
+	return count;
+}
+
+/* A profile makes the report read every event. */
+static void stored_verdicts_are_those_of_the_events(void **state)
+{
+	static const char *const programs[] = { "loses_tree_and_ring.c",
+		                                "forked_workers_each_leak.c",
+		                                "leaks_in_templates.cpp" };
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(programs); i++) {
+		build_program(programs[i], "-pthread");
+		for (size_t j = 0; j < COUNT_OF(modes); j++) {
+			run_expecting(0, "heaptrace record %s ./app", modes[j]);
+			struct json_object *stored = json_report(1);
+			struct json_object *counted =
+				json_from(1, "heaptrace report --json --top=1");
+
+			assert_int_equal(count_verdict_digests(),
+			                 json_length(stored, "/processes"));
+			json_object_object_del(counted, "profile");
+			assert_string_equal(json_object_to_json_string(stored),
+			                    json_object_to_json_string(counted));
+		}
+	}
 }
 
 static void commands_that_need_the_events_say_so(void **state)
@@ -113,6 +153,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(figures_stay_exact),
+		scratch_test(stored_verdicts_are_those_of_the_events),
 		scratch_test(commands_that_need_the_events_say_so),
 		scratch_test(a_killed_recorder_leaves_a_readable_trace),
 		scratch_test(bad_sizes_and_places_are_refused),

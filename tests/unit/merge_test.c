@@ -30,6 +30,7 @@ static struct recording *begin(enum heap_mode mode, uint32_t threads)
 	recording->recorder.writer = trace_writer_open("trace.bin", &failure);
 	assert_non_null(recording->recorder.writer);
 	process->phase = PHASE_RUNNING;
+	address_map_init(&process->blocks, threads % 2);
 	process->info = (struct trace_process){
 		.pid = 7, .mode = mode, .executable = "app", .ending = ENDING_EXIT
 	};

@@ -56,11 +56,11 @@ bool census_of_live(struct census *census)
 	return !census->failed;
 }
 
-static void mark_lost(uint64_t request, bool indirect)
+static void mark_lost(const struct scan_block *lost, bool indirect)
 {
-	struct heap_block *block =
-		bsearch(&(struct heap_block){ .request = request }, being_scanned->blocks.items,
-	                being_scanned->blocks.count, sizeof *block, by_request);
+	struct heap_block *block = bsearch(&(struct heap_block){ .request = lost->request },
+	                                   being_scanned->blocks.items, being_scanned->blocks.count,
+	                                   sizeof *block, by_request);
 
 	(void)indirect;
 	if (block)

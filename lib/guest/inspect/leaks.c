@@ -144,10 +144,15 @@ static bool first_debug_hole(const struct block_set *set, struct range range, st
 static const struct block_set debug_blocks = { find_debug_block, mark_debug_block, each_debug_block,
 	                                       first_debug_hole };
 
-static void log_lost(uint64_t request, bool indirect)
+static void log_lost(const struct scan_block *block, bool indirect)
 {
+	struct heap_block header = { .address = settings.is_debug ? 0 : block->start };
+
+	if (settings.is_debug && !block->is_piece)
+		heap_find((const void *)block->start, &header);
 	log_write(thread_current()->log,
-	          log_entry(LOG_TAG(LOG_LOST, 0, 0), 0, indirect, request, 0));
+	          log_entry(LOG_TAG(LOG_LOST, header.call, 0) | (indirect ? LOG_IS_INDIRECT : 0),
+	                    header.address, header.size, block->request, header.stack));
 }
 
 static void log_link(uint64_t from, uint64_t to)
@@ -193,7 +198,7 @@ static struct leak_scan scan_of(const struct stopped_threads *world,
 		                   .uses_epoll = uses_epoll };
 }
 
-bool leaks_find(const struct stopped_threads *world, void (*lost)(uint64_t request, bool indirect))
+bool leaks_find(const struct stopped_threads *world, lost_visitor *lost)
 {
 	struct mapping_list mappings = { 0 };
 	struct leak_scan scan = scan_of(world, &mappings);

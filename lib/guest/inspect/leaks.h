@@ -3,6 +3,7 @@
 
 #include "guest/core/thread.h"
 #include "guest/inspect/position.h"
+#include "guest/scan/scan.h"
 
 /* As stop_world(), but no thread is stopped where the scan could not see its block. */
 bool leaks_stop_world(struct stopped_threads *world, const struct thread_position *own);
@@ -14,4 +15,4 @@ void leaks_check_guards(enum error_moment moment);
 const char *leaks_scan(struct thread *thread, const struct stopped_threads *world,
                        uint32_t snapshot);
 /* A scan in debug mode that is not logged. False if it could not be done. */
-bool leaks_find(const struct stopped_threads *world, void (*lost)(uint64_t request, bool indirect));
+bool leaks_find(const struct stopped_threads *world, lost_visitor *lost);

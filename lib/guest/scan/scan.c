@@ -345,7 +345,7 @@ static void report_if_lost(const struct scan_block *block, void *context)
 	if (!is_lost(block))
 		return;
 	marker->found_lost = true;
-	marker->scan->lost(block->request, block->mark == LOST_INDIRECTLY);
+	marker->scan->lost(block, block->mark == LOST_INDIRECTLY);
 }
 
 static void link_to(struct marker *marker, const struct scan_block *target)

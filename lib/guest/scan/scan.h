@@ -4,6 +4,8 @@
 #include "guest/scan/graph_writer.h"
 #include "guest/scan/roots.h"
 
+typedef void lost_visitor(const struct scan_block *block, bool indirect);
+
 struct leak_scan {
 	const struct block_set *blocks;
 	/* Or NULL. Pieces lie inside blocks or roots, and their bytes count as theirs alone. */
@@ -15,7 +17,7 @@ struct leak_scan {
 	bool (*uses_epoll)(void);
 	bool is_last; /* the marks need not be cleared */
 	/* Called for every lost block, and then for every pointer from one to another. */
-	void (*lost)(uint64_t request, bool indirect);
+	lost_visitor *lost;
 	void (*link)(uint64_t from, uint64_t to); /* or NULL */
 };
 

@@ -14,17 +14,19 @@
 
 enum {
 	MAPPED_CALL_BITS = 4,
-	MAPPED_OFFSET_BITS = 5
+	/* No two live blocks begin within this many bytes. */
+	GLIBC_SPACING_LOG2 = 5,
+	ANY_SPACING_LOG2 = 3
 };
 
+/* The fields fill their word, so that it is written without being read. */
 struct mapped_block {
 	uint64_t request : 48; /* 0 if it was inherited at fork */
-	uint64_t call : MAPPED_CALL_BITS;
-	uint64_t offset
-	    : MAPPED_OFFSET_BITS; /* of its start, from the first address that the entry covers */
 	uint64_t is_live : 1;
-	uint64_t is_root : 1;
-	uint32_t size; /* UINT32_MAX: see address_map_size() */
+	uint64_t is_root : 3;
+	uint64_t call : MAPPED_CALL_BITS;
+	uint64_t start_byte : 8; /* the lowest of its address */
+	uint32_t size;           /* UINT32_MAX: see address_map_size() */
 	uint32_t stack;
 };
 
@@ -34,20 +36,24 @@ static_assert(sizeof(struct mapped_block) == 16, "four entries share a cache lin
 enum {
 	REGION_SHIFT = 17, /* in entries */
 	REGION_ENTRIES = 1 << REGION_SHIFT,
+	REGION_BYTES =
+		REGION_ENTRIES * sizeof(struct mapped_block), /* a huge page, and so aligned */
 	GROUP_ENTRIES = 256,
-	RECENT_REGIONS = 256
+	RECENT_REGIONS = 512 /* glibc's arenas lie 16 apart */
 };
 
 struct region {
 	struct mapped_block entries[REGION_ENTRIES];
 	bool group_is_used[REGION_ENTRIES / GROUP_ENTRIES];
 	uint64_t key;
+	void *memory; /* the mapping that it lies in */
 };
 
 struct address_map {
-	unsigned spacing_log2;          /* no two live blocks begin within this many bytes */
+	unsigned spacing_log2;
 	ARRAY(struct region *) regions; /* by address */
-	struct id_map regions_by_key, huge_sizes;
+	struct id_map regions_by_key;   /* + 1 */
+	struct id_map huge_sizes;
 	struct {
 		uint64_t key;
 		struct region *region;
@@ -67,43 +73,49 @@ struct mapped_block *address_map_find_holder(struct address_map *map, uint64_t a
 
 struct region *address_map_load_region(struct address_map *map, uint64_t key);
 
-static ALWAYS_INLINE uint64_t region_key(uint64_t index)
+/* These three take the map's spacing, which the recorder's loop has as a constant. */
+static ALWAYS_INLINE struct mapped_block *region_entry(struct region *region, uint64_t address,
+                                                       unsigned spacing_log2)
 {
-	return (index >> REGION_SHIFT) + 1;
+	return (struct mapped_block *)((uintptr_t)region + (address >> spacing_log2) %
+	                                                           REGION_ENTRIES *
+	                                                           sizeof(struct mapped_block));
 }
 
-/* Arenas lie at round distances, so their keys' low bits agree. */
-static ALWAYS_INLINE size_t recent_slot(uint64_t key)
+static ALWAYS_INLINE void region_prefetch(const struct address_map *map, uint64_t address,
+                                          unsigned spacing_log2)
 {
-	return (key ^ key >> 8) % RECENT_REGIONS;
+	uint64_t key = address >> spacing_log2 >> REGION_SHIFT;
+
+	__builtin_prefetch(
+		region_entry(map->recent[key % RECENT_REGIONS].region, address, spacing_log2));
+}
+
+static ALWAYS_INLINE struct region *region_at(struct address_map *map, uint64_t address,
+                                              unsigned spacing_log2)
+{
+	uint64_t key = address >> spacing_log2 >> REGION_SHIFT;
+
+	return likely(map->recent[key % RECENT_REGIONS].key == key)
+	               ? map->recent[key % RECENT_REGIONS].region
+	               : address_map_load_region(map, key);
 }
 
 static ALWAYS_INLINE void address_map_prefetch(const struct address_map *map, uint64_t address)
 {
-	uint64_t index = address >> map->spacing_log2;
-	uintptr_t region = (uintptr_t)map->recent[recent_slot(region_key(index))].region;
-
-	__builtin_prefetch((void *)(region + index % REGION_ENTRIES * sizeof(struct mapped_block)));
+	region_prefetch(map, address, map->spacing_log2);
 }
 
 /* The entry of the block that begins at or very near the address. Zero if there never was one. */
 static ALWAYS_INLINE struct mapped_block *address_map_at(struct address_map *map, uint64_t address)
 {
-	uint64_t index = address >> map->spacing_log2;
-	uint64_t key = region_key(index);
-	struct region *region = likely(map->recent[recent_slot(key)].key == key)
-	                                ? map->recent[recent_slot(key)].region
-	                                : address_map_load_region(map, key);
-
-	region->group_is_used[index % REGION_ENTRIES / GROUP_ENTRIES] = true;
-	return &region->entries[index % REGION_ENTRIES];
+	return region_entry(region_at(map, address, map->spacing_log2), address, map->spacing_log2);
 }
 
 /* Where the block of the entry for `near` begins. */
-static ALWAYS_INLINE uint64_t address_map_start(const struct address_map *map,
-                                                const struct mapped_block *block, uint64_t near)
+static ALWAYS_INLINE uint64_t mapped_start(const struct mapped_block *block, uint64_t near)
 {
-	return near >> map->spacing_log2 << map->spacing_log2 | block->offset;
+	return (near & ~(uint64_t)UINT8_MAX) | block->start_byte;
 }
 
 static ALWAYS_INLINE uint64_t address_map_size(const struct address_map *map,
@@ -122,7 +134,10 @@ static ALWAYS_INLINE void address_map_set(struct address_map *map, struct mapped
 		*id_map_slot(&map->huge_sizes, start) = size;
 		size = UINT32_MAX;
 	}
-	*block = (struct mapped_block){ request, call,    start & ((1U << map->spacing_log2) - 1),
-		                        true,    is_root, (uint32_t)size,
-		                        stack };
+	uintptr_t offset = (uintptr_t)block % REGION_BYTES;
+
+	((struct region *)((char *)block - offset))
+		->group_is_used[offset / sizeof *block / GROUP_ENTRIES] = true;
+	*block = (struct mapped_block){ request,        true,           is_root, call,
+		                        (uint8_t)start, (uint32_t)size, stack };
 }

@@ -2,14 +2,16 @@
 
 #include "host/record/errors.h"
 #include "host/record/messages.h"
-#include "shared/base/invariant.h"
+#include "host/trace/event_run.h"
 #include "shared/system/kernel.h"
 
 #include <sys/param.h>
 
 enum {
 	PREFETCH_DISTANCE = 64,
-	MAP_DISTANCE = 16
+	MAP_DISTANCE = 16,
+	/* In place of the map's spacing, for debug mode, whose frees name their blocks. */
+	NO_MAP = 0
 };
 
 struct merge_item {
@@ -21,24 +23,6 @@ static ALWAYS_INLINE const struct log_entry *entry_at(const struct ring_reader *
                                                       uint32_t position)
 {
 	return &source->ring->entries[position % RING_ENTRIES];
-}
-
-static ALWAYS_INLINE void add_event(struct recorder *recorder, const struct process *process,
-                                    const struct ring_reader *source, const struct log_entry *entry,
-                                    uint64_t size, uint64_t request, bool resized)
-{
-	struct trace_event *event = &recorder->batch[recorder->batch_count++];
-
-	event->block.request = request;
-	event->block.address = LOG_VALUE(entry->what);
-	event->block.size = size;
-	event->time_us = recorder->time_us;
-	event->thread = source->thread;
-	event->call_stack = numbering_get(&process->stacks, entry_stack(entry));
-	event->kind = entry_kind(entry) == LOG_FREE ? EVENT_FREE : EVENT_ALLOC;
-	event->call = entry_call(entry);
-	event->alignment_log2 = entry_alignment_log2(entry);
-	event->resized = resized;
 }
 
 static COLD void note_foreign_free(struct recorder *recorder, struct process *process,
@@ -57,7 +41,7 @@ static COLD void take_bad_free(struct recorder *recorder, struct process *proces
                                struct mapped_block *block)
 {
 	uint64_t address = LOG_VALUE(entry->what);
-	bool is_its_block = address_map_start(&process->blocks, block, address) == address;
+	bool is_its_block = mapped_start(block, address) == address;
 
 	/*
 	 * Other allocators have entry points that we do not see, and may have reused the address.
@@ -80,51 +64,15 @@ static COLD void take_bad_free(struct recorder *recorder, struct process *proces
 	errors_take(recorder, process, source, &error);
 }
 
-/* Whether it became an event. */
-static ALWAYS_INLINE bool take_free(struct recorder *recorder, struct process *process,
-                                    struct ring_reader *source, const struct log_entry *entry,
-                                    bool is_debug)
-{
-	bool resized = entry->what & LOG_IS_RESIZED;
-
-	if (is_debug) {
-		if (unlikely(LOG_VALUE(entry->request) <= process->begin.inherited_requests)) {
-			note_foreign_free(recorder, process, source, entry);
-			return false;
-		}
-		add_event(recorder, process, source, entry, LOG_VALUE(entry->size),
-		          LOG_VALUE(entry->request), resized);
-		return true;
-	}
-	if (unlikely(resized)) {
-		source->resizing = 0;
-		if (source->resize_was_freed)
-			return source->resize_was_freed = false;
-	}
-	uint64_t address = LOG_VALUE(entry->what);
-	struct mapped_block *block = address_map_at(&process->blocks, address);
-	uint64_t request = block->request;
-
-	if (unlikely(!block->is_live || !request ||
-	             address_map_start(&process->blocks, block, address) != address)) {
-		take_bad_free(recorder, process, source, entry, block);
-		return false;
-	}
-	block->is_live = false;
-	add_event(recorder, process, source, entry,
-	          address_map_size(&process->blocks, block, address), request, resized);
-	return true;
-}
-
 /*
  * An address is allocated again while our map has it live. Another thread's realloc has freed it
  * and has yet to log that, so the free is written now and skipped when it arrives.
  */
 static COLD void free_for_pending_realloc(struct recorder *recorder, struct process *process,
-                                          const struct ring_reader *source,
-                                          const struct mapped_block *block, uint64_t start)
+                                          const struct ring_reader *source, uint64_t address)
 {
-	struct log_entry entry = log_entry(LOG_TAG(LOG_FREE, CALL_REALLOC, 0), start, 0, 0, 0);
+	struct mapped_block *block = address_map_at(&process->blocks, address);
+	uint64_t start = mapped_start(block, address);
 
 	for (size_t i = 0; i < process->sources.count; i++) {
 		struct ring_reader *other = &process->sources.items[i];
@@ -135,41 +83,147 @@ static COLD void free_for_pending_realloc(struct recorder *recorder, struct proc
 			source = other;
 		}
 	}
-	if (!block->request)
-		return;
-	/*
-	 * The free written here may come between the two halves of this thread's own realloc, which
-	 * then become a separate free and allocation.
-	 */
-	if (recorder->batch_count && recorder->batch[recorder->batch_count - 1].kind == EVENT_FREE)
-		recorder->batch[recorder->batch_count - 1].resized = false;
-	add_event(recorder, process, source, &entry,
-	          address_map_size(&process->blocks, block, start), block->request, false);
+	block->is_live = false;
+	if (block->request)
+		trace_stream_events(
+			process->stream,
+			&(struct trace_event){
+				{ block->request, start,
+		                  .size = address_map_size(&process->blocks, block, start) },
+				recorder->time_us,
+				source->thread,
+				.kind = EVENT_FREE,
+				.call = CALL_REALLOC },
+			1);
 }
 
-static ALWAYS_INLINE void take_allocation(struct recorder *recorder, struct process *process,
-                                          const struct ring_reader *source,
-                                          const struct log_entry *entry, bool resized,
-                                          bool is_debug)
+/* A free that is no event. If it is half of a realloc, the other half then stands alone. */
+static COLD void take_odd_free(struct recorder *recorder, struct process *process,
+                               struct ring_reader *source, const struct log_entry *entry)
 {
-	uint64_t size = LOG_VALUE(entry->size);
-	uint64_t request = LOG_VALUE(entry->request);
+	bool resized = entry->what & LOG_IS_RESIZED;
 
-	if (!is_debug) {
-		struct address_map *map = &process->blocks;
-		uint64_t address = LOG_VALUE(entry->what);
-		struct mapped_block *block = address_map_at(map, address);
-
-		if (unlikely(block->is_live)) {
-			free_for_pending_realloc(recorder, process, source, block,
-			                         address_map_start(map, block, address));
-			resized &= !block->request;
-		}
-		address_map_set(map, block, address, size, request,
-		                numbering_get(&process->stacks, entry_stack(entry)),
-		                entry_call(entry), entry->what & LOG_IS_ROOT);
+	if (process->info.mode == MODE_DEBUG)
+		note_foreign_free(recorder, process, source, entry);
+	else if (!resized || !source->resize_was_freed)
+		take_bad_free(recorder, process, source, entry,
+		              address_map_at(&process->blocks, LOG_VALUE(entry->what)));
+	if (resized) {
+		source->resizing = 0;
+		source->resize_was_freed = false;
 	}
-	add_event(recorder, process, source, entry, size, request, resized);
+}
+
+/* Why take_call() has left an entry. */
+enum obstacle {
+	NO_OBSTACLE,
+	OTHER_ENTRY,
+	ODD_FREE,
+	ADDRESS_IS_LIVE,
+	SECOND_ADDRESS_IS_LIVE
+};
+
+/* `mapped` is the address's entry, if `is_mapped`. */
+static ALWAYS_INLINE void put_allocation(struct event_run *run, struct process *process,
+                                         const struct log_entry *entry, struct mapped_block *mapped,
+                                         bool is_mapped, bool resized)
+{
+	struct trace_event event = { { LOG_VALUE(entry->request), LOG_VALUE(entry->what),
+		                       .size = LOG_VALUE(entry->size) },
+		                     .call_stack =
+		                             numbering_get(&process->stacks, entry_stack(entry)),
+		                     .call = entry_call(entry),
+		                     .alignment_log2 = entry_alignment_log2(entry),
+		                     .resized = resized };
+
+	if (is_mapped)
+		address_map_set(&process->blocks, mapped, event.block.address, event.block.size,
+		                event.block.request, event.call_stack, event.call,
+		                entry->what & LOG_IS_ROOT);
+	event_run_allocation(run, &event);
+}
+
+static ALWAYS_INLINE void put_free(struct event_run *run, struct process *process,
+                                   const struct log_entry *entry, struct mapped_block *mapped,
+                                   bool is_mapped, bool resized)
+{
+	struct trace_event event = { .block.address = LOG_VALUE(entry->what),
+		                     .call = entry_call(entry),
+		                     .resized = resized };
+
+	if (is_mapped) {
+		event.block.request = mapped->request;
+		event.block.size = address_map_size(&process->blocks, mapped, event.block.address);
+		mapped->is_live = false;
+	} else {
+		event.block.request = LOG_VALUE(entry->request);
+		event.block.size = LOG_VALUE(entry->size);
+		event.call_stack = numbering_get(&process->stacks, entry_stack(entry));
+	}
+	event_run_free(run, &event);
+}
+
+static ALWAYS_INLINE struct mapped_block *
+mapped_at(struct process *process, const struct log_entry *entry, unsigned spacing_log2)
+{
+	uint64_t address = LOG_VALUE(entry->what);
+
+	return spacing_log2 == NO_MAP
+	               ? NULL
+	               : region_entry(region_at(&process->blocks, address, spacing_log2), address,
+	                              spacing_log2);
+}
+
+static ALWAYS_INLINE bool frees_known_block(const struct process *process,
+                                            const struct log_entry *entry,
+                                            const struct mapped_block *mapped, bool is_mapped)
+{
+	uint64_t address = LOG_VALUE(entry->what);
+
+	if (!is_mapped)
+		return LOG_VALUE(entry->request) > process->begin.inherited_requests;
+	return mapped->is_live && mapped->request && mapped->start_byte == (uint8_t)address;
+}
+
+/* Takes the allocation, free or realloc at `*next` in the source's ring, and steps past it. */
+static ALWAYS_INLINE enum obstacle take_call(struct event_run *run, struct process *process,
+                                             struct ring_reader *source,
+                                             const struct log_entry **next, unsigned spacing_log2)
+{
+	const struct log_entry *first = *next;
+	struct log_entry entry = *first;
+	bool is_mapped = spacing_log2 != NO_MAP;
+
+	if (unlikely(entry_kind(&entry) > LOG_FREE))
+		return OTHER_ENTRY;
+	struct mapped_block *mapped = mapped_at(process, &entry, spacing_log2);
+
+	if (entry_kind(&entry) == LOG_ALLOC) {
+		if (is_mapped && unlikely(mapped->is_live))
+			return ADDRESS_IS_LIVE;
+		put_allocation(run, process, &entry, mapped, is_mapped, false);
+	} else if (unlikely(!frees_known_block(process, &entry, mapped, is_mapped))) {
+		return ODD_FREE;
+	} else if (likely(!(entry.what & LOG_IS_RESIZED))) {
+		put_free(run, process, &entry, mapped, is_mapped, false);
+	} else {
+		uint32_t position =
+			source->tail + (uint32_t)(first - entry_at(source, source->tail));
+		struct log_entry second = *entry_at(source, position + 1);
+
+		if (unlikely(source->resize_was_freed || position + 1 == source->head))
+			return ODD_FREE;
+		struct mapped_block *second_mapped = mapped_at(process, &second, spacing_log2);
+
+		if (is_mapped && unlikely(second_mapped != mapped && second_mapped->is_live))
+			return SECOND_ADDRESS_IS_LIVE;
+		source->resizing = 0;
+		put_free(run, process, &entry, mapped, is_mapped, true);
+		put_allocation(run, process, &second, second_mapped, is_mapped, true);
+		++*next;
+	}
+	++*next;
+	return NO_OBSTACLE;
 }
 
 static void take_frame(struct recorder *recorder, struct process *process,
@@ -183,6 +237,37 @@ static void take_frame(struct recorder *recorder, struct process *process,
 	              modules_add_frame(recorder->module_table, module, LOG_VALUE(entry->size)));
 }
 
+/* A block that was inherited at fork is not in this process's events, and so is left out. */
+static void take_lost(struct recorder *recorder, struct process *process,
+                      const struct ring_reader *source, const struct log_entry *entry)
+{
+	struct trace_block block = { LOG_VALUE(entry->request), LOG_VALUE(entry->what),
+		                     LOG_VALUE(entry->size),
+		                     numbering_get(&process->stacks, entry_stack(entry)),
+		                     .call = entry_call(entry) };
+	bool indirect = entry->what & LOG_IS_INDIRECT;
+	bool is_known = block.address;
+
+	if (process->info.mode == MODE_RELEASE) {
+		const struct mapped_block *mapped = address_map_at(&process->blocks, block.address);
+
+		is_known = mapped->is_live && mapped->request == block.request;
+		block.size =
+			is_known ? address_map_size(&process->blocks, mapped, block.address) : 0;
+		block.stack = mapped->stack;
+		block.call = mapped->call;
+	} else if (block.request <= process->begin.inherited_requests) {
+		return;
+	}
+	if (is_known)
+		trace_stream_lost(process->stream, source->thread, recorder->time_us, &block,
+		                  indirect);
+	else
+		recorder_note(
+			recorder, process, source,
+			&(struct trace_note){ NOTE_LOST, .lost = { block.request, indirect } });
+}
+
 static void take_message(struct recorder *recorder, struct process *process,
                          struct ring_reader *source, const struct log_entry *entry)
 {
@@ -191,7 +276,6 @@ static void take_message(struct recorder *recorder, struct process *process,
 	for (size_t done = 0; done < size && source->tail != source->head; done += sizeof *entry)
 		memcpy(recorder->message + done, entry_at(source, source->tail++), sizeof *entry);
 	recorder->message[size] = '\0';
-	recorder_write_batch(recorder, process);
 	messages_take(
 		recorder, process, source,
 		&(struct message){ entry_stack(entry), entry->stamp, recorder->message, size });
@@ -222,46 +306,26 @@ static NOINLINE void take_other(struct recorder *recorder, struct process *proce
 		if ((block = address_map_find_holder(&process->blocks, address)))
 			block->is_root = true;
 	} else if (kind == LOG_LOST && takes_events(process)) {
-		recorder_note(recorder, process, source,
-		              &(struct trace_note){ NOTE_LOST, .lost = { request, size } });
+		take_lost(recorder, process, source, entry);
 	} else if (kind == LOG_LINK && takes_events(process)) {
 		recorder_note(recorder, process, source,
 		              &(struct trace_note){ NOTE_LINK, .link = { request, size } });
 	}
 }
 
-/* Takes the source's entries up to `last_stamp`. */
-static ALWAYS_INLINE void take_run(struct recorder *recorder, struct process *process,
-                                   struct ring_reader *source, uint64_t last_stamp, bool is_debug)
+static void clear_obstacle(struct recorder *recorder, struct process *process,
+                           struct ring_reader *source, enum obstacle obstacle)
 {
-	do {
-		struct log_entry entry = *entry_at(source, source->tail++);
-		enum log_kind kind = entry_kind(&entry);
+	if (obstacle == ODD_FREE) {
+		take_odd_free(recorder, process, source, entry_at(source, source->tail++));
+	} else if (obstacle != OTHER_ENTRY) {
+		uint32_t position = source->tail + (obstacle == SECOND_ADDRESS_IS_LIVE);
 
-		__builtin_prefetch(entry_at(source, source->tail + PREFETCH_DISTANCE));
-		if (!is_debug && source->head - source->tail > MAP_DISTANCE)
-			address_map_prefetch(
-				&process->blocks,
-				LOG_VALUE(entry_at(source, source->tail + MAP_DISTANCE)->what));
-		if (unlikely(kind > LOG_FREE || !takes_events(process))) {
-			take_other(recorder, process, source, entry_at(source, source->tail - 1));
-			return;
-		}
-		bool resized = false;
-
-		if (kind == LOG_FREE) {
-			resized = take_free(recorder, process, source, &entry, is_debug);
-			if (unlikely(entry.what & LOG_IS_RESIZED) && source->tail != source->head) {
-				entry = *entry_at(source, source->tail++);
-				kind = LOG_ALLOC;
-			}
-		}
-		if (kind == LOG_ALLOC)
-			take_allocation(recorder, process, source, &entry, resized, is_debug);
-		if (unlikely(recorder->batch_count >= BATCH_EVENTS - 2))
-			recorder_write_batch(recorder, process);
-	} while (source->tail != source->head &&
-	         entry_at(source, source->tail)->stamp <= last_stamp);
+		free_for_pending_realloc(recorder, process, source,
+		                         LOG_VALUE(entry_at(source, position)->what));
+	} else {
+		take_other(recorder, process, source, entry_at(source, source->tail++));
+	}
 }
 
 static ALWAYS_INLINE void sift_down(struct merge_item *heap, size_t count, size_t at)
@@ -282,22 +346,70 @@ static uint64_t next_stamp(const struct ring_reader *source)
 	return source->tail == source->head ? UINT64_MAX : entry_at(source, source->tail)->stamp;
 }
 
+/* Merges calls into one run, up to an obstacle, which is then first in the heap's first source. */
+static ALWAYS_INLINE enum obstacle merge_run(const struct recorder *recorder,
+                                             struct process *process, struct merge_item *heap,
+                                             size_t count, uint64_t limit, unsigned spacing_log2)
+{
+	struct event_run run = trace_stream_begin_run(process->stream, recorder->time_us);
+	enum obstacle obstacle = NO_OBSTACLE;
+
+	for (int room = RUN_EVENTS; room > 0 && heap[0].stamp < limit;) {
+		struct ring_reader *source = heap[0].source;
+		const struct log_entry *first = entry_at(source, source->tail);
+		const struct log_entry *entry = first;
+		uint32_t before_wrap = RING_ENTRIES - source->tail % RING_ENTRIES;
+		const struct log_entry *end =
+			first + MIN(MIN(source->head - source->tail, before_wrap), (uint32_t)room);
+		const struct log_entry *last_with_lookahead = first + before_wrap - MAP_DISTANCE;
+		uint64_t last_stamp = limit - 1;
+
+		for (size_t i = 1; i < MIN(count, (size_t)3); i++)
+			last_stamp = MIN(last_stamp, heap[i].stamp);
+		event_run_thread(&run, source->thread);
+		do {
+			__builtin_prefetch((const char *)entry + PREFETCH_DISTANCE * sizeof *entry);
+			if (spacing_log2 != NO_MAP && likely(entry < last_with_lookahead))
+				region_prefetch(&process->blocks, entry[MAP_DISTANCE].what,
+				                spacing_log2);
+			obstacle = take_call(&run, process, source, &entry, spacing_log2);
+		} while (!obstacle && entry < end && entry->stamp <= last_stamp);
+		room -= (int)(entry - first);
+		source->tail += (uint32_t)(entry - first);
+		if (obstacle)
+			break;
+		heap[0].stamp = next_stamp(source);
+		sift_down(heap, count, 0);
+	}
+	trace_stream_end_run(process->stream, run);
+	return obstacle;
+}
+
+static NOINLINE enum obstacle merge_calls(const struct recorder *recorder, struct process *process,
+                                          struct merge_item *heap, size_t count, uint64_t limit)
+{
+	if (process->info.mode == MODE_DEBUG)
+		return merge_run(recorder, process, heap, count, limit, NO_MAP);
+	if (process->blocks.spacing_log2 == GLIBC_SPACING_LOG2)
+		return merge_run(recorder, process, heap, count, limit, GLIBC_SPACING_LOG2);
+	return merge_run(recorder, process, heap, count, limit, ANY_SPACING_LOG2);
+}
+
 static void merge(struct recorder *recorder, struct process *process, struct merge_item *heap,
                   size_t count, uint64_t limit)
 {
 	for (size_t i = count / 2; i--;)
 		sift_down(heap, count, i);
 	while (heap[0].stamp < limit) {
-		struct ring_reader *source = heap[0].source;
-		uint64_t last_stamp = limit - 1;
+		const struct ring_reader *first = heap[0].source;
+		enum obstacle obstacle = OTHER_ENTRY;
 
-		for (size_t i = 1; i < MIN(count, (size_t)3); i++)
-			last_stamp = MIN(last_stamp, heap[i].stamp);
-		if (process->info.mode == MODE_DEBUG)
-			take_run(recorder, process, source, last_stamp, true);
-		else
-			take_run(recorder, process, source, last_stamp, false);
-		heap[0].stamp = next_stamp(source);
+		if (takes_events(process) && entry_kind(entry_at(first, first->tail)) <= LOG_FREE)
+			obstacle = merge_calls(recorder, process, heap, count, limit);
+		if (!obstacle)
+			continue;
+		clear_obstacle(recorder, process, heap[0].source, obstacle);
+		heap[0].stamp = next_stamp(heap[0].source);
 		sift_down(heap, count, 0);
 	}
 }
@@ -319,7 +431,6 @@ size_t drain_process(struct recorder *recorder, struct process *process, uint64_
 	size_t count = 0;
 	size_t taken = 0;
 
-	invariant(!recorder->batch_count);
 	for (size_t i = 0; i < process->sources.count; i++) {
 		struct ring_reader *source = &process->sources.items[i];
 		source->head = source->ring->head;
@@ -342,7 +453,6 @@ size_t drain_process(struct recorder *recorder, struct process *process, uint64_
 	for (size_t i = 0; i < process->sources.count; i++)
 		process->lost_events |= process->sources.items[i].ring->events_lost;
 	merge(recorder, process, heap, count, limit);
-	recorder_write_batch(recorder, process);
 	for (size_t i = 0; i < count; i++)
 		taken += release_entries(heap[i].source);
 	free(heap);

@@ -1,24 +1,13 @@
 #include "host/record/recorder.h"
 
-#include "shared/base/invariant.h"
-
 enum {
 	/* Far above any real program; a number beyond it comes from a stray write into the ring. */
 	MAX_NUMBER = 1 << 28
 };
 
-void recorder_write_batch(struct recorder *recorder, struct process *process)
-{
-	invariant(recorder->batch_count <= COUNT_OF(recorder->batch));
-	if (recorder->batch_count)
-		trace_stream_events(process->stream, recorder->batch, recorder->batch_count);
-	recorder->batch_count = 0;
-}
-
 void recorder_note(struct recorder *recorder, struct process *process,
                    const struct ring_reader *source, const struct trace_note *note)
 {
-	recorder_write_batch(recorder, process);
 	trace_stream_note(process->stream, source ? source->thread : 1, recorder->time_us, note);
 }
 

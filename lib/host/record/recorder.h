@@ -7,10 +7,6 @@
 #include "host/record/session_server.h"
 #include "host/util/text_map.h"
 
-enum {
-	BATCH_EVENTS = 256
-};
-
 /* The reading end of a ring. */
 struct ring_reader {
 	struct ring *ring;
@@ -97,8 +93,6 @@ struct recorder {
 	struct id_map trace_ids;    /* pid to its latest image in the trace */
 	struct id_map errors_seen, culprits_printed;
 
-	struct trace_event batch[BATCH_EVENTS + 1];
-	size_t batch_count;
 	_Alignas(16) char message[MAX_MESSAGE_BYTES + 1];
 };
 
@@ -125,9 +119,7 @@ static inline enum access_checks recorder_initial_accesses(const struct recorder
 
 void numbering_set(struct numbering *numbering, uint64_t number, uint32_t id);
 
-/* Writes the events gathered in `batch` to the stream of their process. */
-void recorder_write_batch(struct recorder *recorder, struct process *process);
-/* Writes the events gathered so far, and then the note. `source` may be NULL. */
+/* `source` may be NULL. */
 void recorder_note(struct recorder *recorder, struct process *process,
                    const struct ring_reader *source, const struct trace_note *note);
 /* So that the file can be read while it is written, and little is lost if we are killed. */

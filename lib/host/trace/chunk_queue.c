@@ -19,13 +19,17 @@ enum {
 	/* Shorter matches are mostly chance, and cost more time than they save space. */
 	SHORTEST_MATCH = 7,
 	RANDOM_RATIO = 4,
-	HURRIED_STEP = 64,
-	HURRIED_CHUNKS = 7
+	HURRIED_STEP = 1024,
+	HURRIED_CHUNKS = 15,
+	SAMPLE_SIZE = 8 << 10,
+	/* A search must save this much to be worth its time. */
+	LEAST_GAIN_PERCENT = 8
 };
 
 struct compressor {
 	ZSTD_CCtx *context;
 	uint8_t hurried_left[COLUMN_COUNT];
+	double searched_ratios[COLUMN_COUNT]; /* stored to raw, at the last search */
 };
 
 struct chunk_queue {
@@ -52,28 +56,56 @@ static struct compressor new_compressor(void)
 	return (struct compressor){ .context = context };
 }
 
+static size_t compress_bytes(ZSTD_CCtx *context, bool hurries, void *out, size_t room,
+                             const void *in, size_t size)
+{
+	ZSTD_CCtx_setParameter(context, ZSTD_c_targetLength, hurries ? HURRIED_STEP : 0);
+	size_t stored = ZSTD_compress2(context, out, room, in, size);
+
+	if (ZSTD_isError(stored))
+		xmalloc_failed(room);
+	return stored;
+}
+
+static bool is_as_good(double hurried_ratio, double searched_ratio)
+{
+	return hurried_ratio * (100 - LEAST_GAIN_PERCENT) < searched_ratio * 100;
+}
+
+static double hurried_ratio_of_sample(ZSTD_CCtx *context, const uint8_t *in, size_t size)
+{
+	uint8_t out[ZSTD_COMPRESSBOUND(SAMPLE_SIZE)];
+
+	return (double)compress_bytes(context, true, out, sizeof out, in + (size - SAMPLE_SIZE) / 2,
+	                              SAMPLE_SIZE) /
+	       SAMPLE_SIZE;
+}
+
 /*
- * Events of several threads interleave at random, so a search for repeats takes longest and finds
- * least there, just when the program leaves no core free.
+ * The search for repeats takes longest where it finds least, as among random sizes or the events of
+ * several threads. Such a column is for a while only entropy-coded.
  */
 static size_t compress_column(struct compressor *compressor, const struct raw_chunk *chunk,
                               enum column column, void *out, size_t room)
 {
+	const uint8_t *in = chunk->columns[column];
 	size_t size = chunk->header.columns[column].raw;
-	bool has_threads = chunk->header.columns[COLUMN_THREADS].raw;
-	bool hurries = has_threads && compressor->hurried_left[column];
+	bool is_of_events = chunk->header.type == CHUNK_EVENTS;
+	bool hurries = is_of_events && compressor->hurried_left[column];
+	size_t stored = compress_bytes(compressor->context, hurries, out, room, in, size);
+	double ratio = (double)stored / (double)size;
+	uint8_t *left = &compressor->hurried_left[column];
 
-	ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_targetLength,
-	                       hurries ? HURRIED_STEP : 0);
-	size_t stored =
-		ZSTD_compress2(compressor->context, out, room, chunk->columns[column], size);
+	if (hurries) {
+		bool goes_on = ratio > 1.0 / RANDOM_RATIO &&
+		               is_as_good(ratio, compressor->searched_ratios[column]);
 
-	if (ZSTD_isError(stored))
-		xmalloc_failed(room);
-	if (hurries)
-		compressor->hurried_left[column]--;
-	else if (has_threads && size >= SMALL_CHUNK && stored > size / RANDOM_RATIO)
-		compressor->hurried_left[column] = HURRIED_CHUNKS;
+		*left = goes_on ? *left - 1 : 0;
+	} else if (is_of_events && size >= SMALL_CHUNK && ratio > 1.0 / RANDOM_RATIO &&
+	           is_as_good(hurried_ratio_of_sample(compressor->context, in, size), ratio)) {
+		*left = HURRIED_CHUNKS;
+		compressor->searched_ratios[column] = ratio;
+	}
 	return stored;
 }
 

@@ -1,36 +1,29 @@
 #include "host/trace/encoder.h"
 
-#include "host/trace/event_code.h"
 #include "host/trace/writer_private.h"
 
 #include <sys/param.h>
 
 enum {
 	COLUMN_SIZE = 224 << 10,
-	/* Room is checked once for this many events. */
-	RUN_EVENTS = 256,
 	EVENT_MAX_SIZE = 5 * VARINT_MAX,
 	COLUMN_ROOM = COLUMN_SIZE + (RUN_EVENTS + 2) * EVENT_MAX_SIZE + NOTE_MAX_SIZE
 };
 
-struct chunk_state {
-	uint8_t *out[COLUMN_COUNT];
-	uint64_t time_us;
-	bool threads_vary;
-};
-
 struct open_chunk {
-	struct chunk_state state;
+	struct chunk_end end;
+	uint64_t time_us;
+	bool is_full;
 	uint32_t full_size; /* of a column */
 	uint32_t event_count, error_count;
 	uint64_t last_noted_request;
-	struct lane lanes[LANE_COUNT];
+	struct predictions known;
 	uint8_t columns[COLUMN_COUNT][COLUMN_ROOM];
 };
 
 static uint32_t column_size(const struct open_chunk *chunk, int column)
 {
-	return (uint32_t)(chunk->state.out[column] - chunk->columns[column]);
+	return (uint32_t)(chunk->end.out[column] - chunk->columns[column]);
 }
 
 void encoder_flush(struct encoder *encoder)
@@ -49,7 +42,6 @@ void encoder_flush(struct encoder *encoder)
 		raw.columns[i] = chunk->columns[i];
 		raw.header.columns[i].raw = column_size(chunk, i);
 	}
-	encoder->time_us = MAX(encoder->time_us, chunk->state.time_us);
 	encoder->chunk = NULL;
 	writer_add_chunk(encoder->writer, &raw);
 }
@@ -60,107 +52,66 @@ void encoder_discard(struct encoder *encoder)
 	encoder->chunk = NULL;
 }
 
-static ALWAYS_INLINE void put_time(struct chunk_state *state, uint64_t time_us)
+static struct open_chunk *new_chunk(const struct encoder *encoder)
 {
-	*state->out[COLUMN_CALLS]++ = OP_TIME;
-	state->out[COLUMN_RARE] = varint_put(state->out[COLUMN_RARE], time_us - state->time_us);
-	state->time_us = time_us;
-}
-
-static struct open_chunk *chunk_with_room(struct encoder *encoder)
-{
-	for (int i = 0; encoder->chunk && i < COLUMN_COUNT; i++)
-		if (column_size(encoder->chunk, i) >= encoder->chunk->full_size)
-			encoder_flush(encoder);
-	if (encoder->chunk)
-		return encoder->chunk;
 	struct open_chunk *chunk = xmalloc(sizeof *chunk);
 
-	memset(chunk, 0, offsetof(struct open_chunk, columns));
+	/* Events are of thread 1 until another is named. */
+	memset(chunk, 0, offsetof(struct open_chunk, known.lanes[2]));
+	chunk->known.thread = 1;
+	chunk->known.lanes_in_use = 3;
+	chunk->end = (struct chunk_end){ .known = &chunk->known, .lane = &chunk->known.lanes[1] };
 	for (int i = 0; i < COLUMN_COUNT; i++)
-		chunk->state.out[i] = chunk->columns[i];
+		chunk->end.out[i] = chunk->columns[i];
 	chunk->full_size = (uint32_t)MIN(writer_file(encoder->writer)->column_limit, COLUMN_SIZE);
-	put_time(&chunk->state, encoder->time_us);
-	encoder->chunk = chunk;
 	return chunk;
 }
 
-static ALWAYS_INLINE void put(struct chunk_state *state, enum column column, uint64_t value)
+struct chunk_end encoder_begin_run(struct encoder *encoder, uint64_t time_us)
 {
-	state->out[column] = varint_put(state->out[column], value);
+	if (encoder->chunk && encoder->chunk->is_full)
+		encoder_flush(encoder);
+	if (!encoder->chunk)
+		encoder->chunk = new_chunk(encoder);
+	struct open_chunk *chunk = encoder->chunk;
+
+	encoder->time_us = MAX(encoder->time_us, time_us);
+	if (encoder->time_us != chunk->time_us) {
+		*chunk->end.out[COLUMN_CALLS]++ = OP_TIME;
+		encode_number(&chunk->end, COLUMN_RARE, encoder->time_us - chunk->time_us);
+		chunk->time_us = encoder->time_us;
+	}
+	return chunk->end;
 }
 
-static ALWAYS_INLINE void put_context(struct chunk_state *state, uint32_t thread, uint64_t time_us)
+void encoder_end_run(struct encoder *encoder, struct chunk_end end, uint32_t event_count)
 {
-	if (unlikely(time_us > state->time_us))
-		put_time(state, time_us);
-	if (unlikely(thread != 1 && !state->threads_vary)) {
-		*state->out[COLUMN_CALLS]++ = OP_THREADS;
-		state->threads_vary = true;
-	}
-	if (state->threads_vary)
-		put(state, COLUMN_THREADS, thread);
+	struct open_chunk *chunk = encoder->chunk;
+
+	chunk->end = end;
+	chunk->event_count += event_count;
+	for (int i = 0; i < COLUMN_COUNT; i++)
+		chunk->is_full |= column_size(chunk, i) >= chunk->full_size;
 }
 
-static ALWAYS_INLINE void put_event(struct chunk_state *state, struct lane *lane,
-                                    const struct trace_event *event)
+void encoder_allocation(struct encoder *encoder, const struct trace_event *event)
 {
-	const struct trace_block block = event->block;
-	uint8_t op = (uint8_t)(event->call | (event->resized ? OP_RESIZED : 0));
+	struct chunk_end end = encoder_begin_run(encoder, event->time_us);
 
-	if (event->kind == EVENT_FREE) {
-		*state->out[COLUMN_CALLS]++ = op | OP_FREE;
-		put(state, COLUMN_CALLS, event->call_stack);
-		put(state, COLUMN_FREED, encode_freed(lane, block.request));
-		remember_free(lane, &block);
-		return;
-	}
-	if (unlikely(event->alignment_log2 || block.request != lane->last_request + 1)) {
-		op |= OP_UNUSUAL;
-		put(state, COLUMN_RARE, event->alignment_log2);
-		put(state, COLUMN_RARE, zigzag(block.request - lane->last_request));
-	}
-	struct class_history *history = history_of(lane, block.size);
-	uint64_t code = encode_address(lane, history, block.address);
-
-	*state->out[COLUMN_CALLS]++ = op;
-	put(state, COLUMN_CALLS, event->call_stack);
-	put(state, COLUMN_CALLS, block.size);
-	put(state, COLUMN_ADDRESSES, code);
-	if (unlikely(code == ADDRESS_UNALIGNED))
-		put(state, COLUMN_RARE, block.address);
-	remember_allocation(lane, history, &block, code);
-}
-
-void encoder_events(struct encoder *encoder, const struct trace_event *events, size_t count)
-{
-	while (count) {
-		struct open_chunk *chunk = chunk_with_room(encoder);
-		struct chunk_state state = chunk->state; /* a local copy can stay in registers */
-		size_t run = MIN(count, (size_t)RUN_EVENTS);
-
-		if (run < count && events[run].resized && events[run].kind == EVENT_ALLOC)
-			run++;
-		for (const struct trace_event *event = events; event < events + run; event++) {
-			put_context(&state, event->thread, event->time_us);
-			put_event(&state, &chunk->lanes[event->thread % LANE_COUNT], event);
-		}
-		chunk->state = state;
-		chunk->event_count += (uint32_t)run;
-		events += run;
-		count -= run;
-	}
+	encode_thread(&end, event->thread);
+	encode_allocation(&end, event);
+	encoder_end_run(encoder, end, 1);
 }
 
 void encoder_note(struct encoder *encoder, uint32_t thread, uint64_t time_us,
                   const struct trace_note *note)
 {
-	struct open_chunk *chunk = chunk_with_room(encoder);
-	struct chunk_state *state = &chunk->state;
+	struct chunk_end end = encoder_begin_run(encoder, time_us);
+	struct open_chunk *chunk = encoder->chunk;
 
-	put_context(state, thread, time_us);
-	*state->out[COLUMN_CALLS]++ = OP_NOTE;
-	state->out[COLUMN_RARE] =
-		note_encode(state->out[COLUMN_RARE], note, &chunk->last_noted_request);
+	encode_thread(&end, thread);
+	*end.out[COLUMN_CALLS]++ = OP_NOTE;
+	end.out[COLUMN_RARE] = note_encode(end.out[COLUMN_RARE], note, &chunk->last_noted_request);
 	chunk->error_count += note->kind == NOTE_ERROR;
+	encoder_end_run(encoder, end, 0);
 }

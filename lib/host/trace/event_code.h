@@ -11,12 +11,18 @@ enum {
 	OP_CALL_MASK = 0x0F,
 	OP_FREE = 0x10,
 	OP_RESIZED = 0x20,
-	OP_UNUSUAL = 0x40, /* COLUMN_RARE has the alignment, and the step between requests */
+	OP_OTHER_STACK = 0x40, /* the step from the lane's last stack follows */
 	OP_CONTROL = 0x80,
 	OP_TIME = OP_CONTROL,
-	OP_THREADS, /* from here on COLUMN_THREADS names each event's thread, so far 1 */
+	OP_THREAD,
 	OP_NOTE,
-	OP_LATER_NOTE /* of a kind that a later release adds: COLUMN_RARE has its size and bytes */
+	OP_LATER_NOTE, /* of a kind that a later release adds: COLUMN_RARE has its size and bytes */
+	OP_UNUSUAL, /* COLUMN_RARE has the next allocation's alignment, and the requests skipped */
+	OP_LOW_THREAD = 0xC0, /* plus its number */
+	LOW_THREADS = 0x40,
+
+	OP_OLD_UNUSUAL = OP_OTHER_STACK, /* as OP_UNUSUAL, but for this allocation */
+	OP_OLD_THREADS = OP_THREAD /* from here on COLUMN_OLD_THREADS names each event's thread */
 };
 
 static_assert(CALL_COUNT <= OP_CALL_MASK + 1, "an enum heap_call is stored in the low four bits");
@@ -25,8 +31,9 @@ enum {
 	LANE_COUNT = 16,
 	CLASS_COUNT = 64,
 	RECENT_FREES = 7,
+	FREE_RING_SIZE = 4096,
 	ADDRESS_LAST_FREED = 0,
-	ADDRESS_AFTER_PREVIOUS,
+	ADDRESS_NEXT_FRESH,
 	ADDRESS_UNALIGNED, /* the address itself is in COLUMN_RARE */
 	ADDRESS_FIRST_DELTA
 };
@@ -41,7 +48,9 @@ struct class_history {
 /* What is remembered of one thread, or of several that share a lane. Zeroed for each chunk. */
 struct lane {
 	uint64_t last_request, last_freed_request;
-	uint64_t after_previous;
+	uint64_t next_fresh; /* behind its last block that was not its class's last freed */
+	uint32_t last_stack;
+	uint32_t last_reused; /* a place in the ring of frees */
 	struct class_history classes[CLASS_COUNT];
 };
 
@@ -50,51 +59,64 @@ static inline uint64_t granules(uint64_t size)
 {
 	uint64_t count = (size + 23) / 16;
 
-	return count < 2 ? 2 : count;
+	return count + (count < 2);
 }
 
 static inline struct class_history *history_of(struct lane *lane, uint64_t size)
 {
 	uint64_t count = granules(size);
 
-	return &lane->classes[count < CLASS_COUNT ? count : count % 2];
+	return &lane->classes[likely(count < CLASS_COUNT) ? count : count % 2];
 }
 
-static inline void remember_free(struct lane *lane, const struct trace_block *block)
+/* Whatever its size, a block mostly begins where a freed one did, and in much their order. */
+struct free_ring {
+	uint32_t top;
+	uint64_t addresses[FREE_RING_SIZE];
+};
+
+static ALWAYS_INLINE void remember_free(struct lane *lane, struct free_ring *ring,
+                                        const struct trace_block *block)
 {
 	struct class_history *history = history_of(lane, block->size);
 
 	history->freed[++history->top & RECENT_FREES] = block->address;
+	ring->top = (ring->top + 1) % FREE_RING_SIZE;
+	ring->addresses[ring->top] = block->address;
 	lane->last_freed_request = block->request;
 }
 
-static inline void remember_allocation(struct lane *lane, struct class_history *history,
-                                       const struct trace_block *block, uint64_t code)
+static ALWAYS_INLINE void remember_allocation(struct lane *lane, struct class_history *history,
+                                              const struct trace_block *block, bool is_last_freed)
 {
-	history->top -= code == ADDRESS_LAST_FREED;
+	history->top -= is_last_freed;
 	history->last_allocated = block->address;
-	lane->after_previous = block->address + 16 * granules(block->size);
-	lane->last_request = block->request;
+	lane->next_fresh =
+		is_last_freed ? lane->next_fresh : block->address + 16 * granules(block->size);
 }
 
-static inline uint64_t encode_address(const struct lane *lane, const struct class_history *history,
-                                      uint64_t address)
+/* Only the smallest blocks are less than 16 bytes apart. */
+static inline unsigned address_unit_log2(uint64_t size)
 {
-	int64_t delta = (int64_t)(address - history->last_allocated);
-	uint64_t code = ADDRESS_FIRST_DELTA + zigzag((uint64_t)(delta >> 3));
-
-	code = delta & 7 ? ADDRESS_UNALIGNED : code;
-	code = address == lane->after_previous ? ADDRESS_AFTER_PREVIOUS : code;
-	return address == history->freed[history->top & RECENT_FREES] ? ADDRESS_LAST_FREED : code;
+	return size <= 8 ? 3 : 4;
 }
 
-static inline uint64_t decode_address(const struct lane *lane, const struct class_history *history,
-                                      uint64_t code)
+/* A place in the ring is named by its distance from the top or from the lane's last one. */
+static inline uint64_t encode_reused(const struct lane *lane, const struct free_ring *ring,
+                                     uint32_t place)
 {
-	uint64_t address = history->last_allocated + (unzigzag(code - ADDRESS_FIRST_DELTA) << 3);
+	int64_t step = (place - lane->last_reused + FREE_RING_SIZE / 2) % FREE_RING_SIZE;
+	uint64_t from_top = (uint64_t)((ring->top - place) % FREE_RING_SIZE) << 1;
+	uint64_t from_last = zigzag((uint64_t)(step - FREE_RING_SIZE / 2)) << 1 | 1;
 
-	address = code == ADDRESS_AFTER_PREVIOUS ? lane->after_previous : address;
-	return code == ADDRESS_LAST_FREED ? history->freed[history->top & RECENT_FREES] : address;
+	return from_top < from_last ? from_top : from_last;
+}
+
+static inline uint32_t decode_reused(const struct lane *lane, const struct free_ring *ring,
+                                     uint64_t code)
+{
+	return (code & 1 ? lane->last_reused + unzigzag(code >> 1) : ring->top - (code >> 1)) %
+	       FREE_RING_SIZE;
 }
 
 /* A freed block is named by its distance from the newest block or from the last one freed. */

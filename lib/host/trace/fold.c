@@ -56,7 +56,7 @@ static void copy_record(void *writer, enum catalog_record kind, const uint8_t *b
 	for (size_t i = 0; i < COUNT_OF(rewritten); i++)
 		if (kind == rewritten[i])
 			return;
-	writer_add_record(writer, bytes, size);
+	writer_add_record(writer, kind, bytes, size);
 }
 
 static void choose_cut(struct fold *fold, uint64_t *recent_bytes)

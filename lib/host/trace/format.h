@@ -28,22 +28,24 @@ struct file_header {
 
 enum chunk_type {
 	CHUNK_CATALOG = 1,
-	CHUNK_EVENTS,
+	CHUNK_OLD_EVENTS, /* in the code of version 1, which is only read */
 	CHUNK_END,
-	CHUNK_VERDICT_EVENTS = 5, /* those that belong to a digest of that kind */
+	CHUNK_EVENTS,
+	CHUNK_VERDICT_EVENTS, /* those that belong to a digest of that kind */
 	CHUNK_FOLDED_EVENTS,
 	CHUNK_TALLY
 };
 
 /*
  * Each kind of field is stored in a column of its own, which compresses far better than whole
- * events. A catalog chunk uses only the first.
+ * events. A catalog chunk has its records in them by kind, and a tally uses only the first.
  */
 enum column {
 	COLUMN_CALLS,
 	COLUMN_FREED,
 	COLUMN_ADDRESSES,
-	COLUMN_THREADS,
+	COLUMN_TAILS, /* all but the first byte of each number in those two */
+	COLUMN_OLD_THREADS = COLUMN_TAILS,
 	COLUMN_RARE,
 	COLUMN_COUNT
 };

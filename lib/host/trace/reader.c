@@ -209,7 +209,8 @@ static bool accept_chunk(struct trace *trace, struct chunk_buffer *buffer, uint3
 
 	if (header->sequence != sequence || !has_right_checksum(buffer))
 		return false;
-	if (header->type == CHUNK_EVENTS || header->type == CHUNK_FOLDED_EVENTS)
+	if (header->type == CHUNK_EVENTS || header->type == CHUNK_OLD_EVENTS ||
+	    header->type == CHUNK_FOLDED_EVENTS)
 		return index_chunk(trace, buffer, PART_EVENTS);
 	if (header->type == CHUNK_VERDICT_EVENTS)
 		return index_chunk(trace, buffer, PART_VERDICT);
@@ -219,8 +220,13 @@ static bool accept_chunk(struct trace *trace, struct chunk_buffer *buffer, uint3
 		return buffer->offset + chunk_size(header) == trace->size;
 	if (header->type > CHUNK_END) /* a later release has added it */
 		return true;
-	return header->type == CHUNK_CATALOG && unpack(buffer, VARINT_MAX) &&
-	       catalog_reader_add(&trace->contents, buffer->start[0], header->columns[0].raw);
+	if (header->type != CHUNK_CATALOG || !unpack(buffer, VARINT_MAX))
+		return false;
+	for (int i = 0; i < COLUMN_COUNT; i++)
+		if (header->columns[i].raw &&
+		    !catalog_reader_add(&trace->contents, buffer->start[i], header->columns[i].raw))
+			return false;
+	return true;
 }
 
 static void index_chunks(struct trace *trace, bool being_written, bool expects_end)

@@ -1,8 +1,8 @@
 /* All that is written of one process. */
 #include "host/trace/writer_private.h"
 
+#include "host/trace/event_run.h"
 #include "host/trace/footprint.h"
-#include "host/trace/totals.h"
 #include "host/trace/verdict_digest.h"
 #include "host/trace/writer.h"
 #include "shared/base/compiler.h"
@@ -125,11 +125,38 @@ void trace_stream_flush(struct trace_stream *stream)
 	encoder_flush(&stream->encoder);
 }
 
+struct event_run trace_stream_begin_run(struct trace_stream *stream, uint64_t time_us)
+{
+	return (struct event_run){ encoder_begin_run(&stream->encoder, time_us),
+		                   stream->digest.totals, &stream->digest.test_runs };
+}
+
+void trace_stream_end_run(struct trace_stream *stream, struct event_run run)
+{
+	encoder_end_run(
+		&stream->encoder, run.end,
+		(uint32_t)(totals_events(&run.totals) - totals_events(&stream->digest.totals)));
+	stream->digest.totals = run.totals;
+}
+
 void trace_stream_events(struct trace_stream *stream, const struct trace_event *events,
                          size_t count)
 {
-	verdict_digest_events(&stream->digest, events, count);
-	encoder_events(&stream->encoder, events, count);
+	for (const struct trace_event *event = events, *end = events + count; event < end;) {
+		const struct trace_event *first = event;
+		struct event_run run = trace_stream_begin_run(stream, first->time_us);
+
+		do {
+			event_run_thread(&run, event->thread);
+			if (event->kind == EVENT_FREE)
+				event_run_free(&run, event);
+			else
+				event_run_allocation(&run, event);
+		} while (++event < end &&
+		         ((event->time_us <= first->time_us && event < first + RUN_EVENTS) ||
+		          (event->resized && event->kind == EVENT_ALLOC)));
+		trace_stream_end_run(stream, run);
+	}
 }
 
 static void put_note(struct trace_stream *stream, uint32_t thread, uint64_t time_us,

@@ -110,11 +110,10 @@ static struct trace_note note_of(const struct survivors *survivors, const struct
 static void write_allocation(struct encoder *encoder, const struct survivor *survivor,
                              const struct trace_block *block)
 {
-	encoder_events(encoder,
-	               &(struct trace_event){ *block, survivor->time_us, survivor->thread,
-	                                      block->stack, EVENT_ALLOC, block->call,
-	                                      .alignment_log2 = (uint8_t)survivor->second },
-	               1);
+	encoder_allocation(encoder,
+	                   &(struct trace_event){ *block, survivor->time_us, survivor->thread,
+	                                          block->stack, EVENT_ALLOC, block->call,
+	                                          .alignment_log2 = (uint8_t)survivor->second });
 }
 
 void survivors_write(struct survivors *survivors, const struct block_table *blocks, bool only_lost,

@@ -2,30 +2,32 @@
 #pragma once
 
 #include "host/trace/model.h"
+#include "shared/base/compiler.h"
+
+#include <sys/param.h>
 
 /* Without branches: whether the next event allocates or frees cannot be predicted. */
+static ALWAYS_INLINE void totals_take(struct trace_totals *totals, bool is_allocation,
+                                      uint64_t size)
+{
+	uint64_t added = size & -(uint64_t)is_allocation;
+
+	totals->allocations += is_allocation;
+	totals->frees += !is_allocation;
+	totals->allocated_bytes += added;
+	totals->live_bytes += 2 * added - size;
+	if (!__builtin_constant_p(is_allocation) || is_allocation)
+		totals->peak_bytes = MAX(totals->peak_bytes, totals->live_bytes);
+}
+
 static inline void totals_count(struct trace_totals *totals, const struct trace_event *events,
                                 size_t count)
 {
-	uint64_t live = totals->live_bytes;
-	uint64_t peak = totals->peak_bytes;
-	uint64_t allocations = 0;
-	uint64_t allocated = 0;
+	struct trace_totals sum = *totals; /* a local copy can stay in registers */
 
-	for (const struct trace_event *event = events; event < events + count; event++) {
-		uint64_t if_allocation = -(uint64_t)(event->kind == EVENT_ALLOC);
-		uint64_t added = event->block.size & if_allocation;
-
-		allocations -= if_allocation;
-		allocated += added;
-		live += 2 * added - event->block.size;
-		peak = live > peak ? live : peak;
-	}
-	totals->allocations += allocations;
-	totals->frees += count - allocations;
-	totals->allocated_bytes += allocated;
-	totals->live_bytes = live;
-	totals->peak_bytes = peak;
+	for (size_t i = 0; i < count; i++)
+		totals_take(&sum, events[i].kind == EVENT_ALLOC, events[i].block.size);
+	*totals = sum;
 }
 
 static inline uint64_t totals_events(const struct trace_totals *totals)

@@ -13,37 +13,65 @@ enum {
 	VARINT_MAX = 9
 };
 
+/* Of a value below 2^56: how many bytes follow the first. */
+static ALWAYS_INLINE unsigned varint_extra(uint64_t value)
+{
+	return (63U ^ (unsigned)__builtin_clzll(value | 1)) * 37 >> 8; /* divides by 7 */
+}
+
+/* Returns the first byte, and puts the others at `*rest`. */
+static ALWAYS_INLINE uint8_t varint_split(uint8_t **rest, uint64_t value)
+{
+	uint64_t word = value << 1 | 1;
+
+	if (likely(value < 1 << 14)) {
+		unsigned extra = value >= 1 << 7;
+
+		word <<= extra;
+		**rest = (uint8_t)(word >> 8);
+		*rest += extra;
+		return (uint8_t)word;
+	}
+	if (unlikely(value >> 56)) {
+		*rest = mempcpy(*rest, &value, sizeof value);
+		return 0;
+	}
+	unsigned extra = varint_extra(value);
+	uint64_t others = word << extra >> 8;
+
+	memcpy(*rest, &others, sizeof others);
+	*rest += extra;
+	return (uint8_t)(word << extra);
+}
+
+static ALWAYS_INLINE uint64_t varint_join(uint8_t first, const uint8_t **rest)
+{
+	uint64_t others;
+
+	memcpy(&others, *rest, sizeof others);
+	if (unlikely(!first)) {
+		*rest += sizeof others;
+		return others;
+	}
+	unsigned extra = (unsigned)__builtin_ctz(first);
+
+	*rest += extra;
+	return ((others & (((uint64_t)1 << 8 * extra) - 1)) << 8 | first) >> 1 >> extra;
+}
+
 static ALWAYS_INLINE uint8_t *varint_put(uint8_t *out, uint64_t value)
 {
-	if (unlikely(value >> 56)) {
-		*out = 0;
-		memcpy(out + 1, &value, sizeof value);
-		return out + VARINT_MAX;
-	}
-	unsigned extra = (63U ^ (unsigned)__builtin_clzll(value | 1)) * 37 >> 8; /* divides by 7 */
-	uint64_t word = (value << 1 | 1) << extra;
+	uint8_t *rest = out + 1;
 
-	memcpy(out, &word, sizeof word);
-	return out + extra + 1;
+	*out = varint_split(&rest, value);
+	return rest;
 }
 
 static ALWAYS_INLINE uint64_t varint_get(const uint8_t **in)
 {
-	uint64_t word;
+	uint8_t first = *(*in)++;
 
-	memcpy(&word, *in, sizeof word);
-	if (unlikely(!(uint8_t)word)) {
-		memcpy(&word, *in + 1, sizeof word);
-		*in += VARINT_MAX;
-		return word;
-	}
-	static const uint64_t masks[] = { UINT64_MAX >> 56, UINT64_MAX >> 48, UINT64_MAX >> 40,
-		                          UINT64_MAX >> 32, UINT64_MAX >> 24, UINT64_MAX >> 16,
-		                          UINT64_MAX >> 8,  UINT64_MAX };
-	uint64_t extra = (unsigned)__builtin_ctzll(word);
-
-	*in += extra + 1;
-	return (word & masks[extra]) >> 1 >> extra;
+	return varint_join(first, in);
 }
 
 static inline uint64_t zigzag(uint64_t difference)

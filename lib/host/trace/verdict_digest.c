@@ -20,25 +20,13 @@ static void abandon(struct verdict_digest *digest)
 {
 	digest->stage = DIGEST_ABANDONED;
 	encoder_discard(&digest->kept);
-	test_runs_free(&digest->test_runs);
 }
 
 void verdict_digest_test(struct verdict_digest *digest, const struct trace_test *test)
 {
 	if (test->events != totals_events(&digest->totals))
 		abandon(digest);
-	digest->tests_begun++;
-}
-
-void verdict_digest_events(struct verdict_digest *digest, const struct trace_event *events,
-                           size_t count)
-{
-	totals_count(&digest->totals, events, count);
-	/* One of them might free a block that was taken for lost. */
-	if (digest->has_lost)
-		abandon(digest);
-	if (digest->stage != DIGEST_ABANDONED)
-		test_runs_take(&digest->test_runs, digest->tests_begun, events, count);
+	test_runs_begin_test(&digest->test_runs);
 }
 
 static void keep(struct verdict_digest *digest, const struct trace_note *note)
@@ -58,8 +46,9 @@ static void keep_lost(struct verdict_digest *digest, const struct trace_note *no
 	struct trace_event allocation = { *block, .thread = 1, .call_stack = block->stack,
 		                          .kind = EVENT_ALLOC, .call = block->call };
 
-	digest->has_lost = true;
-	encoder_events(&digest->kept, &allocation, 1);
+	if (!digest->events_at_loss)
+		digest->events_at_loss = totals_events(&digest->totals) + 1;
+	encoder_allocation(&digest->kept, &allocation);
 	keep(digest, note);
 }
 
@@ -84,6 +73,9 @@ void verdict_digest_note(struct verdict_digest *digest, const struct trace_note 
 
 void verdict_digest_end(struct verdict_digest *digest, enum process_ending ending)
 {
+	/* A later event might have freed a block that was taken for lost. */
+	if (digest->events_at_loss && digest->events_at_loss <= totals_events(&digest->totals))
+		abandon(digest);
 	/* Without a last scan all live blocks are reported, unless an exec has replaced them. */
 	if (digest->stage == DIGEST_HAS_SCAN ||
 	    (digest->stage == DIGEST_AWAITS_SCAN && ending == ENDING_EXEC)) {
@@ -96,4 +88,5 @@ void verdict_digest_end(struct verdict_digest *digest, enum process_ending endin
 		                  &stored);
 	}
 	abandon(digest);
+	test_runs_free(&digest->test_runs);
 }

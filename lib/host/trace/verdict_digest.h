@@ -15,10 +15,10 @@ struct verdict_digest {
 		DIGEST_HAS_SCAN,
 		DIGEST_ABANDONED
 	} stage;
-	bool has_lost;
-	struct trace_totals totals; /* are kept up even if it is abandoned */
+	uint64_t events_at_loss; /* how many came before the first lost block, + 1; or 0 */
+	/* The stream counts each event in these, also if the digest is abandoned. */
+	struct trace_totals totals;
 	struct test_runs test_runs;
-	size_t tests_begun;
 	struct encoder kept;
 	uint64_t kept_count;
 };
@@ -26,8 +26,6 @@ struct verdict_digest {
 void verdict_digest_begin(struct verdict_digest *digest, struct trace_writer *writer,
                           uint32_t process);
 void verdict_digest_test(struct verdict_digest *digest, const struct trace_test *test);
-void verdict_digest_events(struct verdict_digest *digest, const struct trace_event *events,
-                           size_t count);
 /* `lost` is the block of a NOTE_LOST, where the caller knows it; else NULL. */
 void verdict_digest_note(struct verdict_digest *digest, const struct trace_note *note,
                          const struct trace_block *lost);

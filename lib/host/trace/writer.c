@@ -15,6 +15,8 @@ enum {
 	TEST_RUNS_PER_RECORD = 256
 };
 
+typedef ARRAY(uint8_t) byte_array;
+
 struct written_stack {
 	uint32_t frame, caller, depth;
 	uint32_t first_callee; /* most stacks are extended only once, and then need no hashing */
@@ -24,8 +26,9 @@ struct trace_writer {
 	struct writer_file file;
 	struct chunk_queue *queue;
 	pthread_mutex_t lock;
-	ARRAY(uint8_t) catalog;       /* records that have not been sent */
-	ARRAY(struct id_map) modules; /* for each, address + 1 to frame */
+	byte_array catalog[COLUMN_COUNT]; /* records that have not been sent */
+	byte_array *column;               /* of the record at hand */
+	ARRAY(struct id_map) modules;     /* for each, address + 1 to frame */
 	ARRAY(struct written_stack) stacks;
 	struct id_map stack_ids; /* frame and caller to stack */
 	struct text_map names;
@@ -36,17 +39,19 @@ struct trace_writer {
 
 static void put_number(struct trace_writer *writer, uint64_t value)
 {
-	array_reserve(&writer->catalog, writer->catalog.count + VARINT_MAX);
-	uint8_t *end = varint_put(writer->catalog.items + writer->catalog.count, value);
+	byte_array *column = writer->column;
 
-	writer->catalog.count = (size_t)(end - writer->catalog.items);
+	array_reserve(column, column->count + VARINT_MAX);
+	column->count = (size_t)(varint_put(column->items + column->count, value) - column->items);
 }
 
 static void put_bytes(struct trace_writer *writer, const void *bytes, size_t size)
 {
-	array_reserve(&writer->catalog, writer->catalog.count + size);
-	memcpy(writer->catalog.items + writer->catalog.count, bytes, size);
-	writer->catalog.count += size;
+	byte_array *column = writer->column;
+
+	array_reserve(column, column->count + size);
+	memcpy(column->items + column->count, bytes, size);
+	column->count += size;
 }
 
 static void put_text(struct trace_writer *writer, const char *text)
@@ -60,26 +65,57 @@ static void put_text(struct trace_writer *writer, const char *text)
 
 static void send_catalog(struct trace_writer *writer)
 {
-	struct raw_chunk chunk = { .header.type = CHUNK_CATALOG,
-		                   .header.columns[0].raw = (uint32_t)writer->catalog.count,
-		                   .columns[0] = writer->catalog.items,
-		                   .memory = writer->catalog.items };
+	struct raw_chunk chunk = { .header.type = CHUNK_CATALOG };
+	size_t size = 0;
 
-	if (!writer->catalog.count)
+	for (int i = 0; i < COLUMN_COUNT; i++)
+		size += writer->catalog[i].count;
+	if (!size)
 		return;
-	memset(&writer->catalog, 0, sizeof writer->catalog);
+	uint8_t *at = chunk.memory = xmalloc(size);
+
+	for (int i = 0; i < COLUMN_COUNT; i++) {
+		byte_array *column = &writer->catalog[i];
+
+		chunk.columns[i] = at;
+		chunk.header.columns[i].raw = (uint32_t)column->count;
+		if (column->count)
+			at = mempcpy(at, column->items, column->count);
+		column->count = 0;
+	}
 	chunk_queue_add(writer->queue, &chunk);
 }
 
-static void send_full_catalog(struct trace_writer *writer)
+/* Like records compress better together. Each refers only to its own column and earlier ones. */
+static int column_of(enum catalog_record record)
 {
-	if (writer->catalog.count >= MIN(writer->file.column_limit, CATALOG_CHUNK_SIZE))
+	switch (record) {
+	case RECORD_MODULE:
+	case RECORD_SOURCE:
+	case RECORD_NAME:
+		return 0;
+	case RECORD_FRAME:
+		return 1;
+	case RECORD_STACK:
+		return 2;
+	case RECORD_LOCATIONS:
+	case RECORD_STATEMENTS:
+		return 3;
+	default:
+		return 4;
+	}
+}
+
+static void choose_column(struct trace_writer *writer, enum catalog_record record)
+{
+	writer->column = &writer->catalog[column_of(record)];
+	if (writer->column->count >= MIN(writer->file.column_limit, CATALOG_CHUNK_SIZE))
 		send_catalog(writer);
 }
 
 static void begin_record(struct trace_writer *writer, enum catalog_record record)
 {
-	send_full_catalog(writer);
+	choose_column(writer, record);
 	put_number(writer, record);
 }
 
@@ -152,7 +188,8 @@ static void free_writer(struct trace_writer *writer)
 		id_map_free(&writer->modules.items[i]);
 	array_free(&writer->modules);
 	array_free(&writer->stacks);
-	array_free(&writer->catalog);
+	for (int i = 0; i < COLUMN_COUNT; i++)
+		array_free(&writer->catalog[i]);
 	id_map_free(&writer->stack_ids);
 	text_map_free(&writer->names);
 	secrets_free(&writer->secrets);
@@ -464,10 +501,11 @@ void writer_add_ending(struct trace_writer *writer, uint32_t id,
 	pthread_mutex_unlock(&writer->lock);
 }
 
-void writer_add_record(struct trace_writer *writer, const uint8_t *bytes, size_t size)
+void writer_add_record(struct trace_writer *writer, enum catalog_record record,
+                       const uint8_t *bytes, size_t size)
 {
 	pthread_mutex_lock(&writer->lock);
-	send_full_catalog(writer);
+	choose_column(writer, record);
 	put_bytes(writer, bytes, size);
 	pthread_mutex_unlock(&writer->lock);
 }

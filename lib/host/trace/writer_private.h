@@ -37,7 +37,8 @@ void writer_add_ending(struct trace_writer *writer, uint32_t id,
 void writer_add_sized(struct trace_writer *writer, enum catalog_record record, uint32_t id,
                       const uint64_t *numbers, size_t count, const char *text);
 /* A whole record, from another catalog. */
-void writer_add_record(struct trace_writer *writer, const uint8_t *bytes, size_t size);
+void writer_add_record(struct trace_writer *writer, enum catalog_record record,
+                       const uint8_t *bytes, size_t size);
 void writer_add_digest(struct trace_writer *writer, uint32_t process, enum digest_kind kind,
                        const struct trace_digest *digest);
 bool writer_keeps_secrets(const struct trace_writer *writer);

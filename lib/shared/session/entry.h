@@ -12,7 +12,7 @@ enum log_kind {
 	LOG_FREE,     /* in release mode it has only the address */
 	LOG_STACK,    /* stack: its number; address: the caller; size: the frame */
 	LOG_FRAME,    /* request: its number; size: the address; stack: the module */
-	LOG_LOST,     /* request; size: whether it is indirect */
+	LOG_LOST,     /* as LOG_ALLOC, or only address and request; address 0 if unknown */
 	LOG_LINK,     /* request: from; size: to */
 	LOG_RESIZING, /* address: realloc may free it before the pair of entries is logged */
 	LOG_ROOT,     /* address: the program wants this block never reported */
@@ -39,6 +39,7 @@ static_assert(LOG_KIND_COUNT <= 1 << 4, "an entry holds its kind in four bits");
 #define LOG_TAG(kind, call, alignment_log2)                                                        \
 	((uint64_t)(kind) << 48 | (uint64_t)(call) << 52 | (uint64_t)(alignment_log2) << 56)
 #define LOG_IS_RESIZED ((uint64_t)1 << 62)
+#define LOG_IS_INDIRECT LOG_IS_RESIZED /* of LOG_LOST */
 #define LOG_IS_ROOT ((uint64_t)1 << 63)
 
 static inline struct log_entry log_entry(uint64_t tag, uint64_t address, uint64_t size,
