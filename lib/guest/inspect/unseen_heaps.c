@@ -7,6 +7,7 @@
 #include "guest/loader/next.h"
 #include "guest/loader/symbol_file.h"
 #include "shared/base/system_path.h"
+#include "shared/system/cpu.h"
 
 /* Messages of theirs, by which they are known in a stripped file too. */
 #define JEMALLOC_TEXT "<jemalloc>: Error in "
@@ -49,6 +50,10 @@ const char *unseen_heaps_find(void)
 		       "system's malloc, or with its allocator as a shared library.";
 	if (*next_allocator.coverage_gap)
 		return next_allocator.coverage_gap;
+	if (cpu_checks_memory_tags())
+		return "The process uses memory tagging, so its memory could not be scanned for "
+		       "leaks; "
+		       "take glibc.mem.tagging out of GLIBC_TUNABLES.";
 	if (!announce_may_be_gated())
 		return NULL;
 	for (const struct link_map *map = dynamic_first_module(); map && !glibc_is_unloading();

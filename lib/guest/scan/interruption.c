@@ -202,7 +202,7 @@ void interruption_undo(const struct interruption *interruption)
 		undo_short_count(interruption);
 	if (call->result != -EINTR)
 		return;
-	if (kernel_keeps_deadline(call))
+	if (kernel_keeps_deadline(call) && cpu_can_jump_to_call())
 		wait_out_deadline(interruption);
 	if (interruption->knows_arguments && may_repeat(call) &&
 	    !program_interrupts(interruption, 0))

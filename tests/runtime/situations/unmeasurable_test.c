@@ -27,6 +27,8 @@ static const struct situation situations[] = {
 	{ "threads.c", "sh -c './musl cancelled; true'", BY_MUSL },
 	{ "threads.c", "./script", BY_MUSL },
 	{ "threads.c", "./app stale_in_dead_stack", WITH_UNKNOWN_GLIBC, .incomplete = "glibc" },
+	{ "processes.c", "env GLIBC_TUNABLES=glibc.mem.tagging=3 ./app leak",
+	  .needs = "grep -qw mte /proc/cpuinfo", .incomplete = "memory tagging" },
 #ifdef __x86_64__
 	{ "exits_at_once_32.c", .status = 7, .flags = "-m32 -nostdlib -static",
 	  .needs = "./app || test $? = 7", .incomplete = "32-bit" },

@@ -155,7 +155,6 @@ static inline int cpu_frames_to_call_number(const struct system_call *call)
 	return 0;
 }
 
-/* The runtime is not marked for the guarded control stack, so glibc leaves that off. */
 static inline void cpu_abandon_handler(void)
 {
 }
@@ -243,6 +242,22 @@ static inline bool cpu_has_shadow_stack(void)
 
 	__asm__ volatile("hint #40" : "+r"(features));
 	return !features;
+}
+
+/* With a guarded control stack and landing pads, neither ret nor br may lead to the call. */
+static inline bool cpu_can_jump_to_call(void)
+{
+	return !cpu_has_shadow_stack();
+}
+
+static inline bool cpu_checks_memory_tags(void)
+{
+	const unsigned long has_tagging = 1 << 18;
+	const long get_tag_control = 56;
+	const long checks = 3 << 1; /* at once, or later */
+
+	return getauxval(AT_HWCAP2) & has_tagging &&
+	       cpu_syscall(SYS_prctl, get_tag_control, 0, 0, 0, 0, 0) & checks;
 }
 
 /* It has unwind tables, so a walk from `function` goes on into the caller's stack. */

@@ -276,6 +276,11 @@ static inline __attribute__((always_inline)) void cpu_abandon_handler(void)
 	                 : "rax", "cc", "memory");
 }
 
+static inline bool cpu_can_jump_to_call(void)
+{
+	return true;
+}
+
 /* Leaves a handler without sigreturn, and makes call `number` in place of the one that returned. */
 static inline __attribute__((always_inline)) _Noreturn void
 cpu_jump_to_call(const ucontext_t *context, long number)
@@ -411,6 +416,12 @@ static inline bool cpu_has_shadow_stack(void)
 
 	__asm__ volatile("rdsspq %0" : "+r"(pointer));
 	return pointer;
+}
+
+/* Whether memory may be read only through a pointer with the right tag. */
+static inline bool cpu_checks_memory_tags(void)
+{
+	return false;
 }
 
 static inline void cpu_call_on_stack(void *top, void (*function)(void *), void *argument)
