@@ -6,8 +6,7 @@
 
 enum {
 	SLOTS = 64,
-	THREADS = 6,
-	WAVES = 8,
+	MAX_THREADS = 48,
 	STEPS = 20000
 };
 
@@ -30,14 +29,17 @@ static void *trade(void *argument)
 	return NULL;
 }
 
-int main(void)
+/* Takes how many threads run at once. */
+int main(int argc, char **argv)
 {
-	for (uintptr_t wave = 0; wave < WAVES; wave++) {
-		pthread_t threads[THREADS];
+	uintptr_t count = argc > 1 ? strtoul(argv[1], NULL, 10) : 6;
 
-		for (uintptr_t i = 0; i < THREADS; i++)
-			pthread_create(&threads[i], NULL, trade, (void *)(wave * THREADS + i));
-		for (int i = 0; i < THREADS; i++)
+	for (uintptr_t wave = 0; wave < MAX_THREADS / count; wave++) {
+		pthread_t threads[MAX_THREADS];
+
+		for (uintptr_t i = 0; i < count; i++)
+			pthread_create(&threads[i], NULL, trade, (void *)(wave * count + i));
+		for (uintptr_t i = 0; i < count; i++)
 			pthread_join(threads[i], NULL);
 	}
 	for (int i = 0; i < SLOTS; i++)

@@ -38,12 +38,15 @@ static void expect_possible_order(void)
 
 static void no_block_is_freed_early_and_no_address_is_live_twice(void **state)
 {
-	static const char *const options[] = { "--mode=debug", "--quarantine=0", "--mode=release" };
+	static const char *const
+		options[] = { "--mode=debug ./app 6", "--quarantine=0 ./app 6",
+		              "--mode=release ./app 2", "--mode=release ./app 6",
+		              "--mode=release ./app 48" /* most have small rings, which grow */ };
 
 	(void)state;
 	build_program("trades_blocks.c", "-O1");
 	for (size_t i = 0; i < COUNT_OF(options); i++) {
-		run_expecting(0, "heaptrace record %s ./app && heaptrace report", options[i]);
+		run_expecting(0, "heaptrace record %s && heaptrace report", options[i]);
 		expect_possible_order();
 	}
 }

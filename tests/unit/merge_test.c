@@ -42,6 +42,7 @@ static struct recording *begin(enum heap_mode mode, uint32_t threads)
 
 		assert_non_null(reader.ring);
 		memset(reader.ring, 0, offsetof(struct ring, reply));
+		reader.ring->mask = RING_ENTRIES / (1 + i % 2 * 7) - 1;
 		/* Positions soon wrap around, and with them the place in the ring. */
 		reader.ring->head = reader.ring->tail = reader.tail = UINT32_MAX - 10 * i;
 		array_push(&process->sources, reader);
@@ -66,7 +67,7 @@ static void log_event(struct recording *recording, struct trace_event event)
 	                  has_only_address ? 0 : event.block.request, 0);
 
 	entry.stamp = recording->stamp;
-	ring->entries[ring->head++ % RING_ENTRIES] = entry;
+	ring->entries[ring->head++ & ring->mask] = entry;
 	array_push(&recording->expected, event);
 	array_push(&recording->stamps, entry.stamp);
 }

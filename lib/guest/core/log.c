@@ -8,9 +8,14 @@
 #include <sys/param.h>
 
 enum {
-	ENTRIES_PER_LOOK = RING_ENTRIES / 8,
-	/* Waking the recorder costs microseconds, and it mostly comes by itself before this. */
-	DOORBELL_ENTRIES = RING_ENTRIES / 2,
+	LOOKS_PER_LAP = 8,
+	ENTRIES_PER_CLAIM = 1024,
+	/* Beyond a process's first rings, each begins small, and grows if it stays busy. */
+	RINGS_OF_FULL_SIZE = 8,
+	SMALL_RING_ENTRIES = 1024,
+	LAPS_BEFORE_GROWTH = 8,
+	GROWTH_FACTOR = 4,
+	GROWTH_ENTRIES = 64 * RING_ENTRIES, /* for all of them */
 	/* Threads may be many, and the kernel limits a process's mappings. */
 	LOGS_PER_MAPPING = 256,
 	LOG_SPACING = 4 * CACHE_LINE, /* with room for the entry that drop_entries() adds */
@@ -18,8 +23,10 @@ enum {
 };
 
 _Atomic bool log_has_threads;
+_Alignas(CACHE_LINE) _Atomic(const struct log *) log_sole_writer;
 
 static struct ring *first_ring;
+static _Atomic uint32_t ring_count, grown_entries;
 static void (*on_wiped)(void);
 
 void log_start(void (*reopen)(void))
@@ -105,10 +112,15 @@ void log_open(struct log *log, bool is_first)
 	bool wanted = recording.session && (is_first || first_ring) && recorder_listens();
 	struct ring *ring = wanted ? claim_ring(recording.session) : NULL;
 
-	if (is_first)
+	if (is_first) {
 		first_ring = ring;
+		ring_count = grown_entries = 0;
+	}
+	log_sole_writer = NULL;
 	if (ring) {
-		*log = (struct log){ ring->entries, &ring->head, RING_ENTRIES - 1, .ring = ring };
+		ring->mask =
+			(ring_count++ < RINGS_OF_FULL_SIZE ? RING_ENTRIES : SMALL_RING_ENTRIES) - 1;
+		*log = (struct log){ ring->entries, &ring->head, ring->mask, .ring = ring };
 		return;
 	}
 	drop_entries(log);
@@ -136,16 +148,39 @@ static bool wait_for_recorder(struct log *log, uint32_t count)
 	return false;
 }
 
+static void grow_ring(struct log *log, uint32_t size)
+{
+	if (!wait_for_recorder(log, 0))
+		return;
+	grown_entries += size - (log->mask + 1);
+	log->ring->mask = log->mask = size - 1;
+	log->grown_at = log->head;
+}
+
 void log_make_room(struct log *log, uint32_t count)
 {
-	uint32_t room = MAX(count, (uint32_t)ENTRIES_PER_LOOK);
-
 	if (!log->entries)
 		on_wiped();
-	if (log->ring && log->head - log->ring->tail >= DOORBELL_ENTRIES)
+	uint32_t size = log->mask + 1;
+	bool is_half_full = log->ring && log->head - log->ring->tail >= size / 2;
+
+	/* Waking the recorder costs microseconds, and it mostly comes by itself before this. */
+	if (is_half_full)
 		session_ring_doorbell(recording.session);
-	if (wait_for_recorder(log, RING_ENTRIES - room))
-		log->room = room;
+	if (count > size)
+		grow_ring(log, RING_ENTRIES);
+	else if (is_half_full && size < RING_ENTRIES && grown_entries < GROWTH_ENTRIES &&
+	         log->head - log->grown_at > LAPS_BEFORE_GROWTH * size)
+		grow_ring(log, MIN(GROWTH_FACTOR * size, (uint32_t)RING_ENTRIES));
+	uint32_t room = MAX(count, MIN(size / LOOKS_PER_LAP, (uint32_t)ENTRIES_PER_CLAIM));
+
+	if (!wait_for_recorder(log, log->mask + 1 - room))
+		return;
+	log->room = room;
+	if (log->head % ENTRIES_PER_CLAIM < room && log_is_threaded() && log_sole_writer != log) {
+		log_sole_writer = log;
+		log_new_stamp(log);
+	}
 }
 
 uint32_t log_notify(struct log *log)
@@ -167,7 +202,7 @@ bool log_sync(struct log *log)
 
 static void copy_in(struct log *log, size_t offset, const void *data, size_t size)
 {
-	size_t ring_size = RING_ENTRIES * sizeof(struct log_entry);
+	size_t ring_size = (log->mask + 1) * sizeof(struct log_entry);
 	size_t at = (log->head * sizeof(struct log_entry) + offset) % ring_size;
 	size_t before_end = MIN(size, ring_size - at);
 
@@ -188,7 +223,7 @@ void log_message(struct log *log, enum message_kind kind, const void *fields, si
 		return;
 	/* Always stamped: messages also order one process against another. */
 	log_put(log, log_entry(LOG_TAG(LOG_MESSAGE, 0, 0), 0, size + length, 0, kind),
-	        session_stamp(recording.session));
+	        log_new_stamp(log));
 	copy_in(log, 0, fields, size);
 	copy_in(log, size, text, length);
 	log->head += count;

@@ -20,11 +20,17 @@ struct log {
 	uint32_t head;
 	uint32_t room; /* entries until the next look at the ring */
 	struct ring *ring;
-	uint64_t stamp; /* the last one taken for an allocation or a free */
+	uint64_t stamp;    /* the last one taken */
+	uint32_t grown_at; /* the head when the ring got its size */
 };
 
 /* More than one log is in use, so entries need stamps. */
 extern _Atomic bool log_has_threads;
+/*
+ * The log that alone has been written since it took its last stamp, which therefore still holds; or
+ * NULL. Reading the clock costs more than the rest of an entry, and threads often take turns.
+ */
+extern _Atomic(const struct log *) log_sole_writer;
 
 /*
  * `reopen` is called for a log that a fork has wiped in the middle of a heap call, which happens
@@ -50,9 +56,33 @@ static ALWAYS_INLINE bool log_is_threaded(void)
 	return atomic_load_explicit(&log_has_threads, memory_order_relaxed);
 }
 
-static ALWAYS_INLINE uint64_t log_stamp(void)
+static ALWAYS_INLINE uint64_t log_new_stamp(struct log *log)
 {
-	return log_is_threaded() ? session_stamp(recording.session) : 0;
+	uint64_t stamp = log->stamp = session_stamp(recording.session);
+	uint64_t copy = stamp;
+
+	/*
+	 * The load must not pass the clock, so its address is made to depend on it. A log that
+	 * becomes the sole writer unseen by it then gets a later stamp than this one.
+	 */
+	__asm__("" : "+r"(copy));
+	const struct log *sole =
+		atomic_load_explicit(&log_sole_writer + (copy - stamp), memory_order_relaxed);
+
+	if (unlikely(sole) && sole != log)
+		log_sole_writer = NULL;
+	return stamp;
+}
+
+static ALWAYS_INLINE uint64_t log_stamp(struct log *log)
+{
+	if (!log_is_threaded())
+		return 0;
+	/* After whatever told this thread of another's block. */
+	atomic_thread_fence(memory_order_acquire);
+	return atomic_load_explicit(&log_sole_writer, memory_order_relaxed) == log
+	               ? log->stamp
+	               : log_new_stamp(log);
 }
 
 static ALWAYS_INLINE void log_put(struct log *log, struct log_entry entry, uint64_t stamp)
@@ -75,7 +105,7 @@ static ALWAYS_INLINE void log_publish(struct log *log)
 static ALWAYS_INLINE void log_write(struct log *log, struct log_entry entry)
 {
 	log_reserve(log, 1);
-	log_put(log, entry, log_stamp());
+	log_put(log, entry, log_stamp(log));
 	log_publish(log);
 }
 
@@ -88,7 +118,7 @@ static ALWAYS_INLINE void log_write_after(struct log *log, struct log_entry entr
 {
 	log_reserve(log, 1);
 	if (crossed_threads || unlikely(log->head % LOG_ENTRIES_PER_STAMP == 0))
-		log->stamp = log_stamp();
+		log_stamp(log);
 	log_put(log, entry, log->stamp);
 	log_publish(log);
 }
@@ -98,7 +128,7 @@ static ALWAYS_INLINE void log_write_resize(struct log *log, struct log_entry fre
                                            struct log_entry allocated)
 {
 	log_reserve(log, 2);
-	uint64_t stamp = log_stamp();
+	uint64_t stamp = log_stamp(log);
 
 	freed.what |= LOG_IS_RESIZED;
 	allocated.what |= LOG_IS_RESIZED;

@@ -22,7 +22,7 @@ struct merge_item {
 static ALWAYS_INLINE const struct log_entry *entry_at(const struct ring_reader *source,
                                                       uint32_t position)
 {
-	return &source->ring->entries[position % RING_ENTRIES];
+	return &source->ring->entries[position & source->mask];
 }
 
 static COLD void note_foreign_free(struct recorder *recorder, struct process *process,
@@ -358,7 +358,7 @@ static ALWAYS_INLINE enum obstacle merge_run(const struct recorder *recorder,
 		struct ring_reader *source = heap[0].source;
 		const struct log_entry *first = entry_at(source, source->tail);
 		const struct log_entry *entry = first;
-		uint32_t before_wrap = RING_ENTRIES - source->tail % RING_ENTRIES;
+		uint32_t before_wrap = source->mask + 1 - (source->tail & source->mask);
 		const struct log_entry *end =
 			first + MIN(MIN(source->head - source->tail, before_wrap), (uint32_t)room);
 		const struct log_entry *last_with_lookahead = first + before_wrap - MAP_DISTANCE;
@@ -425,6 +425,26 @@ static size_t release_entries(const struct ring_reader *source)
 	return taken;
 }
 
+/*
+ * An entry whose stamp is older than itself may depend on one that reached another ring just after
+ * we had read that ring's head. So nothing later than such a latecomer is taken in this round.
+ */
+static uint64_t before_latecomers(const struct process *process, uint64_t limit)
+{
+	for (size_t i = 0; process->sources.count > 1 && i < process->sources.count; i++) {
+		const struct ring_reader *source = &process->sources.items[i];
+		const struct ring *ring = source->ring;
+
+		if (ring->head != source->head) {
+			uint64_t stamp =
+				ring->entries[source->head & ring->mask % RING_ENTRIES].stamp;
+
+			limit = stamp < limit ? stamp + 1 : limit;
+		}
+	}
+	return limit;
+}
+
 size_t drain_process(struct recorder *recorder, struct process *process, uint64_t limit)
 {
 	struct merge_item *heap = NULL;
@@ -434,12 +454,14 @@ size_t drain_process(struct recorder *recorder, struct process *process, uint64_
 	for (size_t i = 0; i < process->sources.count; i++) {
 		struct ring_reader *source = &process->sources.items[i];
 		source->head = source->ring->head;
-		if (source->head - source->tail > RING_ENTRIES) {
-			source->tail = source->head;
-			process->lost_events = true;
-		}
 		if (source->head == source->tail)
 			continue;
+		source->mask = source->ring->mask % RING_ENTRIES;
+		if (source->head - source->tail > source->mask + 1) {
+			source->tail = source->head;
+			process->lost_events = true;
+			continue;
+		}
 		if (!heap)
 			heap = xmalloc(process->sources.count * sizeof *heap);
 		heap[count++] = (struct merge_item){ next_stamp(source), source };
@@ -452,7 +474,7 @@ size_t drain_process(struct recorder *recorder, struct process *process, uint64_
 	 */
 	for (size_t i = 0; i < process->sources.count; i++)
 		process->lost_events |= process->sources.items[i].ring->events_lost;
-	merge(recorder, process, heap, count, limit);
+	merge(recorder, process, heap, count, before_latecomers(process, limit));
 	for (size_t i = 0; i < count; i++)
 		taken += release_entries(heap[i].source);
 	free(heap);

@@ -27,7 +27,8 @@ enum {
 	/* An event bears the time at which it was drained, to the millisecond. */
 	TIME_STEP_US = 1000,
 	SHORTEST_SLEEP_US = 100,
-	LONGEST_ACTIVE_SLEEP_US = 1000,
+	FIRST_SLEEP_US = 1000,
+	LONGEST_ACTIVE_SLEEP_US = 4000,
 	LONGEST_SLEEP_US = 8000,
 	/* With this many entries in a round, more are sure to be waiting. */
 	BUSY_ROUND = RING_ENTRIES / 2,
@@ -111,7 +112,7 @@ static void follow(struct recorder *recorder)
 	struct final_wait waiting = { 0 };
 	uint64_t start_us = now_us();
 	uint64_t flushed_us = 0;
-	long sleep_us = LONGEST_ACTIVE_SLEEP_US;
+	long sleep_us = FIRST_SLEEP_US;
 
 	for (;;) {
 		uint32_t doorbell = recorder->server.session->doorbell;

@@ -11,7 +11,7 @@
 struct ring_reader {
 	struct ring *ring;
 	uint32_t index;
-	uint32_t tail, head;
+	uint32_t tail, head, mask;
 	uint32_t tid, thread;
 	uint64_t resizing; /* an address that its thread is inside realloc with */
 	bool resize_was_freed;

@@ -21,7 +21,7 @@
 enum {
 	SESSION_VERSION = 1,
 	MAX_RINGS = 1 << 16,
-	RING_ENTRIES = 1 << 15,
+	RING_ENTRIES = 1 << 15, /* at most */
 	FORM_CACHE_BYTES = 3 << 20,
 	RING_REPLY_BYTES = 252 << 10
 };
@@ -64,6 +64,8 @@ struct session {
 /* Positions count entries, and wrap around. */
 struct ring {
 	_Alignas(CACHE_LINE) _Atomic uint32_t head;
+	uint32_t mask; /* how many of the entries are in use, less 1; changes only while it is empty
+	                */
 	_Alignas(CACHE_LINE) _Atomic uint32_t tail;
 	_Atomic bool writer_waits;
 	/* In a process's first ring: one of its threads could not log. */
