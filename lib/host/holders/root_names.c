@@ -62,6 +62,8 @@ static uint32_t thread_root(struct naming *naming, const struct named_region *re
 
 static const char *module_name(const struct code_place *place)
 {
+	if (place->is_executable)
+		return "the program";
 	return place->module ? lbasename(place->module) : "generated code";
 }
 
@@ -208,6 +210,8 @@ static uint32_t root_at(struct naming *naming, uint64_t address)
 		return mapping_root(naming, &region->place);
 	case USE_KERNEL:
 		return plain_root(naming, xstrdup("an epoll set or a timer"), ROOT_LAST);
+	case USE_STACK:
+		return thread_root(naming, region, "stack", ROOT_LAST - 1);
 	default:
 		return frame_root(naming, region);
 	}

@@ -103,6 +103,15 @@ static void take_words(struct process *process, const struct message *message)
 		look_up_blocks(&process->blocks, block, end);
 }
 
+static void add_region(const struct process *process, struct named_region region)
+{
+	const char *executable = process->info.executable;
+
+	region.place.is_executable =
+		executable && region.place.module && strcmp(region.place.module, executable) == 0;
+	array_push(&process->holder_scan->regions, region);
+}
+
 static void take_region(struct process *process, const struct message *message)
 {
 	struct root_region region;
@@ -114,9 +123,7 @@ static void take_region(struct process *process, const struct message *message)
 	struct named_region named = { region.start, region.end, region.use, region.tid,
 		                      module_place(module, region.address) };
 
-	named.place.is_executable = module && process->info.executable &&
-	                            strcmp(module->path, process->info.executable) == 0;
-	array_push(&process->holder_scan->regions, named);
+	add_region(process, named);
 }
 
 static void add_mappings(const struct recorder *recorder, const struct process *process)
@@ -128,7 +135,7 @@ static void add_mappings(const struct recorder *recorder, const struct process *
 		uint32_t frame = trace_added_stack(recorder->writer, mapping->stack).frame;
 
 		if (frame)
-			array_push(&process->holder_scan->regions,
+			add_region(process,
 			           (struct named_region){
 					   mapping->address, mapping->address + mapping->size,
 					   USE_MAPPING, 0,

@@ -4,6 +4,7 @@
 #include "host/report/wording.h"
 #include "host/stacks/frame_text.h"
 
+#include <limits.h>
 #include <sys/param.h>
 
 enum {
@@ -47,26 +48,34 @@ static void put_step(struct page *page, const struct frame *site, bool is_last)
 	}
 }
 
-static void put_path(struct page *page, const struct holder_table *table,
-                     const struct holder *holder)
+/* Who shares a root's blocks is said once, in its first row. */
+static void put_root(struct page *page, const char *root, const char *root_above)
+{
+	const char *sharers = strstr(root, TRACE_SHARED_MARK);
+
+	page_put(page, INK_BOLD, "%.*s", sharers ? (int)(sharers - root) : INT_MAX, root);
+	if (sharers)
+		page_put(page, INK_FAINT, "%s", root == root_above ? " (shared)" : sharers);
+}
+
+static void put_steps(struct page *page, const struct holder_table *table,
+                      const struct holder *holder)
 {
 	const struct frame *sites[TRACE_MAX_HOLDER_STEPS];
 	bool is_long =
 		!page->style.shows_all && holder->depth > FIRST_STEPS_SHOWN + 1 + LAST_STEPS_SHOWN;
 
 	holder_path(table, holder, sites);
-	page_put(page, INK_BOLD, "%s", holder->root);
 	for (uint32_t i = 0; i < holder->depth; i++) {
 		if (!is_long || i < FIRST_STEPS_SHOWN || i >= holder->depth - LAST_STEPS_SHOWN)
 			put_step(page, sites[i], i + 1 == holder->depth);
 		else if (i == FIRST_STEPS_SHOWN)
 			page_put(page, INK_FAINT, " -> ...");
 	}
-	page_end_line(page);
 }
 
-static void put_row(struct page *page, const struct holder_table *table,
-                    const struct holder *holder, bool is_growth)
+static void put_figures(struct page *page, const struct holder_table *table,
+                        const struct holder *holder, bool is_growth)
 {
 	struct block_count gain = holder_gain(holder->kept, holder->kept_before);
 
@@ -77,7 +86,6 @@ static void put_row(struct page *page, const struct holder_table *table,
 		page_put(page, INK_FAINT, "%7.1f%%",
 		         100 * (double)gain.bytes / (double)table->total.bytes);
 	page_put(page, INK_PLAIN, "%15s   ", number_phrase(gain.count).text);
-	put_path(page, table, holder);
 }
 
 static void put_note(struct page *page, const char *note)
@@ -106,8 +114,12 @@ static void put_table(struct page *page, const struct holder_table *table, bool 
 		         is_growth ? "now keeps" : "share", is_growth ? "more blocks" : "blocks");
 		page_end_line(page);
 	}
-	for (size_t i = 0; i < list.count; i++)
-		put_row(page, table, list.items[i], is_growth);
+	for (size_t i = 0; i < list.count; i++) {
+		put_figures(page, table, list.items[i], is_growth);
+		put_root(page, list.items[i]->root, i ? list.items[i - 1]->root : NULL);
+		put_steps(page, table, list.items[i]);
+		page_end_line(page);
+	}
 	if (count > list.count) {
 		page_put(page, INK_FAINT, "   ... and %s",
 		         count_phrase(count - list.count, "more path").text);
