@@ -233,7 +233,7 @@ $(BUILD)/tests/%_test: $(call host,tests/%_test.c $(SUPPORT_SOURCES)) $(BUILD)/o
 		$(LIBS) -lcmocka -o $@
 
 # From an archive, the linker takes only the modules that the test does not stand in for.
-$(BUILD)/tests/unit/scan_test: $(BUILD)/obj/scan.a
+$(BUILD)/tests/unit/scan_test $(BUILD)/tests/unit/retention_test: $(BUILD)/obj/scan.a
 
 $(BUILD)/obj/scan.a: $(call host,$(call sources_under,lib/guest/scan))
 	$(Q)$(RM) $@
@@ -400,6 +400,7 @@ PACKAGES_test += gdb $(PACKAGES_allocators) heaptrack jq libc-devtools libxml2-u
 PACKAGES_test += $(PACKAGES_frameworks) cmake meson valgrind
 PACKAGES_test += bash-completion debuginfod llvm xz-utils musl-tools zsh
 PACKAGES_test += $(call unless_on_path,chromium,chromium) python3
+PACKAGES_test += $(call unless_on_path,go,golang-go) redis-server redis-tools
 PACKAGES_test-systems = $(PACKAGES_portable) debootstrap rsync runsc
 PACKAGES_test-systems += $(PACKAGES_aarch64) $(call unless_on_path,aarch64-linux-gnu-g++,g++-aarch64-linux-gnu)
 PACKAGES_test-systems += cpio qemu-system-arm xz-utils

@@ -40,7 +40,8 @@ class PageTest(unittest.TestCase):
         return set(self.page.each(selector, seen)) == {True}
 
     def test_every_page_loads_and_fits_its_window(self) -> None:
-        for name in ("demo", "errors", "patterns", "shapes", "empty", "merged", "spike", "large"):
+        for name in ("demo", "errors", "patterns", "shapes", "empty", "merged", "spike", "large",
+                     "holders"):
             for width in (360, 1280):
                 with self.subTest(name=name, width=width):
                     page = self.open(name, width)
@@ -223,6 +224,19 @@ class PageTest(unittest.TestCase):
         self.assertEqual(self.page.each("#run td")[-2:], ["0 B", "0"])
         self.assertEqual(set(self.open("static").each(".figures b")), {"not measured"})
         self.assertEqual(self.page.each("#run td")[-4:], ["not measured"] * 4)
+
+    def test_holders_and_their_growth_are_listed_and_filtered(self) -> None:
+        page = self.open("holders")
+        self.assertEqual(page.each("#holders h2"), [
+            "Who keeps the memory alive at snapshot 2",
+            "Which holders grew from snapshot 1 to snapshot 2",
+        ])
+        self.assertEqual(page.each(".holder b")[0], "global server.cache")
+        page.click("#holder-search")
+        page.press(*"scratch")
+        self.assertEqual(page.each(".holder b"), ["thread-local scratch of the main thread"])
+        self.assertEqual(page.each("#holders td.amount")[::2], ["4.9 KiB", "1"])
+        self.assertIn("--holders=always", self.open("spike").each("#holders")[0])
 
     def test_the_theme_follows_the_system_and_the_button(self) -> None:
         background = "getComputedStyle(document.documentElement).backgroundColor"

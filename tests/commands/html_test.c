@@ -1,5 +1,5 @@
 /* The HTML report. What it does in a browser is tested by tests/browser/page_tests.py. */
-#include "support/shell.h"
+#include "support/live.h"
 
 #include <sys/stat.h>
 
@@ -47,6 +47,9 @@ static void the_pages_work_in_chromium(void **state)
 	make_page("large", "leaks_from_many_stacks.c", 1);
 	make_hostile_page();
 	make_spike_page();
+	build_program("holds_memory.c", "");
+	run_live("-o holders.bin", "heaptrace snapshot $app; say 1000; heaptrace snapshot $app");
+	run_expecting(0, "heaptrace report --format=html:holders.html holders.bin");
 	build_program("../../traces/demo.c", "-static");
 	run_expecting(3, "heaptrace check --format=html:static.html ./app");
 	run_expecting(0, "heaptrace check --format=html:empty.html true");

@@ -216,11 +216,21 @@ static void list_piece(const struct heap_block *block, void *context)
 	listing->failed |= !page_array_push(&listing->list->blocks, listed);
 }
 
+static void list_stack(const struct heap_block *block, void *context)
+{
+	struct listing *listing = context;
+
+	listing->failed |= !block_list_set_stack(listing->list, block->address, block->request, block->stack);
+}
+
 bool pools_list(struct block_list *list)
 {
 	struct listing listing = { list, false };
 
 	pools_walk(list_piece, &listing);
 	list->keeps_innermost = true;
-	return !listing.failed && (!list->blocks.count || block_list_seal(list));
+	if (listing.failed || (list->blocks.count && !block_list_seal(list)))
+		return false;
+	pools_walk(list_stack, &listing);
+	return !listing.failed;
 }

@@ -120,14 +120,17 @@ static size_t count_up_to(const struct block_list *list, uintptr_t address)
 	return low + (count && list->blocks.items[low].start <= address);
 }
 
-static struct scan_block describe(struct listed_block *block)
+static struct scan_block describe(const struct block_list *list, size_t index)
 {
+	struct listed_block *block = &list->blocks.items[index];
+
 	return (struct scan_block){ .start = block->start,
 		                    .size = block->size,
 		                    .request = block->request,
 		                    .handle = block,
 		                    .mark = block->mark,
-		                    .is_root = block->is_root };
+		                    .is_root = block->is_root,
+.stack = list->stacks ? list->stacks[index] : 0 };
 }
 
 static bool find(const struct block_set *set, const uintptr_t *pointer, struct scan_block *block)
@@ -137,7 +140,7 @@ static bool find(const struct block_set *set, const uintptr_t *pointer, struct s
 	size_t count = count_up_to(list, address);
 
 	if (count)
-		*block = describe(&list->blocks.items[count - 1]);
+		*block = describe(list, count - 1);
 	return count && scan_block_holds(block, address);
 }
 
@@ -151,7 +154,7 @@ static void each(const struct block_set *set, scan_visitor *visit, void *context
 	const struct block_list *list = (const struct block_list *)set;
 
 	for (size_t i = 0; i < list->blocks.count; i++) {
-		struct scan_block block = describe(&list->blocks.items[i]);
+		struct scan_block block = describe(list, i);
 
 		visit(&block, context);
 	}
@@ -182,8 +185,20 @@ bool block_list_seal(struct block_list *list)
 	return index_pages(list);
 }
 
+bool block_list_set_stack(struct block_list *list, uintptr_t start, uint64_t request, uint32_t stack)
+{
+	size_t count = count_up_to(list, start);
+
+	if (!list->stacks)
+		list->stacks = pages_map(list->blocks.count * sizeof *list->stacks);
+	if (list->stacks && count && list->blocks.items[count - 1].request == request)
+		list->stacks[count - 1] = stack;
+	return list->stacks;
+}
+
 void block_list_free(struct block_list *list)
 {
+	pages_unmap(list->stacks);
 	pages_unmap(list->blocks.items);
 	pages_unmap(list->pages);
 }

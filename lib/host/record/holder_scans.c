@@ -66,41 +66,32 @@ static void begin(struct recorder *recorder, struct process *process, const stru
 	process->holder_scan = scan;
 }
 
-static uint64_t address_of(const struct graph_block *block)
-{
-	return block->key / 2;
-}
-
 /* In release mode the process knows no block's stack, and perhaps not the size that was asked. */
-static void look_up_blocks(struct address_map *map, struct graph_block *block,
-                           const struct graph_block *end)
+static void look_up_block(struct address_map *map, struct graph_block *block)
 {
-	for (; block < end; block++) {
-		if (end - block > LOOKAHEAD)
-			address_map_prefetch(map, address_of(block + LOOKAHEAD));
-		const struct mapped_block *known = address_map_at(map, address_of(block));
+	const struct mapped_block *known = address_map_at(map, graph_key_address(block->key));
 
-		block->stack = known->stack;
-		graph_block_set_size(block, address_map_size(map, known, address_of(block)));
-	}
+	block->stack = known->stack;
+	graph_block_set_size(block, address_map_size(map, known, graph_key_address(block->key)));
 }
 
 static void take_words(struct process *process, const struct message *message)
 {
 	struct block_graph *graph = &process->holder_scan->graph;
-	size_t known = graph->blocks.count;
+	struct graph_block *blocks = graph->blocks.items;
+	size_t first = graph->blocks.count;
 
 	block_graph_add(graph, (const uint64_t *)message->body, message->size / sizeof(uint64_t));
-	if (known == graph->blocks.count)
-		return;
-	struct graph_block *block = graph->blocks.items + known;
-	const struct graph_block *end = graph->blocks.items + graph->blocks.count;
-
-	if (process->info.mode == MODE_DEBUG)
-		for (; block < end; block++)
-			block->stack = numbering_get(&process->stacks, block->stack);
-	else
-		look_up_blocks(&process->blocks, block, end);
+	for (size_t i = first; i < graph->blocks.count; i++) {
+		if (process->info.mode == MODE_DEBUG || graph_key_is_piece(blocks[i].key)) {
+			blocks[i].stack = numbering_get(&process->stacks, blocks[i].stack);
+			continue;
+		}
+		if (i + LOOKAHEAD < graph->blocks.count)
+			address_map_prefetch(&process->blocks,
+			                     graph_key_address(blocks[i + LOOKAHEAD].key));
+		look_up_block(&process->blocks, &blocks[i]);
+	}
 }
 
 static void add_region(const struct process *process, struct named_region region)

@@ -49,6 +49,16 @@ static inline uint64_t graph_key(uint64_t address, bool is_piece)
 	return 2 * address + is_piece;
 }
 
+static inline uint64_t graph_key_address(uint64_t key)
+{
+	return key / 2;
+}
+
+static inline bool graph_key_is_piece(uint64_t key)
+{
+	return key % 2;
+}
+
 struct graph_message {
 	uint64_t block_count; /* no more will follow */
 	uint32_t snapshot;

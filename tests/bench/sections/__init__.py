@@ -3,7 +3,7 @@ from collections.abc import Callable
 
 from ..bench import Bench
 from . import (
-    accuracy, dump, formats, imports, library, limit, memory, ranking, rebuild, record, replay,
+    accuracy, dump, formats, holders, imports, library, limit, memory, ranking, rebuild, record, replay,
     report, scale, size, tiny,
 )
 
@@ -23,4 +23,5 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "import": imports.measure,
     "dump": dump.measure,
     "scale": scale.measure,
+    "holders": holders.measure,
 }
