@@ -113,9 +113,9 @@ static void add_words(void *graph, const uint64_t *words, size_t count)
 	block_graph_add(graph, words, count);
 }
 
-static void ignore_lost(uint64_t request, bool indirect)
+static void ignore_lost(const struct scan_block *block, bool indirect)
 {
-	(void)request;
+	(void)block;
 	(void)indirect;
 }
 

@@ -66,7 +66,7 @@ struct pprof {
 	protobuf profile, sample, list;
 	struct text_map strings;
 	struct id_map mappings, functions;
-	ARRAY(bool) has_location; /* by frame */
+	ARRAY(bool) has_location; /* by its ID */
 };
 
 static void compress_fields(struct pprof *pprof, int flush)
@@ -143,17 +143,20 @@ static uint64_t function_id(struct pprof *pprof, const struct frame *frame)
 	return *id;
 }
 
+/* pprof leaves out a sample that has no location. */
+static const struct frame no_stack = { .function = "(no stack)" };
+
 static uint64_t location_id(struct pprof *pprof, const struct frame *frame)
 {
-	uint64_t id = (uint64_t)frame->index + 1;
+	uint64_t id = frame == &no_stack ? 1 : (uint64_t)frame->index + 2;
 	protobuf location = { 0 };
 	protobuf line = { 0 };
 
-	while (pprof->has_location.count <= frame->index)
+	while (pprof->has_location.count <= id)
 		array_push(&pprof->has_location, false);
-	if (pprof->has_location.items[frame->index])
+	if (pprof->has_location.items[id])
 		return id;
-	pprof->has_location.items[frame->index] = true;
+	pprof->has_location.items[id] = true;
 	protobuf_put_number(&line, LINE_FUNCTION, function_id(pprof, frame));
 	protobuf_put_number(&line, LINE_NUMBER, frame->line);
 	protobuf_put_number(&location, LOCATION_ID, id);
@@ -166,6 +169,8 @@ static uint64_t location_id(struct pprof *pprof, const struct frame *frame)
 
 static void put_sample(struct pprof *pprof, const struct stack_figures *sample)
 {
+	if (!sample->stack)
+		protobuf_put_varint(&pprof->list, location_id(pprof, &no_stack));
 	for (const struct stack *stack = sample->stack; stack; stack = stack->caller)
 		protobuf_put_varint(&pprof->list, location_id(pprof, stack->frame));
 	protobuf_put_part(&pprof->sample, SAMPLE_LOCATIONS, &pprof->list);
