@@ -4,6 +4,7 @@
 set -eu -o pipefail
 
 port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+rm -f redis.log
 heaptrace record "$@" redis-server --bind 127.0.0.1 --port "$port" --save '' >redis.log &
 recorder=$!
 trap 'kill "$recorder" 2>/dev/null || true' EXIT
