@@ -48,21 +48,19 @@ HOST_CFLAGS := $(CFLAGS) $(SCALAR_FLAGS) $(if $(SANITIZE),-fsanitize=address -fs
 
 # What is shared is compiled once for each side.
 sources_under = $(sort $(shell find $(1) $(patsubst %,-name % -prune -o,$(filter-out $(PROCESSOR),$(PROCESSORS))) -name '*.[cS]' -print))
-OTHER_DECODER := $(if $(WITH_ZYDIS),%/no_decoder.c,%/decoder.c)
-OTHER_HOST_DECODERS := $(OTHER_DECODER) $(if $(filter bundled,$(ZYDIS)),%/decoder.c,%/bundled_decoder.c)
+OTHER_DECODER := $(if $(WITH_ZYDIS),no_decoder.c,decoder.c)
+OTHER_HOST_DECODERS := %/$(OTHER_DECODER) $(if $(filter bundled,$(ZYDIS)),%/decoder.c,%/bundled_decoder.c)
 SHARED_SOURCES := $(call sources_under,lib/shared)
 HOST_SOURCES := $(SHARED_SOURCES) \
 	$(filter-out $(OTHER_HOST_DECODERS) lib/host/replay/worker/% lib/host/trace/public/%,$(call sources_under,lib/host))
-GUEST_SOURCES := $(SHARED_SOURCES) $(filter-out $(OTHER_DECODER) lib/guest/api/linked/%,$(call sources_under,lib/guest))
-# AArch64 has no access checks.
-GUEST_SOURCES := $(filter-out $(if $(filter aarch64,$(PROCESSOR)),$(wildcard lib/guest/access/*.c)),$(GUEST_SOURCES))
+GUEST_SOURCES := $(SHARED_SOURCES) $(filter-out %/x86_64/$(OTHER_DECODER) lib/guest/api/linked/%,$(call sources_under,lib/guest))
 # Always optimised: its frames must stay small, and it is what the user waits for.
 GUEST_CFLAGS := $(CFLAGS) -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-aliasing \
 	-fexceptions $(SCALAR_FLAGS) -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
 COMMAND_SOURCES := $(call sources_under,cmd)
-SUPPORT_SOURCES := $(wildcard tests/support/*.c)
-TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/*_test.c tests/*/*/*_test.c))
-TESTS := $(filter-out $(if $(WITH_ZYDIS),,$(BUILD)/tests/runtime/access/%),$(TESTS))
+SUPPORT_SOURCES := $(call sources_under,tests/support)
+TESTS := $(patsubst %.c,$(BUILD)/%,$(filter %_test.c,$(call sources_under,tests/unit tests/commands tests/runtime)))
+TESTS := $(filter-out $(if $(filter x86_64-no,$(PROCESSOR)-$(ZYDIS)),$(BUILD)/tests/runtime/access/%),$(TESTS))
 
 # Debian's zsh searches another folder under /usr than under any other prefix.
 ZSH_FUNCTIONS := share/zsh/$(if $(and $(filter /usr,$(PREFIX)),$(wildcard /etc/debian_version)),vendor-completions,site-functions)
@@ -166,12 +164,12 @@ $(BUILD)/obj/guest/%.o: %.S
 	@mkdir -p $(@D)
 	$(call step,AS,$<) $(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
-# The gate saves only the general registers, so what it calls must leave the others alone.
+# On x86-64 the gate saves only the general registers, so what it calls must leave the others alone.
 GATE_SOURCES := $(addprefix lib/guest/access/,range_check.c signal_handlers.c system_call_buffers.c \
 	system_call_table.c system_calls.c translator.c translator_lock.c overwritten_marks.c \
 	x86_64/gate.c x86_64/operand_check.c) lib/guest/core/process.c lib/shared/system/raw_signal.c
 # gcc 10 would refuse the inline atof of <stdlib.h>, even unused.
-$(call guest,$(GATE_SOURCES)): GUEST_CFLAGS += -mgeneral-regs-only -D__NO_INLINE__
+$(call guest,$(GATE_SOURCES)): GUEST_CFLAGS += $(if $(filter x86_64,$(PROCESSOR)),-mgeneral-regs-only -D__NO_INLINE__)
 
 $(BUILD)/lib/heaptrace/libheaptrace-preload.so: $(call guest,$(GUEST_SOURCES))
 	@mkdir -p $(@D)

@@ -26,3 +26,9 @@ void check_twins(const char *command)
 	run_expecting(1, "heaptrace report --json >report.json");
 	run_expecting(0, "findings_match_marks.sh report.json \"$SOURCE\"");
 }
+
+void check_program(const char *source, const char *flags)
+{
+	build_twins("gcc", source, flags);
+	check_twins("./app");
+}

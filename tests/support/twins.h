@@ -9,3 +9,5 @@ void build_twins(const char *compiler, const char *source, const char *flags);
 void check_clean_twin(const char *command);
 /* That, and with its bugs it must go on to its end, with the findings that the source marks. */
 void check_twins(const char *command);
+/* Builds it with gcc, and checks the twins. */
+void check_program(const char *source, const char *flags);

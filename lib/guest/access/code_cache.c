@@ -20,12 +20,6 @@ enum {
 	INDEX_BUCKETS = 1 << 16
 };
 
-/* In 64ths of an arena. */
-static const uint8_t area_shares[AREA_COUNT] = {
-	[AREA_CODE] = 19, [AREA_LITERALS] = 2,  [AREA_EXITS] = 19,
-	[AREA_TESTS] = 6, [AREA_FRAGMENTS] = 4, [AREA_POSITIONS] = 14
-};
-
 static struct arena arenas[MAX_ARENAS];
 static _Atomic size_t arena_count;
 static struct range tables[MAX_TABLES];
@@ -38,8 +32,8 @@ void *code_cache_map_table(size_t size, bool is_low)
 {
 	/* As high as they can be, where they leave most room for the break of a program at a low
 	 * address. */
-	static uintptr_t lowest = (uintptr_t)INT32_MAX + 1 - PAGE_BYTES;
-	uintptr_t hint = is_low ? lowest -= ROUND_UP(size, PAGE_BYTES) : 0;
+	static uintptr_t lowest = (uintptr_t)INT32_MAX + 1 - LARGEST_PAGE_BYTES;
+	uintptr_t hint = is_low &&CPU_MAP_LOW ? lowest -= ROUND_UP(size, PAGE_BYTES) : 0;
 	long start = table_count < MAX_TABLES
 	                     ? kernel_call(SYS_mmap, hint, size, PROT_READ | PROT_WRITE,
 	                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE |

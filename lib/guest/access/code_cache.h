@@ -64,6 +64,9 @@ enum area_kind {
 	AREA_COUNT
 };
 
+/* In 64ths of an arena. Each processor's emitter defines them. */
+extern const uint8_t area_shares[AREA_COUNT];
+
 struct area {
 	uint8_t *start, *end;
 	uint8_t *_Atomic next;
@@ -95,8 +98,8 @@ static inline void *area_take(struct area *area, size_t size)
 }
 
 /*
- * Memory for the translator's tables, which the leak scan passes over; if asked, below 2 GiB. Or
- * NULL.
+ * Memory for the translator's tables, which the leak scan passes over; or NULL. A low one lies
+ * where an instruction can hold its address, if the processor has such a place.
  */
 void *code_cache_map_table(size_t size, bool is_low);
 bool code_cache_start(void);

@@ -34,6 +34,8 @@ static const struct {
 	[LOSS_GENERATED_CODE] = { false, "code that was generated at run time" },
 	[LOSS_EARLIER_THREADS] = { false, "threads older than the first library of yours, until "
 	                                  "they next allocated" },
+	[LOSS_RARE_VECTOR_ACCESSES] = { false,
+	                                "those of SVE's loads and stores that are not contiguous" },
 };
 
 static_assert(LOSS_COUNT <= 32, "a bit for each");

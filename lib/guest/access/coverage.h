@@ -3,7 +3,7 @@
 
 #include "guest/core/log.h"
 
-/* Why accesses went unchecked. Those before the last two make the verdict incomplete. */
+/* Why accesses went unchecked. Those before LOSS_GENERATED_CODE make the verdict incomplete. */
 enum coverage_loss {
 	LOSS_NO_DECODER,
 	LOSS_OLD_PROCESSOR,
@@ -16,6 +16,7 @@ enum coverage_loss {
 	LOSS_UNREADABLE_CODE,
 	LOSS_GENERATED_CODE,
 	LOSS_EARLIER_THREADS,
+	LOSS_RARE_VECTOR_ACCESSES,
 	LOSS_COUNT
 };
 

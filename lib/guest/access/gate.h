@@ -8,7 +8,8 @@
 #include <signal.h>
 #include <stdint.h>
 
-/* Where a stub enters, before its instruction has run. The second is for a system call. */
+/* Where a stub enters, before its instruction has run. The second, for a system call, may be
+ * the same. */
 void gate_entry(void);
 void gate_system_call_entry(void);
 

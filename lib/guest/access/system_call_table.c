@@ -121,6 +121,7 @@ static const struct call_buffer table[][MAX_CALL_BUFFERS] = {
 	[SYS_uname] = { OUT(0, struct utsname) },
 	[SYS_sysinfo] = { OUT(0, struct sysinfo) },
 
+#ifdef SYS_open
 	/* Older forms, which newer processors do not have. */
 	[SYS_open] = { PATH(0) },
 	[SYS_creat] = { PATH(0) },
@@ -140,6 +141,7 @@ static const struct call_buffer table[][MAX_CALL_BUFFERS] = {
 	[SYS_pipe] = { OUT(0, int[2]) },
 	[SYS_poll] = { ARRAY(IN, 0, 1, struct pollfd) },
 	[SYS_epoll_wait] = { ARRAY(OUT_COUNTED, 1, 2, struct epoll_event) },
+#endif
 };
 
 const struct call_buffer *system_call_buffers(long number)

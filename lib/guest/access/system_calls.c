@@ -118,7 +118,7 @@ enum system_call_plan system_call_prepare(struct system_call *call)
 		return glibc_is_own_rseq(call->arguments[0]) ? CALL_IN_GATE : CALL_EMULATED;
 	case SYS_clone:
 	case SYS_clone3:
-	case SYS_vfork:
+	case LEGACY_SYSCALL(vfork):
 		return CALL_IN_PLACE;
 	default:
 		note_effects(call);

@@ -21,6 +21,7 @@ struct cursor {
 
 /* What the functions that share a common entry (CIE) have in common. */
 struct common {
+	uint64_t return_column;
 	uint64_t code_factor;
 	int64_t data_factor;
 	uint8_t pointer_encoding;
@@ -156,7 +157,7 @@ static bool read_common(struct cursor in, struct common *common)
 		;
 	*common = (struct common){ .code_factor = take_unsigned(&in) };
 	common->data_factor = (int64_t)take_signed(&in);
-	uint64_t return_column = version == 1 ? take_fixed(&in, 1) : take_unsigned(&in);
+	common->return_column = version == 1 ? take_fixed(&in, 1) : take_unsigned(&in);
 	uint64_t letter = take_fixed(&letters, 1);
 
 	common->has_augmentation = letter == 'z';
@@ -176,7 +177,8 @@ static bool read_common(struct cursor in, struct common *common)
 			break;
 	}
 	common->instructions = in;
-	return !in.failed && !data.failed && !id && !letter && return_column == REGISTER_RETURN;
+	return !in.failed && !data.failed && !id && !letter &&
+	       common->return_column < REGISTER_COUNT;
 }
 
 static void set_location(struct machine *machine, uint64_t number, enum cfi_location location,
@@ -348,6 +350,8 @@ bool cfi_find(const struct cfi_tables *tables, uintptr_t pc, struct cfi_row *row
 	machine.initial = machine.state;
 	if (!run(&machine, in, pc))
 		return false;
+	machine.state.locations[REGISTER_RETURN] = machine.state.locations[common.return_column];
+	machine.state.offsets[REGISTER_RETURN] = machine.state.offsets[common.return_column];
 	*row = (struct cfi_row){ function, common.is_signal_frame, machine.state };
 	return true;
 }

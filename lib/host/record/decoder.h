@@ -1,6 +1,6 @@
 /*
- * The instruction decoder that the runtime loads. ZYDIS=no builds no_decoder.c instead, and
- * ZYDIS=bundled builds bundled_decoder.c.
+ * The instruction decoder that the runtime loads on x86-64. ZYDIS=bundled builds bundled_decoder.c
+ * instead. ZYDIS=no builds no_decoder.c, and so does AArch64, where the runtime needs no library.
  */
 #pragma once
 

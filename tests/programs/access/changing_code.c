@@ -8,19 +8,37 @@
 #include <sys/mman.h>
 
 enum {
-	PAGE = 4096,
+	PAGE = 64 << 10,
+	FUNCTION_BYTES = 8,
 	ROUNDS = 40,
 	READ_WRITE = PROT_READ | PROT_WRITE,
 	READ_RUN = PROT_READ | PROT_EXEC
 };
 
+#ifdef __x86_64__
 /*  mov eax, VALUE;  ret  */
+#define FUNCTION(value)                                                                            \
+	{                                                                                          \
+		0xB8, value, 0, 0, 0, 0xC3                                                         \
+	}
+#else
+/*  mov w0, #VALUE;  ret  */
+#define FUNCTION(value)                                                                            \
+	{                                                                                          \
+		(value) << 5, (value) >> 3, 0x80, 0x52, 0xC0, 0x03, 0x5F, 0xD6                     \
+	}
+#endif
+
+static void *write_code(void *at, const void *code)
+{
+	memcpy(at, code, FUNCTION_BYTES);
+	__builtin___clear_cache(at, (char *)at + FUNCTION_BYTES);
+	return at;
+}
+
 static void *write_function(void *at, int value)
 {
-	unsigned char code[6] = { 0xB8, [5] = 0xC3 };
-
-	memcpy(code + 1, &value, sizeof value);
-	return memcpy(at, code, sizeof code);
+	return write_code(at, (unsigned char[FUNCTION_BYTES])FUNCTION(value));
 }
 
 static int call(void *code)
@@ -64,10 +82,12 @@ STEP(mapped_twice)
 
 	for (int i = 0; i < ROUNDS; i++) {
 		write_function(to_write, i);
+		__builtin___clear_cache(to_run, (char *)to_run + FUNCTION_BYTES);
 		CHECK(call(to_run) == i);
 	}
 }
 
+#ifdef __x86_64__
 STEP(rewrites_next_instruction)
 {
 	/*  mov [rip + 1], edi;  mov eax, 0;  ret  */
@@ -77,6 +97,7 @@ STEP(rewrites_next_instruction)
 	for (int i = 0; i < ROUNDS; i++)
 		CHECK(code(i) == i);
 }
+#endif
 
 __attribute__((noipa, aligned(PAGE))) static int mocked(void)
 {
@@ -86,23 +107,23 @@ __attribute__((noipa, aligned(PAGE))) static int mocked(void)
 
 static void patch_by_mprotect(const void *bytes)
 {
-	CHECK(mprotect(mocked, PAGE, READ_WRITE | PROT_EXEC) == 0);
-	memcpy(mocked, bytes, 6);
-	CHECK(mprotect(mocked, PAGE, READ_RUN) == 0);
+	CHECK(mprotect(mocked, FUNCTION_BYTES, READ_WRITE | PROT_EXEC) == 0);
+	write_code(mocked, bytes);
+	CHECK(mprotect(mocked, FUNCTION_BYTES, READ_RUN) == 0);
 }
 
 static void patch_by_proc(const void *bytes)
 {
 	int fd = open("/proc/self/mem", O_RDWR);
 
-	CHECK(pwrite(fd, bytes, 6, (off_t)mocked) == 6);
+	CHECK(pwrite(fd, bytes, FUNCTION_BYTES, (off_t)mocked) == FUNCTION_BYTES);
 	close(fd);
 }
 
 static void mock(void (*patch)(const void *))
 {
-	char original[6];
-	char stand_in[6];
+	char original[FUNCTION_BYTES];
+	char stand_in[FUNCTION_BYTES];
 
 	memcpy(original, mocked, sizeof original);
 	for (int i = 0; i < 3; i++) {
@@ -131,11 +152,10 @@ STEP(another_library_at_same_address)
 
 STEP(sums_own_code)
 {
-	extern const unsigned char __executable_start[];
 	extern const unsigned char etext[];
 	unsigned sum = 0;
 
-	for (const unsigned char *at = __executable_start; at < etext; at++)
+	for (const unsigned char *at = (void *)write_code; at < etext; at++)
 		sum = sum * 31 + *at;
 	printf("%x\n", sum);
 }

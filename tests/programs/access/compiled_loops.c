@@ -1,7 +1,6 @@
 /* What compilers vectorise or widen, on blocks of every small size, whose data equals the marks. */
 #include "excess.h"
 
-#include <emmintrin.h>
 #include <stdint.h>
 
 #define APART __attribute__((noinline)) static
@@ -55,12 +54,14 @@ APART size_t length_by_words(const char *text)
 
 APART size_t length_by_vectors(const char *text)
 {
-	for (size_t at = 0;; at += 16) {
-		int zeros = _mm_movemask_epi8(
-			_mm_cmpeq_epi8(*(const __m128i *)(text + at), _mm_setzero_si128()));
+	typedef char vector __attribute__((vector_size(16)));
 
-		if (zeros)
-			return at + __builtin_ctz(zeros);
+	for (size_t at = 0;; at += sizeof(vector)) {
+		vector bytes = *(const volatile vector *)(text + at);
+
+		for (size_t i = 0; i < sizeof bytes; i++)
+			if (!bytes[i])
+				return at + i;
 	}
 }
 

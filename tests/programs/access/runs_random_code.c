@@ -13,15 +13,23 @@
 
 enum {
 	ROUNDS = 200,
-	PAGE = 4096,
+	PAGE = 64 << 10,
 	BLOCK_BYTES = 4096,
 	DATA_BYTES = 256,
+#ifdef __x86_64__
+	REGISTERS = 16,
+	TIMER_MICROSECONDS = 100,
 	STATUS_FLAGS = 0x8D5
+#else
+	REGISTERS = 31,
+	TIMER_MICROSECONDS = 2000, /* an emulator must get on between two signals */
+	STATUS_FLAGS = 0xFU << 28
+#endif
 };
 
 /* The sequences know this layout. */
 struct machine {
-	uint64_t registers[16], flags, vectors[4][2];
+	uint64_t registers[REGISTERS], flags, vectors[4][2];
 	uint8_t *block;
 	uint8_t data[DATA_BYTES];
 };
@@ -65,7 +73,9 @@ static uint8_t *generate(void)
 	munmap(code + far_offset, PAGE);
 	map(code, (uint8_t *)(&near_data + 1) - code_start, PROT_READ | PROT_WRITE | PROT_EXEC,
 	    MAP_FIXED);
-	return memcpy(code, code_start, code_end - code_start);
+	memcpy(code, code_start, code_end - code_start);
+	__builtin___clear_cache((char *)code, (char *)code + (code_end - code_start));
+	return code;
 }
 
 static void ignore(int number)
@@ -91,7 +101,7 @@ static uint64_t run(void (*sequence)(void), struct machine *machine, uint8_t *fa
 	machine->block = block;
 	for (int round = 0; round < ROUNDS; round++) {
 		/* Registers would otherwise soon settle, and every round take one path. */
-		fill(&machine->registers[round % 16], 8);
+		fill(&machine->registers[round % REGISTERS], 8);
 		machine->flags &= STATUS_FLAGS;
 		sequence();
 		hash = add_to_hash(hash, machine, offsetof(struct machine, block));
@@ -114,7 +124,10 @@ int main(int argc, char **argv)
 			write_past_a_block();
 		if (strcmp(argv[i], "timer") == 0) {
 			signal(SIGALRM, ignore);
-			setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 100 }, { 0, 100 } }, NULL);
+			setitimer(ITIMER_REAL,
+			          &(struct itimerval){ { 0, TIMER_MICROSECONDS },
+			                               { 0, TIMER_MICROSECONDS } },
+			          NULL);
 		}
 	}
 	void *machine = code + ((uint8_t *)&near_data - code_start);

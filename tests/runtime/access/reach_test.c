@@ -31,44 +31,16 @@ static void in_code_that_has_long_been_right(void **state)
 	check_twins("./app");
 }
 
-static void check_program(const char *source, const char *flags)
-{
-	build_twins("gcc", source, flags);
-	check_twins("./app");
-}
-
 static void by_each_function_that_misuses_one_block(void **state)
 {
 	(void)state;
 	check_program("one_block_twice.c", "");
 }
 
-static void by_string_instructions(void **state)
-{
-	(void)state;
-	check_program("string_instructions.c", "");
-}
-
 static void by_unaligned_words(void **state)
 {
 	(void)state;
 	check_program("unaligned_words.c", "-O1");
-}
-
-static void by_avx2(void **state)
-{
-	(void)state;
-	if (!__builtin_cpu_supports("avx2"))
-		skip();
-	check_program("avx2_accesses.c", "-O1 -mavx2");
-}
-
-static void by_avx512(void **state)
-{
-	(void)state;
-	if (!__builtin_cpu_supports("avx512bw"))
-		skip();
-	check_program("avx512_accesses.c", "-O1 -mavx512bw");
 }
 
 static void by_string_functions(void **state)
@@ -105,10 +77,7 @@ int main(int argc, char **argv)
 		scratch_test(in_a_library_that_a_helper_opens),
 		scratch_test(in_code_that_has_long_been_right),
 		scratch_test(by_each_function_that_misuses_one_block),
-		scratch_test(by_string_instructions),
 		scratch_test(by_unaligned_words),
-		scratch_test(by_avx2),
-		scratch_test(by_avx512),
 		scratch_test(by_string_functions),
 		scratch_test(by_fortified_functions),
 		scratch_test(by_the_rest_of_libc),

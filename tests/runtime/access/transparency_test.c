@@ -15,13 +15,6 @@ static void compilers_raise_no_alarm(void **state)
 	}
 }
 
-static void assembly_needs_no_convention(void **state)
-{
-	(void)state;
-	build_twins("gcc", "hand_written.c", "");
-	check_clean_twin("./app");
-}
-
 static void code_may_change(void **state)
 {
 	(void)state;
@@ -38,21 +31,12 @@ static void frames_may_be_left_in_any_way(void **state)
 	check_twins("./app");
 }
 
-static void handlers_see_the_original_registers(void **state)
-{
-	(void)state;
-	build_twins("gcc", "signal_contexts.c", "");
-	check_twins("./app");
-}
-
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(compilers_raise_no_alarm),
-		scratch_test(assembly_needs_no_convention),
 		scratch_test(code_may_change),
 		scratch_test(frames_may_be_left_in_any_way),
-		scratch_test(handlers_see_the_original_registers),
 	};
 
 	if (argc > 1)

@@ -15,6 +15,11 @@ enum {
 	SIB_NO_BASE = 5
 };
 
+const uint8_t area_shares[AREA_COUNT] = {
+	[AREA_CODE] = 19, [AREA_LITERALS] = 2,  [AREA_EXITS] = 19,
+	[AREA_TESTS] = 6, [AREA_FRAGMENTS] = 4, [AREA_POSITIONS] = 14
+};
+
 static void emit_opcode(struct emitter *emitter, unsigned opcode)
 {
 	if (opcode > UINT8_MAX)

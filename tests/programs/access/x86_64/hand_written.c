@@ -1,5 +1,5 @@
 /* Assembly without unwind tables, which keeps to no convention. Each routine is given a block. */
-#include "excess.h"
+#include "../excess.h"
 
 /* The routine must give 42. */
 #define ROUTINE(name, text)                                                                        \

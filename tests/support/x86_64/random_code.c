@@ -1,7 +1,7 @@
-#include "random_code.h"
+#include "support/random_code.h"
 
-#include "random.h"
-#include "shell.h"
+#include "support/random.h"
+#include "support/shell.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -289,7 +289,7 @@ void write_random_code(const char *path, uint64_t seed)
 	line(".intel_syntax noprefix; .section .note.GNU-stack, \"\", @progbits");
 	line(".globl code_start, code_end, sequence_offsets, far_offset, near_data");
 	line(".bss; .p2align 4; slot: .zero 16; near_data: .zero 512");
-	line(".text; .p2align 12; code_start: ud2");
+	line(".text; .p2align 16; code_start: ud2");
 	for (unsigned i = 0; i < SEQUENCES; i++)
 		write_sequence(writer, i);
 	line("code_end: .section .rodata; far_offset: .long %d; sequence_offsets:", FAR_OFFSET);

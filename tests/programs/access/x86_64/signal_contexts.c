@@ -1,5 +1,5 @@
 /* Handlers that look at the interrupted registers, and change them. */
-#include "excess.h"
+#include "../excess.h"
 
 #include <dlfcn.h>
 #include <signal.h>

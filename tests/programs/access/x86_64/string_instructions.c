@@ -1,5 +1,5 @@
 /* The processor's string instructions, up to the edge of a block of 24 bytes. */
-#include "excess.h"
+#include "../excess.h"
 
 static char outside[64];
 

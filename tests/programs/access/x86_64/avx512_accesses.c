@@ -1,5 +1,5 @@
 /* Vectors that reach out of a block of five numbers, where only selected elements count. */
-#include "excess.h"
+#include "../excess.h"
 
 #include <immintrin.h>
 

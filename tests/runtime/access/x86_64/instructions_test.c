@@ -1,0 +1,52 @@
+/* What is particular to the copies of x86-64 code. */
+#include "support/twins.h"
+
+static void found_in_string_instructions(void **state)
+{
+	(void)state;
+	check_program("x86_64/string_instructions.c", "");
+}
+
+static void found_in_avx2(void **state)
+{
+	(void)state;
+	if (!__builtin_cpu_supports("avx2"))
+		skip();
+	check_program("x86_64/avx2_accesses.c", "-O1 -mavx2");
+}
+
+static void found_in_avx512(void **state)
+{
+	(void)state;
+	if (!__builtin_cpu_supports("avx512bw"))
+		skip();
+	check_program("x86_64/avx512_accesses.c", "-O1 -mavx512bw");
+}
+
+static void assembly_needs_no_convention(void **state)
+{
+	(void)state;
+	build_twins("gcc", "x86_64/hand_written.c", "");
+	check_clean_twin("./app");
+}
+
+static void handlers_see_the_original_registers(void **state)
+{
+	(void)state;
+	check_program("x86_64/signal_contexts.c", "");
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(found_in_string_instructions),
+		scratch_test(found_in_avx2),
+		scratch_test(found_in_avx512),
+		scratch_test(assembly_needs_no_convention),
+		scratch_test(handlers_see_the_original_registers),
+	};
+
+	if (argc > 1)
+		cmocka_set_test_filter(argv[1]);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
