@@ -44,6 +44,15 @@ static bool in_absolute_sleep(void)
 	return clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &end, NULL) == 0;
 }
 
+/* Some signals come as a sleep begins, so that their sender has not seen it. */
+static bool in_many_sleeps(void)
+{
+	while (!released)
+		if (usleep(20) != 0)
+			return false;
+	return true;
+}
+
 static bool in_pause(void)
 {
 	return pause() == 0;
@@ -154,6 +163,7 @@ static struct wait {
 	{ "sleep", in_sleep },
 	{ "nanosleep", in_nanosleep },
 	{ "clock_nanosleep", in_absolute_sleep },
+	{ "usleep", in_many_sleeps, true },
 	{ "pause", in_pause },
 	{ "sigtimedwait", in_sigtimedwait },
 	{ "sem_timedwait", in_sem_timedwait },
