@@ -66,6 +66,20 @@ def run(
         return Run(seconds, output or b"")
 
 
+def processor_seconds(command: Command) -> tuple[float, float]:
+    """Of the command's own process, without its children: its first thread's, and all threads'."""
+    process = subprocess.Popen(
+        command, env=ENVIRONMENT, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+    )
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    first = int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
+    # What clock_getcpuclockid gives, which Python lacks.
+    total = time.clock_gettime(~process.pid << 3 | 2)
+    if process.wait():
+        raise Failure(f"status {process.returncode} from {shlex.join(map(str, command))}")
+    return first, total
+
+
 def medians(rounds: int, contenders: Mapping[str, Callable[[], float]]) -> dict[str, float]:
     """Takes the contenders in turn, so that a change in the machine's load touches all alike."""
     samples = [{name: take() for name, take in contenders.items()} for _ in range(rounds)]

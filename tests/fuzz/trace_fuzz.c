@@ -91,9 +91,9 @@ static size_t fold_input(uint8_t *data, size_t size, size_t room)
 	struct chunk_file to = chunk_file_begin(file_of(data, 0));
 	struct trace *trace = open_descriptor(from.fd);
 	struct chunk_header end = { .type = CHUNK_END };
-	uint64_t recent_bytes;
+	struct fold_outcome outcome;
 	bool folded = trace && !trace_missing_events(trace) &&
-	              fold_trace(&from, &to, &(struct fold_plan){ .limit = room }, &recent_bytes);
+	              fold_trace(&from, &to, &(struct fold_plan){ .limit = room }, &outcome);
 
 	chunk_file_append(&to, &end);
 	folded = folded && to.size <= room && pread(to.fd, data, to.size, 0) > 0;
@@ -112,7 +112,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
 		return folded;
 	size_t at = repair_checksums(data, size, &seed);
 	struct chunk_header header;
-	bool has_columns = at && header_at(data, size, at, &header) && header.type != CHUNK_CATALOG && header.type != CHUNK_TALLY;
+	bool has_columns = at && header_at(data, size, at, &header) &&
+	                   header.type != CHUNK_CATALOG && header.type != CHUNK_TALLY;
 	int column = has_columns ? rand_r(&seed) % COLUMN_COUNT : 0;
 	size_t changed = rand_r(&seed) % 8 ? mutate_column(data, size, room, at, column) : 0;
 

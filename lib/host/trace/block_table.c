@@ -3,6 +3,7 @@
 #include "shared/system/cpu.h"
 
 #include <sys/mman.h>
+#include <sys/param.h>
 
 enum {
 	FIRST_RING_SIZE = 256,
@@ -57,6 +58,7 @@ static void retire(struct block_table *table, const struct trace_block *block)
 		index = table->old.count;
 	}
 	*id_map_slot(&table->old_index, block->request) = index - 1;
+	table->highest_old = MAX(table->highest_old, block->request);
 }
 
 struct trace_block *block_table_make_room(struct block_table *table, uint64_t request)
@@ -86,12 +88,8 @@ bool block_table_take_old(struct block_table *table, uint64_t request, struct tr
 	return true;
 }
 
-const struct trace_block *block_table_find(const struct block_table *table, uint64_t request)
+const struct trace_block *block_table_find_old(const struct block_table *table, uint64_t request)
 {
-	const struct trace_block *slot = &table->ring[request & table->mask];
-
-	if (request && slot->request == request)
-		return slot;
 	const uint64_t *index = id_map_find(&table->old_index, request);
 
 	return index ? &table->old.items[*index] : NULL;

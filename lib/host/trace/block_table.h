@@ -20,17 +20,28 @@ struct block_table {
 	ARRAY(struct trace_block) old; /* unused entries have request 0 and chain by `address` */
 	size_t first_unused;           /* index + 1 */
 	struct id_map old_index;
+	uint64_t highest_old; /* request */
 };
 
 void block_table_init(struct block_table *table);
 void block_table_free(struct block_table *table);
-/* NULL if no live block has this request. Valid until the table changes. */
-const struct trace_block *block_table_find(const struct block_table *table, uint64_t request);
 /* Visits each block once, in no order; `*position` starts at 0. NULL at the end. */
 const struct trace_block *block_table_next(const struct block_table *table, size_t *position);
 
 struct trace_block *block_table_make_room(struct block_table *table, uint64_t request);
+const struct trace_block *block_table_find_old(const struct block_table *table, uint64_t request);
 bool block_table_take_old(struct block_table *table, uint64_t request, struct trace_block *block);
+
+/* NULL if no live block has this request. Valid until the table changes. */
+static inline const struct trace_block *block_table_find(const struct block_table *table,
+                                                         uint64_t request)
+{
+	const struct trace_block *slot = &table->ring[request & table->mask];
+
+	if (request && slot->request == request)
+		return slot;
+	return request <= table->highest_old ? block_table_find_old(table, request) : NULL;
+}
 
 static inline void block_table_add(struct block_table *table, const struct trace_block *block)
 {

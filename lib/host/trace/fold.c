@@ -1,5 +1,6 @@
 #include "host/trace/fold.h"
 
+#include "host/trace/block_table.h"
 #include "host/trace/footprint.h"
 #include "host/trace/holders.h"
 #include "host/trace/reader_private.h"
@@ -33,7 +34,7 @@ struct fold {
 	struct trace_writer *writer;
 	uint64_t cut;        /* chunks of events from this offset on are recent */
 	uint8_t *treatments; /* by process */
-	uint64_t event_count;
+	uint64_t event_count, recent_bytes, live_blocks;
 	struct tally tally;
 };
 
@@ -59,20 +60,19 @@ static void copy_record(void *writer, enum catalog_record kind, const uint8_t *b
 	writer_add_record(writer, kind, bytes, size);
 }
 
-static void choose_cut(struct fold *fold, uint64_t *recent_bytes)
+static void choose_cut(struct fold *fold)
 {
 	const struct chunk_places *chunks = reader_chunks(fold->trace);
 
-	*recent_bytes = 0;
 	fold->cut = fold->from->size;
 	for (size_t i = chunks->count; i--;) {
 		const struct chunk_place *chunk = &chunks->items[i];
 
 		if (chunk->type != CHUNK_EVENTS)
 			continue;
-		if (*recent_bytes + chunk->size > fold->plan->recent_bytes)
+		if (fold->recent_bytes + chunk->size > fold->plan->recent_bytes)
 			break;
-		*recent_bytes += chunk->size;
+		fold->recent_bytes += chunk->size;
 		fold->cut = chunk->offset;
 	}
 }
@@ -190,6 +190,8 @@ static void fold_process(struct fold *fold, uint32_t id)
 	fit_samples(fold, &part);
 	if (!part.digest.is_bare)
 		tally_write(&fold->tally, blocks, fold->writer, id);
+	if (process->ending == ENDING_UNKNOWN)
+		fold->live_blocks += blocks->count;
 	test_index_free(&part.tests);
 	trace_cursor_close(cursor);
 }
@@ -289,17 +291,18 @@ static bool fold_processes(struct fold *fold)
 }
 
 bool fold_trace(const struct chunk_file *from, struct chunk_file *to, const struct fold_plan *plan,
-                uint64_t *recent_bytes)
+                struct fold_outcome *outcome)
 {
 	struct fold fold = { plan, from, to, .writer = writer_open_for_fold(to) };
 
 	fold.trace = reader_open_written(from, copy_record, fold.writer);
 	fold.catalog = trace_catalog(fold.trace);
-	choose_cut(&fold, recent_bytes);
+	choose_cut(&fold);
 	choose_treatments(&fold);
 	bool ok = fold_processes(&fold);
 
 	writer_close_for_fold(fold.writer);
+	*outcome = (struct fold_outcome){ to->size - fold.recent_bytes, fold.live_blocks };
 	free(fold.treatments);
 	trace_close(fold.trace);
 	return ok;

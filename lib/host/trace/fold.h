@@ -13,11 +13,14 @@ struct fold_plan {
 	bool forgets_ended;
 };
 
-/*
- * Folds all that has been written to `from` into the new file `to`, and adds up the copied chunks
- * of events in `*recent_bytes`. False if `from` could not be read.
+struct fold_outcome {
+	uint64_t kept_bytes;  /* of the new file, all but the recent events */
+	uint64_t live_blocks; /* of the running processes, which the next fold must go through */
+};
+
+/* Folds all that has been written to `from` into the new file `to`. False if that cannot be read.
  */
 bool fold_trace(const struct chunk_file *from, struct chunk_file *to, const struct fold_plan *plan,
-                uint64_t *recent_bytes);
+                struct fold_outcome *outcome);
 /* Appends the chunks of `from` that begin at `offset` or later. */
 bool fold_copy_rest(const struct chunk_file *from, uint64_t offset, struct chunk_file *to);

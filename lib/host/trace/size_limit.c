@@ -14,6 +14,7 @@
 enum {
 	ROOM_PER_RECENT = 4,
 	ROOM_PER_SPARE = 4,
+	LEAST_ROOM_PER_BLOCK = 2,
 	CHUNKS_IN_LIMIT = 16
 };
 
@@ -24,7 +25,7 @@ struct size_limit {
 	pthread_mutex_t lock; /* for all below */
 	pthread_cond_t changed;
 	struct chunk_file *file;
-	uint64_t kept_bytes;    /* as of the last fold */
+	struct fold_outcome last;
 	uint64_t waiting_bytes; /* of the chunk that waits for room */
 	bool has_thread, is_folding, is_stopping, has_failed;
 	struct failure failure;
@@ -33,8 +34,10 @@ struct size_limit {
 /* A fold takes time for all that is kept, so it must make room in proportion to that. */
 static uint64_t room(const struct size_limit *limit)
 {
-	return limit->kept_bytes <= limit->bytes / 8 * 7 ? limit->bytes - limit->kept_bytes
-	                                                 : limit->kept_bytes / 2;
+	uint64_t kept = limit->last.kept_bytes;
+
+	return MAX(kept <= limit->bytes / 8 * 7 ? limit->bytes - kept : kept / 2,
+	           LEAST_ROOM_PER_BLOCK * limit->last.live_blocks);
 }
 
 static bool refuse(struct size_limit *limit, int error)
@@ -45,16 +48,14 @@ static bool refuse(struct size_limit *limit, int error)
 }
 
 static bool fold_afresh(struct size_limit *limit, const struct chunk_file *from,
-                        struct chunk_file *to, const struct fold_plan *plan, uint64_t *kept_bytes)
+                        struct chunk_file *to, const struct fold_plan *plan,
+                        struct fold_outcome *outcome)
 {
-	uint64_t recent_bytes;
-
 	if (ftruncate(to->fd, 0) != 0 || lseek(to->fd, 0, SEEK_SET) != 0)
 		return refuse(limit, errno);
 	*to = chunk_file_begin(to->fd);
-	if (!fold_trace(from, to, plan, &recent_bytes))
+	if (!fold_trace(from, to, plan, outcome))
 		return refuse(limit, EIO);
-	*kept_bytes = to->size - recent_bytes;
 	return !to->error || refuse(limit, to->error);
 }
 
@@ -69,22 +70,22 @@ static bool catch_up(struct size_limit *limit, struct chunk_file *from, struct c
 }
 
 /* Entered and left with the lock held, which it keeps only while it copies the last few chunks. */
-static bool fold_into(struct size_limit *limit, struct chunk_file *to, uint64_t *kept_bytes)
+static bool fold_into(struct size_limit *limit, struct chunk_file *to, struct fold_outcome *outcome)
 {
 	struct chunk_file from = *limit->file;
 	uint64_t to_come = room(limit) / ROOM_PER_SPARE + limit->waiting_bytes;
 	struct fold_plan plan = { limit->bytes, room(limit) / ROOM_PER_RECENT,
-		                  limit->kept_bytes > limit->bytes / 2 };
+		                  limit->last.kept_bytes > limit->bytes / 2 };
 
-	if (limit->kept_bytes + plan.recent_bytes + to_come > limit->bytes)
+	if (limit->last.kept_bytes + plan.recent_bytes + to_come > limit->bytes)
 		plan.recent_bytes = 0;
 	pthread_mutex_unlock(&limit->lock);
-	bool ok = fold_afresh(limit, &from, to, &plan, kept_bytes);
+	bool ok = fold_afresh(limit, &from, to, &plan, outcome);
 
 	/* More has survived than last time. */
-	if (ok && to->size > *kept_bytes && to->size + to_come > limit->bytes) {
+	if (ok && to->size > outcome->kept_bytes && to->size + to_come > limit->bytes) {
 		plan.recent_bytes = 0;
-		ok = fold_afresh(limit, &from, to, &plan, kept_bytes);
+		ok = fold_afresh(limit, &from, to, &plan, outcome);
 	}
 	pthread_mutex_lock(&limit->lock);
 	struct chunk_file meanwhile = *limit->file;
@@ -99,8 +100,8 @@ static bool fold_into(struct size_limit *limit, struct chunk_file *to, uint64_t 
 static void fold(struct size_limit *limit)
 {
 	struct chunk_file to = { .fd = output_file_open_successor(limit->output) };
-	uint64_t kept_bytes = 0;
-	bool ok = (to.fd >= 0 || refuse(limit, errno)) && fold_into(limit, &to, &kept_bytes) &&
+	struct fold_outcome outcome = { 0 };
+	bool ok = (to.fd >= 0 || refuse(limit, errno)) && fold_into(limit, &to, &outcome) &&
 	          (output_file_replace(limit->output, to.fd) || refuse(limit, errno));
 	int old_fd = limit->file->fd;
 
@@ -109,7 +110,7 @@ static void fold(struct size_limit *limit)
 	else if (to.fd >= 0)
 		output_file_drop_successor(limit->output, to.fd);
 	/* After a failure the file grows by half before the next try. */
-	limit->kept_bytes = ok ? kept_bytes : limit->file->size;
+	limit->last = ok ? outcome : (struct fold_outcome){ .kept_bytes = limit->file->size };
 	limit->has_failed = !ok;
 	limit->is_folding = false;
 	pthread_cond_broadcast(&limit->changed);
@@ -159,7 +160,7 @@ static void await_fold(struct size_limit *limit)
 static bool fits(const struct size_limit *limit, const struct chunk_header *packed)
 {
 	return limit->file->size + chunk_size(packed) <=
-	       (packed->type == CHUNK_END ? limit->bytes : limit->kept_bytes + room(limit));
+	       (packed->type == CHUNK_END ? limit->bytes : limit->last.kept_bytes + room(limit));
 }
 
 /* Waits for a fold if the chunk does not fit. */
@@ -179,7 +180,7 @@ static void append(void *context, struct chunk_header *packed)
 	}
 	chunk_file_append(limit->file, packed);
 	if (!is_last && !limit->file->error &&
-	    limit->file->size > limit->kept_bytes + room(limit) - room(limit) / ROOM_PER_SPARE)
+	    limit->file->size > limit->last.kept_bytes + room(limit) - room(limit) / ROOM_PER_SPARE)
 		begin_fold(limit);
 	pthread_mutex_unlock(&limit->lock);
 }

@@ -3,7 +3,8 @@
 #include "host/trace/block_table.h"
 
 enum {
-	SIFT_AT_LEAST = 4096
+	/* Most blocks die young, and are sifted out while they are still in the cache. */
+	YOUNG_COUNT = 2048
 };
 
 /* There may be many millions, so it holds only what the table of blocks does not. */
@@ -22,22 +23,31 @@ static bool is_note_of(const struct survivor *survivor, enum note_kind one, enum
 	return survivor->is_note && (survivor->note_kind == one || survivor->note_kind == other);
 }
 
-static void sift(struct survivors *survivors, const struct block_table *blocks)
+static void sift_blocks(struct survivors *survivors, const struct block_table *blocks, size_t first)
 {
+	struct survivor *all = survivors->all.items;
+	size_t count = first;
+
+	for (size_t i = first; i < survivors->all.count; i++) {
+		all[count] = all[i];
+		count += all[i].is_note || block_table_find(blocks, all[i].first);
+	}
+	survivors->all.count = survivors->old_count = count;
+}
+
+static void sift_scans(struct survivors *survivors)
+{
+	struct survivor *all = survivors->all.items;
 	size_t count = 0;
 	size_t edges = 0;
 
 	for (size_t i = 0; i < survivors->all.count; i++) {
-		const struct survivor *survivor = &survivors->all.items[i];
-		bool stays = survivor->is_note || block_table_find(blocks, survivor->first);
-
-		edges += is_note_of(survivor, NOTE_SCAN_BEGIN, NOTE_SCAN_END);
-		if (is_note_of(survivor, NOTE_LOST, NOTE_LINK))
-			stays = (edges == survivors->reported_scan) || edges == survivors->edges;
-		if (stays)
-			survivors->all.items[count++] = *survivor;
+		edges += is_note_of(&all[i], NOTE_SCAN_BEGIN, NOTE_SCAN_END);
+		if (!is_note_of(&all[i], NOTE_LOST, NOTE_LINK) ||
+		    edges == survivors->reported_scan || edges == survivors->edges)
+			all[count++] = all[i];
 	}
-	survivors->all.count = survivors->sifted_count = count;
+	survivors->all.count = count;
 }
 
 /* As an analysis does, this goes by the last whole scan, and prefers the one at the end. */
@@ -79,19 +89,30 @@ static void take_note(struct survivors *survivors, const struct trace_event *eve
 void survivors_take(struct survivors *survivors, const struct trace_batch *batch,
                     const struct block_table *blocks)
 {
-	for (const struct trace_event *event = batch->events; event < batch->events + batch->count;
+	size_t count = batch->count - (batch->note != NULL);
+
+	array_reserve(&survivors->all, survivors->all.count + batch->count);
+	struct survivor *end = survivors->all.items + survivors->all.count;
+
+	for (const struct trace_event *event = batch->events; event < batch->events + count;
 	     event++) {
-		if (event->kind == EVENT_NOTE)
-			take_note(survivors, event, batch->note);
-		else if (event->kind == EVENT_ALLOC &&
-		         block_table_find(blocks, event->block.request))
-			array_push(&survivors->all,
-			           (struct survivor){ event->time_us, event->block.request,
-			                              event->alignment_log2,
-			                              .thread = event->thread });
+		*end = (struct survivor){ event->time_us, event->block.request,
+			                  event->alignment_log2, .thread = event->thread };
+		end += event->kind == EVENT_ALLOC;
 	}
-	if (survivors->all.count > 2 * survivors->sifted_count + SIFT_AT_LEAST)
-		sift(survivors, blocks);
+	survivors->all.count = (size_t)(end - survivors->all.items);
+	if (batch->note)
+		take_note(survivors, &batch->events[count], batch->note);
+	/* These have survived an earlier fold. */
+	if (batch->is_in_digest)
+		survivors->old_count = survivors->full_count = survivors->all.count;
+	if (survivors->all.count > survivors->old_count + YOUNG_COUNT)
+		sift_blocks(survivors, blocks, survivors->old_count);
+	if (survivors->old_count > 2 * survivors->full_count + YOUNG_COUNT) {
+		sift_scans(survivors);
+		sift_blocks(survivors, blocks, 0);
+		survivors->full_count = survivors->all.count;
+	}
 }
 
 static struct trace_note note_of(const struct survivors *survivors, const struct survivor *survivor)
@@ -107,33 +128,65 @@ static struct trace_note note_of(const struct survivors *survivors, const struct
 	return survivors->notes.items[survivor->first];
 }
 
-static void write_allocation(struct encoder *encoder, const struct survivor *survivor,
-                             const struct trace_block *block)
+/* NULL if it is dead or, unless that is NULL, not in `only`. */
+static const struct trace_block *block_of(const struct survivor *survivor,
+                                          const struct block_table *blocks,
+                                          const struct id_map *only)
 {
-	encoder_allocation(encoder,
-	                   &(struct trace_event){ *block, survivor->time_us, survivor->thread,
-	                                          block->stack, EVENT_ALLOC, block->call,
-	                                          .alignment_log2 = (uint8_t)survivor->second });
+	return only && !id_map_find(only, survivor->first)
+	               ? NULL
+	               : block_table_find(blocks, survivor->first);
+}
+
+/* Writes a run of them, and returns its end. */
+static const struct survivor *write_blocks(struct encoder *encoder, const struct survivor *first,
+                                           const struct survivor *end,
+                                           const struct block_table *blocks,
+                                           const struct id_map *only)
+{
+	struct chunk_end out = encoder_begin_run(encoder, first->time_us);
+	const struct survivor *at = first;
+	uint32_t count = 0;
+
+	for (; at < end && !at->is_note && at->time_us == first->time_us && count < RUN_EVENTS;
+	     at++) {
+		const struct trace_block *block = block_of(at, blocks, only);
+
+		if (!block)
+			continue;
+		encode_thread(&out, at->thread);
+		encode_allocation(&out,
+		                  &(struct trace_event){ *block, .call_stack = block->stack,
+		                                         .call = block->call,
+		                                         .alignment_log2 = (uint8_t)at->second });
+		count++;
+	}
+	encoder_end_run(encoder, out, count);
+	return at;
 }
 
 void survivors_write(struct survivors *survivors, const struct block_table *blocks, bool only_lost,
                      struct encoder *encoder)
 {
 	struct id_map lost = { 0 };
+	const struct id_map *only = only_lost ? &lost : NULL;
 
-	sift(survivors, blocks);
+	sift_scans(survivors);
 	const struct survivor *end = survivors->all.items + survivors->all.count;
 
 	for (const struct survivor *at = survivors->all.items; only_lost && at < end; at++)
 		if (at->is_note && at->note_kind == NOTE_LOST && at->first)
 			*id_map_slot(&lost, at->first) = true;
-	for (const struct survivor *at = survivors->all.items; at < end; at++) {
+	for (const struct survivor *at = survivors->all.items; at < end;) {
 		if (at->is_note) {
 			struct trace_note note = note_of(survivors, at);
 
 			encoder_note(encoder, at->thread, at->time_us, &note);
-		} else if (!only_lost || id_map_find(&lost, at->first)) {
-			write_allocation(encoder, at, block_table_find(blocks, at->first));
+			at++;
+		} else if (block_of(at, blocks, only)) {
+			at = write_blocks(encoder, at, end, blocks, only);
+		} else {
+			at++;
 		}
 	}
 	encoder_flush(encoder);

@@ -11,7 +11,8 @@
 struct survivors {
 	ARRAY(struct survivor) all;
 	ARRAY(struct trace_note) notes; /* those that outlast scans */
-	size_t sifted_count;            /* of `all`, when the dead were last taken out */
+	size_t old_count;               /* of `all`: those that have outlived one sifting */
+	size_t full_count;              /* how many there were after all were last sifted */
 	/* Scans are known by how many beginnings and ends came before their findings. */
 	size_t edges, reported_scan;
 	bool is_in_final_scan, has_final_scan;

@@ -3,12 +3,13 @@ from collections.abc import Callable
 
 from ..bench import Bench
 from . import (
-    accuracy, dump, formats, holders, imports, library, limit, memory, ranking, rebuild, record, replay,
-    report, scale, size, tiny,
+    accuracy, dump, formats, holders, imports, library, limit, memory, ranking, rebuild, record,
+    recorder, replay, report, scale, size, tiny,
 )
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     "record": record.measure,
+    "recorder": recorder.measure,
     "rebuild": rebuild.measure,
     "library": library.measure,
     "accuracy": accuracy.measure,

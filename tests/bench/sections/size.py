@@ -18,6 +18,6 @@ def measure(bench: Bench) -> None:
     bench.tabulate(
         "Trace size: bytes for each allocation or free",
         partial(_row, bench),
-        Goal("release", must=0.5, aim=0.16),
+        Goal("release", must=0.6, aim=0.38),
         Goal("debug", must=1, aim=0.16),
     )

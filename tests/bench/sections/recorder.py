@@ -1,0 +1,38 @@
+"""The recorder's own processor time, which counts in full where no core is spare."""
+from functools import partial
+
+from ..bench import Bench
+from ..measure import medians, processor_seconds, run
+from ..table import Goal, Row
+from ..workloads import Workload
+
+
+def _cost(bench: Bench, workload: Workload) -> Row:
+    row = {}
+    for tool in bench.chosen("release", "no-access"):
+        runs = [processor_seconds(bench.command(workload, tool)) for _ in range(bench.rounds)]
+        serial, total = sorted(runs, key=lambda times: times[1])[len(runs) // 2]
+        row[f"{tool} ns"] = total * 1e9 / bench.events(workload, tool)
+        row[f"{tool} serial"] = serial / total
+    return row
+
+
+def _one_core(bench: Bench, workload: Workload) -> Row:
+    def seconds(tool: str) -> float:
+        return run(["taskset", "-c", "0", *bench.command(workload, tool)]).seconds
+
+    tools = bench.chosen("release")
+    times = medians(bench.rounds, {tool: partial(seconds, tool) for tool in ("bare", *tools)})
+    return {"bare s": times["bare"]} | {tool: times[tool] / times["bare"] for tool in tools}
+
+
+def measure(bench: Bench) -> None:
+    bench.tabulate(
+        "Recorder: processor time for each event, and the share of its first thread",
+        partial(_cost, bench),
+    )
+    bench.tabulate(
+        "Recording on one core: wall time over the bare program's",
+        partial(_one_core, bench),
+        Goal("release", must=1.5, aim=1.35),
+    )
