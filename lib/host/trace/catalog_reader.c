@@ -239,6 +239,15 @@ static void read_statements(struct trace_catalog *catalog, struct input *in)
 	}
 }
 
+static void read_debug_problem(struct trace_catalog *catalog, struct input *in)
+{
+	uint32_t module = catalog->frames.items[get_id(in, catalog->frames.count)].module;
+	const char *problem = get_text(in);
+
+	if (module && !in->failed)
+		catalog->modules.items[module].debug_problem = problem;
+}
+
 static void read_footprint(struct trace_catalog *catalog, struct input *in)
 {
 	struct trace_process *process =
@@ -354,6 +363,8 @@ static void read_sized_record(struct trace_catalog *catalog, struct input *in, u
 	in->end = in->at + size;
 	if (record == RECORD_STATEMENTS)
 		read_statements(catalog, in);
+	else if (record == RECORD_DEBUG_PROBLEM)
+		read_debug_problem(catalog, in);
 	else if (record == RECORD_HOLDERS)
 		read_holders(catalog, in);
 	else if (record == RECORD_HOLDER)

@@ -91,7 +91,8 @@ enum catalog_record {
 	RECORD_FOOTPRINT = 24,
 	RECORD_MAPPING_TOTALS,
 	RECORD_DIGEST = 30,
-	RECORD_TEST_RUNS
+	RECORD_TEST_RUNS,
+	RECORD_DEBUG_PROBLEM
 };
 
 static_assert(sizeof(struct file_header) == 16, "stored as it is");

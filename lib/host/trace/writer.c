@@ -395,6 +395,11 @@ static void add_statements(struct trace_writer *writer, uint32_t frame,
 		writer_add_sized(writer, RECORD_STATEMENTS, frame, numbers, count, NULL);
 }
 
+void trace_add_debug_problem(struct trace_writer *writer, uint32_t frame, const char *problem)
+{
+	writer_add_sized(writer, RECORD_DEBUG_PROBLEM, frame, NULL, 0, problem);
+}
+
 void trace_add_locations(struct trace_writer *writer, uint32_t frame,
                          const struct trace_location *locations, size_t count)
 {

@@ -43,6 +43,8 @@ struct trace_stack trace_added_stack(struct trace_writer *writer, uint32_t id);
 /* At most once for a frame, at any time after it was added. */
 void trace_add_locations(struct trace_writer *writer, uint32_t frame,
                          const struct trace_location *locations, size_t count);
+/* Sets that of the frame's module. */
+void trace_add_debug_problem(struct trace_writer *writer, uint32_t frame, const char *problem);
 
 /* Takes pid, parent, mode, forked, start_us, executable, directory, command, accesses,
  * label and keeps_secrets. */
