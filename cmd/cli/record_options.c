@@ -1,6 +1,7 @@
 #include "cli/record_options.h"
 
 #include "host/record/decoder.h"
+#include "host/symbols/debuginfod.h"
 #include "host/trace/size_limit.h"
 #include "shared/base/number.h"
 
@@ -46,6 +47,15 @@ static const char *set_holders(void *settings, const char *value)
 	return cli_expect_choice(holders_choice);
 }
 
+static const char *set_debuginfod(void *settings, const char *urls)
+{
+	(void)settings;
+	if (!*urls)
+		return "the URLs of servers";
+	return debuginfod_use(urls) ? NULL
+	                            : DEBUGINFOD_PROGRAM " on PATH: install elfutils' debuginfod";
+}
+
 /* The help lists the heap's options between these two tables. */
 static const struct option_spec mode_option_table[] = {
 	{ "mode", "MODE", "debug (the default) checks the heap; release only logs",
@@ -63,6 +73,8 @@ static const struct option_spec recorder_option_table[] = {
 	  .set = cli_set_text, .offset = offsetof(struct record_options, label) },
 	{ "libc-lines", NULL, "also find file and line inside the C library", .set = cli_set_flag,
 	  .offset = offsetof(struct record_options, libc_lines) },
+	{ "debuginfod", "URLS", "fetch missing debug information from these servers",
+	  .set = set_debuginfod },
 	KEEP_SECRETS_OPTION(offsetof(struct record_options, keeps_secrets)),
 	{ 0 },
 };

@@ -107,6 +107,10 @@ static void run_job(struct symbolizer *symbolizer, const struct job *job)
 		locations[i] = convert(symbolizer, &found[i], job->built);
 	if (count)
 		trace_add_locations(symbolizer->writer, job->frame, locations, count);
+	const char *problem = symbol_file_new_problem(job->file);
+
+	if (problem)
+		trace_add_debug_problem(symbolizer->writer, job->frame, problem);
 }
 
 /* Entered and left with the lock held. */

@@ -97,6 +97,7 @@ const struct frame *pool_frame(struct stack_pool *pool, const struct frame *fram
 		known->is_clone |= frame->is_clone;
 		return known;
 	}
+	kept.debug_problem = pool_utf8(pool, frame->debug_problem);
 	kept.is_own = is_own(&kept);
 	kept.index = (uint32_t)pool->frames.count - 1;
 	kept.identity = frame_identity(&kept);

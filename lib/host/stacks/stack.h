@@ -22,6 +22,7 @@ struct frame {
 	uint32_t
 		statement_hash; /* of the line's first call seen; it stays as code is reformatted */
 	bool is_inlined, is_clone; /* in some stack */
+	const char *debug_problem; /* as in struct trace_module */
 
 	/* Set by the pool. */
 	bool is_own;       /* neither in a system module nor from a system header */

@@ -40,6 +40,7 @@ static const struct frame *copy_frame(struct trace_stacks *stacks, const struct 
 		.file = source->name,
 		.path = source->path,
 		.module = stacks->catalog->modules.items[code->module].path,
+		.debug_problem = stacks->catalog->modules.items[code->module].debug_problem,
 		.address = code->address,
 		.source_size = source->size,
 		.source_crc32 = source->crc32,

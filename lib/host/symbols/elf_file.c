@@ -1,5 +1,6 @@
 #include "host/symbols/elf_file.h"
 
+#include "host/symbols/debuginfod.h"
 #include "host/util/memory.h"
 #include "shared/base/compiler.h"
 
@@ -246,6 +247,18 @@ struct elf_file *elf_file_find_debug(const struct elf_file *file)
 	return found ? found : find_by_link(file);
 }
 
+static struct elf_file *fetch_by_build_id(const char *id)
+{
+	char *path = debuginfod_fetch(id);
+
+	return path ? open_matching(path, (struct identity){ .build_id = id }) : NULL;
+}
+
+struct elf_file *elf_file_fetch_debug(const struct elf_file *file)
+{
+	return file->build_id ? fetch_by_build_id(file->build_id) : NULL;
+}
+
 struct elf_file *elf_file_find_shared(const struct elf_file *file, const struct shared_link *link)
 {
 	const char *name = link->name;
@@ -259,6 +272,8 @@ struct elf_file *elf_file_find_shared(const struct elf_file *file, const struct 
 	/* A package of debug files that was unpacked somewhere else. */
 	if (!found && strncmp(name, SYSTEM_DEBUG_DIR, strlen(SYSTEM_DEBUG_DIR)) == 0)
 		found = search_debug_dirs(xstrdup(name + strlen(SYSTEM_DEBUG_DIR)), wanted);
+	if (!found)
+		found = fetch_by_build_id(id);
 	free(folder);
 	free(id);
 	return found;

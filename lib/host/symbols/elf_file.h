@@ -32,6 +32,8 @@ bool elf_file_has_dwarf(const struct elf_file *file);
 
 /* The separate debug file that was made from this very build, or NULL. */
 struct elf_file *elf_file_find_debug(const struct elf_file *file);
+/* The same from the debuginfod servers, if any were asked for. */
+struct elf_file *elf_file_fetch_debug(const struct elf_file *file);
 
 /* Names a file of DWARF that several files share, as dwz makes one. */
 struct shared_link {

@@ -1,6 +1,7 @@
 #include "host/symbols/symbols.h"
 
 #include "host/symbols/debug_info.h"
+#include "host/symbols/debuginfod.h"
 #include "host/symbols/names.h"
 #include "host/symbols/symbol_table.h"
 #include "host/symbols/variables.h"
@@ -10,6 +11,7 @@
 struct symbol_file {
 	struct elf_file *module, *separate;
 	bool want_lines, loaded;
+	bool fetch_failed, has_told_problem;
 	struct symbol_table table;
 	struct debug_info *debug_info;
 	struct name_cache names;
@@ -48,6 +50,10 @@ static void load(struct symbol_file *file)
 
 	if (lacks_symbols || lacks_lines)
 		file->separate = elf_file_find_debug(file->module);
+	if (lacks_lines && !file->separate && debuginfod_is_used()) {
+		file->separate = elf_file_fetch_debug(file->module);
+		file->fetch_failed = !file->separate;
+	}
 	bool borrow_symbols =
 		lacks_symbols && file->separate && elf_file_section(file->separate, SHT_SYMTAB);
 	const struct elf_file *lines = lacks_lines ? file->separate : file->module;
@@ -65,6 +71,19 @@ static bool load_if_unchanged(struct symbol_file *file)
 	if (!file->loaded)
 		load(file);
 	return true;
+}
+
+const char *symbol_file_new_problem(struct symbol_file *file)
+{
+	const char *problem = file->debug_info ? debug_info_problem(file->debug_info) : NULL;
+
+	if (file->fetch_failed)
+		problem = "it has no debug information, and no debuginfod server gave that of this "
+		          "build";
+	if (file->has_told_problem)
+		return NULL;
+	file->has_told_problem = problem;
+	return problem;
 }
 
 struct variable_part symbol_file_variable(struct symbol_file *file, struct variable_query query)

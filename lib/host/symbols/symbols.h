@@ -29,5 +29,8 @@ const char *symbol_file_build_id(const struct symbol_file *file);
 size_t symbol_file_locate(struct symbol_file *file, uint64_t address,
                           struct symbol_location *locations, size_t room);
 
+/* A clause on debug information that the look-ups so far could not use. NULL after it was given. */
+const char *symbol_file_new_problem(struct symbol_file *file);
+
 /* The variable, and the member of it, that an address of data lies in. */
 struct variable_part symbol_file_variable(struct symbol_file *file, struct variable_query query);

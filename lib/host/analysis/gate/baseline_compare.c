@@ -41,7 +41,7 @@ struct claim {
 	struct finding *finding;
 	struct call_path path;
 	call_list statements;
-	uint64_t culprit;
+	uint64_t culprit, fingerprint_without_culprit;
 };
 
 typedef ARRAY(struct claim) claim_list;
@@ -68,13 +68,6 @@ struct round {
 	struct call_index index;   /* of the groups */
 	const struct claim *claim; /* the one under way */
 };
-
-static uint64_t fingerprint_without_culprit(const struct claim *claim)
-{
-	return claim->culprit ? call_path_fingerprint(&claim->path,
-	                                              finding_kind_name(claim->finding->kind))
-	                      : claim->finding->fingerprint;
-}
 
 /* For the rounds that do not go by fingerprint. 0 if it takes no part in this one. */
 static uint64_t key_of_calls(enum match_key key, enum finding_kind kind, uint64_t culprit,
@@ -124,7 +117,7 @@ static uint64_t key_of_claim(const struct round *round, const struct claim *clai
 	uint64_t key = finding->fingerprint;
 
 	if (round->key == KEY_WITHOUT_CULPRIT)
-		key = fingerprint_without_culprit(claim);
+		key = claim->fingerprint_without_culprit;
 	else if (round->key != KEY_FINGERPRINT)
 		key = key_of_calls(round->key, finding->kind, claim->culprit, &claim->path,
 		                   &claim->statements);
@@ -316,7 +309,7 @@ static void share_among_culprits(struct allowance *allowance, const claim_list *
 			continue;
 		if (by_path ? !resembles(claim, &entry->statements, entry,
 		                         is_of_amount(entry, finding))
-		            : fingerprint_without_culprit(claim) != entry->fingerprint)
+		            : claim->fingerprint_without_culprit != entry->fingerprint)
 			continue;
 		uint64_t *used = id_map_slot(&drawn, hash_number(0, claim->culprit));
 		struct allowance share = { .entry = entry,
@@ -366,6 +359,10 @@ static claim_list claims_of(struct result *result)
 
 		finding->novelty = NOVELTY_NEW;
 		call_path_of(finding_stack(finding), &claim.path);
+		claim.fingerprint_without_culprit =
+			claim.culprit ? call_path_fingerprint(&claim.path,
+		                                              finding_kind_name(finding->kind))
+				      : finding->fingerprint;
 		array_push(&claims, claim);
 	}
 	return claims;

@@ -5,6 +5,7 @@
 #include "host/stacks/frame_text.h"
 #include "host/stacks/readable_name.h"
 #include "host/stacks/site.h"
+#include "host/util/hash.h"
 #include "host/util/text.h"
 
 #include <inttypes.h>
@@ -33,6 +34,7 @@ void page_close(struct page *page)
 	sources_free(&page->sources);
 	pool_free(page->folded_stacks);
 	free(page->folded_stacks);
+	id_map_free(&page->file_names);
 	free(page->folder);
 }
 
@@ -92,20 +94,29 @@ static void put_shortened(struct page *page, enum ink ink, const char *text, siz
 	page_put(page, ink, "%.*s%s", (int)length, text, text[length] ? "..." : "");
 }
 
-char *page_location(const struct page *page, const struct frame *frame)
+/* Kept, since resolving links for each frame would be most of the time of a long report. */
+static const char *shown_file_name(struct page *page, const struct frame *frame)
+{
+	uint64_t *known =
+		id_map_slot(&page->file_names, hash_text(hash_text(0, frame->path), frame->file));
+
+	if (!*known) {
+		char *name = source_path_within(frame, page->folder);
+
+		name = name ? name : realpath(frame->path, NULL);
+		*known = (uintptr_t)pool_text(page->folded_stacks, name ? name : frame->file);
+		free(name);
+	}
+	return (const char *)*known;
+}
+
+char *page_location(struct page *page, const struct frame *frame)
 {
 	if (!frame_has_line(frame))
 		return frame->address && (frame->is_own || !frame->function)
 		               ? frame_location(frame, NULL)
 		               : xstrdup(frame_module_name(frame));
-	char *relative = source_path_within(frame, page->folder);
-	char *absolute = realpath(frame->path, NULL);
-	const char *elsewhere = absolute ? absolute : frame->file;
-	char *location = frame_location(frame, relative ? relative : elsewhere);
-
-	free(absolute);
-	free(relative);
-	return location;
+	return frame_location(frame, shown_file_name(page, frame));
 }
 
 char *page_function(const struct page *page, const char *function)
@@ -131,7 +142,10 @@ void page_frame(struct page *page, const struct frame *frame)
 
 	page_put(page, frame->is_own && has_line ? INK_LOCATION : ink, "%s", location);
 	page->showed_lines |= frame->is_own && has_line;
-	page->lacked_lines |= frame->is_own && !has_line;
+	page->lacked_lines |= frame->is_own && !has_line && !frame->debug_problem;
+	if (frame->debug_problem &&
+	    (!page->with_problem || frame->is_own > page->with_problem->is_own))
+		page->with_problem = frame;
 	free(location);
 	if (frame->function) {
 		char *name = page_function(page, frame->function);

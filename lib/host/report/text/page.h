@@ -22,8 +22,12 @@ struct page {
 	char *folder;        /* the current one, or NULL */
 	bool names_programs; /* there are several, so each finding says whose it is */
 	struct stack_pool *folded_stacks;
-	bool showed_lines; /* a frame of the user's code was shown with a line */
-	bool lacked_lines; /* and one without */
+	struct id_map
+		file_names; /* as they are shown, in that pool, by their frames' path and file */
+	bool showed_lines;  /* a frame of the user's code was shown with a line */
+	bool lacked_lines;  /* and one without */
+	const struct frame
+		*with_problem; /* one shown that has a debug_problem, the user's if any */
 };
 
 struct page page_open(FILE *out, const struct result *result, const struct report_style *style);
@@ -40,7 +44,7 @@ size_t page_room(const struct page *page, size_t count, size_t room);
 void page_omitted(struct page *page, size_t shown, size_t count);
 
 /* "src/table.c:88", or without a line "app+0x11a9". The caller frees it. */
-char *page_location(const struct page *page, const struct frame *frame);
+char *page_location(struct page *page, const struct frame *frame);
 /* A function's name, shortened unless all is to be shown. The caller frees it. */
 char *page_function(const struct page *page, const char *function);
 /* The frames to show of a stack, which live as long as the page. */

@@ -3,6 +3,7 @@
 #include "host/analysis/window.h"
 #include "host/report/text/page.h"
 #include "host/report/wording.h"
+#include "host/stacks/frame_text.h"
 #include "host/util/shell_words.h"
 
 enum {
@@ -296,6 +297,12 @@ void write_text(FILE *out, const struct result *result, const struct report_styl
 	page_holders(&page, result);
 	page_profile(&page, result);
 	put_summary(&page, result);
+	if (page.with_problem) {
+		page_end_line(&page);
+		page_put(&page, INK_PLAIN, "Of %s: %s.", frame_module_name(page.with_problem),
+		         page.with_problem->debug_problem);
+		page_end_line(&page);
+	}
 	if (page.lacked_lines && !page.showed_lines) {
 		page_end_line(&page);
 		page_put(&page, INK_PLAIN, "For files and lines, build with -g and do not strip.");
