@@ -411,6 +411,7 @@ static void analyse_process(struct trace_pass *trace, uint32_t id, bool gated, b
 		.expected_death = gated && expected_death,
 		.command = shell_words(process->command.items, process->command.count),
 		.summary.page_guarded = process->page_guarded,
+		.summary.footprint = process->footprint,
 	};
 
 	load_own_suppressions(&pass);

@@ -3,6 +3,7 @@
 #include "host/analysis/fingerprint.h"
 #include "host/analysis/window.h"
 #include "host/stacks/site.h"
+#include "host/trace/footprint.h"
 #include "host/util/hash.h"
 #include "host/util/text.h"
 
@@ -232,6 +233,7 @@ void summary_add(struct summary *total, const struct summary *part)
 	total->suppressed_bytes += part->suppressed_bytes;
 	total->errors += part->errors;
 	total->page_guarded += part->page_guarded;
+	footprint_add(&total->footprint, &part->footprint);
 	total->scanned |= part->scanned;
 	total->ended_by_exec |= part->ended_by_exec;
 	total->ended_otherwise |= part->ended_otherwise;

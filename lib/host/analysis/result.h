@@ -103,6 +103,7 @@ struct summary {
 	uint64_t lost_blocks, lost_bytes; /* unknown unless `scanned` */
 	uint64_t suppressed_blocks, suppressed_bytes;
 	uint64_t errors, page_guarded;
+	struct footprint footprint; /* of several processes, the highest */
 	bool scanned;
 	/* Some process ended so. One that execs is not scanned, and is not blamed for what it held.
 	 */

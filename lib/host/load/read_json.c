@@ -175,6 +175,18 @@ static struct finding read_finding(struct json_reader *reader, struct result *re
 	return finding;
 }
 
+static struct footprint read_footprint(struct json_reader *reader, struct json_object *summary)
+{
+	struct json_object *parts = json_member(reader, summary, "resident", json_type_object);
+	struct footprint footprint = { json_number_at(reader, summary, "peak_mapped_bytes"),
+		                       json_number_at(reader, summary, "peak_rss_bytes"),
+		                       { 0 } };
+
+	for (size_t i = 0; i < FOOTPRINT_PARTS; i++)
+		footprint.parts[i] = json_number_at(reader, parts, footprint_part_keys[i]);
+	return footprint;
+}
+
 static struct summary read_summary(struct json_reader *reader, struct json_object *parent)
 {
 	struct json_object *object = json_required(reader, parent, "summary", json_type_object);
@@ -184,6 +196,7 @@ static struct summary read_summary(struct json_reader *reader, struct json_objec
 	for (const struct summary_field *field = summary_fields; field->key; field++)
 		*(uint64_t *)((char *)&summary + field->offset) =
 			json_number_at(reader, object, field->key);
+	summary.footprint = read_footprint(reader, object);
 	return summary;
 }
 

@@ -22,3 +22,13 @@ const struct summary_field summary_fields[] = {
 	FIELD(page_guarded, false),
 	{ 0 },
 };
+
+const char *const footprint_part_keys[FOOTPRINT_PARTS] = {
+	[FOOTPRINT_BLOCKS] = "block_bytes",
+	[FOOTPRINT_SLACK] = "slack_bytes",
+	[FOOTPRINT_OLDER_BLOCKS] = "older_block_bytes",
+	[FOOTPRINT_MAPPINGS] = "mapped_bytes",
+	[FOOTPRINT_FILES] = "file_bytes",
+	[FOOTPRINT_STACKS_AND_GLOBALS] = "stack_and_global_bytes",
+	[FOOTPRINT_HEAPTRACE] = "heaptrace_bytes",
+};

@@ -1,6 +1,8 @@
 /* What the writer and the reader of JSON reports must agree on. See heaptrace-json(5). */
 #pragma once
 
+#include "host/trace/model.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -14,3 +16,6 @@ extern const struct summary_field {
 	size_t offset;
 	bool needs_scan;
 } summary_fields[];
+
+/* The keys of a summary's "resident". */
+extern const char *const footprint_part_keys[FOOTPRINT_PARTS];

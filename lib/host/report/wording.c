@@ -1,5 +1,7 @@
 #include "host/report/wording.h"
+
 #include "host/stacks/readable_name.h"
+#include "host/trace/footprint.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -277,4 +279,49 @@ const char *exemption_heading(enum exemption exemption)
 	};
 
 	return headings[exemption];
+}
+
+char *describe_footprint(const struct footprint *footprint)
+{
+	struct phrase mapped = bytes_phrase(footprint->peak_mapped_bytes);
+	struct phrase resident = bytes_phrase(footprint->peak_rss_bytes);
+
+	if (!footprint->peak_mapped_bytes)
+		return footprint->peak_rss_bytes ? xasprintf("peak %s resident", resident.text)
+		                                 : NULL;
+	if (!footprint->peak_rss_bytes)
+		return xasprintf("peak %s mapped outside the heap", mapped.text);
+	return xasprintf("peak %s resident, peak %s mapped outside the heap", resident.text,
+	                 mapped.text);
+}
+
+const char *footprint_part_name(enum footprint_part part)
+{
+	static const char *const names[FOOTPRINT_PARTS] = {
+		[FOOTPRINT_BLOCKS] = "live blocks",
+		[FOOTPRINT_SLACK] = "allocator's slack",
+		[FOOTPRINT_OLDER_BLOCKS] = "older blocks and slack",
+		[FOOTPRINT_MAPPINGS] = "mappings",
+		[FOOTPRINT_FILES] = "code and files",
+		[FOOTPRINT_STACKS_AND_GLOBALS] = "stacks and globals",
+		[FOOTPRINT_HEAPTRACE] = "heaptrace's own",
+	};
+
+	return names[part];
+}
+
+char *describe_resident_parts(const struct footprint *footprint)
+{
+	uint64_t sum = footprint_sum_of_parts(footprint);
+	char *text = sum ? xasprintf("when %s was resident", bytes_phrase(sum).text) : NULL;
+	const char *separator = ": ";
+
+	for (size_t i = 0; text && i < FOOTPRINT_PARTS; i++) {
+		if (!footprint->parts[i])
+			continue;
+		text = reconcat(text, text, separator, footprint_part_name(i), " ",
+		                bytes_phrase(footprint->parts[i]).text, NULL);
+		separator = ", ";
+	}
+	return text;
 }

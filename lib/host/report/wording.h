@@ -30,6 +30,11 @@ char *describe_budget(const struct result *result, enum budget_kind kind);
 char *describe_checked(const struct result *result);
 /* The first few parts that were not checked, or all, as one phrase; NULL if there is none. */
 char *describe_unchecked(const struct result *result, bool names_all);
+/* "peak 96.0 MiB resident, 80.0 MiB mapped outside the heap"; NULL if neither is known. */
+char *describe_footprint(const struct footprint *footprint);
+const char *footprint_part_name(enum footprint_part part);
+/* "when 95.1 MiB was resident: live blocks 10.2 MiB, ..."; NULL if that is not known. */
+char *describe_resident_parts(const struct footprint *footprint);
 /* The command that finds the guilty instruction, or NULL if none is missing. */
 char *watch_command(const struct finding *finding);
 /* How many of the example's `bytes` show damage. */

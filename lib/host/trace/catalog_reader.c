@@ -263,6 +263,19 @@ static void read_footprint(struct trace_catalog *catalog, struct input *in)
 	process->mappings.count = 0;
 }
 
+static void read_footprint_point(struct trace_catalog *catalog, struct input *in)
+{
+	struct trace_process *process =
+		&catalog->processes.items[get_id(in, catalog->processes.count)];
+	struct footprint_point point = { .time_us = get_number(in, INT64_MAX) };
+
+	point.events = get_number(in, UINT64_MAX);
+	point.mapped_bytes = get_number(in, INT64_MAX);
+	point.resident_bytes = get_number(in, INT64_MAX);
+	if (!in->failed)
+		array_push(&process->footprint_points, point);
+}
+
 static void read_mapping_totals(struct trace_catalog *catalog, struct input *in)
 {
 	struct trace_process *process =
@@ -371,6 +384,8 @@ static void read_sized_record(struct trace_catalog *catalog, struct input *in, u
 		read_holder(catalog, in);
 	else if (record == RECORD_FOOTPRINT)
 		read_footprint(catalog, in);
+	else if (record == RECORD_FOOTPRINT_POINT)
+		read_footprint_point(catalog, in);
 	else if (record == RECORD_MAPPING_TOTALS)
 		read_mapping_totals(catalog, in);
 	else if (record == RECORD_DIGEST)
@@ -486,6 +501,7 @@ void catalog_reader_free(struct catalog_reader *reader)
 		array_free(&process->tests);
 		array_free(&process->reaped);
 		array_free(&process->mappings);
+		array_free(&process->footprint_points);
 		for (size_t j = 0; j < process->holders.count; j++)
 			array_free(&process->holders.items[j].paths);
 		array_free(&process->holders);

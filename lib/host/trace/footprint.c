@@ -6,7 +6,9 @@
 #include <sys/param.h>
 
 enum {
-	STACKS_WRITTEN_PER_NOTE = 64
+	STACKS_WRITTEN_PER_NOTE = 64,
+	SLICES_PER_AGE = 64,
+	SHORTEST_SLICE_US = 1000
 };
 
 uint64_t footprint_sum_of_parts(const struct footprint *footprint)
@@ -94,19 +96,64 @@ static void take_mapping(struct footprint_tally *tally, const struct trace_note 
 		reach_peak(tally);
 }
 
-void footprint_tally_take(struct footprint_tally *tally, const struct trace_note *note,
-                          uint64_t live_bytes)
+static void close_slice(struct footprint_tally *tally)
 {
-	if (note->kind == NOTE_RESIDENT) {
-		struct footprint before = tally->footprint;
-		struct footprint now =
-			footprint_of_sample(&note->resident, tally->mode, live_bytes);
+	if (!tally->has_slice)
+		return;
+	array_push(&tally->unwritten_points, tally->highest);
+	if (tally->last.mapped_bytes != tally->highest.mapped_bytes ||
+	    tally->last.resident_bytes != tally->highest.resident_bytes)
+		array_push(&tally->unwritten_points, tally->last);
+	tally->has_slice = false;
+}
 
-		footprint_add(&tally->footprint, &now);
-		tally->unwritten_notes += memcmp(&before, &tally->footprint, sizeof before) != 0;
+static void add_point(struct footprint_tally *tally, struct footprint_point point)
+{
+	if (point.time_us >= tally->slice_end_us)
+		close_slice(tally);
+	if (!tally->has_slice) {
+		uint64_t age_us = point.time_us - MIN(point.time_us, tally->start_us);
+
+		tally->slice_end_us = point.time_us + age_us / SLICES_PER_AGE + SHORTEST_SLICE_US;
+		tally->highest = point;
+		tally->has_slice = true;
+	}
+	tally->highest.mapped_bytes = MAX(tally->highest.mapped_bytes, point.mapped_bytes);
+	tally->highest.resident_bytes = MAX(tally->highest.resident_bytes, point.resident_bytes);
+	tally->last = point;
+}
+
+static void take_sample(struct footprint_tally *tally, const struct resident_sample *sample,
+                        struct footprint_point point, uint64_t live_bytes)
+{
+	struct footprint before = tally->footprint;
+	struct footprint now = footprint_of_sample(sample, tally->mode, live_bytes);
+
+	footprint_add(&tally->footprint, &now);
+	tally->unwritten_notes += memcmp(&before, &tally->footprint, sizeof before) != 0;
+	/* A new peak may have come and gone since the last sample. */
+	if (now.peak_rss_bytes > before.peak_rss_bytes) {
+		point.resident_bytes = now.peak_rss_bytes;
+		add_point(tally, point);
+	}
+	point.resident_bytes = sample->bytes;
+	add_point(tally, point);
+}
+
+void footprint_tally_take(struct footprint_tally *tally, const struct trace_note *note,
+                          uint64_t time_us, const struct trace_totals *totals)
+{
+	struct footprint_point point = tally->last;
+
+	point.time_us = MAX(time_us, point.time_us);
+	point.events = totals_events(totals);
+	if (note->kind == NOTE_RESIDENT) {
+		take_sample(tally, &note->resident, point, totals->live_bytes);
 	} else if (note_is_of_mapping(note)) {
 		take_mapping(tally, note);
 		tally->unwritten_notes++;
+		point.mapped_bytes = tally->mappings.bytes;
+		add_point(tally, point);
 	}
 }
 
@@ -131,6 +178,17 @@ void footprint_write(struct trace_writer *writer, uint32_t process,
 void footprint_tally_write(struct footprint_tally *tally, struct trace_writer *writer,
                            uint32_t process, bool is_end)
 {
+	if (is_end)
+		close_slice(tally);
+	for (size_t i = 0; i < tally->unwritten_points.count; i++) {
+		const struct footprint_point *point = &tally->unwritten_points.items[i];
+		const uint64_t numbers[] = { point->time_us, point->events, point->mapped_bytes,
+			                     point->resident_bytes };
+
+		writer_add_sized(writer, RECORD_FOOTPRINT_POINT, process, numbers,
+		                 COUNT_OF(numbers), NULL);
+	}
+	tally->unwritten_points.count = 0;
 	if (!tally->unwritten_notes ||
 	    (!is_end && tally->stacks.count > tally->unwritten_notes * STACKS_WRITTEN_PER_NOTE))
 		return;
@@ -139,17 +197,19 @@ void footprint_tally_write(struct footprint_tally *tally, struct trace_writer *w
 	tally->unwritten_notes = 0;
 }
 
-void footprint_tally_init(struct footprint_tally *tally, enum heap_mode mode)
+void footprint_tally_init(struct footprint_tally *tally, const struct trace_process *process)
 {
-	*tally = (struct footprint_tally){
-		.mode = mode, .mappings = { .on_unmapped = count_unmapped, .context = tally }
-	};
+	*tally = (struct footprint_tally){ .mode = process->mode,
+		                           .start_us = process->start_us,
+		                           .mappings = { .on_unmapped = count_unmapped,
+		                                         .context = tally } };
 }
 
 void footprint_tally_free(struct footprint_tally *tally)
 {
 	mapping_table_free(&tally->mappings);
 	array_free(&tally->stacks);
+	array_free(&tally->unwritten_points);
 	id_map_free(&tally->stack_index);
 	id_map_free(&tally->changed_since_peak);
 }

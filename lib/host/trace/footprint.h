@@ -5,6 +5,7 @@
 #pragma once
 
 #include "host/trace/mapping_table.h"
+#include "host/trace/totals.h"
 #include "host/util/id_map.h"
 
 struct trace_writer;
@@ -17,14 +18,21 @@ struct footprint_tally {
 	struct id_map stack_index;        /* by stack + 1: index + 1 */
 	struct id_map changed_since_peak; /* by index + 1 */
 	uint64_t unwritten_notes;
+
+	/* Time is cut into slices that lengthen with age. Each leaves its highest and its last
+	 * point. */
+	uint64_t start_us, slice_end_us;
+	struct footprint_point highest, last;
+	bool has_slice;
+	ARRAY(struct footprint_point) unwritten_points;
 };
 
 /* The tally must stay where it is. */
-void footprint_tally_init(struct footprint_tally *tally, enum heap_mode mode);
+void footprint_tally_init(struct footprint_tally *tally, const struct trace_process *process);
 void footprint_tally_free(struct footprint_tally *tally);
-/* For each note in turn, with the bytes of the process's live blocks at that moment. */
+/* For each note in turn, with the totals of the process's events before it. */
 void footprint_tally_take(struct footprint_tally *tally, const struct trace_note *note,
-                          uint64_t live_bytes);
+                          uint64_t time_us, const struct trace_totals *totals);
 /* Writes the sums if they have changed. Before the end, a long list may wait for more changes. */
 void footprint_tally_write(struct footprint_tally *tally, struct trace_writer *writer,
                            uint32_t process, bool is_end);

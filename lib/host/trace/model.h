@@ -108,6 +108,12 @@ struct footprint {
 	uint64_t parts[FOOTPRINT_PARTS]; /* of the biggest sample that has any; else all 0 */
 };
 
+/* The mapped and the resident bytes from this moment on. The latter are 0 until first sampled. */
+struct footprint_point {
+	uint64_t time_us, events;
+	uint64_t mapped_bytes, resident_bytes;
+};
+
 /* The anonymous memory that one stack mapped. */
 struct mapping_totals {
 	uint32_t stack;
@@ -184,6 +190,7 @@ struct trace_process {
 	uint32_t own_signal; /* the last that it brought on itself, or 0 */
 	struct footprint footprint;
 	ARRAY(struct mapping_totals) mappings;
+	ARRAY(struct footprint_point) footprint_points;
 	ARRAY(struct trace_holders) holders;
 	enum process_ending ending;
 	int status;

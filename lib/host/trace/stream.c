@@ -40,7 +40,7 @@ struct trace_stream *trace_stream_begin(struct trace_writer *writer,
 	struct trace_stream *stream = xcalloc(1, sizeof *stream);
 
 	stream->writer = writer;
-	footprint_tally_init(&stream->footprint, process->mode);
+	footprint_tally_init(&stream->footprint, process);
 	stream->process = writer_add_process(writer, process);
 	stream->encoder = (struct encoder){ writer, stream->process, .type = CHUNK_EVENTS };
 	verdict_digest_begin(&stream->digest, writer, stream->process);
@@ -164,7 +164,7 @@ static void put_note(struct trace_stream *stream, uint32_t thread, uint64_t time
 {
 	encoder_note(&stream->encoder, thread, time_us, note);
 	verdict_digest_note(&stream->digest, note, lost);
-	footprint_tally_take(&stream->footprint, note, stream->digest.totals.live_bytes);
+	footprint_tally_take(&stream->footprint, note, time_us, &stream->digest.totals);
 	stream->error_count += note->kind == NOTE_ERROR;
 }
 

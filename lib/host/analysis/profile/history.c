@@ -12,7 +12,8 @@ enum {
 
 void history_begin(struct history *history, const struct trace_process *process)
 {
-	*history = (struct history){ .now.time_us = process->start_us,
+	*history = (struct history){ .process = process,
+		                     .now.time_us = process->start_us,
 		                     .start_us = process->start_us,
 		                     .end_us = process->end_us,
 		                     .slice_events = process->event_count / EVENT_SLICES + 1 };
@@ -198,6 +199,17 @@ static void draw_sites(const struct history *history, struct timeline *timeline)
 	free(candidates);
 }
 
+static void draw_footprint(const struct history *history, struct timeline *timeline)
+{
+	timeline->footprint.count = 0;
+	for (size_t i = 0; i < history->process->footprint_points.count; i++) {
+		struct footprint_point point = history->process->footprint_points.items[i];
+
+		point.time_us = elapsed_us(history, point.time_us);
+		array_push(&timeline->footprint, point);
+	}
+}
+
 void history_draw(const struct history *history, struct timeline *timeline)
 {
 	timeline->samples.count = 0;
@@ -214,4 +226,5 @@ void history_draw(const struct history *history, struct timeline *timeline)
 			timeline->peak = i;
 	}
 	draw_sites(history, timeline);
+	draw_footprint(history, timeline);
 }

@@ -19,6 +19,7 @@ struct site_history {
 };
 
 struct history {
+	const struct trace_process *process;
 	struct moment now, high; /* `high` is the slice's; its `events` is 0 while that is empty */
 	uint64_t high_number;
 	uint64_t start_us, end_us, slice_events;

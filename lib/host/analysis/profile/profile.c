@@ -9,11 +9,13 @@ void profile_free(struct profile *profile)
 {
 	array_free(&profile->sites);
 	array_free(&profile->timeline.samples);
+	array_free(&profile->timeline.footprint);
 	id_map_free(&profile->site_index);
 	call_tree_free(&profile->calls);
 	array_free(&profile->stacks);
 	id_map_free(&profile->stack_index);
 	holders_free_tables(&profile->holders);
+	mapping_sites_free(&profile->mappings);
 }
 
 static uint64_t site_key(const struct frame *frame)

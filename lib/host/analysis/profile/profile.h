@@ -3,6 +3,7 @@
 
 #include "host/analysis/profile/call_tree.h"
 #include "host/analysis/profile/holders.h"
+#include "host/analysis/profile/mapping_sites.h"
 #include "host/trace/tally.h"
 
 enum measure {
@@ -41,6 +42,7 @@ struct timeline {
 	size_t peak;                    /* its index among the samples */
 	uint32_t sites[TIMELINE_SITES]; /* indexes of the sites that held most */
 	size_t site_count;
+	ARRAY(struct footprint_point) footprint; /* with times since its start */
 };
 
 enum stack_figure {
@@ -71,6 +73,7 @@ struct profile {
 	ARRAY(struct stack_figures) stacks; /* if they were asked for */
 	struct id_map stack_index;          /* index + 1 */
 	struct holders holders;             /* also without the rest, if there is a window */
+	struct mapping_sites mappings;
 };
 
 void profile_free(struct profile *profile);

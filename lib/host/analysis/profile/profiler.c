@@ -97,6 +97,7 @@ void profiler_begin(struct profiler *profiler, uint32_t process)
 		&profiler->pass->stacks.catalog->processes.items[process];
 
 	history_begin(&profiler->history, info);
+	mapping_sites_add(&profiler->profile->mappings, &profiler->call_sites, info);
 	tally_begin(&profiler->tally, info);
 	tally_read(&profiler->tally, profiler->pass->trace, process);
 	if (profiler->tally.now.events)
@@ -197,7 +198,9 @@ void profiler_end(struct profiler *profiler, const char *command, const struct b
 	bool peaked_highest = tally->peak.live_bytes > profile->totals[MEASURE_PEAK];
 
 	history_end(history);
-	if (peaked_highest) {
+	/* A program that only maps its memory has a timeline too. */
+	if (peaked_highest ||
+	    (!profile->timeline.samples.count && history->process->footprint.peak_mapped_bytes)) {
 		profile_forget_peak(profile);
 		history_draw(history, &profile->timeline);
 		profile->timeline.command = pool_text(&profiler->pass->result->pool, command);

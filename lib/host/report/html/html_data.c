@@ -162,6 +162,22 @@ static void put_rows(struct json_object *object, const char *key, const char *co
 	json_put_number(object, count_key, count);
 }
 
+static struct json_object *resident_parts_of(const struct footprint *footprint)
+{
+	struct json_object *array = json_object_new_array();
+
+	for (enum footprint_part part = 0; part < FOOTPRINT_PARTS; part++) {
+		if (!footprint->parts[part])
+			continue;
+		struct json_object *object = json_object_new_object();
+
+		json_put_text(object, "label", footprint_part_name(part));
+		json_put_number(object, "bytes", footprint->parts[part]);
+		json_object_array_add(array, object);
+	}
+	return array;
+}
+
 struct json_object *html_data_of(const struct result *result, const struct report_style *style)
 {
 	struct html_data data = { result, page_open(NULL, result, style),
@@ -172,6 +188,7 @@ struct json_object *html_data_of(const struct result *result, const struct repor
 	json_put(object, "incomplete", json_of_gaps(result));
 	json_put(object, "coverage", json_of_coverage(result));
 	json_put(object, "summary", json_of_summary(&result->summary));
+	json_put(object, "resident_parts", resident_parts_of(&result->summary.footprint));
 	json_put(object, "budgets", budgets_of(result));
 	json_put(object, "processes", processes_of(result));
 	json_put_number(object, "process_count", result->process_count);

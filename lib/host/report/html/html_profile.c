@@ -50,6 +50,39 @@ static struct json_object *sample_of(const struct sample *sample, size_t site_co
 	return object;
 }
 
+static struct json_object *footprint_of(const struct timeline *timeline)
+{
+	struct json_object *array = json_object_new_array();
+
+	for (size_t i = 0; i < timeline->footprint.count; i++) {
+		const struct footprint_point *point = &timeline->footprint.items[i];
+		struct json_object *object = json_object_new_object();
+
+		json_put_number(object, "time_us", point->time_us);
+		json_put_number(object, "events", point->events);
+		json_put_number(object, "mapped", point->mapped_bytes);
+		json_put_number(object, "resident", point->resident_bytes);
+		json_object_array_add(array, object);
+	}
+	return array;
+}
+
+static struct json_object *mappings_of(struct html_data *data, const struct mapping_sites *sites)
+{
+	struct json_object *array = json_object_new_array();
+	struct mapping_site *ranked = mapping_sites_rank(sites);
+
+	for (size_t i = 0; i < SITES_PER_MEASURE && i < sites->all.count; i++) {
+		struct json_object *object = json_object_new_object();
+
+		json_put(object, "frame", html_frame(data, ranked[i].frame, true));
+		json_put_mapping_figures(object, &ranked[i]);
+		json_object_array_add(array, object);
+	}
+	free(ranked);
+	return array;
+}
+
 static struct json_object *timeline_of(struct html_data *data, const struct profile *profile)
 {
 	const struct timeline *timeline = &profile->timeline;
@@ -68,6 +101,7 @@ static struct json_object *timeline_of(struct html_data *data, const struct prof
 	json_put_number(object, "peak", timeline->peak);
 	json_put(object, "frames", frames);
 	json_put(object, "samples", samples);
+	json_put(object, "footprint", footprint_of(timeline));
 	return object;
 }
 
@@ -83,6 +117,7 @@ struct json_object *html_profile(struct html_data *data)
 	json_put_number(object, "site_count", profile->sites.count);
 	json_put(object, "timeline", timeline_of(data, profile));
 	json_put(object, "holders", html_holders(data));
+	json_put(object, "mappings", mappings_of(data, &profile->mappings));
 	json_put_histograms(object, profile);
 	return object;
 }

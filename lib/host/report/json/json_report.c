@@ -6,7 +6,31 @@
 #include "host/report/json/profile_json.h"
 #include "host/report/wording.h"
 #include "host/stacks/site.h"
+#include "host/trace/footprint.h"
 #include "host/trace/names.h"
+
+static struct json_object *json_of_resident_parts(const struct footprint *footprint)
+{
+	if (!footprint_sum_of_parts(footprint))
+		return NULL;
+	struct json_object *object = json_object_new_object();
+
+	json_put_number(object, "bytes", footprint_sum_of_parts(footprint));
+	for (size_t i = 0; i < FOOTPRINT_PARTS; i++)
+		json_put_number(object, footprint_part_keys[i], footprint->parts[i]);
+	return object;
+}
+
+/* A trace without samples may be from a recorder that saw no mappings either. */
+static void put_footprint(struct json_object *object, const struct footprint *footprint)
+{
+	uint64_t mapped = footprint->peak_mapped_bytes;
+	uint64_t resident = footprint->peak_rss_bytes;
+
+	json_put(object, "peak_mapped_bytes", json_of_number(mapped, mapped || resident));
+	json_put(object, "peak_rss_bytes", json_of_number(resident, resident));
+	json_put(object, "resident", json_of_resident_parts(footprint));
+}
 
 struct json_object *json_of_summary(const struct summary *summary)
 {
@@ -18,6 +42,7 @@ struct json_object *json_of_summary(const struct summary *summary)
 		json_put(object, field->key,
 		         json_of_number(*(const uint64_t *)((const char *)summary + field->offset),
 		                        knows_losses || !field->needs_scan));
+	put_footprint(object, &summary->footprint);
 	return object;
 }
 

@@ -24,6 +24,39 @@ void json_put_measures(struct json_object *object, const struct site *site)
 		json_put_number(object, measures[measure].key, site->measures[measure]);
 }
 
+static struct json_object *json_of_call_site(const struct frame *frame)
+{
+	struct json_object *object = json_object_new_object();
+
+	json_put_location(object, frame);
+	json_put(object, "module", frame ? json_of_text(frame->module) : NULL);
+	json_put(object, "address", frame ? json_of_address(frame->address) : NULL);
+	return object;
+}
+
+void json_put_mapping_figures(struct json_object *object, const struct mapping_site *site)
+{
+	json_put_number(object, "peak_bytes", site->peak_bytes);
+	json_put_number(object, "bytes", site->mapped_bytes);
+	json_put_number(object, "count", site->calls);
+	json_put_number(object, "unfreed_bytes", site->live_bytes);
+}
+
+static struct json_object *json_of_mappings(const struct mapping_sites *sites, uint64_t top)
+{
+	struct json_object *array = json_object_new_array();
+	struct mapping_site *ranked = mapping_sites_rank(sites);
+
+	for (size_t i = 0; i < top && i < sites->all.count; i++) {
+		struct json_object *object = json_of_call_site(ranked[i].frame);
+
+		json_put_mapping_figures(object, &ranked[i]);
+		json_object_array_add(array, object);
+	}
+	free(ranked);
+	return array;
+}
+
 static struct json_object *json_of_ranking(const struct profile *profile, enum measure measure,
                                            uint64_t top)
 {
@@ -31,12 +64,8 @@ static struct json_object *json_of_ranking(const struct profile *profile, enum m
 	const struct site **ranked = profile_rank(profile, measure);
 
 	for (size_t i = 0; i < top && ranked[i]; i++) {
-		struct json_object *object = json_object_new_object();
-		const struct frame *frame = ranked[i]->frame;
+		struct json_object *object = json_of_call_site(ranked[i]->frame);
 
-		json_put_location(object, frame);
-		json_put(object, "module", frame ? json_of_text(frame->module) : NULL);
-		json_put(object, "address", frame ? json_of_address(frame->address) : NULL);
 		json_put_measures(object, ranked[i]);
 		json_object_array_add(array, object);
 	}
@@ -83,6 +112,7 @@ struct json_object *json_of_profile(const struct profile *profile, uint64_t top)
 			json_put(object, measures[measure].ranking,
 			         json_of_ranking(profile, measure, top));
 	json_put_holders(object, &profile->holders, top);
+	json_put(object, "mappings", json_of_mappings(&profile->mappings, top));
 	json_put_histograms(object, profile);
 	return object;
 }

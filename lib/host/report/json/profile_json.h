@@ -11,3 +11,4 @@ struct json_object *json_of_profile(const struct profile *profile, uint64_t top)
 void json_put_measures(struct json_object *object, const struct site *site);
 /* Adds "sizes" and "lifetimes". */
 void json_put_histograms(struct json_object *object, const struct profile *profile);
+void json_put_mapping_figures(struct json_object *object, const struct mapping_site *site);

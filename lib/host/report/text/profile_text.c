@@ -56,6 +56,15 @@ static void put_row(struct page *page, const struct profile *profile, const stru
 	page_end_line(page);
 }
 
+static void put_more_sites(struct page *page, size_t count)
+{
+	if (count <= page->style.top)
+		return;
+	page_put(page, INK_FAINT, "   ... and %s",
+	         count_phrase(count - page->style.top, "more site").text);
+	page_end_line(page);
+}
+
 static void put_table(struct page *page, const struct result *result, const struct table *table)
 {
 	const struct site **ranked = profile_rank(&result->profile, table->first);
@@ -74,11 +83,30 @@ static void put_table(struct page *page, const struct result *result, const stru
 	for (; ranked[count]; count++)
 		if (count < page->style.top)
 			put_row(page, &result->profile, table, ranked[count]);
-	if (count > page->style.top) {
-		page_put(page, INK_FAINT, "   ... and %s",
-		         count_phrase(count - page->style.top, "more site").text);
+	put_more_sites(page, count);
+	free(ranked);
+}
+
+static void put_mappings(struct page *page, const struct mapping_sites *sites)
+{
+	struct mapping_site *ranked = mapping_sites_rank(sites);
+	size_t count = sites->all.count;
+
+	if (count) {
+		page_heading(page, "Who maps memory outside the heap");
+		page_put(page, INK_FAINT, "%16s%8s%15s%15s   call site", "at their peak", "calls",
+		         "mapped in all", "at the end");
 		page_end_line(page);
 	}
+	for (size_t i = 0; i < count && i < page->style.top; i++) {
+		page_put(page, INK_BOLD, "%16s", bytes_phrase(ranked[i].peak_bytes).text);
+		page_put(page, INK_PLAIN, " %7s%15s%15s   ", number_phrase(ranked[i].calls).text,
+		         bytes_phrase(ranked[i].mapped_bytes).text,
+		         bytes_phrase(ranked[i].live_bytes).text);
+		page_site(page, ranked[i].frame);
+		page_end_line(page);
+	}
+	put_more_sites(page, count);
 	free(ranked);
 }
 
@@ -117,6 +145,7 @@ void page_profile(struct page *page, const struct result *result)
 		return;
 	for (size_t i = 0; i < COUNT_OF(tables); i++)
 		put_table(page, result, &tables[i]);
+	put_mappings(page, &result->profile.mappings);
 	put_histogram(page, "Sizes", result->profile.sizes, SIZE_BUCKETS, size_bucket_phrase);
 	put_histogram(page, "Lifetimes", result->profile.lifetimes, LIFETIME_BUCKETS,
 	              lifetime_phrase);

@@ -241,7 +241,7 @@ static void put_processes(struct page *page, const struct result *result)
 	free(command);
 }
 
-static void put_coverage_line(struct page *page, const char *label, char *text)
+static void put_summary_line(struct page *page, const char *label, char *text)
 {
 	if (!text)
 		return;
@@ -278,8 +278,10 @@ static void put_summary(struct page *page, const struct result *result)
 		page_put(page, INK_PLAIN, ", %s suppressed",
 		         count_phrase(summary->suppressed_blocks, "block").text);
 	page_end_line(page);
-	put_coverage_line(page, "checked", describe_checked(result));
-	put_coverage_line(page, "not checked", describe_unchecked(result, page->style.shows_all));
+	put_summary_line(page, "process", describe_footprint(&summary->footprint));
+	put_summary_line(page, "made of", describe_resident_parts(&summary->footprint));
+	put_summary_line(page, "checked", describe_checked(result));
+	put_summary_line(page, "not checked", describe_unchecked(result, page->style.shows_all));
 }
 
 void write_text(FILE *out, const struct result *result, const struct report_style *style)

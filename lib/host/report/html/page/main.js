@@ -25,6 +25,8 @@ function figuresView(summary) {
     figureView("At the end", formatBytes(summary.unfreed_bytes),
       formatCount(summary.unfreed_blocks, "block")),
     figureView("Peak", formatBytes(summary.peak_bytes), ""),
+    summary.peak_rss_bytes !== null && figureView("Resident", formatBytes(summary.peak_rss_bytes),
+      summary.peak_mapped_bytes ? `${formatBytes(summary.peak_mapped_bytes)} mapped` : ""),
     figureView("Allocations", formatNumber(summary.allocations),
       `${formatBytes(summary.allocated_bytes)} in all`));
 }
@@ -95,6 +97,9 @@ function main() {
   if (profile && profile.sites.length) addSection("holders", () => showHolders(profile.holders));
   const flameView = flames.length ? addSection("flame", () => showFlames(flames)) : null;
   if (profile && profile.sites.length) addSection("sites", () => showSites(profile, flameView));
+  const mappings = profile ? profile.mappings : [];
+  if (report.resident_parts.length || mappings.length)
+    addSection("footprint", () => showFootprint(mappings));
   addSection("run", showRun);
 }
 

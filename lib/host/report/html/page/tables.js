@@ -113,7 +113,7 @@ function histogramView(title, buckets) {
         html("td", { class: "amount" }, formatBytes(bytes))))));
 }
 
-/** @param {Site} site */
+/** @param {Site | MappingSite} site */
 function shownName(site) {
   const { name, place } = report.frames[site.frame];
   return `${briefName(name, SITE_NAME_ROOM)} ${place}`;
@@ -153,6 +153,26 @@ function showSites({ sites, site_count: count, sizes, lifetimes }, flameView) {
   if (count > sites.length)
     byId("site-note").append(`Of ${formatNumber(count)} sites, these lead in some column.`);
   byId("histograms").append(histogramView("Size", sizes), histogramView("Lifetime", lifetimes));
+}
+
+/** @param {MappingSite[]} mappings */
+function showFootprint(mappings) {
+  const parts = report.resident_parts;
+  const whole = parts.reduce((sum, { bytes }) => sum + bytes, 0);
+  fill(byId("footprint"), {}, [
+    parts.length > 0 && new Table([
+      { title: `When ${formatBytes(whole)} was resident`, value: (p) => capitalised(p.label) },
+      { title: "Size", value: (p) => p.bytes, format: formatBytes },
+      { title: "Share", value: (p) => p.bytes, format: (bytes) => formatShare(bytes, whole) },
+    ], parts, 1).element,
+    mappings.length > 0 && new Table([
+      { title: "Call of mmap", value: shownName, cell: (s) => frameView(s.frame, SITE_NAME_ROOM) },
+      { title: "At their peak", value: (s) => s.peak_bytes, format: formatBytes },
+      { title: "Calls", value: (s) => s.count, format: formatNumber },
+      { title: "Mapped in all", value: (s) => s.bytes, format: formatBytes },
+      { title: "At the end", value: (s) => s.unfreed_bytes, format: formatBytes },
+    ], mappings, 1).element,
+  ]);
 }
 
 /**

@@ -1,10 +1,17 @@
-// The heap over time, stacked by call site. The legend gives the moment under the cursor.
+// The heap over time, stacked by call site, under lines for the mapped and the resident bytes. The
+// legend gives the moment under the cursor.
 
 const CHART = { height: 300, left: 66, right: 14, top: 30, bottom: 26 };
 /** A trace's clock ticks in milliseconds, too coarse for a shorter run. */
 const SHORTEST_TIMED_US = 100000;
 /** In pixels: the least that is drawn of a spike, however short it was. */
 const COLUMN_WIDTH = 2;
+/** Mappings beyond this many times the memory in use are reserved space, and leave the picture. */
+const MOST_MAPPED_SHOWN = 4;
+/** The lines would flatten a heap that is less than this part of the process. */
+const LEAST_HEAP_SHARE = 0.1;
+/** @type {Record<FootprintFigure, string>} */
+const FIGURE_NAMES = { resident: "resident", mapped: "mapped outside the heap" };
 
 /** @param {number} microseconds */
 function formatTime(microseconds) {
@@ -51,8 +58,51 @@ class TimelineView {
     this.width = 0;
     /** @type {ChartColumn[]} */
     this.columns = [];
+    /** @type {FootprintFigure[]} */
+    this.figures = [];
+    this.top = 1;
     /** @type {"time_us" | "events"} */
     this.axis = "events";
+  }
+
+  /** @param {FootprintFigure} figure */
+  highest(figure) {
+    return this.timeline.footprint.reduce((most, point) => Math.max(most, point[figure]), 0);
+  }
+
+  /** @param {FootprintFigure[]} figures the lines to draw */
+  scaleTo(figures) {
+    const inUse = Math.max(this.peak.bytes, figures.length ? this.highest("resident") : 0);
+    const mapped = figures.length ? this.highest("mapped") : 0;
+    const isReserved = this.highest("resident") && mapped > MOST_MAPPED_SHOWN * inUse;
+    this.figures = figures;
+    this.top = Math.max(inUse, isReserved ? 0 : mapped, 1);
+  }
+
+  /** @param {FootprintFigure} figure */
+  line(figure) {
+    const end = this.last[this.axis];
+    const points = this.timeline.footprint.filter((point) => figure === "mapped" || point.resident);
+    const steps = points.map((point, i) => {
+      const x = this.x(Math.min(point[this.axis], end)).toFixed(1);
+      const y = Math.max(this.y(point[figure]), CHART.top / 2).toFixed(1);
+      return i ? `H${x}V${y}` : `M${x} ${this.y(0)}V${y}`;
+    });
+    return svg("path", { class: `line ${figure}`, d: `${steps.join("")}H${this.x(end)}` });
+  }
+
+  /**
+   * The highest that the figure has been since the sample before.
+   * @param {FootprintFigure} figure
+   * @param {number} index
+   */
+  figureAt(figure, index) {
+    const from = index ? this.samples[index - 1][this.axis] : 0;
+    const to = this.samples[index][this.axis];
+    return this.timeline.footprint.reduce((bytes, point) => {
+      if (point[this.axis] <= from) return point[figure];
+      return point[this.axis] <= to ? Math.max(bytes, point[figure]) : bytes;
+    }, 0);
   }
 
   /** @param {number} value */
@@ -64,7 +114,7 @@ class TimelineView {
   /** @param {number} bytes */
   y(bytes) {
     const room = CHART.height - CHART.top - CHART.bottom;
-    return CHART.height - CHART.bottom - (room * bytes) / this.peak.bytes;
+    return CHART.height - CHART.bottom - (room * bytes) / this.top;
   }
 
   /** @param {number} layer */
@@ -116,10 +166,10 @@ class TimelineView {
   }
 
   axes() {
-    const byteStep = 2 ** Math.max(0, Math.ceil(Math.log2(this.peak.bytes / 6)));
+    const byteStep = 2 ** Math.max(0, Math.ceil(Math.log2(this.top / 6)));
     const end = this.last[this.axis];
     const format = this.axis === "events" ? formatNumber : formatTime;
-    const levels = ticks(this.peak.bytes, byteStep).map((bytes) =>
+    const levels = ticks(this.top, byteStep).map((bytes) =>
       svg("g", { transform: `translate(${CHART.left} ${this.y(bytes)})` },
         svg("line", { class: "grid", x2: this.x(end) - CHART.left }),
         svg("text", { x: -8, y: 4, "text-anchor": "end" }, formatBytes(bytes).replace(".0", ""))));
@@ -141,12 +191,13 @@ class TimelineView {
     this.width = this.chart.clientWidth;
     this.columns = this.findColumns();
     const at = this.peak[this.axis];
+    const y = this.y(this.peak.bytes);
     const areas = layersOf(this.peak).map((_, layer) => this.area(layer)).reverse();
     this.chart.replaceChildren(
       svg("svg", { width: this.width, height: CHART.height, "aria-hidden": "true" },
-        ...this.axes(), ...areas, this.cursor,
-        svg("circle", { class: "peak", cx: this.x(at), cy: CHART.top, r: 4 }),
-        svg("text", { class: "peak", x: this.x(at), y: 18, "text-anchor": this.anchor(at) },
+        ...this.axes(), ...areas, ...this.figures.map((figure) => this.line(figure)), this.cursor,
+        svg("circle", { class: "peak", cx: this.x(at), cy: y, r: 4 }),
+        svg("text", { class: "peak", x: this.x(at), y: y - 12, "text-anchor": this.anchor(at) },
           `peak ${formatBytes(this.peak.bytes)}`)));
     this.select(this.selected);
   }
@@ -186,7 +237,11 @@ class TimelineView {
     }, []);
     byId("timeline-legend").replaceChildren(
       html("h3", {}, title, html("b", {}, formatBytes(sample.bytes))),
-      html("ul", {}, ...this.legendRows(sample)));
+      html("ul", {}, ...this.legendRows(sample), ...this.figures.map((figure) => {
+        const bytes = this.figureAt(figure, this.selected);
+        return html("li", {}, html("span", { class: `swatch ${figure}` }), FIGURE_NAMES[figure],
+          html("b", {}, bytes || figure === "mapped" ? formatBytes(bytes) : NOT_MEASURED));
+      })));
   }
 
   /** @param {PointerEvent} event */
@@ -213,6 +268,22 @@ class TimelineView {
   }
 }
 
+/** @param {TimelineView} view */
+function offerScopes(view) {
+  /** @type {FootprintFigure[]} */
+  const known = ["resident", "mapped"];
+  const figures = known.filter((figure) => view.highest(figure));
+  const showsProcess = figures.length > 0 && (view.highest("mapped") > 0 ||
+    view.peak.bytes >= LEAST_HEAP_SHARE * view.highest("resident"));
+  view.scaleTo(showsProcess ? figures : []);
+  if (!figures.length) return;
+  byId("timeline-scope").hidden = false;
+  offerChoices(byId("timeline-scope"), ["Heap", "Whole process"], (choice) => {
+    view.scaleTo(choice ? figures : []);
+    view.draw();
+  })(Number(showsProcess));
+}
+
 /** @param {Timeline} timeline */
 function showTimeline(timeline) {
   const view = new TimelineView(timeline);
@@ -223,6 +294,7 @@ function showTimeline(timeline) {
     view.draw();
   };
   const first = Number(view.last.time_us >= SHORTEST_TIMED_US);
+  offerScopes(view);
   offerChoices(byId("timeline-axis"), labels, choose)(first);
   choose(first);
   view.chart.addEventListener("pointermove", (event) => view.follow(event));

@@ -19,6 +19,8 @@ interface Summary {
   lost_blocks: number | null;
   lost_bytes: number | null;
   errors: number;
+  peak_mapped_bytes: number | null;
+  peak_rss_bytes: number | null;
 }
 
 interface Excerpt {
@@ -92,11 +94,30 @@ interface Sample {
   sites: number[];
 }
 
+/** The process's size from this moment on. `resident` is 0 until it was first sampled. */
+interface FootprintPoint {
+  time_us: number;
+  events: number;
+  mapped: number;
+  resident: number;
+}
+
+type FootprintFigure = "mapped" | "resident";
+
+interface MappingSite {
+  frame: FrameIndex;
+  peak_bytes: number;
+  bytes: number;
+  count: number;
+  unfreed_bytes: number;
+}
+
 interface Timeline {
   command: string | null;
   peak: number;
   frames: FrameIndex[];
   samples: Sample[];
+  footprint: FootprintPoint[];
 }
 
 interface Bucket {
@@ -134,6 +155,7 @@ interface Profile {
   sites: Site[];
   site_count: number;
   timeline: Timeline;
+  mappings: MappingSite[];
   sizes: Bucket[];
   lifetimes: Bucket[];
 }
@@ -168,6 +190,7 @@ interface ReportData {
   incomplete: string[];
   coverage: { checked: string; unchecked: string[] };
   summary: Summary;
+  resident_parts: { label: string; bytes: number }[];
   budgets: { text: string; exceeded: boolean }[];
   processes: Process[];
   process_count: number;
