@@ -191,7 +191,7 @@ $(BUILD)/lib/libheaptrace.so.0: $(BUILD)/obj/heaptrace-shared.o
 
 $(BUILD)/obj/heaptrace.o: $(LINKED_OBJECTS) $(call guest,$(LINKED)/image.c $(LINKED)/archive.c) \
 		$(LINKED_NAMES) $(LINKED)/archive.symbols
-	$(call step,LINK) $(CC) -r -nostdlib -Wl,--wrap=dlsym,--wrap=glibc_find_object $(filter %.o,$^) -o $@
+	$(call step,LINK) $(CC) -r -nostdlib -Wl,--wrap=glibc_find_object $(filter %.o,$^) -o $@
 	$(Q)$(keep_only)
 	$(Q)$(OBJCOPY) --wildcard $(addprefix --weaken-symbols=$(LINKED)/,replaceable.symbols archive.symbols) $@
 

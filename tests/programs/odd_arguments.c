@@ -34,6 +34,9 @@ int main(void)
 			size_t least = alignments[i] > 16 ? alignments[i] & -alignments[i] : 16;
 			void *block = NULL;
 
+			/* An older glibc overflows here, and crashes. */
+			if (alignments[i] + *size == SIZE_MAX && *size == PTRDIFF_MAX)
+				continue;
 			SHOW(memalign(alignments[i], *size), least);
 			SHOW(aligned_alloc(alignments[i], *size), least);
 			printf("%zu %zu: %d\n", alignments[i], *size,

@@ -91,6 +91,9 @@ static void check_situation(void **state)
 	const struct situation *situation = *state;
 	bool misuses_heap = situation->debug_only ||
 	                    (situation->errors && strcmp(situation->errors, "crash") != 0);
+
+	if (situation->builds_if && run("%s", situation->builds_if).status)
+		skip();
 	char *source = concat(getenv("PROGRAMS"), "/", situation->source, NULL);
 	char *flags = concat("-O1 ", situation->flags, NULL);
 

@@ -22,8 +22,9 @@ struct situation {
 	const char *incomplete; /* part of the reason */
 	const char *functions;  /* each must be in a finding's stack */
 	const char *flags;
-	const char *prepare; /* commands before each run, which find the program at $SOURCE */
-	const char *needs;   /* a command that succeeds where the situation can be had */
+	const char *prepare;   /* commands before each run, which find the program at $SOURCE */
+	const char *builds_if; /* a command that succeeds where the program can be built */
+	const char *needs;     /* a command that succeeds where the situation can be had */
 };
 
 #define LOSES(blocks, bytes) .lost_blocks = (blocks), .lost_bytes = (bytes)
@@ -34,6 +35,7 @@ struct situation {
 
 #define AS_ROOT .needs = "test $(id -u) = 0"
 #define WITH_ACCESS_CHECKS .needs = "heaptrace record --access=all true"
+#define WITH_MIMALLOC .builds_if = "test -e $(gcc -print-file-name=libmimalloc.so)"
 #define IN_NAMESPACES .needs = "unshare -Urpf --mount-proc true"
 #define BY_CLANG(flags)                                                                            \
 	.needs = "command -v clang++",                                                             \

@@ -23,23 +23,24 @@ try_on_bare_system() {
 		grep -o "$PREFIX/[^ ]*" | diff - <(echo $PREFIX/lib/heaptrace/libheaptrace-preload.so)
 }
 
-# Compilers in $OLD_GLIBC/bin make programs that run on that glibc, with Debian's other libraries.
-install_old_glibc() {
-	local old=$TREES/bullseye$OLD_GLIBC compiler
-	test -d "$TREES/conda" || micromamba create -y -q -p "$TREES/conda" -c conda-forge sysroot_linux-64=2.28 mimalloc
-	mkdir -p "$old/bin"
-	cp -a "$TREES"/conda/x86_64-conda-linux-gnu/sysroot/{lib64,usr} "$old"
-	# Debian 11 has no mimalloc.
-	cp -a "$TREES"/conda/lib/libmimalloc.so* "$TREES/bullseye/usr/lib/x86_64-linux-gnu"
+# wrap_compilers FOLDER FLAG...: its gcc and g++ add the flags, and the libraries that glibc 2.34 took in.
+wrap_compilers() {
+	local compiler
+	mkdir -p "$TREES/bullseye$1"
 	for compiler in gcc g++; do
-		cat >"$old/bin/$compiler" <<-END
-			#!/bin/sh
-			exec /usr/bin/$compiler "\$@" -B$OLD_GLIBC/usr/lib64 -L$OLD_GLIBC/lib64 -Wl,--sysroot=$OLD_GLIBC \\
-				-Wl,--dynamic-linker=$OLD_GLIBC/lib64/ld-linux-x86-64.so.2,--disable-new-dtags \\
-				-Wl,-rpath,$OLD_GLIBC/lib64:/usr/lib/x86_64-linux-gnu:/lib/x86_64-linux-gnu
-		END
-		chmod +x "$old/bin/$compiler"
+		printf '#!/bin/sh\nexec /usr/bin/%s "$@" %s -Wl,--as-needed -ldl -lrt\n' $compiler "${*:2}" \
+			>"$TREES/bullseye$1/$compiler"
+		chmod +x "$TREES/bullseye$1/$compiler"
 	done
+}
+
+# The programs that its compilers make run on that glibc, with Debian's other libraries.
+install_old_glibc() {
+	test -d "$TREES/conda" || micromamba create -y -q -p "$TREES/conda" -c conda-forge sysroot_linux-64=2.28
+	wrap_compilers $OLD_GLIBC/bin -B$OLD_GLIBC/usr/lib64 -L$OLD_GLIBC/lib64 -Wl,--sysroot=$OLD_GLIBC \
+		-Wl,--dynamic-linker=$OLD_GLIBC/lib64/ld-linux-x86-64.so.2,--disable-new-dtags \
+		-Wl,-rpath,$OLD_GLIBC/lib64:/usr/lib/x86_64-linux-gnu:/lib/x86_64-linux-gnu
+	cp -a "$TREES"/conda/x86_64-conda-linux-gnu/sysroot/{lib64,usr} "$TREES/bullseye$OLD_GLIBC"
 }
 
 # run_tests FOLDER: with the compilers of that folder.
@@ -64,6 +65,7 @@ in_tree bullseye env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-ins
 mapfile -t tests < <(cd "$SOURCE_DIR" && printf 'build/bundled/%s\n' \
 	tests/runtime/{guards,situations/*}_test.c | sed 's/\.c$//')
 in_tree bullseye make --jobs="$(nproc)" BUILD=build/bundled ZYDIS=bundled "${tests[@]}"
+wrap_compilers /opt/compilers
+run_tests /opt/compilers
 install_old_glibc
-run_tests /usr/bin
 run_tests $OLD_GLIBC/bin

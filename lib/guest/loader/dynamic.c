@@ -7,6 +7,10 @@
 #include <sys/auxv.h>
 #include <sys/param.h>
 
+enum {
+	VERSION_IS_OUTDATED = 0x8000 /* of a symbol that is kept only for old programs */
+};
+
 const struct link_map *dynamic_module_of(const void *address)
 {
 	struct loaded_object found;
@@ -136,8 +140,11 @@ static ElfW(Sym) * symbol_if_named(const struct link_map *map, uint32_t index, c
 	ElfW(Sym) *symbol = (ElfW(Sym) *)dynamic_table(map, DT_SYMTAB) + index;
 	const char *names = dynamic_table(map, DT_STRTAB);
 
-	return symbol->st_shndx != SHN_UNDEF && is_same_name(names + symbol->st_name, name) ? symbol
-	                                                                                    : NULL;
+	if (symbol->st_shndx == SHN_UNDEF || !is_same_name(names + symbol->st_name, name))
+		return NULL;
+	const ElfW(Versym) *versions = dynamic_table(map, DT_VERSYM);
+
+	return versions && versions[index] & VERSION_IS_OUTDATED ? NULL : symbol;
 }
 
 static ElfW(Sym) * find_symbol(const struct link_map *map, const char *name)

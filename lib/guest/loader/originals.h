@@ -22,7 +22,7 @@ extern struct originals originals;
 /* One of them, with its type. */
 #define ORIGINAL(name) ((__typeof__(name) *)originals.name)
 
-/* All are looked up at the start: dlsym is not safe in a signal handler or after vfork. */
+/* These are looked up at the start. */
 void originals_find(void);
 
 /*

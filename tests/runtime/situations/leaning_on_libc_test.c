@@ -6,6 +6,7 @@
 	.prepare = "gcc -w -D_GNU_SOURCE -shared -fPIC " flags                                     \
 		   " \"$PROGRAMS\"/refusing_shim.c -o shim.so;"                                    \
 		   "export LD_PRELOAD=$PWD/shim.so;"
+#define DLSYM_DOES_NOT_ALLOCATE "! LD_TRACE_LOADED_OBJECTS=1 ./app | grep libpthread"
 #define BUILT_WITH(flags)                                                                                   \
 	.prepare =                                                                                          \
 		"echo '{ local: *; };' >hide.map;"                                                          \
@@ -14,11 +15,12 @@
 
 static const struct situation situations[] = {
 	{ "asks_about_heap.c", "./app good_sizes", LINKS("libjemalloc.so.2") },
-	{ "asks_about_heap.c", "./app good_sizes", LINKS("libmimalloc.so") },
+	{ "asks_about_heap.c", "./app good_sizes", LINKS("libmimalloc.so"), WITH_MIMALLOC },
 	{ "asks_about_heap.c", "./app good_sizes", LINKS("libtcmalloc_minimal.so.4") },
 	{ "asks_about_heap.c", "./app statistics", LOSES(0, 0) },
 	{ "asks_about_heap.c", "./app frees_protected", .debug_only = true },
-	{ "asks_about_heap.c", "./app behind_shim", LEAKS, BEHIND_SHIM("") },
+	{ "asks_about_heap.c", "./app behind_shim", LEAKS, BEHIND_SHIM(""),
+	  .needs = DLSYM_DOES_NOT_ALLOCATE },
 	{ "asks_about_heap.c", "./app behind_shim by_inner_name", LEAKS,
 	  BEHIND_SHIM("-DBY_INNER_NAME") },
 	{ "asks_about_heap.c", "./app turns_leaks_off", LOSES(0, 0) },

@@ -28,9 +28,6 @@ struct definition {
 	const void *address;
 };
 
-void *__real_dlsym(void *handle, const char *name);
-void *__wrap_dlsym(void *handle, const char *name);
-
 /*
  * glibc's second names for what we interpose. Only libc.a has the weak ones, which come with popen.
  */
@@ -150,8 +147,8 @@ static void *look_up(const struct definition *known, const char *name)
 	return (void *)known->address;
 }
 
-/* A static program has no RTLD_NEXT. */
-void *__wrap_dlsym(void *handle, const char *name)
+/* In a static program, these stand for the definitions that our hooks hide. */
+static void *find_original(const char *name)
 {
 	static const struct definition originals[] = { { "sigaction", __sigaction },
 		                                       { "signal", ssignal },
@@ -168,7 +165,7 @@ void *__wrap_dlsym(void *handle, const char *name)
 		                                       { "posix_spawnp", spawn_by_search },
 		                                       { 0 } };
 
-	return image_is_static() ? look_up(originals, name) : __real_dlsym(handle, name);
+	return look_up(originals, name);
 }
 
 void *archive_find(const char *name)
@@ -185,7 +182,9 @@ void *archive_find(const char *name)
 		                            NAMED(_thread_db_pthread_schedparam_sched_priority),
 		                            { 0 } };
 
-	return look_up(known, name);
+	void *found = look_up(known, name);
+
+	return found ? found : find_original(name);
 }
 
 __attribute__((section(".text.startup"))) static void startup_mark(void)
