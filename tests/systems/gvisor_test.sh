@@ -1,22 +1,30 @@
 #!/bin/bash
-# Under gVisor, which is a kernel of its own, the demo gets the verdict that it gets on Linux.
+# Under gVisor, which is a kernel of its own, programs get the verdicts that they get on Linux.
 set -euo pipefail
 PATH=$BUILD_DIR/bin:$PATH
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-gcc -g -w "$SOURCE_DIR/traces/demo.c" -o demo
 
-# verdict MODE [SANDBOX...]: the demo has bugs, so 1 is the right status of its report.
+# verdict ARGUMENTS [SANDBOX...]
 verdict() {
-	"${@:2}" sh -c "heaptrace record --mode=$1 ./demo >&2; heaptrace report --json; test \$? = 1" |
-		jq '[.verdict, .incomplete, .coverage, [.findings[] | .kind, .count, .bytes, .line]]'
+	"${@:2}" sh -c "timeout 300 heaptrace record $1 >/dev/null 2>&1; heaptrace report --fail-on=none --json" |
+		jq '[.verdict, .incomplete, .coverage, [.processes[].exit_status], [.findings[] | .kind, .count, .bytes, .line]]'
 }
 
-for mode in debug release; do
-	verdict $mode runsc --root="$scratch/runsc" --network=none --ignore-cgroups 'do' >gvisor.json
-	verdict $mode >linux.json
-	diff linux.json gvisor.json
-	rm trace.bin
-	echo "gVisor, $mode mode: the same verdict"
-done
+# compare SOURCE [ARGUMENT]
+compare() {
+	gcc -g -w -O1 -D_GNU_SOURCE -fno-builtin -pthread "$SOURCE_DIR/$1" -o app
+	for mode in debug release; do
+		verdict "--mode=$mode ./app ${2:-}" runsc --root="$scratch/runsc" --network=none --ignore-cgroups 'do' >gvisor.json
+		verdict "--mode=$mode ./app ${2:-}" | diff - gvisor.json
+		rm trace.bin
+		echo "The same verdict under gVisor: $* in $mode mode"
+	done
+}
+
+compare traces/demo.c
+compare tests/programs/threads.c dead_stacks_share_a_mapping
+compare tests/programs/processes.c by_system
+compare tests/programs/processes.c by_clone
+compare tests/programs/fork_while_threads_allocate.c

@@ -2,6 +2,7 @@
 
 #include "guest/access/code_cache.h"
 #include "guest/access/gate.h"
+#include "shared/system/fork_wipe.h"
 #include "shared/system/kernel.h"
 
 enum {
@@ -25,7 +26,7 @@ bool translator_lock_start(void)
 	if (!stack)
 		return false;
 	state = (_Atomic uint32_t *)(stack + STACK_BYTES);
-	kernel_call(SYS_madvise, state, PAGE_BYTES, MADV_WIPEONFORK);
+	fork_wipe_add(stack + STACK_BYTES, PAGE_BYTES);
 	return true;
 }
 
@@ -34,9 +35,11 @@ void with_translator_lock(void (*function)(void *), void *argument)
 	uint64_t mask = kernel_signal_mask(SIG_SETMASK, UINT64_MAX);
 	uint32_t expected = UNLOCKED;
 
-	if (!atomic_compare_exchange_strong(state, &expected, LOCKED))
+	if (!atomic_compare_exchange_strong(state, &expected, LOCKED)) {
+		fork_wipe_if_due();
 		while (atomic_exchange(state, CONTENDED) != UNLOCKED)
 			kernel_call(SYS_futex, state, FUTEX_WAIT, CONTENDED);
+	}
 	gate_call_keeping_vectors(function, argument, state);
 	if (atomic_exchange(state, UNLOCKED) == CONTENDED)
 		kernel_call(SYS_futex, state, FUTEX_WAKE, 1);

@@ -2,6 +2,7 @@
 
 #include "guest/core/recording.h"
 #include "guest/core/thread.h"
+#include "shared/system/fork_wipe.h"
 #include "shared/system/slow_lock.h"
 
 #include <errno.h>
@@ -55,6 +56,7 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
+	fork_wipe_in_child();
 	slow_lock_after_fork();
 	if (forking_thread)
 		thread_become_child(child_process, true);

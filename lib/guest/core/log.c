@@ -1,6 +1,7 @@
 #include "guest/core/log.h"
 
 #include "guest/core/recording.h"
+#include "shared/system/fork_wipe.h"
 #include "shared/system/glibc.h"
 #include "shared/system/slow_lock.h"
 
@@ -47,7 +48,7 @@ struct log *log_create(void)
 	slow_lock();
 	if (next == end && (next = end = pages_map(LOGS_PER_MAPPING * LOG_SPACING))) {
 		end += LOGS_PER_MAPPING * LOG_SPACING;
-		kernel_call(SYS_madvise, next, end - next, MADV_WIPEONFORK);
+		fork_wipe_add(next, (size_t)(end - next));
 	}
 	struct log *log = (struct log *)next;
 

@@ -4,6 +4,7 @@
 #include "guest/hooks/start.h"
 #include "guest/inspect/ending.h"
 #include "guest/loader/originals.h"
+#include "shared/system/fork_wipe.h"
 
 #include <fcntl.h>
 #include <paths.h>
@@ -53,6 +54,7 @@ static int run_cloned(void *argument)
 {
 	const struct clone_start *start = argument;
 
+	fork_wipe_in_child();
 	exit_at_once(start->function(start->argument));
 }
 
