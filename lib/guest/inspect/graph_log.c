@@ -2,6 +2,7 @@
 
 #include "guest/core/announce.h"
 #include "guest/inspect/root_regions.h"
+#include "shared/base/system_path.h"
 
 /* What HOLDERS_AUTO takes for worth showing, and for cheap: a few milliseconds. */
 enum {
@@ -22,8 +23,9 @@ static bool begin(void *context, uint64_t block_count, uint64_t bytes)
 		              profiled_process != recording.process,
 	};
 
-	if (message.is_unasked && (bytes < AUTO_LEAST_BYTES || block_count > AUTO_MOST_BLOCKS ||
-	                           !announce_may_be_gated()))
+	if (message.is_unasked &&
+	    (bytes < AUTO_LEAST_BYTES || block_count > AUTO_MOST_BLOCKS ||
+	     !path_is_own(announce_executable(), recording.session->working_folder)))
 		return false;
 	log_message(graph->log, MESSAGE_GRAPH_BEGIN, &message, sizeof message, NULL);
 	return graph->has_begun = true;

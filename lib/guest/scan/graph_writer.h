@@ -5,11 +5,13 @@
 #include "shared/base/compiler.h"
 #include "shared/session/graph.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 enum {
 	GRAPH_BUFFER_WORDS = 2048,
-	GRAPH_WORDS_PER_POINTER = 3
+	GRAPH_WORDS_PER_POINTER = 3,
+	GRAPH_RECENT_BITS = 9
 };
 
 /* Called once the blocks have been counted. If it gives false, no graph is written. */
@@ -21,24 +23,36 @@ struct graph_writer {
 	graph_sender *send;
 	void *context;
 
-	uint32_t block_count; /* so far */
-	bool reads_root;
-	uint64_t unwritten_source; /* most blocks hold no pointer, and need no word; or 0 */
-	uint64_t last_key;
+	uint32_t block_count;   /* so far */
+	uint64_t source;        /* the word for the block that is being read; 0 for a root */
+	bool source_is_written; /* most blocks hold no pointer, and need no word */
+	/* An arena's blocks point into a few others again and again, and once is enough. */
+	struct graph_pointer {
+		uint64_t source, key;
+	} recent[1 << GRAPH_RECENT_BITS];
 	size_t word_count;
 	uint64_t words[GRAPH_BUFFER_WORDS];
 };
 
-/* Leaves the buffer untouched, as most scans never use it. */
+/* Leaves the rest untouched, as most scans never use it. */
 static inline void graph_writer_init(struct graph_writer *graph, graph_starter *begin,
                                      graph_sender *send, void *context)
 {
 	graph->begin = begin;
 	graph->send = send;
 	graph->context = context;
+}
+
+/* False if no graph is wanted. */
+static inline bool graph_begin(struct graph_writer *graph, uint64_t block_count, uint64_t bytes)
+{
+	if (!graph->begin(graph->context, block_count, bytes))
+		return false;
 	graph->block_count = 0;
+	graph->source = 0;
 	graph->word_count = 0;
-	graph->reads_root = true;
+	memset(graph->recent, 0, sizeof graph->recent);
+	return true;
 }
 
 static inline void graph_flush(struct graph_writer *graph)
@@ -50,31 +64,32 @@ static inline void graph_flush(struct graph_writer *graph)
 /* Says that the next pointers lie in roots. */
 static inline void graph_read_root(struct graph_writer *graph)
 {
-	graph->reads_root = true;
+	graph->source = 0;
 }
 
 /* Or in a block, given by a word of GRAPH_FROM_NUMBER or GRAPH_FROM_KEY. */
 static inline void graph_read_block(struct graph_writer *graph, uint64_t source)
 {
-	graph->reads_root = false;
-	graph->unwritten_source = source;
-	graph->last_key = 0;
+	graph->source = source;
+	graph->source_is_written = false;
 }
 
 static ALWAYS_INLINE void graph_write_pointer(struct graph_writer *graph, uintptr_t location,
                                               const struct scan_block *target, bool is_new)
 {
 	uint64_t key = graph_key(target->start, target->is_piece);
+	struct graph_pointer *recent =
+		&graph->recent[key * 0x9E3779B97F4A7C15U >> (64 - GRAPH_RECENT_BITS)];
 	uint64_t *word = graph->words + graph->word_count;
 
-	if (graph->reads_root)
+	if (!graph->source)
 		*word++ = graph_word(GRAPH_FROM_ROOT, location);
-	else if (key == graph->last_key)
+	else if (recent->key == key && recent->source == graph->source)
 		return;
-	else if (graph->unwritten_source)
-		*word++ = graph->unwritten_source;
-	graph->unwritten_source = 0;
-	graph->last_key = key;
+	else if (!graph->source_is_written)
+		*word++ = graph->source;
+	graph->source_is_written = true;
+	*recent = (struct graph_pointer){ graph->source, key };
 	if (is_new) {
 		uint64_t size = MIN(target->size, GRAPH_MAX_SIZE);
 

@@ -251,7 +251,7 @@ static void note_block(const struct scan_block *block, void *context)
 /* The blocks that count as roots have waited for this, so that the graph has them too. */
 static void begin_graph(struct marker *marker, struct graph_writer *graph)
 {
-	if (graph->begin(graph->context, marker->unmarked, marker->bytes))
+	if (graph_begin(graph, marker->unmarked, marker->bytes))
 		marker->graph = graph;
 	for (size_t i = 0; i < marker->root_blocks.count; i++)
 		reach(marker, &marker->root_blocks.items[i]);

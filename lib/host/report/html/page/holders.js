@@ -13,7 +13,9 @@ function holderView({ root, path }) {
   const stepView = (frame, i) => (i === path.length - 1 ? frameView(frame, STEP_NAME_ROOM)
     : html("span", { class: "frame", title: frameText(frame) },
       briefName(report.frames[frame].name, STEP_NAME_ROOM) || report.frames[frame].place));
-  return html("div", { class: "holder" }, html("b", {}, root),
+  const [name, sharers] = root.split(/(?=, shared with )/);
+  return html("div", { class: "holder" },
+    html("span", { class: "root-name" }, html("b", {}, name), sharers || null),
     ...path.map((frame, i) => html("span", { class: "step" }, stepView(frame, i))));
 }
 
@@ -48,7 +50,7 @@ function showHolders({ retained, growth, advice }) {
   byId("holder-heading").textContent = retained.heading;
   const filters = [addHolderTable(retained, [
     { title: "Kept alive", value: (h) => h.bytes, format: formatBytes },
-    { title: "Share", value: (h) => h.bytes, format: (bytes) => formatShare(bytes, retained.bytes) },
+    { title: "Share", value: (h) => h.bytes, format: (part) => formatShare(part, retained.bytes) },
     { title: "Blocks", value: (h) => h.count, format: formatNumber },
   ])];
   section.append(html("p", { class: "note" },
