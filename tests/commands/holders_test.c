@@ -6,21 +6,23 @@
 #define PATHS_OF(key)                                                                              \
 	"jq -r '.profile." key "[] | \"\\([.root] + .path | join(\" -> \")): \\(.bytes) in "       \
 	"\\(.count)\"' report.json | sed -E 's/thread [0-9]+/thread N/'"
-#define TWO_SNAPSHOTS "say 100; heaptrace snapshot $app; say client; say 900; heaptrace snapshot $app"
+#define TWO_SNAPSHOTS                                                                              \
+	"say 100; heaptrace snapshot $app; say client; say 900; heaptrace snapshot $app"
 
 static const char *const modes[] = { "--mode=debug", "--mode=release" };
 
 static const char *retained(const char *options)
 {
-	return output_of("heaptrace report --json --top=100 -o report.json %s;" PATHS_OF("retained"),
-	                 options);
+	return output_of(
+		"heaptrace report --json --top=100 -o report.json %s;" PATHS_OF("retained"),
+		options);
 }
 
 static const char *grown(const char *options)
 {
-	return output_of("heaptrace report --json --top=100 -o report.json %s;" PATHS_OF(
-				 "retained_growth"),
-	                 options);
+	return output_of(
+		"heaptrace report --json --top=100 -o report.json %s;" PATHS_OF("retained_growth"),
+		options);
 }
 
 static void a_snapshot_names_every_kind_of_root(void **state)
@@ -36,7 +38,7 @@ static void a_snapshot_names_every_kind_of_root(void **state)
 		"thread-local scratch of the main thread -> make_value: 5000 in 1\n",
 		"thread-local pending of thread N -> append: 2024 in 2\n",
 		"frame work of thread N -> make_value: 4000 in 1\n",
-		" -> make_value: 6000 in 1\n",
+		"memory mapped by fill_arena -> make_value: 6000 in 1\n",
 	};
 
 	(void)state;
@@ -56,9 +58,10 @@ static void growth_is_from_one_snapshot_to_another(void **state)
 	build_program("holds_memory.c", "");
 	run_live("", TWO_SNAPSHOTS "; say 10");
 	/* The database has come to be shared, which is no growth. */
-	assert_string_equal(grown(""), "global server.cache -> append: 124000 in 2000\n"
-	                               "global server.cache -> append -> make_value: 100000 in 1000\n"
-	                               "global server.clients -> main: 8 in 1\n");
+	assert_string_equal(grown(""),
+	                    "global server.cache -> append: 124000 in 2000\n"
+	                    "global server.cache -> append -> make_value: 100000 in 1000\n"
+	                    "global server.clients -> main: 8 in 1\n");
 	struct json_object *report = json_from(0, "cat report.json");
 
 	assert_int_equal(json_number(report, "/profile/retained_growth/0/gained_bytes"), 900 * 124);
@@ -70,8 +73,9 @@ static void growth_is_from_one_snapshot_to_another(void **state)
 	const char *text = output_of("heaptrace report --since=1 --until=2");
 
 	assert_contains(text, "Which holders grew from snapshot 1 to snapshot 2\n");
-	assert_contains(text, "111,600 bytes  124,000 bytes          1,800   global server.cache -> "
-	                      "append (");
+	assert_contains(text,
+	                "111,600 bytes  124,000 bytes          1,800   global server.cache -> "
+	                "append (");
 	assert_contains(output_of("heaptrace report --top=1"),
 	                "Who keeps the memory alive at snapshot 2\n");
 }
@@ -88,7 +92,8 @@ static void members_come_from_any_compilers_dwarf(void **state)
 		const char *paths = retained("");
 
 		assert_contains(paths, "global shop::store.orders.open -> shop::add_order");
-		assert_contains(paths, ": 500000 in 500\nglobal shop::store.names -> shop::add_name");
+		assert_contains(paths,
+		                ": 500000 in 500\nglobal shop::store.names -> shop::add_name");
 		assert_contains(paths, ": 136500 in 1000\n");
 		assert_contains(paths, "global shop::store.orders.closed -> shop::add_order");
 	}
@@ -98,7 +103,8 @@ static void without_dwarf_or_symbols_less_is_named(void **state)
 {
 	(void)state;
 	build_program("holds_memory.c", "");
-	run_expecting(0, "strip --strip-debug app; echo 1000 | heaptrace record --holders=always ./app");
+	run_expecting(
+		0, "strip --strip-debug app; echo 1000 | heaptrace record --holders=always ./app");
 	assert_contains(retained(""), "global server: 174008 in 2002\n");
 	run_expecting(0, "strip app; echo 1000 | heaptrace record --holders=always ./app");
 	assert_contains(retained(""), "unnamed globals of the program: 184168 in 2114\n");
@@ -127,8 +133,9 @@ static void the_end_is_scanned_where_that_is_wanted_or_cheap(void **state)
 	(void)state;
 	build_program("holds_memory.c", "");
 	assert_false(has_holders("echo 1 | heaptrace record ./app"));
-	assert_contains(output_of("heaptrace report --top=1"),
-	                "Who keeps the memory alive\n   not measured: record with --holders=always");
+	assert_contains(
+		output_of("heaptrace report --top=1"),
+		"Who keeps the memory alive\n   not measured: record with --holders=always");
 	assert_true(has_holders("echo 1 | heaptrace record --holders=always ./app"));
 	assert_true(has_holders("echo 5000 | heaptrace record ./app"));
 	assert_false(has_holders("echo 60000 | heaptrace record --mode=release ./app"));
@@ -148,12 +155,14 @@ static void a_snapshot_of_redis_names_the_keyspace(void **state)
 		struct json_object *report = parse_json(run("heaptrace report --json --top=3").out);
 
 		assert_contains(json_text(report, "/profile/retained/0/root"), "global server");
-		assert_contains(json_text(report, "/profile/retained_growth/0/root"), "global server");
+		assert_contains(json_text(report, "/profile/retained_growth/0/root"),
+		                "global server");
 		assert_in_range(json_number(report, "/profile/retained/0/bytes"), 10000 * 200,
 		                10000 * 500);
 		assert_in_range(json_number(report, "/profile/retained_growth/0/gained_bytes"),
 		                8000 * 200, 8000 * 500);
-		assert_contains(run("heaptrace report --top=5 --all").out, "initServer -> dictCreate");
+		assert_contains(run("heaptrace report --top=5 --all").out,
+		                "initServer -> dictCreate");
 	}
 }
 

@@ -4,6 +4,7 @@
  * database as well.
  */
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,10 +90,14 @@ static void wait_with(const void *borrowed)
 		pause();
 }
 
+/* A handler has left a copy of the job's address on the signal stack, which is a global. */
 static void *work(void *unused)
 {
+	static void *signal_stack[16384];
 	void *volatile job = make_value(4000);
 
+	signal_stack[0] = job;
+	sigaltstack(&(stack_t){ .ss_sp = signal_stack, .ss_size = sizeof signal_stack }, NULL);
 	append(&pending, 2000);
 	wait_with(job);
 	return unused;

@@ -54,6 +54,7 @@ struct thread_position position_at_signal(const ucontext_t *interrupted)
 		.site = cpu_interrupted(context),
 		.link = cpu_interrupted_link(context),
 		.signal_stack = (uintptr_t)context->uc_stack.ss_sp,
+		.signal_stack_size = context->uc_stack.ss_size,
 		.on_signal_stack =
 			sp - (uintptr_t)context->uc_stack.ss_sp < context->uc_stack.ss_size,
 	};
@@ -90,6 +91,7 @@ void position_after(uintptr_t function, struct thread_position *position)
 	position->site = (struct call_site){ position->registers[REGISTER_PC], position->sp,
 		                             position->registers[REGISTER_FP] };
 	position->signal_stack = (uintptr_t)signal_stack.ss_sp;
+	position->signal_stack_size = signal_stack.ss_size;
 	position->on_signal_stack = signal_stack.ss_flags & SS_ONSTACK;
 }
 

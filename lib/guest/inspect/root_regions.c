@@ -77,6 +77,9 @@ static void log_thread(struct log *log, const struct mapping_list *mappings,
 	/* It holds the values of pthread_setspecific(), and leads to the data of later modules. */
 	if (thread->descriptor)
 		log_region(log, bytes_at(thread->descriptor, GLIBC_MOST_DESCRIPTOR_BYTES), region);
+	/* It may be a global, and has the registers of every snapshot so far. */
+	region.use = USE_STACK;
+	log_region(log, bytes_at(thread->signal_stack, thread->signal_stack_size), region);
 	region.use = USE_REGISTERS;
 	log_region(log, bytes_at((uintptr_t)thread, sizeof *thread), region);
 	log_region(log, thread->vectors, region);

@@ -11,6 +11,7 @@ struct thread_position {
 	struct call_site site;  /* for a walk of its stack; zeroes if unknown */
 	uintptr_t link;         /* likewise */
 	uintptr_t signal_stack; /* which may be a block that only the kernel points to */
+	size_t signal_stack_size;
 	/* libc's frames above main. Their unused parts hold what the constructors left there. */
 	struct range start_frames;
 	bool on_signal_stack;

@@ -70,7 +70,7 @@ enum root_use {
 	USE_THREAD_LOCAL, /* with a module, `address` is where its thread-local data begins */
 	USE_REGISTERS,    /* they come before the thread's frames */
 	USE_FRAME,        /* `address` is the code's, as in LOG_FRAME; the innermost comes first */
-	USE_STACK,        /* what lies above the last frame that could be found */
+	USE_STACK,        /* a signal stack, or what lies above the last frame that was found */
 	USE_MAPPING, /* `address` is that of the code that mapped it; the recorder adds these */
 	USE_KERNEL   /* copies of the pointers that the kernel holds */
 };
