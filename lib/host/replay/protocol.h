@@ -94,11 +94,11 @@ struct shared_area {
 	bool on_debug_heap, has_aligned_new;
 
 	/* Set by the worker. */
+	uint8_t stopped_call; /* that of `stopped_request` */
 	const struct op *ops; /* area_ops(), as it addresses that */
 	uint64_t nanoseconds;
 	uint64_t latencies[LATENCY_BUCKETS];
 	uint64_t stopped_request; /* where it crashed, or what `problem` concerns */
-	uint8_t stopped_call;
 	char problem[512];
 	char served_by[4096];
 };

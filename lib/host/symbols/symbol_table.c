@@ -105,22 +105,3 @@ struct elf_symbol symbol_table_at(struct symbol_table *table, uint64_t address)
 	}
 	return best.name || !table->rest ? best : symbol_table_at(table->rest, address);
 }
-
-uint64_t symbol_table_address_of(const struct symbol_table *table, const char *name)
-{
-	size_t length = strlen(name);
-	uint64_t address = 0;
-	GElf_Sym symbol;
-
-	for (size_t i = 0; i < table->count; i++) {
-		if (!read_function(table, i, &symbol) || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
-			continue;
-		const char *found = name_of(table, &symbol);
-
-		/* Local symbols come first, so a global one of the same name wins. */
-		if (found && strncmp(found, name, length) == 0 &&
-		    (!found[length] || found[length] == '@'))
-			address = symbol.st_value;
-	}
-	return address || !table->rest ? address : symbol_table_address_of(table->rest, name);
-}

@@ -26,5 +26,3 @@ void symbol_table_free(struct symbol_table *table);
 
 /* The function that holds `address`, under the most public of its names. */
 struct elf_symbol symbol_table_at(struct symbol_table *table, uint64_t address);
-/* The address of the function `name`, or 0. */
-uint64_t symbol_table_address_of(const struct symbol_table *table, const char *name);
