@@ -125,7 +125,7 @@ static void *trade_blocks(void *number)
 		free(atomic_exchange(&traded[i % 64], memset(malloc(size), 'x', size)));
 	}
 	if (number == (void *)(THREADS - 1))
-		leak();
+		leak(); /* SITE */
 	pthread_barrier_wait(&all_threads);
 	return NULL;
 }

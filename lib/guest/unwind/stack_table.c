@@ -46,7 +46,7 @@ static bool grow(struct stack_table *table)
 {
 	struct stack_table old = *table;
 	size_t size = 2 * (old.mask + 1);
-	struct stack_entry *entries = pages_map(size * sizeof *entries);
+	struct stack_entry *entries = pages_map_dense(size * sizeof *entries);
 
 	if (!entries)
 		return false;

@@ -18,6 +18,7 @@ enum {
 	MAX_LEVELS = UNWIND_MAX_DEPTH * 3 / 2,
 	/* A stack goes into the memo each time it has been walked this often. */
 	WALKS_PER_MEMO = 32,
+	CALLERS_PREFETCHED = 6,
 	LARGEST_GENERATED_FRAME = 64 << 10
 };
 
@@ -222,6 +223,10 @@ static NOINLINE struct stack_entry *add_stack(struct unwinder *unwinder, const s
 	struct stack_entry *entry = NULL;
 	uint32_t caller = 0;
 
+	/* Each look-up below is likely to miss the cache; this way they wait together. */
+	for (size_t i = 1; i <= CALLERS_PREFETCHED && i < unwinder->depth; i++)
+		__builtin_prefetch(
+			&unwinder->stacks.entries[(last - i)->hash & unwinder->stacks.mask]);
 	while (!caller && --level > unwinder->levels)
 		caller = stack_table_probe(&unwinder->stacks, level->hash)->known.stack;
 	while (level++ < last) {

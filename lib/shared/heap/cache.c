@@ -29,10 +29,6 @@ struct heap_cache *heap_cache_create(void)
 
 	if (!cache)
 		return NULL;
-	for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++) {
-		TAILQ_INIT(&cache->usable[size_class]);
-		TAILQ_INIT(&cache->empty[size_class]);
-	}
 	cache->outbox_index = (uint8_t)(++heap_settings.cache_count % OUTBOXES);
 	/* Each thread has spans that it has barely used, which huge pages would make resident. */
 	if (heap_settings.cache_count > MOST_CACHES_ON_HUGE_PAGES)
@@ -89,11 +85,13 @@ static size_t span_size_for(size_t slot_size)
 
 static void move_to(struct heap_cache *cache, struct span *span, struct span_list *list)
 {
-	struct span_list *empty = &cache->empty[span->size_class];
+	struct span_list *empty = &cache->spans[span->size_class].empty;
 
 	invariant(cache->holder != HOLDER_NONE);
 	if (span->list)
 		TAILQ_REMOVE(span->list, span, link);
+	if (list && TAILQ_EMPTY(list))
+		TAILQ_INIT(list);
 	if (list)
 		TAILQ_INSERT_TAIL(list, span, link);
 	cache->empty_bytes += span_size(span) * ((size_t)(list == empty) - (span->list == empty));
@@ -137,7 +135,7 @@ static void trim(struct heap_cache *cache, size_t bytes)
 		struct span *span;
 
 		while (cache->empty_bytes > goal &&
-		       (span = TAILQ_FIRST(&cache->empty[size_class]))) {
+		       (span = TAILQ_FIRST(&cache->spans[size_class].empty))) {
 			retire(cache, span);
 			span_destroy(span);
 		}
@@ -170,12 +168,12 @@ static uint32_t worth_revisiting(const struct span *span)
 
 static void span_gained_room(struct heap_cache *cache, struct span *span)
 {
-	if (span == cache->ready_spans[span->size_class])
+	if (span == cache->spans[span->size_class].current)
 		return;
 	if (span->free_count == span->slot_count)
-		move_to(cache, span, &cache->empty[span->size_class]);
+		move_to(cache, span, &cache->spans[span->size_class].empty);
 	else if (!span->list && span->free_count >= worth_revisiting(span))
-		move_to(cache, span, &cache->usable[span->size_class]);
+		move_to(cache, span, &cache->spans[span->size_class].usable);
 }
 
 static ALWAYS_INLINE void release_own(struct heap_cache *cache, uint64_t entry)
@@ -265,10 +263,10 @@ static void adopt_from(struct heap_cache *cache, struct heap_cache *other)
 	open_inbox(other);
 	for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++) {
 		while (cache->empty_bytes < goal &&
-		       (span = TAILQ_FIRST(&other->empty[size_class]))) {
+		       (span = TAILQ_FIRST(&other->spans[size_class].empty))) {
 			move_to(other, span, NULL);
 			set_owner(span, cache);
-			move_to(cache, span, &cache->empty[size_class]);
+			move_to(cache, span, &cache->spans[size_class].empty);
 		}
 	}
 	unlock(other);
@@ -302,7 +300,7 @@ static struct span *borrow_empty(struct heap_cache *cache, size_t size)
 {
 	for (unsigned size_class = 0; cache->empty_bytes && size_class < SIZE_CLASSES;
 	     size_class++) {
-		struct span *span = TAILQ_FIRST(&cache->empty[size_class]);
+		struct span *span = TAILQ_FIRST(&cache->spans[size_class].empty);
 
 		if (span && span->slot_count > 1 && span_size(span) == size) {
 			retire(cache, span);
@@ -352,16 +350,16 @@ static struct span *new_span(struct heap_cache *cache, unsigned size_class)
 
 static struct span *next_span(struct heap_cache *cache, unsigned size_class)
 {
-	if (TAILQ_EMPTY(&cache->usable[size_class]) && cache->inbox) {
+	if (TAILQ_EMPTY(&cache->spans[size_class].usable) && cache->inbox) {
 		open_inbox(cache);
 		trim_excess(cache);
 	}
-	if (TAILQ_EMPTY(&cache->usable[size_class]) && !cache->empty_bytes)
+	if (TAILQ_EMPTY(&cache->spans[size_class].usable) && !cache->empty_bytes)
 		adopt_empty_spans(cache);
-	struct span *span = TAILQ_FIRST(&cache->usable[size_class]);
+	struct span *span = TAILQ_FIRST(&cache->spans[size_class].usable);
 
 	if (!span)
-		span = TAILQ_FIRST(&cache->empty[size_class]);
+		span = TAILQ_FIRST(&cache->spans[size_class].empty);
 	if (!span)
 		return new_span(cache, size_class);
 	move_to(cache, span, NULL);
@@ -417,7 +415,7 @@ static bool take_word(struct ready_slots *ready, struct span *span)
 bool cache_refill(struct heap_cache *cache, unsigned size_class)
 {
 	struct ready_slots *ready = &cache->ready[size_class];
-	struct span **span = &cache->ready_spans[size_class];
+	struct span **span = &cache->spans[size_class].current;
 	struct span *spent = *span;
 
 	lock_own(cache);

@@ -32,6 +32,13 @@ enum cache_holder {
 	HOLDER_ADOPTER /* another thread, which has the slow lock */
 };
 
+/* The spans of one size class. A list that is all zero is empty. */
+struct class_spans {
+	struct span *current;    /* that the ready slots are in */
+	struct span_list usable; /* with enough free slots to come back to */
+	struct span_list empty;
+};
+
 /* See cache_pool.h. */
 enum cache_role {
 	CACHE_PRIVATE,
@@ -49,16 +56,17 @@ struct heap_cache {
 	uint8_t role;
 	struct heap_cache *older; /* in the list of all caches that have spans */
 	struct heap_cache *next_pooled, *last_borrowed;
-	_Alignas(CACHE_LINE) struct ready_slots ready[SIZE_CLASSES];
-	_Atomic uint64_t last_request;
-	bool took_shared_memory;  /* it may have taken memory that another thread released */
-	struct slot_batch *freed; /* not yet in the quarantine; or NULL */
-	struct span *ready_spans[SIZE_CLASSES];
+	_Alignas(CACHE_LINE) _Atomic(struct slot_batch *) inbox;
+	_Atomic size_t inbox_bytes;
+	/* In this order, so that a small program touches two pages. */
+	_Alignas(CACHE_LINE) _Atomic uint64_t last_request;
+	bool took_shared_memory; /* it may have taken memory that another thread released */
 	_Atomic uint8_t holder;
 	_Atomic bool is_lent;
-	struct span_list usable[SIZE_CLASSES]; /* spans with enough free slots to come back to */
-	struct span_list empty[SIZE_CLASSES];
+	struct slot_batch *freed; /* not yet in the quarantine; or NULL */
 	size_t empty_bytes;
+	_Alignas(CACHE_LINE) struct ready_slots ready[SIZE_CLASSES];
+	struct class_spans spans[SIZE_CLASSES];
 	/*
 	 * A slot that belongs to another thread's cache is gathered in an outbox. A full batch is
 	 * pushed on the owner's inbox.
@@ -69,8 +77,6 @@ struct heap_cache {
 		const struct heap_cache *cache;
 		uint64_t request;
 	} last_seen[OUTBOXES];
-	_Alignas(CACHE_LINE) _Atomic(struct slot_batch *) inbox;
-	_Atomic size_t inbox_bytes;
 };
 
 struct heap_settings {

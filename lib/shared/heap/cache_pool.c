@@ -15,7 +15,6 @@ struct heap_cache *heap_cache_for_thread(void)
 {
 	if (heap_settings.cache_count < MOST_PRIVATE_CACHES)
 		return heap_cache_create();
-	/* Its lists are never used, so that most of its pages stay untouched. */
 	struct heap_cache *borrower = pages_keep(sizeof *borrower);
 
 	if (borrower)

@@ -114,7 +114,7 @@ static void *try_any_block(struct heap_cache *cache, const struct heap_request *
 	void *block = heap_allocate_fast(cache, request);
 
 	return block ? block
-	             : place_block(cache->ready_spans[size_class], take_slot(ready), request);
+	             : place_block(cache->spans[size_class].current, take_slot(ready), request);
 }
 
 static void *try_borrowing(struct heap_cache *cache, const struct heap_request *request, bool trims)

@@ -9,7 +9,6 @@
 #include <sys/param.h>
 
 enum {
-	HUGE_PAGE_BYTES = 2 << 20,
 	FIRST_REGION_BYTES = 4 << 20,
 	REGION_BYTES = 16 << 20
 };
@@ -83,11 +82,10 @@ static bool map_metadata(void)
 {
 	static size_t mapped;
 	size_t size = ROUND_UP(mapped / 4 + FIRST_REGION_BYTES, HUGE_PAGE_BYTES);
-	char *mapping = pages_map(size + HUGE_PAGE_BYTES);
+	char *mapping = pages_map_dense(size + HUGE_PAGE_BYTES);
 
 	if (!mapping)
 		return false;
-	kernel_call(SYS_madvise, mapping, size + HUGE_PAGE_BYTES, MADV_HUGEPAGE);
 	metadata.next = (char *)ROUND_UP((uintptr_t)mapping, HUGE_PAGE_BYTES);
 	metadata.end = metadata.next + size;
 	mapped += size;

@@ -12,7 +12,7 @@ enum {
 	CAPACITY_STEP = 16
 };
 
-/* In place of the first header of a table that no span has. All its other headers are zero. */
+/* A table is the free bits and then the headers. One that no span has begins with this. */
 struct unused_table {
 	struct unused_table *next;
 };
@@ -53,7 +53,7 @@ static void forget_slots(struct span *span)
 static void give_up_table(struct span *span)
 {
 	struct unused_table **list = &unused_tables[span->capacity / CAPACITY_STEP];
-	struct unused_table *table = (struct unused_table *)span->headers;
+	struct unused_table *table = (struct unused_table *)span->free_bits;
 
 	invariant(slow_lock_is_held() && !span->slot_count);
 	if (span->capacity) {
@@ -66,7 +66,7 @@ static void give_up_table(struct span *span)
 }
 
 /* One that is at most twice as big as `*capacity`, which it sets; or NULL. */
-static struct header *take_unused_table(uint32_t *capacity)
+static uint64_t *take_unused_table(uint32_t *capacity)
 {
 	uint32_t most = MIN(2 * *capacity, (uint32_t)MAX_SLOTS);
 
@@ -76,29 +76,30 @@ static struct header *take_unused_table(uint32_t *capacity)
 		if (table) {
 			unused_tables[tried / CAPACITY_STEP] = table->next;
 			*capacity = tried;
-			return memset(table, 0, sizeof *table);
+			return (uint64_t *)table;
 		}
 	}
 	return NULL;
 }
 
-/* A table is the headers and then the free bits. Doubling bounds what outgrown ones add up to. */
+/* Doubling bounds what the outgrown tables add up to. */
 static bool enlarge_table(struct span *span, uint32_t slot_count)
 {
 	uint32_t capacity = MIN(MAX(ROUND_UP(slot_count, CAPACITY_STEP), 2 * span->capacity),
 	                        (uint32_t)MAX_SLOTS);
 
 	give_up_table(span);
-	struct header *headers = take_unused_table(&capacity);
+	uint64_t *table = take_unused_table(&capacity);
+	size_t words = howmany(capacity, 64);
 
-	if (!headers)
-		headers = region_keep_metadata((capacity + 1) * sizeof *headers +
-		                               howmany(capacity, 64) * sizeof *span->free_bits);
-	if (!headers)
+	if (!table)
+		table = region_keep_metadata(words * sizeof *table +
+		                             (capacity + 1) * sizeof(struct header));
+	if (!table)
 		return false;
 	span->capacity = capacity;
-	span->headers = headers;
-	span->free_bits = (uint64_t *)(headers + capacity + 1);
+	span->free_bits = table;
+	span->headers = (struct header *)(table + words);
 	return true;
 }
 

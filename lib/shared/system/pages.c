@@ -73,6 +73,15 @@ void *pages_map(size_t size)
 	return memory;
 }
 
+void *pages_map_dense(size_t size)
+{
+	void *memory = pages_map(size);
+
+	if (memory && size > HUGE_PAGE_BYTES)
+		kernel_call(SYS_madvise, memory, size, MADV_HUGEPAGE);
+	return memory;
+}
+
 void pages_unmap(void *memory)
 {
 	if (!memory)
