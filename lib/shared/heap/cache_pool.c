@@ -3,9 +3,12 @@
 #include "shared/system/kernel.h"
 
 enum {
-	/* A pool of this size grows only if letting other threads run frees none of its caches. */
-	FREELY_POOLED = 8,
-	MOST_YIELDS = 8
+	/* Beyond one for each processor and this many, the pool grows only if waiting is in vain.
+	 */
+	SPARE_CACHES = 6,
+	FIRST_WAIT_MICROSECONDS = 100,
+	LONGEST_WAIT_MICROSECONDS = 50000,
+	MOST_PROCESSORS = 4096
 };
 
 static struct heap_cache *_Atomic pool;
@@ -39,20 +42,53 @@ static struct heap_cache *add_to_pool(void)
 	pooled->next_pooled = pool;
 	while (!atomic_compare_exchange_weak(&pool, &pooled->next_pooled, pooled))
 		;
-	pooled_count++;
 	return pooled;
 }
 
-/* It cannot wait for one: the borrower may have been interrupted, stopped or lost in a fork. */
+static uint32_t processor_count(void)
+{
+	static _Atomic uint32_t known;
+
+	if (!known) {
+		uint64_t allowed[MOST_PROCESSORS / 64] = { 0 };
+		uint32_t count = 0;
+
+		kernel_call(SYS_sched_getaffinity, 0, sizeof allowed, allowed);
+		for (size_t i = 0; i < COUNT_OF(allowed); i++)
+			count += (uint32_t)__builtin_popcountll(allowed[i]);
+		known = MAX(count, 1U);
+	}
+	return known;
+}
+
+/*
+ * If all are lent, their borrowers have been preempted, and sleeping lets them go on. But they may
+ * also have been interrupted, stopped or lost in a fork: then none allocates during a long sleep.
+ */
 static struct heap_cache *borrow_any(void)
 {
-	for (int yields = 0;; yields++) {
-		for (struct heap_cache *pooled = pool; pooled; pooled = pooled->next_pooled)
+	uint64_t last_progress = 0;
+
+	for (long slept = 0;;) {
+		uint32_t count = pooled_count;
+		uint64_t progress = count;
+
+		for (struct heap_cache *pooled = pool; pooled; pooled = pooled->next_pooled) {
 			if (try_to_borrow(pooled))
 				return pooled;
-		if (pooled_count < FREELY_POOLED || yields == MOST_YIELDS)
-			return add_to_pool();
-		kernel_call(SYS_sched_yield);
+			progress += pooled->last_request;
+		}
+		bool is_stuck = slept == LONGEST_WAIT_MICROSECONDS && progress == last_progress;
+
+		if (count < processor_count() + SPARE_CACHES || is_stuck) {
+			/* Of all that find so together, one is enough. */
+			if (atomic_compare_exchange_strong(&pooled_count, &count, count + 1))
+				return add_to_pool();
+			continue;
+		}
+		last_progress = progress;
+		slept = MIN(2 * slept + FIRST_WAIT_MICROSECONDS, (long)LONGEST_WAIT_MICROSECONDS);
+		kernel_wait(&pooled_count, count, slept);
 	}
 }
 
