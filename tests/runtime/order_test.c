@@ -39,8 +39,11 @@ static void expect_possible_order(void)
 static void no_block_is_freed_early_and_no_address_is_live_twice(void **state)
 {
 	static const char *const
-		options[] = { "--mode=debug ./app 6", "--quarantine=0 ./app 6",
-		              "--mode=release ./app 2", "--mode=release ./app 6",
+		options[] = { "--mode=debug ./app 6",
+		              "--quarantine=0 ./app 6",
+		              "--quarantine=0 ./app 48" /* most borrow their caches */,
+		              "--mode=release ./app 2",
+		              "--mode=release ./app 6",
 		              "--mode=release ./app 48" /* most have small rings, which grow */ };
 
 	(void)state;

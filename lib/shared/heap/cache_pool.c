@@ -3,8 +3,7 @@
 #include "shared/system/kernel.h"
 
 enum {
-	/* Beyond one for each processor and this many, the pool grows only if waiting is in vain.
-	 */
+	FEWEST_PRIVATE_CACHES = 16,
 	SPARE_CACHES = 6,
 	FIRST_WAIT_MICROSECONDS = 100,
 	LONGEST_WAIT_MICROSECONDS = 50000,
@@ -14,9 +13,27 @@ enum {
 static struct heap_cache *_Atomic pool;
 static _Atomic uint32_t pooled_count;
 
+/* As many caches as can be busy at once, and a few for threads that are preempted. */
+static uint32_t enough_caches(void)
+{
+	static _Atomic uint32_t known;
+
+	if (!known) {
+		uint64_t allowed[MOST_PROCESSORS / 64] = { 0 };
+		uint32_t count = SPARE_CACHES;
+
+		kernel_call(SYS_sched_getaffinity, 0, sizeof allowed, allowed);
+		for (size_t i = 0; i < COUNT_OF(allowed); i++)
+			count += (uint32_t)__builtin_popcountll(allowed[i]);
+		known = count;
+	}
+	return known;
+}
+
 struct heap_cache *heap_cache_for_thread(void)
 {
-	if (heap_settings.cache_count < MOST_PRIVATE_CACHES)
+	if (heap_settings.cache_count < FEWEST_PRIVATE_CACHES ||
+	    heap_settings.cache_count - pooled_count < enough_caches())
 		return heap_cache_create();
 	struct heap_cache *borrower = pages_keep(sizeof *borrower);
 
@@ -45,22 +62,6 @@ static struct heap_cache *add_to_pool(void)
 	return pooled;
 }
 
-static uint32_t processor_count(void)
-{
-	static _Atomic uint32_t known;
-
-	if (!known) {
-		uint64_t allowed[MOST_PROCESSORS / 64] = { 0 };
-		uint32_t count = 0;
-
-		kernel_call(SYS_sched_getaffinity, 0, sizeof allowed, allowed);
-		for (size_t i = 0; i < COUNT_OF(allowed); i++)
-			count += (uint32_t)__builtin_popcountll(allowed[i]);
-		known = MAX(count, 1U);
-	}
-	return known;
-}
-
 /*
  * If all are lent, their borrowers have been preempted, and sleeping lets them go on. But they may
  * also have been interrupted, stopped or lost in a fork: then none allocates during a long sleep.
@@ -80,7 +81,7 @@ static struct heap_cache *borrow_any(void)
 		}
 		bool is_stuck = slept == LONGEST_WAIT_MICROSECONDS && progress == last_progress;
 
-		if (count < processor_count() + SPARE_CACHES || is_stuck) {
+		if (count < enough_caches() || is_stuck) {
 			/* Of all that find so together, one is enough. */
 			if (atomic_compare_exchange_strong(&pooled_count, &count, count + 1))
 				return add_to_pool();

@@ -6,10 +6,6 @@
 
 #include "shared/heap/cache.h"
 
-enum {
-	MOST_PRIVATE_CACHES = 32
-};
-
 /* A cache for a new thread: its own, or else a borrower. NULL without memory. */
 struct heap_cache *heap_cache_for_thread(void);
 
