@@ -20,7 +20,9 @@ enum {
 	/* Threads may be many, and the kernel limits a process's mappings. */
 	LOGS_PER_MAPPING = 256,
 	LOG_SPACING = 4 * CACHE_LINE, /* with room for the entry that drop_entries() adds */
-	WAIT_MICROSECONDS = 100000
+	/* Only to notice the recorder's death. A thousand threads may be waiting at once. */
+	FIRST_WAIT_MICROSECONDS = 100000,
+	LONGEST_WAIT_MICROSECONDS = 1600000
 };
 
 _Atomic bool log_has_threads;
@@ -136,14 +138,15 @@ static bool wait_for_recorder(struct log *log, uint32_t count)
 {
 	struct ring *ring = log->ring;
 
-	while (ring && recorder_listens()) {
+	for (long wait = FIRST_WAIT_MICROSECONDS; ring && recorder_listens();
+	     wait = MIN(2 * wait, (long)LONGEST_WAIT_MICROSECONDS)) {
 		uint32_t tail = ring->tail;
 
 		if (log->head - tail <= count)
 			return true;
 		ring->writer_waits = true;
 		session_ring_doorbell(recording.session);
-		kernel_wait(&ring->tail, tail, WAIT_MICROSECONDS);
+		kernel_wait(&ring->tail, tail, wait);
 	}
 	drop_entries(log);
 	return false;

@@ -15,7 +15,7 @@ enum {
 	SLOTS_PER_BIG_SPAN = 4,
 	MARKED_AHEAD = LARGEST_SMALL, /* guard bytes beyond the last slot in use */
 	WORTH_ADOPTING = 1 << 20,
-	ADOPTION_TRIES = 16
+	ADOPTION_TRIES = 32
 };
 
 struct heap_settings heap_settings;
@@ -206,25 +206,25 @@ static void send_outbox(struct slot_batch **outbox)
 static void release_remote(struct heap_cache *cache, uint64_t entry)
 {
 	const struct span *span = entry_span(entry);
+	struct heap_cache *owner = span->owner;
 	struct slot_batch **outbox = &cache->outboxes[span->outbox];
 
-	if (*outbox && (*outbox)->owner != span->owner)
+	if (*outbox && (*outbox)->owner != owner)
 		send_outbox(outbox);
 	/* Without memory for a batch the slot is never used again, which is safe. */
 	if (!*outbox && !(*outbox = slot_batch_take()))
 		return;
 	struct slot_batch *batch = *outbox;
 
-	batch->owner = span->owner;
+	batch->owner = owner;
 	batch->entries[batch->count++] = entry;
 	batch->bytes += (uint32_t)span->slot_size;
 	if (batch->count == BATCH_ENTRIES || batch->bytes >= BATCH_BYTES)
 		send_outbox(outbox);
 }
 
-void cache_release(struct heap_cache *cache, struct slot_batch *batch)
+static ALWAYS_INLINE void release_slots(struct heap_cache *cache, struct slot_batch *batch)
 {
-	lock_own(cache);
 	for (const uint64_t *entry = batch->entries, *end = entry + batch->count; entry < end;
 	     entry++) {
 		if (likely(entry_span(*entry)->owner == cache))
@@ -233,25 +233,49 @@ void cache_release(struct heap_cache *cache, struct slot_batch *batch)
 			release_remote(cache, *entry);
 	}
 	slot_batch_recycle(batch);
+}
+
+void cache_release(struct heap_cache *cache, struct slot_batch *batch)
+{
+	lock_own(cache);
+	release_slots(cache, batch);
 	trim_excess(cache);
 	unlock(cache);
 }
 
+/* A slot whose span has been adopted since it was sent is sent on. */
 static void open_inbox(struct heap_cache *cache)
 {
 	struct slot_batch *next;
 
 	for (struct slot_batch *batch = atomic_exchange(&cache->inbox, NULL); batch; batch = next) {
 		next = batch->next;
-		for (uint32_t i = 0; i < batch->count; i++)
-			release_own(cache, batch->entries[i]);
 		cache->inbox_bytes -= batch->bytes;
-		slot_batch_recycle(batch);
+		release_slots(cache, batch);
 	}
 }
 
+/*
+ * Only pooled caches pass on spans that have blocks. With others, a block's owner tells whether its
+ * free needs a time stamp.
+ */
+static struct span *usable_to_adopt(const struct heap_cache *cache, const struct heap_cache *other,
+                                    unsigned size_class)
+{
+	return cache->role == CACHE_POOLED && other->role == CACHE_POOLED
+	               ? TAILQ_FIRST(&other->spans[size_class].usable)
+	               : NULL;
+}
+
+static void adopt(struct heap_cache *cache, struct span *span, struct span_list *list)
+{
+	move_to(span->owner, span, NULL);
+	set_owner(span, cache);
+	move_to(cache, span, list);
+}
+
 /* The slow lock keeps signals, scans and forks away from a thread that the owner may wait for. */
-static void adopt_from(struct heap_cache *cache, struct heap_cache *other)
+static void adopt_from(struct heap_cache *cache, struct heap_cache *other, unsigned wanted_class)
 {
 	size_t goal = cache->empty_bytes + WORTH_ADOPTING;
 	uint8_t none = HOLDER_NONE;
@@ -261,22 +285,25 @@ static void adopt_from(struct heap_cache *cache, struct heap_cache *other)
 	if (!atomic_compare_exchange_strong(&other->holder, &none, HOLDER_ADOPTER))
 		return;
 	open_inbox(other);
-	for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++) {
+	if ((span = usable_to_adopt(cache, other, wanted_class)))
+		adopt(cache, span, &cache->spans[wanted_class].usable);
+	for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++)
 		while (cache->empty_bytes < goal &&
-		       (span = TAILQ_FIRST(&other->spans[size_class].empty))) {
-			move_to(other, span, NULL);
-			set_owner(span, cache);
-			move_to(cache, span, &cache->spans[size_class].empty);
-		}
-	}
+		       (span = TAILQ_FIRST(&other->spans[size_class].empty)))
+			adopt(cache, span, &cache->spans[size_class].empty);
 	unlock(other);
 }
 
+static bool has_room_for(const struct heap_cache *cache, unsigned size_class)
+{
+	return !TAILQ_EMPTY(&cache->spans[size_class].usable) || cache->empty_bytes;
+}
+
 /*
- * Takes empty spans from a cache that has many. Else each thread that was once busy, and is now
+ * Takes spans from a cache that has many to spare. Else each thread that was once busy, and is now
  * idle or has ended, would keep as much memory as the whole quarantine covers.
  */
-static void adopt_empty_spans(struct heap_cache *cache)
+static void adopt_spans(struct heap_cache *cache, unsigned size_class)
 {
 	static struct heap_cache *_Atomic last_tried;
 	struct heap_cache *other = last_tried;
@@ -284,11 +311,12 @@ static void adopt_empty_spans(struct heap_cache *cache)
 	for (uint32_t tries = MIN(heap_settings.cache_count, (uint32_t)ADOPTION_TRIES); tries;
 	     tries--) {
 		other = other ? other : newest_cache;
-		if (other != cache && other->inbox_bytes + other->empty_bytes > WORTH_ADOPTING) {
+		if (other != cache && (other->inbox_bytes + other->empty_bytes > WORTH_ADOPTING ||
+		                       usable_to_adopt(cache, other, size_class))) {
 			slow_lock();
-			adopt_from(cache, other);
+			adopt_from(cache, other, size_class);
 			slow_unlock();
-			if (cache->empty_bytes)
+			if (has_room_for(cache, size_class))
 				break;
 		}
 		other = other->older;
@@ -354,8 +382,8 @@ static struct span *next_span(struct heap_cache *cache, unsigned size_class)
 		open_inbox(cache);
 		trim_excess(cache);
 	}
-	if (TAILQ_EMPTY(&cache->spans[size_class].usable) && !cache->empty_bytes)
-		adopt_empty_spans(cache);
+	if (!has_room_for(cache, size_class))
+		adopt_spans(cache, size_class);
 	struct span *span = TAILQ_FIRST(&cache->spans[size_class].usable);
 
 	if (!span)

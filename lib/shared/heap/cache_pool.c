@@ -6,7 +6,8 @@ enum {
 	FEWEST_PRIVATE_CACHES = 16,
 	SPARE_CACHES = 6,
 	FIRST_WAIT_MICROSECONDS = 100,
-	LONGEST_WAIT_MICROSECONDS = 50000,
+	LONGEST_WAIT_MICROSECONDS = 100000,
+	STUCK_MICROSECONDS = 1000000,
 	MOST_PROCESSORS = 4096
 };
 
@@ -64,13 +65,13 @@ static struct heap_cache *add_to_pool(void)
 
 /*
  * If all are lent, their borrowers have been preempted, and sleeping lets them go on. But they may
- * also have been interrupted, stopped or lost in a fork: then none allocates during a long sleep.
+ * also have been interrupted, stopped or lost in a fork: then none allocates for a long time.
  */
 static struct heap_cache *borrow_any(void)
 {
 	uint64_t last_progress = 0;
 
-	for (long slept = 0;;) {
+	for (long sleep = 0, stalled = 0;;) {
 		uint32_t count = pooled_count;
 		uint64_t progress = count;
 
@@ -79,17 +80,16 @@ static struct heap_cache *borrow_any(void)
 				return pooled;
 			progress += pooled->last_request;
 		}
-		bool is_stuck = slept == LONGEST_WAIT_MICROSECONDS && progress == last_progress;
-
-		if (count < enough_caches() || is_stuck) {
+		stalled = progress == last_progress ? stalled + sleep : 0;
+		if (count < enough_caches() || stalled >= STUCK_MICROSECONDS) {
 			/* Of all that find so together, one is enough. */
 			if (atomic_compare_exchange_strong(&pooled_count, &count, count + 1))
 				return add_to_pool();
 			continue;
 		}
 		last_progress = progress;
-		slept = MIN(2 * slept + FIRST_WAIT_MICROSECONDS, (long)LONGEST_WAIT_MICROSECONDS);
-		kernel_wait(&pooled_count, count, slept);
+		sleep = MIN(2 * sleep + FIRST_WAIT_MICROSECONDS, (long)LONGEST_WAIT_MICROSECONDS);
+		kernel_wait(&pooled_count, count, sleep);
 	}
 }
 

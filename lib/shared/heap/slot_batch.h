@@ -10,7 +10,7 @@ enum {
 
 struct slot_batch {
 	struct slot_batch *_Atomic next;
-	struct heap_cache *owner; /* of all its slots, in an outbox or an inbox */
+	struct heap_cache *owner; /* of its slots as they were put in an outbox */
 	uint32_t count, bytes;
 	uint64_t entries[BATCH_ENTRIES];
 };

@@ -95,8 +95,8 @@ struct span {
 	char *first; /* slot 1 */
 	uint64_t reciprocal;
 	uint64_t slot_size, size_base;
-	struct header *headers; /* by slot, from 1 */
-	struct heap_cache *owner;
+	struct header *headers;   /* by slot, from 1 */
+	struct heap_cache *owner; /* changes then only among pooled caches */
 	uint32_t slot_count;
 	uint32_t last_vector; /* of each block in a small slot; see small_fill.h */
 	uint8_t kind, size_class, outbox;
