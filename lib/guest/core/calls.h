@@ -72,6 +72,15 @@ static ALWAYS_INLINE void call_free(struct call_site site, void *pointer, enum h
 	call_delete(site, pointer, (struct deletion){ SIZE_UNTOLD, call, 0 });
 }
 
+/*
+ * In release mode another allocator may call malloc or mmap from inside its own functions, and
+ * those calls are not logged. glibc's never does.
+ */
+static ALWAYS_INLINE bool call_is_allocators_own(void)
+{
+	return !idle_thread && own_thread && !settings.is_debug && !next_allocator.is_glibc;
+}
+
 /* A free, from inside the runtime, that the observer and the option check-every get to see. */
 void call_free_slow(struct thread *thread, struct call_site site, void *pointer,
                     enum heap_call call);

@@ -12,6 +12,7 @@
 #include "guest/inspect/leaks.h"
 #include "guest/inspect/lsan_settings.h"
 #include "guest/inspect/standalone.h"
+#include "guest/scan/proc.h"
 #include "shared/system/glibc.h"
 #include "shared/system/raw_signal.h"
 #include "shared/system/slow_lock.h"
@@ -74,6 +75,31 @@ static void report_crash(struct thread *thread, const struct ending *ending)
 	errors_report(&error);
 }
 
+static uint64_t status_bytes(const char *status, const char *label)
+{
+	const char *at = strstr(status, label);
+
+	if (!at)
+		return 0;
+	at += strcspn(at, "0123456789");
+	return proc_number(&at, 10) << 10;
+}
+
+/* Before the scan, whose memory is of no interest. A build's many helpers are spared this. */
+static void log_resident_size(struct log *log)
+{
+	char status[4096];
+
+	if (!announce_may_be_gated() || !proc_read_task(0, "status", status, sizeof status))
+		return;
+	struct resident_message message = { status_bytes(status, "\nVmRSS:"),
+		                            status_bytes(status, "\nVmHWM:") };
+
+	log_message(log, MESSAGE_RESIDENT, &message, sizeof message, NULL);
+	if (message.bytes >= RESIDENT_BYTES_WORTH_PARTS)
+		log_sync(log);
+}
+
 static void finish(void *argument)
 {
 	struct ending *ending = argument;
@@ -92,6 +118,7 @@ static void finish(void *argument)
 	/* The recorder opens their files during the scan. Once we are gone, they may be deleted. */
 	uint32_t announced = log_notify(thread->log);
 
+	log_resident_size(thread->log);
 	coverage_log(thread->log);
 	if (settings.is_debug)
 		leaks_check_guards(ending->crash ? MOMENT_CRASH : MOMENT_EXIT);

@@ -4,8 +4,8 @@
 /* clang-format off */
 #define HOOKED_FUNCTIONS(X) \
 	X(brk) X(clone) X(dlmopen) X(dlopen) X(execve) X(execvpe) X(fread) \
-	X(fread_unlocked) X(fwrite) X(fwrite_unlocked) X(mmap) X(mprotect) X(munmap) X(popen) \
-	X(posix_spawn) X(posix_spawnp) X(prctl) X(pread) X(pwrite) X(read) \
+	X(fread_unlocked) X(fwrite) X(fwrite_unlocked) X(mmap) X(mprotect) X(mremap) X(munmap) \
+	X(popen) X(posix_spawn) X(posix_spawnp) X(prctl) X(pread) X(pwrite) X(read) \
 	X(recv) X(recvfrom) X(sbrk) X(send) X(sendto) X(sigaction) \
 	X(sigaltstack) X(signal) X(sigset) X(system) X(sysv_signal) X(write)
 /* clang-format on */

@@ -3,6 +3,8 @@
 #include "host/record/arguments.h"
 #include "host/record/errors.h"
 #include "host/record/holder_scans.h"
+#include "host/record/mappings.h"
+#include "host/record/resident.h"
 #include "host/record/snapshots.h"
 #include "host/record/tree.h"
 #include "host/util/text.h"
@@ -129,6 +131,25 @@ static void take_failure(struct recorder *recorder, struct process *process,
 		&(struct trace_note){
 			NOTE_FAILED, .failed = { failed.size, failed.request,
 	                                         numbering_get(&process->stacks, failed.stack) } });
+}
+
+static void take_mapping(struct recorder *recorder, struct process *process,
+                         struct ring_reader *source, const struct message *message)
+{
+	struct mapping_message mapping;
+
+	message_fields(message, &mapping, sizeof mapping);
+	if (takes_events(process))
+		mappings_take(recorder, process, source, &mapping);
+}
+
+static void take_resident(struct recorder *recorder, struct process *process,
+                          const struct message *message)
+{
+	struct resident_message last;
+
+	message_fields(message, &last, sizeof last);
+	resident_take_last(recorder, process, &last);
 }
 
 /* An allocator keeps what it allocates for itself in its globals, which the scan passes over. */
@@ -308,6 +329,12 @@ void messages_take(struct recorder *recorder, struct process *process, struct ri
 		break;
 	case MESSAGE_FAILED:
 		take_failure(recorder, process, source, message);
+		break;
+	case MESSAGE_MAPPING:
+		take_mapping(recorder, process, source, message);
+		break;
+	case MESSAGE_RESIDENT:
+		take_resident(recorder, process, message);
 		break;
 	case MESSAGE_GAP:
 		trace_stream_gap(process->stream, message->body);

@@ -5,6 +5,7 @@
 #include "host/record/debuggers.h"
 #include "host/record/drain.h"
 #include "host/record/endings.h"
+#include "host/record/resident.h"
 #include "host/record/snapshots.h"
 #include "host/record/tree.h"
 #include "host/trace/size_limit.h"
@@ -124,6 +125,7 @@ static void follow(struct recorder *recorder)
 		}
 		size_t taken = run_round(recorder);
 
+		resident_poll(recorder);
 		snapshots_poll(recorder);
 		debuggers_poll(recorder);
 		/* A process first met in this round may be dead already; the next round tells. */

@@ -15,11 +15,19 @@ struct ring_reader {
 	uint32_t tid, thread;
 	uint64_t resizing; /* an address that its thread is inside realloc with */
 	bool resize_was_freed;
+	struct trace_mapping remapping; /* what its thread is inside mremap with, if it is known */
 };
 
 /* From the process's own numbers to the trace's. */
 struct numbering {
 	ARRAY(uint32_t) ids;
+};
+
+struct resident_sampling {
+	uint64_t last_us;
+	uint64_t last_bytes, last_peak_bytes; /* as written */
+	uint64_t parted_bytes;                /* when the parts were last measured */
+	bool is_over;
 };
 
 enum process_phase {
@@ -46,6 +54,7 @@ struct process {
 	struct text_map unchecked; /* the parts that it has named so far */
 	ARRAY(struct ring_reader) sources;
 	uint32_t thread_count;
+	struct resident_sampling resident;
 
 	ARRAY(struct module *) loaded;  /* each once; the executable first */
 	ARRAY(struct module *) modules; /* by the process's numbers */
@@ -84,6 +93,7 @@ struct recorder {
 	struct snapshots *snapshots;
 	uint64_t time_us;
 	uint64_t next_debugger_search_us;
+	uint64_t resident_parts_us; /* the time spent on measuring them */
 	size_t debugger_search_position; /* in `processes` */
 
 	ARRAY(struct process *) processes; /* by number */

@@ -83,6 +83,8 @@ enum message_kind {
 	MESSAGE_PLACE,            /* place_message, and the file */
 	MESSAGE_ERROR,            /* heap_error; the reply's size is 1 if it is a false alarm */
 	MESSAGE_FAILED,           /* failed_message */
+	MESSAGE_MAPPING,          /* mapping_message */
+	MESSAGE_RESIDENT,         /* resident_message */
 	MESSAGE_GAP,              /* text */
 	MESSAGE_ACCESSES_CHECKED, /* nothing: its loads and stores have been checked so far */
 	MESSAGE_UNCHECKED,        /* text: names a part of it whose accesses were not */
@@ -115,6 +117,7 @@ enum {
 struct begin_message {
 	uint64_t inherited_requests; /* requests up to this one are from before the fork */
 	uint64_t pid_namespace;
+	uint64_t pages_table; /* the address of pages_table() */
 	uint32_t pid, parent_pid;
 	uint32_t forked_from; /* a process number, or 0 after exec */
 	bool fork_was_announced;
@@ -138,6 +141,29 @@ struct place_message {
 struct failed_message {
 	uint64_t size, request;
 	uint32_t stack;
+};
+
+enum mapping_step {
+	MAPPING_MADE,    /* anonymous memory has been mapped */
+	MAPPING_GONE,    /* the range is about to be unmapped, or now holds something else */
+	MAPPING_TO_MOVE, /* mremap is about to give up the range; its size is 0 if it stays */
+	MAPPING_MOVED    /* and has made this one; its size is 0 if the call failed */
+};
+
+struct mapping_message {
+	uint64_t address, size;
+	uint32_t stack;
+	uint32_t step; /* enum mapping_step */
+};
+
+enum {
+	/* A process that ends at this size lets the recorder measure its parts first. */
+	RESIDENT_BYTES_WORTH_PARTS = 16 << 20
+};
+
+/* As the process begins to end. The recorder would mostly come too late to see that. */
+struct resident_message {
+	uint64_t bytes, peak_bytes;
 };
 
 /* An exec, or a spawn: the process `pid` should begin with a later stamp than this. */
