@@ -131,11 +131,19 @@ static void called_back(void)
 
 STEP(generated_caller)
 {
+#ifdef __x86_64__
 	/* push rbp;  mov rbp, rsp;  call rdi;  pop rbp;  ret */
 	static const char caller[] = "\x55\x48\x89\xE5\xFF\xD7\x5D\xC3";
+#else
+	/* stp x29, x30, [sp, #-16]!;  mov x29, sp;  blr x0;  ldp x29, x30, [sp], #16;  ret */
+	static const unsigned caller[] = { 0xA9BF7BFD, 0x910003FD, 0xD63F0000, 0xA8C17BFD,
+		                           0xD65F03C0 };
+#endif
 	void *code = mmap(NULL, sizeof caller, PROT_READ | PROT_WRITE | PROT_EXEC,
 	                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	((void (*)(void (*)(void)))memcpy(code, caller, sizeof caller))(called_back);
+	memcpy(code, caller, sizeof caller);
+	__builtin___clear_cache(code, (char *)code + sizeof caller);
+	((void (*)(void (*)(void)))code)(called_back);
 }
 #endif

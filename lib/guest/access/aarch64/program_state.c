@@ -3,6 +3,10 @@
 #include "guest/access/aarch64/states.h"
 #include "guest/access/backend.h"
 
+enum {
+	BRANCH_TYPE = 3 << 10 /* in pstate: the last instruction was an indirect branch */
+};
+
 /* Where a thread is in an arena. */
 struct whereabouts {
 	unsigned state;
@@ -59,6 +63,8 @@ static void recover(mcontext_t *machine, const struct whereabouts *where)
 	const struct spill *spill = (const struct spill *)machine->sp;
 	unsigned step = where->state & STATE_STEP;
 
+	/* It was one of the copy's, for which the original has no landing pad. */
+	machine->pstate &= ~(uint64_t)BRANCH_TYPE;
 	machine->pc = where->pc;
 	if (step == STATE_TARGET_IN_X16 || step == STATE_CALLING_X16)
 		machine->pc = machine->regs[X16];

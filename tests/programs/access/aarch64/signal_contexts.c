@@ -7,6 +7,10 @@
 #include <sys/time.h>
 #include <ucontext.h>
 
+enum {
+	BRANCH_TYPE = 3 << 10
+};
+
 static void handle(int number, void (*handler)(int, siginfo_t *, void *))
 {
 	sigaction(number, &(struct sigaction){ .sa_sigaction = handler, .sa_flags = SA_SIGINFO },
@@ -25,6 +29,7 @@ static void describe_and_skip(int number, siginfo_t *info, void *context)
 	       pc - (pc == page ? page : fault_start), machine->regs[16], machine->regs[17],
 	       (const char *)info->si_addr - (number == SIGSEGV ? page : fault_start));
 	machine->pc = (size_t)fault_end;
+	machine->pstate &= ~BRANCH_TYPE; /* else that would have to be a landing pad */
 	machine->regs[16] = 42;
 }
 
@@ -65,8 +70,8 @@ extern const char steady_start[], steady_end[];
 __asm__(".text; call_often: mov x13, x30; mov x14, #1; mov x15, #2; mov x16, #3; mov x17, #4;"
         "mov x12, sp; mov x9, #0; adr x10, 2f; adr x11, 3f; mov x2, x0; mov x8, #172;"
         "steady_start: bl 2f; blr x10; br x11;"
-        "2: ldrb w3, [x2]; add w3, w3, #1; strb w3, [x2]; ret;"
-        "3: tst x1, #63; b.ne 4f; svc #0; 4: subs x1, x1, #1; strb w14, [x2, #1]; b.ne steady_start;"
+        "2: bti c; ldrb w3, [x2]; add w3, w3, #1; strb w3, [x2]; ret;"
+        "3: bti j; tst x1, #63; b.ne 4f; svc #0; 4: subs x1, x1, #1; strb w14, [x2, #1]; b.ne steady_start;"
         "steady_end: mov x0, x9; ret x13");
 
 static volatile long rewrites;
