@@ -99,6 +99,7 @@ void announce_process(struct log *log, uint32_t number, struct parentage parenta
 	log_open(log, true);
 	struct begin_message begin = {
 		.pid_namespace = recording.pid_namespace,
+		.pages_table = (uintptr_t)pages_table(),
 		.inherited_requests = parentage.inherited_requests,
 		.pid = (uint32_t)process.pid,
 		.parent_pid = (uint32_t)kernel_call(SYS_getppid),

@@ -12,7 +12,7 @@ enum {
 	SMALLEST_ARENA = 1 << 20
 };
 
-static struct range mappings[MAX_MAPPINGS]; /* highest first, as the kernel hands them out */
+static struct range mappings[MAX_MAPPINGS + 1]; /* highest first, as the kernel hands them out */
 static size_t mapping_count;
 static struct range arenas[2];
 static size_t kept_bytes;
@@ -31,6 +31,11 @@ static size_t count_above(uintptr_t address)
 			high = middle;
 	}
 	return low;
+}
+
+const struct range *pages_table(void)
+{
+	return mappings;
 }
 
 bool pages_next(uintptr_t address, struct range *found)
@@ -91,7 +96,7 @@ void pages_unmap(void *memory)
 
 	kernel_call(SYS_munmap, place->start - PAGE_BYTES,
 	            place->end - place->start + 2 * (size_t)PAGE_BYTES);
-	memmove(place, place + 1, (size_t)(mappings + --mapping_count - place) * sizeof *place);
+	memmove(place, place + 1, (size_t)(mappings + mapping_count-- - place) * sizeof *place);
 	slow_unlock();
 }
 

@@ -37,6 +37,8 @@ void *pages_resize(void *memory, size_t size);
 /* For what is never given back. Aligned to a cache line, and to a page if at least that big. */
 void *pages_keep(size_t size);
 
+/* These mappings, ended by an empty one. The recorder reads them, to tell heaptrace's share. */
+const struct range *pages_table(void);
 /* The lowest of these mappings that ends above `address`. Call with the slow lock held. */
 bool pages_next(uintptr_t address, struct range *found);
 
