@@ -150,7 +150,9 @@ class TimelineView {
     return this.columns.map(({ x, first, highest, last }) => {
       // With no event between two samples, the heap stood still until the second.
       const isStep = first > 0 && this.samples[first].events - this.samples[first - 1].events <= 1;
-      return `${isStep ? `H${x}` : `L${x} ${y(first)}`}V${y(highest)}h${COLUMN_WIDTH}V${y(last)}`;
+      const arrival = isStep ? `H${x}V${y(first)}` : `L${x} ${y(first)}`;
+      if (highest !== last) return `${arrival}V${y(highest)}h${COLUMN_WIDTH}V${y(last)}`;
+      return first === last ? arrival : `${arrival}L${x + COLUMN_WIDTH} ${y(last)}`;
     }).join("");
   }
 
@@ -161,7 +163,7 @@ class TimelineView {
   area(layer) {
     const steps = this.outline((sample) =>
       layersOf(sample).slice(0, layer + 1).reduce((sum, bytes) => sum + bytes));
-    const d = `M${this.x(0)} ${this.y(0)}${steps}V${this.y(0)}Z`;
+    const d = `M${this.x(0)} ${this.y(0)}${steps}H${this.x(this.last[this.axis])}V${this.y(0)}Z`;
     return svg("path", { class: `area ${this.colour(layer)}`, d });
   }
 
