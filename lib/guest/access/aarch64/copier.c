@@ -267,7 +267,7 @@ static void emit_native_call(struct emitter *emitter, struct native_function fun
 	emit_32(emitter, OPERATION(OP_JUMP_TO, 0, X17, 0));
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the other processor's sets `detour` */
+/* NOLINTBEGIN(readability-non-const-parameter): the other processor's sets `detour` */
 enum copy_outcome copy_fragment(const struct code_region *region, uintptr_t pc,
                                 enum entry_kind kind, uint8_t generation, uintptr_t *detour)
 {
@@ -298,3 +298,4 @@ enum copy_outcome copy_fragment(const struct code_region *region, uintptr_t pc,
 	               MAX(copy.count * INSTRUCTION_BYTES, (size_t)1));
 	return COPY_MADE;
 }
+/* NOLINTEND(readability-non-const-parameter) */
