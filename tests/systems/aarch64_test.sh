@@ -7,10 +7,11 @@ set -euo pipefail
 cd "$SOURCE_DIR"
 
 programs=()
-for name in ${AARCH64_TESTS:-situations guards snapshot_safety library unwind}; do
+usual='situations guards snapshot_safety library unwind instructions random_code reach transparency'
+for name in ${AARCH64_TESTS:-$usual}; do
 	while read -r source; do
 		programs+=("$BUILD_DIR/aarch64/${source%.c}")
-	done < <(find tests -name "${name}_test.c" -o -path "*/$name/*_test.c" | sort)
+	done < <(find tests ! -path '*/x86_64/*' \( -name "${name}_test.c" -o -path "*/$name/*_test.c" \) | sort)
 done
 make --jobs="$(nproc)" aarch64 BUILD="$BUILD_DIR" TREES="$TREES" AARCH64_GOALS="all ${programs[*]}"
 

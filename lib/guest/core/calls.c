@@ -207,6 +207,7 @@ static void *reallocate_in_release_mode(struct thread *thread, void *pointer,
 	thread->is_in_system_realloc = true;
 	if (log_is_threaded())
 		log_write(thread->log, address_entry(LOG_RESIZING, pointer, CALL_REALLOC));
+	/* The flag is for this thread's own signal handlers. */
 	atomic_signal_fence(memory_order_seq_cst);
 	char *block = next_allocator.realloc(pointer, request->size);
 

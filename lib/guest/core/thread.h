@@ -44,6 +44,7 @@ static ALWAYS_INLINE struct thread *thread_enter_if_idle(void)
 	if (unlikely(!thread || !thread->log->entries))
 		return NULL;
 	idle_thread = NULL;
+	/* Only this thread's own signal handlers look at the context. */
 	atomic_signal_fence(memory_order_seq_cst);
 	return thread;
 }

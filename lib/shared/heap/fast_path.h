@@ -49,6 +49,7 @@ static ALWAYS_INLINE void write_header(struct header *headers, uint32_t slot,
 	header->slack = (uint16_t)slack;
 	header->reported_parts = 0;
 	headers[older].previous = (uint16_t)slot;
+	/* Enough, since the list is walked only once this thread has stopped, in a handler. */
 	atomic_signal_fence(memory_order_seq_cst);
 	headers[0].next = (uint16_t)slot;
 }
@@ -149,8 +150,13 @@ static ALWAYS_INLINE bool claim(struct header *header)
 {
 	uint8_t live = STATE_LIVE;
 
-	if (atomic_load_explicit(&heap_settings.cache_count, memory_order_relaxed) > 1)
-		return atomic_compare_exchange_strong(&header->state, &live, STATE_CHANGING);
+	if (atomic_load_explicit(&heap_settings.cache_count, memory_order_relaxed) > 1) {
+		bool is_ours =
+			atomic_compare_exchange_strong(&header->state, &live, STATE_CHANGING);
+
+		atomic_thread_fence(memory_order_release); /* as in set_state() */
+		return is_ours;
+	}
 	set_state(header, STATE_CHANGING);
 	return true;
 }

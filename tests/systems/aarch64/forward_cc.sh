@@ -1,5 +1,5 @@
 #!/bin/bash
-# The machine's gcc and g++. Compiling under emulation would take minutes, so the working folder is
+# The machine's gcc, g++ and clang. Compiling under emulation would take minutes, so the working folder is
 # copied to the host, where run.sh runs the cross compiler in it.
 set -eu
 exec 3>/run/compiler.lock

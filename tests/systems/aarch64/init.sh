@@ -36,7 +36,7 @@ for folder in usr bin lib sbin; do
 done
 for tag in source build work; do share $tag ".$(cat /$tag.path)" loose; done
 echo 'root:x:0:0::/root:/bin/sh' >etc/passwd
-for name in cc gcc g++; do cp /forward_cc.sh override/$name; done
+for name in clang gcc g++; do cp /forward_cc.sh override/$name; done
 ln -s /usr/bin/mawk override/awk
 cp /command /busybox .
 ip link set lo up

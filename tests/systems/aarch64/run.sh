@@ -9,9 +9,10 @@ here=$(dirname "$(realpath "$0")")
 
 case ${1:-} in
 4k) # ARMv8.0, without pointer authentication
-	suite=bookworm packages=linux-image-arm64 processor=cortex-a72 flags=() ;;
+	suite=bookworm packages=linux-image-arm64 processor=cortex-a72 native=armv8-a flags=() ;;
 16k) # Debian 13 signs return addresses and guards indirect branches, and so do programs built here.
 	suite=trixie packages='linux-image-arm64-16k libgcc-14-dev' processor=max,pauth-impdef=on,sve-max-vq=2
+	native=armv8.5-a+sve
 	flags=(-mbranch-protection=standard "-B$TREES/aarch64-$suite/usr/lib/gcc/aarch64-linux-gnu/14") ;;
 *)
 	echo "usage: $0 4k|16k COMMAND..." >&2
@@ -44,6 +45,7 @@ serve_compiler() {
 
 	while read -r; do
 		mapfile -d '' command <"$job.command"
+		command=("${command[@]/#-march=native/-march=$native}")
 		find "$job" -exec touch -h -d @0 {} +
 		status=0
 		env -C "$job" "$here/cross_cc.sh" "$tree" "${command[1]}" "${flags[@]}" \
