@@ -41,7 +41,9 @@ const ElfW(Phdr) * dynamic_segments(const struct link_map *map, size_t *count)
 		*count = getauxval(AT_PHNUM);
 		return (const ElfW(Phdr) *)getauxval(AT_PHDR);
 	}
-	if (!glibc_find_object(map->l_ld, &found))
+	/* Of a module with gaps, such as AArch64's ld.so, the loader gives only one segment. */
+	if ((!glibc_find_object((const void *)map->l_addr, &found) || found.map != map) &&
+	    !glibc_find_object(map->l_ld, &found))
 		return NULL;
 	const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)found.range.start;
 
@@ -50,6 +52,23 @@ const ElfW(Phdr) * dynamic_segments(const struct link_map *map, size_t *count)
 		return NULL;
 	*count = header->e_phnum;
 	return (const ElfW(Phdr) *)((const char *)header + header->e_phoff);
+}
+
+struct range dynamic_code(const struct link_map *map)
+{
+	size_t count;
+	const ElfW(Phdr) *segments = dynamic_segments(map, &count);
+	struct range code = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		uintptr_t start = map->l_addr + segments[i].p_vaddr;
+
+		if (segments[i].p_type == PT_LOAD && !code.start)
+			code.start = code.end = start;
+		if (segments[i].p_type == PT_LOAD && segments[i].p_flags & PF_X)
+			code.end = start + segments[i].p_memsz;
+	}
+	return code;
 }
 
 struct range dynamic_relro(const struct link_map *map)

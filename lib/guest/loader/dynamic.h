@@ -18,6 +18,8 @@ const struct link_map *dynamic_own_module(void);
 const struct link_map *dynamic_module_of(const void *address);
 /* None if the module's ELF header is not mapped. */
 const ElfW(Phdr) * dynamic_segments(const struct link_map *map, size_t *count);
+/* From its start to the end of its last executable segment. */
+struct range dynamic_code(const struct link_map *map);
 /* What is made read-only once the module has been relocated. May be empty. */
 struct range dynamic_relro(const struct link_map *map);
 /* What a static program's libc sets up with malloc, and then makes read-only. Else empty. */

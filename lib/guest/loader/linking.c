@@ -21,13 +21,10 @@ void linking_survey(void)
 	const struct link_map *definer = dynamic_definer(first, "malloc");
 	const struct link_map *allocator = definer ? definer : ours;
 	const struct link_map *loader = dynamic_definer(first, GLIBC_LOADER_SYMBOL);
-	struct loaded_object found = { 0 };
 
-	if (loader)
-		glibc_find_object(loader->l_ld, &found);
 	linking = (struct linking){ .own_malloc = allocator != ours ? allocator : NULL,
 		                    .next = ours->l_next,
-		                    .loader = found.range };
+		                    .loader = loader ? dynamic_code(loader) : (struct range){ 0 } };
 
 	for (const struct link_map *map = first; map; map = map->l_next)
 		linking.has_library |= is_library(map);

@@ -24,7 +24,7 @@ struct linking {
 	const struct link_map *own_malloc;
 	/* The search for the allocator to pass calls on to starts here. */
 	const struct link_map *next;
-	struct range loader; /* the memory of ld.so; empty in a static program */
+	struct range loader; /* the code of ld.so; empty in a static program */
 };
 
 extern struct linking linking;

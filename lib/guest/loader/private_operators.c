@@ -65,12 +65,10 @@ static void add_named(const struct symbol_file *file)
 /* Without symbols, any call of malloc in the module may be its new. Its delete jumps to free. */
 static void add_stripped(const struct link_map *map)
 {
-	struct loaded_object object;
-
 	if (!private_operators_are_likely(map) || dynamic_find(map, "_Znwm") ||
-	    !glibc_find_object(map->l_ld, &object) || !dynamic_holds_text(map, "St9bad_alloc"))
+	    !dynamic_holds_text(map, "St9bad_alloc"))
 		return;
-	add(object.range, true);
+	add(dynamic_code(map), true);
 	has_delete = true;
 }
 
