@@ -113,6 +113,33 @@ static void misuses_untouched(void)
 	block[50000] = 'x';
 }
 
+__attribute__((noinline)) static void hold_at(char *place)
+{
+	void *block = malloc(8);
+
+	memcpy(place, &block, sizeof block);
+}
+
+static void scans_without_touching(void)
+{
+	pid_t child = fork();
+	struct rusage of_child;
+
+	if (child) {
+		await_success(child);
+		CHECK(getrusage(RUSAGE_CHILDREN, &of_child) == 0 && of_child.ru_minflt < 5000);
+		return;
+	}
+	char *block = blocks[0] = malloc(1000 * MIB);
+	char *page = block + 500 * MIB - (size_t)block % 65536;
+
+	/* Their only pointers: in the middle, across two pages, and at the very end. */
+	hold_at(page - MIB);
+	hold_at(page - 3);
+	hold_at(block + 1000 * MIB - sizeof(void *));
+	leak(); /* SITE */
+}
+
 static pthread_barrier_t all_threads;
 
 static void *trade_blocks(void *number)
@@ -144,4 +171,4 @@ static void has_many_threads(void)
 
 SITUATIONS(SITUATION(shrinks_by_pages), SITUATION(grows_untouched), SITUATION(barely_touches),
            SITUATION(reuses_touched_pages), SITUATION(misuses_untouched),
-           SITUATION(has_many_threads))
+           SITUATION(scans_without_touching), SITUATION(has_many_threads))

@@ -1,6 +1,7 @@
 #include "guest/scan/roots.h"
 
 #include "guest/scan/faults.h"
+#include "guest/scan/touched.h"
 #include "shared/base/compiler.h"
 #include "shared/system/kernel.h"
 
@@ -8,8 +9,6 @@
 #include <sys/param.h>
 
 enum {
-	PAGEMAP_BATCH = 512,
-	SMALLEST_PAGEMAP_RANGE = 64 << 10,
 	/* Beyond this, unreadable memory is only a reservation, whose page map is slow to read. */
 	LARGEST_PROTECTED_ROOT = 1 << 30
 };
@@ -24,27 +23,12 @@ struct walk {
 	bool is_protected; /* the mapping at hand */
 };
 
-/* A page that the process never touched holds no pointer, and reading it would cost a fault. */
 static void visit_touched(struct walk *walk, struct range range, bool reads_all)
 {
-	uint64_t pages[PAGEMAP_BATCH] = { 0 };
-	size_t smallest = walk->is_protected ? PAGE_BYTES : SMALLEST_PAGEMAP_RANGE;
-
-	while (!reads_all && range.end - range.start >= smallest) {
-		size_t count = MIN((range.end - range.start) / PAGE_BYTES, (size_t)PAGEMAP_BATCH);
-
-		walk->pagemap.offset = range.start / PAGE_BYTES * sizeof *pages;
-		if (proc_read(&walk->pagemap, pages, count * sizeof *pages) !=
-		    (long)(count * sizeof *pages))
-			break;
-		for (size_t i = 0; i < count; i++) {
-			uintptr_t end = ROUND_UP(range.start + 1, PAGE_BYTES);
-
-			if (pages[i] & PAGEMAP_PRESENT_OR_SWAPPED && !(pages[i] & PAGEMAP_GUARD))
-				walk->visit((struct range){ range.start, end }, walk->context);
-			range.start = end;
-		}
-	}
+	if (!reads_all)
+		range = touched_visit(&walk->pagemap, range,
+		                      walk->is_protected ? PAGE_BYTES : SMALLEST_PAGEMAP_RANGE,
+		                      walk->visit, walk->context);
 	if (!walk->is_protected || range.end - range.start < SMALLEST_PAGEMAP_RANGE)
 		walk->visit(range, walk->context);
 }

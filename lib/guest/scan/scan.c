@@ -2,6 +2,7 @@
 
 #include "guest/scan/faults.h"
 #include "guest/scan/kernel_roots.h"
+#include "guest/scan/touched.h"
 #include "shared/base/compiler.h"
 #include "shared/system/cpu.h"
 #include "shared/system/slow_lock.h"
@@ -39,6 +40,7 @@ struct marker {
 	struct graph_writer *graph; /* NULL unless the pointers at hand belong in it */
 	uintptr_t pointer;          /* where the one that is being handled lies */
 	uint64_t bytes;             /* of all blocks */
+	struct proc_file pagemap;   /* has no name until a big block needs it */
 	bool reads_piece;
 	bool looks_widely; /* also for pointers that are unaligned, or have a tag in their top bits
 	                    */
@@ -178,6 +180,31 @@ static void mark_and_queue(struct marker *marker, const struct scan_block *block
 	}
 }
 
+struct block_reading {
+	struct marker *marker;
+	void (*read)(struct range range, void *marker);
+};
+
+static void read_part(struct range range, void *context)
+{
+	const struct block_reading *reading = context;
+
+	faults_read(range, reading->read, reading->marker);
+}
+
+/* A piece may lie in a file or in shared memory, which have contents without being touched. */
+static void read_block(struct marker *marker, struct range range,
+                       void (*read)(struct range, void *))
+{
+	if (unlikely(range.end - range.start >= SMALLEST_PAGEMAP_RANGE) && !marker->reads_piece) {
+		if (!marker->pagemap.name)
+			marker->pagemap = proc_open(0, "pagemap");
+		range = touched_visit(&marker->pagemap, range, 2 * PAGE_BYTES, read_part,
+		                      &(struct block_reading){ marker, read });
+	}
+	faults_read(range, read, marker);
+}
+
 static void read_queued(struct marker *marker, void (*read)(struct range, void *))
 {
 	while (marker->unread.contents.count || marker->unread_pieces.contents.count) {
@@ -189,7 +216,7 @@ static void read_queued(struct marker *marker, void (*read)(struct range, void *
 			graph_read_block(marker->graph,
 			                 graph_word(GRAPH_FROM_NUMBER,
 			                            queue->numbers.items[--queue->numbers.count]));
-		faults_read(queue->contents.items[--queue->contents.count], read, marker);
+		read_block(marker, queue->contents.items[--queue->contents.count], read);
 	}
 }
 
@@ -279,7 +306,7 @@ static void read_if_reachable(const struct scan_block *block, void *context)
 		graph_read_block(
 			marker->graph,
 			graph_word(GRAPH_FROM_KEY, graph_key(block->start, block->is_piece)));
-	faults_read(contents(block), read_reachable, marker);
+	read_block(marker, contents(block), read_reachable);
 }
 
 /*
@@ -371,7 +398,7 @@ static void report_links(const struct scan_block *block, void *context)
 	marker->leader = *block;
 	marker->last_linked = 0;
 	marker->reads_piece = block->is_piece;
-	faults_read(contents(block), read_links, marker);
+	read_block(marker, contents(block), read_links);
 }
 
 static void clear_mark(const struct scan_block *block, void *context)
@@ -406,6 +433,8 @@ enum scan_outcome scan_run(const struct leak_scan *scan)
 		each_block(&marker, clear_mark);
 	bool read_memory = faults_end();
 
+	if (marker.pagemap.name)
+		proc_close(&marker.pagemap);
 	free_queue(&marker.unread);
 	free_queue(&marker.unread_pieces);
 	if (marker.failed)

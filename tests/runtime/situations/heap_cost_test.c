@@ -9,6 +9,7 @@ static const struct situation situations[] = {
 	{ "strains_the_heap.c", "./app reuses_touched_pages", .debug_only = true },
 	{ "strains_the_heap.c", "./app misuses_untouched", .debug_only = true,
 	  .errors = "overflow write-after-free" },
+	{ "strains_the_heap.c", "./app scans_without_touching", LEAKS },
 	{ "strains_the_heap.c", "./app has_many_threads", .debug_only = true, LEAKS },
 };
 
