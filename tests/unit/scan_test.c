@@ -68,8 +68,10 @@ bool kernel_roots_visit(void (*visit)(struct range range, void *context), void *
 	return true;
 }
 
-static void note_lost(uint64_t request, bool indirect)
+static void note_lost(const struct scan_block *block, bool indirect)
 {
+	uint64_t request = block->request;
+
 	assert_in_range(request, 1, graph.count);
 	assert_int_equal(answer.verdicts[request - 1], NOT_REPORTED);
 	answer.verdicts[request - 1] = indirect ? INDIRECT : DIRECT;
