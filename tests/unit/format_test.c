@@ -20,6 +20,7 @@ struct history {
 	ARRAY(struct trace_event) events;
 	ARRAY(struct trace_block) live;
 	uint64_t seed, request, time_us;
+	uint32_t thread;
 };
 
 static uint64_t any_magnitude(uint64_t *seed, unsigned bits)
@@ -40,6 +41,18 @@ static void add_allocation(struct history *history, struct trace_event event)
 		                            .stack = event.call_stack,
 		                            .call = event.call,
 		                            .born_ms = (uint32_t)(event.time_us / 1000) };
+	/* As allocators do, so that each prediction is met at times. */
+	if (history->events.count && random_below(seed, 4)) {
+		const struct trace_block *earlier =
+			&history->events
+				 .items[history->events.count - 1 -
+		                        any_magnitude(seed, 15) % history->events.count]
+				 .block;
+
+		event.block.address = earlier->address +
+		                      (random_below(seed, 2) ? 0 : 16 * granules(earlier->size));
+		event.block.size = random_below(seed, 2) ? earlier->size : random_below(seed, 1100);
+	}
 	array_push(&history->events, event);
 	array_push(&history->live, event.block);
 }
@@ -50,12 +63,15 @@ static void add_step(struct history *history)
 	struct trace_event event = { .time_us = history->time_us +=
 		                     random_below(seed, 3) / 2 * 70 };
 
-	event.thread = history->events.count < 100 ? 1 : 1 + (uint32_t)random_below(seed, 40);
-	event.call_stack = (uint32_t)random_below(seed, STACKS);
+	if (history->events.count > 100 && !random_below(seed, 5))
+		history->thread = (uint32_t)random_below(seed, 40);
+	event.thread = history->thread;
+	event.call_stack = (uint32_t)any_magnitude(seed, 12) % STACKS;
 	event.call = (uint8_t)random_below(seed, CALL_COUNT);
 	if (history->live.count && random_below(seed, 100) < 48) {
 		struct trace_block *block =
-			&history->live.items[random_below(seed, history->live.count)];
+			&history->live.items[history->live.count - 1 -
+		                             any_magnitude(seed, 20) % history->live.count];
 
 		event.kind = EVENT_FREE;
 		event.block = *block;
@@ -70,7 +86,7 @@ static void add_step(struct history *history)
 
 static struct history write_history(uint64_t seed, size_t count)
 {
-	struct history history = { .seed = seed };
+	struct history history = { .seed = seed, .thread = 1 };
 	struct failure failure;
 	struct trace_writer *writer = trace_writer_open("trace.bin", &failure);
 

@@ -182,6 +182,12 @@ static ALWAYS_INLINE uint64_t get_stack(struct position *at, unsigned op, struct
 static ALWAYS_INLINE bool get_event(struct trace_cursor *cursor, struct position *at, unsigned op,
                                     struct trace_event *event, bool is_old)
 {
+	bool is_near_free = op >= OP_NEAR_FREE;
+	unsigned near = op - OP_NEAR_FREE;
+
+	if (is_near_free)
+		op = OP_FREE | (CALL_FREE + near / NEAR_FREES_PER_CALL) |
+		     (near & NEAR_FREE_OTHER_STACK ? OP_OTHER_STACK : 0);
 	uint32_t thread = get_thread(at, is_old);
 	struct lane *lane = &cursor->lanes[thread % LANE_COUNT];
 	uint64_t stack = get_stack(at, op, lane, is_old);
@@ -199,7 +205,8 @@ static ALWAYS_INLINE bool get_event(struct trace_cursor *cursor, struct position
 	event->resized = op & OP_RESIZED;
 	if (!(op & OP_FREE))
 		return get_allocation(cursor, at, op, lane, event, is_old);
-	uint64_t request = decode_freed(lane, get_split(at, COLUMN_FREED, is_old));
+	uint64_t request = decode_freed(lane, is_near_free ? near % NEAR_FREE_CODES
+	                                                   : get_split(at, COLUMN_FREED, is_old));
 
 	if (unlikely(!request || !block_table_take(&cursor->blocks, request, &event->block)))
 		return false;
@@ -272,12 +279,12 @@ static ALWAYS_INLINE bool decode_batch(struct trace_cursor *cursor, struct trace
 			batch->note = &cursor->note;
 			break;
 		}
-		if (unlikely(op & OP_CONTROL)) {
+		if (unlikely(op >= OP_CONTROL && (is_old || op < OP_NEAR_FREE))) {
 			if (!get_setting(cursor, &at, op, is_old))
 				return false;
 			continue;
 		}
-		unsigned shape = op & (OP_FREE | OP_RESIZED);
+		unsigned shape = op >= OP_NEAR_FREE ? OP_FREE : op & (OP_FREE | OP_RESIZED);
 
 		if (unlikely(resizing != (shape == OP_RESIZED)) ||
 		    unlikely(!get_event(cursor, &at, op, event, is_old)))

@@ -7,9 +7,7 @@
 enum {
 	/* Room is checked once for this many events, and the second half of a realloc. */
 	RUN_EVENTS = 256,
-	FREE_PLACES_LOG2 = 12,
-	/* A place in the ring is worth a longer code, since the next one is then likely near. */
-	REUSE_FAVOUR = 1 << 14
+	FREE_PLACES_LOG2 = 12
 };
 
 /* What the encoder predicts from. */
@@ -84,18 +82,11 @@ static ALWAYS_INLINE void encode_thread(struct chunk_end *end, uint32_t thread)
 		encode_number(end, COLUMN_RARE, thread);
 }
 
-/* A free without that step has no stack, as in release mode; an allocation has the last one. */
-static ALWAYS_INLINE void encode_call(struct chunk_end *end, unsigned op, uint32_t stack)
+static ALWAYS_INLINE void encode_other_stack(struct chunk_end *end, uint32_t stack)
 {
-	uint64_t step = zigzag((uint64_t)stack - end->lane->last_stack);
-
-	if (op & OP_FREE ? !stack : !step) {
-		*end->out[COLUMN_CALLS]++ = (uint8_t)op;
-		return;
-	}
+	end->out[COLUMN_CALLS] =
+		varint_put(end->out[COLUMN_CALLS], zigzag((uint64_t)stack - end->lane->last_stack));
 	end->lane->last_stack = stack;
-	*end->out[COLUMN_CALLS]++ = (uint8_t)(op | OP_OTHER_STACK);
-	end->out[COLUMN_CALLS] = varint_put(end->out[COLUMN_CALLS], step);
 }
 
 static ALWAYS_INLINE uint16_t *free_place_of(struct predictions *known, uint64_t address)
@@ -110,9 +101,18 @@ static ALWAYS_INLINE void encode_free(struct chunk_end *end, const struct trace_
 
 	remember_free(end->lane, &known->ring, &event->block);
 	*free_place_of(known, event->block.address) = (uint16_t)known->ring.top;
-	encode_call(end, OP_FREE | (event->resized ? OP_RESIZED : 0) | (event->call & OP_CALL_MASK),
-	            event->call_stack);
-	encode_split(end, COLUMN_FREED, code);
+	if (code < NEAR_FREE_CODES && event->call >= CALL_FREE && !event->resized) {
+		*end->out[COLUMN_CALLS]++ =
+			(uint8_t)(OP_NEAR_FREE + (event->call - CALL_FREE) * NEAR_FREES_PER_CALL +
+		                  (event->call_stack ? NEAR_FREE_OTHER_STACK : 0) + code);
+	} else {
+		*end->out[COLUMN_CALLS]++ = OP_FREE | event->call |
+		                            (event->resized ? OP_RESIZED : 0) |
+		                            (event->call_stack ? OP_OTHER_STACK : 0);
+		encode_split(end, COLUMN_FREED, code);
+	}
+	if (event->call_stack)
+		encode_other_stack(end, event->call_stack);
 }
 
 /* For an address that neither of the two likeliest guesses has met. */
@@ -130,8 +130,7 @@ static ALWAYS_INLINE uint64_t encode_far_address(struct chunk_end *end, uint64_t
 		encode_number(end, COLUMN_RARE, block->address);
 		return ADDRESS_UNALIGNED;
 	}
-	bool is_reused =
-		(ring->addresses[place] == block->address) & (by_place < by_delta + REUSE_FAVOUR);
+	bool is_reused = (ring->addresses[place] == block->address) & (by_place < by_delta);
 
 	end->lane->last_reused = is_reused ? place : end->lane->last_reused;
 	return ADDRESS_FIRST_DELTA + (is_reused ? by_place : by_delta);
@@ -149,7 +148,14 @@ static ALWAYS_INLINE void encode_allocation(struct chunk_end *end, const struct 
 		encode_number(end, COLUMN_RARE, zigzag(block->request - lane->last_request - 1));
 	}
 	lane->last_request = block->request;
-	encode_call(end, (event->resized ? OP_RESIZED : 0) | event->call, event->call_stack);
+	uint8_t op = event->call | (event->resized ? OP_RESIZED : 0);
+
+	if (event->call_stack == lane->last_stack) {
+		*end->out[COLUMN_CALLS]++ = op;
+	} else {
+		*end->out[COLUMN_CALLS]++ = op | OP_OTHER_STACK;
+		encode_other_stack(end, event->call_stack);
+	}
 	end->out[COLUMN_CALLS] = varint_put(end->out[COLUMN_CALLS], block->size);
 	bool is_last_freed = block->address == history->freed[history->top & RECENT_FREES];
 

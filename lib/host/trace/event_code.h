@@ -11,21 +11,29 @@ enum {
 	OP_CALL_MASK = 0x0F,
 	OP_FREE = 0x10,
 	OP_RESIZED = 0x20,
-	OP_OTHER_STACK = 0x40, /* the step from the lane's last stack follows */
+	OP_OTHER_STACK =
+		0x40, /* the step from the lane's last stack follows; else a free has none */
 	OP_CONTROL = 0x80,
 	OP_TIME = OP_CONTROL,
 	OP_THREAD,
 	OP_NOTE,
 	OP_LATER_NOTE, /* of a kind that a later release adds: COLUMN_RARE has its size and bytes */
 	OP_UNUSUAL, /* COLUMN_RARE has the next allocation's alignment, and the requests skipped */
-	OP_LOW_THREAD = 0xC0, /* plus its number */
-	LOW_THREADS = 0x40,
+	OP_LOW_THREAD = 0x88, /* plus its number */
+	/* A plain free or delete of a nearby block, which needs nothing in COLUMN_FREED. */
+	OP_NEAR_FREE = 0xA0,
+	LOW_THREADS = OP_NEAR_FREE - OP_LOW_THREAD,
+	NEAR_FREE_CODES = 16,
+	NEAR_FREE_OTHER_STACK = NEAR_FREE_CODES,
+	NEAR_FREES_PER_CALL = 2 * NEAR_FREE_CODES,
 
 	OP_OLD_UNUSUAL = OP_OTHER_STACK, /* as OP_UNUSUAL, but for this allocation */
 	OP_OLD_THREADS = OP_THREAD /* from here on COLUMN_OLD_THREADS names each event's thread */
 };
 
 static_assert(CALL_COUNT <= OP_CALL_MASK + 1, "an enum heap_call is stored in the low four bits");
+static_assert(OP_NEAR_FREE + (CALL_COUNT - CALL_FREE) * NEAR_FREES_PER_CALL == 0x100,
+              "they fill the byte");
 
 enum {
 	LANE_COUNT = 16,
