@@ -324,7 +324,8 @@ static void end_process(struct dumper *dumper)
 	json_put_number_if_set(object, "own_signal", process->own_signal);
 	if (process->reaped.count)
 		json_put(object, "reaped", json_of_reaped(process));
-	if (process->tests.count)
+	/* Their places count events that are gone. */
+	if (process->tests.count && !process->digests[DIGEST_FOLDED].is_present)
 		json_put(object, "tests", json_of_tests(process));
 	put_line(dumper, "end", process->end_us, object);
 }

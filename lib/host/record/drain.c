@@ -395,25 +395,6 @@ static NOINLINE enum obstacle merge_calls(const struct recorder *recorder, struc
 	return merge_run(recorder, process, heap, count, limit, ANY_SPACING_LOG2);
 }
 
-static void merge(struct recorder *recorder, struct process *process, struct merge_item *heap,
-                  size_t count, uint64_t limit)
-{
-	for (size_t i = count / 2; i--;)
-		sift_down(heap, count, i);
-	while (heap[0].stamp < limit) {
-		const struct ring_reader *first = heap[0].source;
-		enum obstacle obstacle = OTHER_ENTRY;
-
-		if (takes_events(process) && entry_kind(entry_at(first, first->tail)) <= LOG_FREE)
-			obstacle = merge_calls(recorder, process, heap, count, limit);
-		if (!obstacle)
-			continue;
-		clear_obstacle(recorder, process, heap[0].source, obstacle);
-		heap[0].stamp = next_stamp(heap[0].source);
-		sift_down(heap, count, 0);
-	}
-}
-
 /* Lets the writing thread reuse the entries that were read. Returns how many there were. */
 static size_t release_entries(const struct ring_reader *source)
 {
@@ -423,6 +404,32 @@ static size_t release_entries(const struct ring_reader *source)
 	if (taken && atomic_exchange(&ring->writer_waits, false))
 		kernel_wake(&ring->tail);
 	return taken;
+}
+
+/* Returns how many entries it has released already. */
+static size_t merge(struct recorder *recorder, struct process *process, struct merge_item *heap,
+                  size_t count, uint64_t limit)
+{
+	size_t released = 0;
+
+	for (size_t i = count / 2; i--;)
+		sift_down(heap, count, i);
+	while (heap[0].stamp < limit) {
+		const struct ring_reader *first = heap[0].source;
+		enum obstacle obstacle = OTHER_ENTRY;
+
+		/* A thread that waits for room can go on while we read the other half. */
+		if (first->tail - first->ring->tail > first->mask / 2)
+			released += release_entries(first);
+		if (takes_events(process) && entry_kind(entry_at(first, first->tail)) <= LOG_FREE)
+			obstacle = merge_calls(recorder, process, heap, count, limit);
+		if (!obstacle)
+			continue;
+		clear_obstacle(recorder, process, heap[0].source, obstacle);
+		heap[0].stamp = next_stamp(heap[0].source);
+		sift_down(heap, count, 0);
+	}
+	return released;
 }
 
 /*
@@ -449,7 +456,6 @@ size_t drain_process(struct recorder *recorder, struct process *process, uint64_
 {
 	struct merge_item *heap = NULL;
 	size_t count = 0;
-	size_t taken = 0;
 
 	for (size_t i = 0; i < process->sources.count; i++) {
 		struct ring_reader *source = &process->sources.items[i];
@@ -474,7 +480,8 @@ size_t drain_process(struct recorder *recorder, struct process *process, uint64_
 	 */
 	for (size_t i = 0; i < process->sources.count; i++)
 		process->lost_events |= process->sources.items[i].ring->events_lost;
-	merge(recorder, process, heap, count, before_latecomers(process, limit));
+	size_t taken = merge(recorder, process, heap, count, before_latecomers(process, limit));
+
 	for (size_t i = 0; i < count; i++)
 		taken += release_entries(heap[i].source);
 	free(heap);

@@ -85,8 +85,9 @@ static void choose_treatments(struct fold *fold)
 	bool *has_recent = xcalloc(count, sizeof *has_recent);
 
 	fold->treatments = xcalloc(count, sizeof *fold->treatments);
-	for (const struct chunk_place *chunk = chunks->items; chunk < chunks->items + chunks->count;
-	     chunk++) {
+	for (size_t i = 0; i < chunks->count; i++) {
+		const struct chunk_place *chunk = &chunks->items[i];
+
 		if (chunk->type == CHUNK_EVENTS && chunk->offset < fold->cut)
 			fold->treatments[chunk->process] = FOLD_OLDER;
 		else if (chunk->type == CHUNK_EVENTS)

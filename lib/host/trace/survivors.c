@@ -171,6 +171,8 @@ void survivors_write(struct survivors *survivors, const struct block_table *bloc
 	struct id_map lost = { 0 };
 	const struct id_map *only = only_lost ? &lost : NULL;
 
+	if (!survivors->all.items)
+		return;
 	sift_scans(survivors);
 	const struct survivor *end = survivors->all.items + survivors->all.count;
 
