@@ -35,8 +35,9 @@ static void write_all(struct chunk_file *file, const void *data, size_t size)
 struct chunk_file chunk_file_begin(int fd)
 {
 	struct chunk_file file = { .fd = fd };
-	struct file_header header = { .magic = TRACE_MAGIC, .version = TRACE_VERSION };
+	struct file_header header = { .version = TRACE_VERSION };
 
+	memcpy(header.magic, TRACE_MAGIC, sizeof header.magic);
 	header.crc32 = file_header_crc(&header);
 	write_all(&file, &header, sizeof header);
 	return file;

@@ -21,7 +21,7 @@ enum {
 };
 
 struct file_header {
-	char magic[8] __attribute__((nonstring));
+	char magic[8];
 	uint32_t version;
 	uint32_t crc32; /* of the fields above */
 };
