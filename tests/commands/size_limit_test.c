@@ -10,9 +10,9 @@ enum {
 #define LIMITED "--max-trace-size=128K"
 /* All that is the same in two runs of one program. */
 #define FIGURES                                                                                    \
-	"jq -c '[(.summary | del(.peak_rss_bytes)), .verdict, "                                    \
+	"jq -c '[(.summary | del(.peak_rss_bytes, .resident)), .verdict, "                         \
 	"[.findings[] | .fingerprint, .count, .bytes, .request], "                                 \
-	"(.profile | .peak, .allocations, .sizes | del(.[].growth_bytes))]'"
+	"(.profile | .peak, .allocations, .mappings, .sizes | del(.[].growth_bytes))]'"
 
 static const char *const modes[] = { "--mode=debug", "--mode=release" };
 
@@ -37,6 +37,7 @@ static void figures_stay_exact(void **state)
 		struct json_object *report = json_from(1, "heaptrace report --json --top=9");
 
 		assert_int_equal(json_number(report, "/summary/lost_blocks"), 15);
+		assert_int_equal(json_number(report, "/summary/peak_mapped_bytes"), 3 << 20);
 		assert_string_equal(json_text(report, "/profile/peak/0/function"), "spike");
 		assert_string_equal(json_text(report, "/profile/growing/0/function"), "remember");
 	}

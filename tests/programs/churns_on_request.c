@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -35,6 +36,8 @@ static __attribute__((noinline)) void remember(void)
 static __attribute__((noinline)) void spike(void)
 {
 	sink = malloc(SPIKE_BYTES);
+	munmap(mmap(NULL, SPIKE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+	       SPIKE_BYTES);
 	free(sink);
 	sink = NULL;
 }
