@@ -57,5 +57,6 @@ uint64_t own_pid_namespace(void)
 	struct stat info = { 0 };
 
 	kernel_call(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &info);
-	return info.st_ino;
+	/* Linux numbers them from just below 0xF0000000. gVisor gives each process a low number. */
+	return info.st_ino >= 0xE0000000 ? info.st_ino : 0;
 }
