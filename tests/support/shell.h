@@ -14,6 +14,8 @@
 #include "host/record/decoder.h"
 #include "shared/base/compiler.h"
 
+/* cmocka 2 deprecates asserts whose successors cmocka 1 lacks. */
+#define CMOCKA_DISABLE_DEPRECATION_WARNINGS
 #include <cmocka.h>
 #include <json-c/json.h>
 
