@@ -275,8 +275,10 @@ function offerScopes(view) {
   /** @type {FootprintFigure[]} */
   const known = ["resident", "mapped"];
   const figures = known.filter((figure) => view.highest(figure));
-  const showsProcess = figures.length > 0 && (view.highest("mapped") > 0 ||
-    view.peak.bytes >= LEAST_HEAP_SHARE * view.highest("resident"));
+  // In debug mode most of what is resident is heaptrace's own, and rises as the quarantine fills.
+  const isGuarded = report.processes.some(({ gated, mode }) => gated && mode === "debug");
+  const showsProcess = figures.length > 0 && (view.highest("mapped") > view.peak.bytes ||
+    (!isGuarded && view.peak.bytes >= LEAST_HEAP_SHARE * view.highest("resident")));
   view.scaleTo(showsProcess ? figures : []);
   if (!figures.length) return;
   byId("timeline-scope").hidden = false;
