@@ -53,7 +53,7 @@ OTHER_HOST_DECODERS := %/$(OTHER_DECODER) $(if $(filter bundled,$(ZYDIS)),%/deco
 SHARED_SOURCES := $(call sources_under,lib/shared)
 HOST_SOURCES := $(SHARED_SOURCES) \
 	$(filter-out $(OTHER_HOST_DECODERS) lib/host/replay/worker/% lib/host/trace/public/%,$(call sources_under,lib/host))
-GUEST_SOURCES := $(SHARED_SOURCES) $(filter-out %/x86_64/$(OTHER_DECODER) lib/guest/api/linked/%,$(call sources_under,lib/guest))
+GUEST_SOURCES := $(SHARED_SOURCES) $(filter-out %/x86_64/$(OTHER_DECODER) lib/guest/api/linked/% lib/guest/attach/%,$(call sources_under,lib/guest))
 # Always optimised: its frames must stay small, and it is what the user waits for.
 GUEST_CFLAGS := $(CFLAGS) -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-aliasing \
 	-fexceptions $(SCALAR_FLAGS) -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
@@ -66,7 +66,7 @@ TESTS := $(filter-out $(if $(filter x86_64-no,$(PROCESSOR)-$(ZYDIS)),$(BUILD)/te
 ZSH_FUNCTIONS := share/zsh/$(if $(and $(filter /usr,$(PREFIX)),$(wildcard /etc/debian_version)),vendor-completions,site-functions)
 
 # What `make` builds and `make install` copies, by its path under both build/ and PREFIX.
-PRODUCTS := bin/heaptrace lib/heaptrace/libheaptrace-preload.so
+PRODUCTS := bin/heaptrace lib/heaptrace/libheaptrace-preload.so lib/heaptrace/libheaptrace-attach.so
 PRODUCTS += libexec/heaptrace/heaptrace-replay
 PRODUCTS += $(addprefix lib/,libheaptrace-trace.a libheaptrace-trace.so libheaptrace-trace.so.0 pkgconfig/heaptrace-trace.pc)
 PRODUCTS += $(addprefix lib/,libheaptrace.a libheaptrace.so libheaptrace.so.0 pkgconfig/heaptrace.pc)
@@ -175,6 +175,17 @@ $(call guest,$(GATE_SOURCES)): GUEST_CFLAGS += $(if $(filter x86_64,$(PROCESSOR)
 $(BUILD)/lib/heaptrace/libheaptrace-preload.so: $(call guest,$(GUEST_SOURCES))
 	@mkdir -p $(@D)
 	$(call step,LINK) $(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,initfirst,-z,nodelete $^ -ldl -o $@
+
+# For --attach. The linker takes from the archive what these need, and exports none of it.
+ATTACH_HOOKS := lib/guest/hooks/malloc.c lib/guest/hooks/mmap.c
+
+$(BUILD)/obj/attach.a: $(call guest,$(ATTACH_HOOKS) $(filter-out lib/guest/hooks/% lib/guest/api/%,$(GUEST_SOURCES)))
+	$(Q)$(RM) $@
+	$(call step,AR) $(AR) rcsT $@ $^
+
+$(BUILD)/lib/heaptrace/libheaptrace-attach.so: $(call guest,$(wildcard lib/guest/attach/*.c)) $(BUILD)/obj/attach.a
+	@mkdir -p $(@D)
+	$(call step,LINK) $(CC) $(GUEST_CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,nodelete,--exclude-libs,ALL $^ -ldl -o $@
 
 # The same runtime to link with, as one object in which only the listed names are global.
 LINKED := lib/guest/api/linked
@@ -409,7 +420,7 @@ PACKAGES_lint += libc6-dev-$(if $(filter x86_64,$(PROCESSOR)),arm64,amd64)-cross
 PACKAGES_lint += eslint node-typescript python3 $(PACKAGES_bench_sources) $(PACKAGES_frameworks)
 PACKAGES_bench = clang g++ git heaptrack jq lua5.4 perl python3 sqlite3 valgrind
 PACKAGES_bench += $(PACKAGES_allocators) libc-devtools zstd
-PACKAGES_bench += bzip2 xz-utils $(PACKAGES_bench_sources)
+PACKAGES_bench += bzip2 redis-server redis-tools xz-utils $(PACKAGES_bench_sources)
 PACKAGES_bench_sources = duktape-dev libstb-dev libxxhash-dev nlohmann-json3-dev
 PACKAGES_fuzz = clang libclang-rt-dev zip zstd
 PACKAGES_frameworks = catch2 check doctest-dev libglib2.0-dev libgtest-dev

@@ -1,3 +1,4 @@
+#include "cli/attach_options.h"
 #include "cli/output_name.h"
 #include "cli/record_options.h"
 #include "commands.h"
@@ -22,7 +23,10 @@ static int run_record(const struct command *command, int argc, char **argv)
 	cli_add(&cli, option_table, &options);
 	add_record_options(&cli, &options);
 	cli_add(&cli, size_limit_option_table, &options);
+	add_attach_options(&cli, &options);
 	char **program = parse_recording(command, &cli, &options, argc, argv);
+
+	settle_attach_options(command, &cli, &options, program);
 	char *output = expand_output_name(command, options.output);
 
 	options.output = output;
@@ -39,10 +43,11 @@ static int run_record(const struct command *command, int argc, char **argv)
 const struct command record_command = {
 	.name = "record",
 	.summary = "Run a program and write the trace of its heap",
-	.usage = "[OPTION...] [--] PROGRAM [ARG...]",
+	.usage = "[OPTION...] [--] PROGRAM [ARG...], or [OPTION...] --attach=PID",
 	.examples = "  heaptrace record ./app\n"
 		    "  heaptrace record --mode=release -o server.bin ./server --port 8080\n"
-		    "  heaptrace record --on-error=abort make test\n",
+		    "  heaptrace record --on-error=abort make test\n"
+		    "  heaptrace record --attach=812 --duration=30s\n",
 	.runs_program = true,
 	.usage_status = RECORD_FAILED,
 	.run = run_record,

@@ -127,7 +127,7 @@ char **parse_recording(const struct command *command, struct cli_options *cli,
 	char **program = cli_parse(command, cli, argc, argv);
 	const char *debug_option = debug_option_given(cli, &options->heap);
 
-	if (!*program)
+	if (!*program && !options->attach_pid)
 		cli_usage_error(command, "no program given");
 	if (options->mode == MODE_RELEASE && debug_option)
 		cli_usage_error(command, "--%s=%s needs the debug heap: drop it or --mode=release",

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <strings.h>
 
-static bool set_time(struct window_bound *bound, const char *value)
+bool parse_time(const char *value, uint32_t *milliseconds)
 {
 	static const struct {
 		const char *name;
@@ -21,7 +21,7 @@ static bool set_time(struct window_bound *bound, const char *value)
 		double ms = round(number * units[i].ms);
 
 		if (strcasecmp(end + strspn(end, " "), units[i].name) == 0 && ms < UINT32_MAX) {
-			bound->ms = (uint32_t)ms;
+			*milliseconds = (uint32_t)ms;
 			return true;
 		}
 	}
@@ -47,7 +47,8 @@ static const char *set_bound(void *target, const char *value)
 	struct window_bound *bound = target;
 
 	*bound = (struct window_bound){ .is_set = true };
-	return strcmp(value, "0") == 0 || set_time(bound, value) || set_snapshot(bound, value)
+	return strcmp(value, "0") == 0 || parse_time(value, &bound->ms) ||
+	                       set_snapshot(bound, value)
 	               ? NULL
 	               : "a time such as 500ms, 10s or 2m, or a snapshot's number";
 }

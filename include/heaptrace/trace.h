@@ -21,8 +21,9 @@ struct heaptrace_process {
 	uint32_t pid;
 	const struct heaptrace_process *parent; /* or NULL */
 	const char *mode;                       /* "debug", "release" or "imported" */
-	const char *ending; /* "exit", "signal", "exec", "vanished", "outlived" or "unknown" */
-	int status;         /* the exit status or the signal */
+	/* "exit", "signal", "exec", "vanished", "outlived", "detached" or "unknown" */
+	const char *ending;
+	int status; /* the exit status or the signal */
 	const char *const *arguments;
 	size_t argument_count;
 	const char *const *gaps; /* a sentence for each thing that was not measured */

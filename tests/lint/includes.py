@@ -17,13 +17,13 @@ FOLDERS = {
     "shared": [f"lib/shared/{name}" for name in "base system heap session".split()],
     "guest": [
         f"lib/guest/{name}"
-        for name in "loader unwind scan core access inspect signals hooks api".split()
+        for name in "loader unwind scan core access inspect signals hooks api attach".split()
     ],
     "host": [
         f"lib/host/{name}"
         for name in (
-            "util json trace symbols stacks holders record import dump analysis load replay sweep "
-            "report"
+            "util json trace symbols stacks holders attach record import dump analysis load replay "
+            "sweep report"
         ).split()
     ] + ["cmd/cli", "cmd"],
 }

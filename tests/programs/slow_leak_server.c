@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -93,6 +94,7 @@ int main(void)
 {
 	char line[64];
 
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); /* for tests that attach */
 	settings = malloc(10);
 	setlinebuf(stdout);
 	printf("%d\n", getpid());

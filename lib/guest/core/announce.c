@@ -106,7 +106,8 @@ void announce_process(struct log *log, uint32_t number, struct parentage parenta
 		.forked_from = parentage.forked_from,
 		.fork_was_announced = parentage.fork_was_announced,
 		.pid_is_foreign = recording.pid_is_foreign,
-		.uses_glibc_malloc = next_allocator.is_glibc,
+		/* After an attach some calls are missed, so a free that seems bad may not be. */
+		.uses_glibc_malloc = next_allocator.is_glibc && !settings.is_attached,
 		.mode = settings.is_debug ? MODE_DEBUG : MODE_RELEASE,
 	};
 
@@ -120,7 +121,7 @@ void announce_process(struct log *log, uint32_t number, struct parentage parenta
 	for (char **argument = process.arguments; !parentage.fork_was_announced && *argument;
 	     argument++)
 		log_text(log, MESSAGE_ARGUMENT, *argument);
-	if (!parentage.forked_from)
+	if (!parentage.forked_from && !settings.is_attached)
 		announce_secrets(log);
 	log_text(log, MESSAGE_STARTED, NULL);
 }

@@ -12,15 +12,10 @@ enum {
 	RARE_FRAMES_BYTES = 512
 };
 
-/*
- * NULL if the call is to be passed on. In release mode another allocator may call malloc from
- * inside its own functions, and those calls are not logged. glibc's never does.
- */
+/* NULL if the call is to be passed on. */
 static struct thread *enter_heap_call(void)
 {
-	if (unlikely(!idle_thread) && own_thread && !settings.is_debug && !next_allocator.is_glibc)
-		return NULL;
-	return thread_enter();
+	return unlikely(call_is_allocators_own()) ? NULL : thread_enter();
 }
 
 DEFINE_STACK_WIPER(after_wiping_stack, RARE_FRAMES_BYTES)

@@ -70,10 +70,12 @@ static void drop_entries(struct log *log)
 
 	*log = (struct log){ .entries = &page->entry,
 		             .published = &page->head,
-		             .room = UINT32_MAX };
+		             .room = UINT32_MAX,
+		             .attachment = log->attachment,
+		             .mapped_ring = log->mapped_ring };
 }
 
-static bool recorder_listens(void)
+bool log_recorder_listens(void)
 {
 	return !recording.session->closed && !glibc_mutex_owner_died(&recording.session->recorder);
 }
@@ -112,7 +114,7 @@ void log_mark_loss(void)
 
 void log_open(struct log *log, bool is_first)
 {
-	bool wanted = recording.session && (is_first || first_ring) && recorder_listens();
+	bool wanted = recording.session && (is_first || first_ring) && log_recorder_listens();
 	struct ring *ring = wanted ? claim_ring(recording.session) : NULL;
 
 	if (is_first) {
@@ -123,9 +125,12 @@ void log_open(struct log *log, bool is_first)
 	if (ring) {
 		ring->mask =
 			(ring_count++ < RINGS_OF_FULL_SIZE ? RING_ENTRIES : SMALL_RING_ENTRIES) - 1;
-		*log = (struct log){ ring->entries, &ring->head, ring->mask, .ring = ring };
+		*log = (struct log){ ring->entries, &ring->head,
+			             ring->mask,    .attachment = recording.attachments,
+			             .ring = ring,  .mapped_ring = ring };
 		return;
 	}
+	log->attachment = recording.attachments;
 	drop_entries(log);
 	if (wanted && is_first)
 		recording.session->unlogged_processes++;
@@ -133,12 +138,20 @@ void log_open(struct log *log, bool is_first)
 		log_mark_loss();
 }
 
+void log_close(struct log *log)
+{
+	if (log->mapped_ring)
+		kernel_call(SYS_munmap, log->mapped_ring, sizeof *log->mapped_ring);
+	log->mapped_ring = NULL;
+}
+
 /* Waits until at most `count` entries are unread. */
 static bool wait_for_recorder(struct log *log, uint32_t count)
 {
 	struct ring *ring = log->ring;
 
-	for (long wait = FIRST_WAIT_MICROSECONDS; ring && recorder_listens();
+	for (long wait = FIRST_WAIT_MICROSECONDS;
+	     ring && log->attachment == recording.attachments && log_recorder_listens();
 	     wait = MIN(2 * wait, (long)LONGEST_WAIT_MICROSECONDS)) {
 		uint32_t tail = ring->tail;
 

@@ -18,10 +18,12 @@ struct log {
 	_Atomic uint32_t *published;
 	uint32_t mask;
 	uint32_t head;
-	uint32_t room; /* entries until the next look at the ring */
+	uint32_t room;       /* entries until the next look at the ring */
+	uint32_t attachment; /* `recording.attachments` when it was opened */
 	struct ring *ring;
-	uint64_t stamp;    /* the last one taken */
-	uint32_t grown_at; /* the head when the ring got its size */
+	uint64_t stamp;           /* the last one taken */
+	uint32_t grown_at;        /* the head when the ring got its size */
+	struct ring *mapped_ring; /* stays when `ring` is given up */
 };
 
 /* More than one log is in use, so entries need stamps. */
@@ -42,6 +44,10 @@ void log_set_threaded(bool is_threaded);
 struct log *log_create(void);
 /* Claims a ring for the process `recording.process`. The first also carries its losses. */
 void log_open(struct log *log, bool is_first);
+/* Unmaps its ring. It must be opened again before it is used. */
+void log_close(struct log *log);
+/* False once the recorder has ended or died. */
+bool log_recorder_listens(void);
 void log_make_room(struct log *log, uint32_t count);
 
 static ALWAYS_INLINE void log_reserve(struct log *log, uint32_t count)

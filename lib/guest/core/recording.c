@@ -91,7 +91,7 @@ static long map_segment(unsigned id)
 	return address;
 }
 
-static struct session *attach_session(const char *value)
+struct session *recording_map_session(const char *value)
 {
 	unsigned fields[3];
 
@@ -123,7 +123,7 @@ bool recording_join(char *const environment[])
 {
 	const char *value = environment_find(environment, SESSION_VARIABLE);
 
-	recording.session = value ? attach_session(value) : NULL;
+	recording.session = value ? recording_map_session(value) : NULL;
 	if (recording.session)
 		memcpy(recording.session_value, value, strlen(value) + 1);
 	return recording.session;

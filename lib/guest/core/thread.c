@@ -28,8 +28,8 @@ static void offer_signal_stack(struct thread *thread)
 {
 	stack_t stack = { 0 };
 
-	if (!recording.session || kernel_call(SYS_sigaltstack, 0, &stack) < 0 ||
-	    !(stack.ss_flags & SS_DISABLE))
+	if (!recording.session || settings.is_attached ||
+	    kernel_call(SYS_sigaltstack, 0, &stack) < 0 || !(stack.ss_flags & SS_DISABLE))
 		return;
 	if (!thread->signal_stack)
 		thread->signal_stack = pages_map(SIGNAL_STACK_BYTES);
@@ -196,6 +196,31 @@ bool thread_start(void)
 	begin_process(own_thread, recording_new_process(), (struct parentage){ 0 });
 	thread_leave(own_thread);
 	return true;
+}
+
+void thread_forget_all(void)
+{
+	threads = next_to_try = own_thread = idle_thread = NULL;
+	settings.is_active = false;
+	log_set_threaded(false);
+}
+
+void thread_begin_again(struct thread *thread)
+{
+	invariant(slow_lock_is_held());
+	log_close(thread->log);
+	begin_process(thread, recording_new_process(), (struct parentage){ 0 });
+}
+
+void thread_reopen_log(struct thread *thread)
+{
+	slow_lock();
+	if (thread->log->attachment != recording.attachments) {
+		log_close(thread->log);
+		log_open(thread->log, false);
+		thread_announce(thread);
+	}
+	slow_unlock();
 }
 
 struct thread *thread_enter_slow(void)

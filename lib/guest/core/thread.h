@@ -96,3 +96,10 @@ uint64_t thread_requests_taken(void);
 bool thread_start(void);
 /* In a new child of fork, with the slow lock held: begins the process with that number. */
 void thread_become_child(uint32_t number, bool was_announced);
+
+/* For attaching to a child of fork: drops its parent's contexts, ahead of thread_start(). */
+void thread_forget_all(void);
+/* For another attachment, with the slow lock held: announces the process to the new recorder. */
+void thread_begin_again(struct thread *thread);
+/* Makes the log of the calling thread's context lead to the latest recorder. */
+void thread_reopen_log(struct thread *thread);

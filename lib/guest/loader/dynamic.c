@@ -325,6 +325,18 @@ void dynamic_redirect(const struct link_map *map, const char *const names[], siz
 	kernel_call(SYS_mprotect, pages.start, pages.end - pages.start, protection);
 }
 
+void dynamic_store(const struct link_map *map, uintptr_t slot, void *pointer)
+{
+	uintptr_t page = ROUND_DOWN(slot, PAGE_BYTES);
+	int protection = protection_at(map, slot);
+
+	if (protection == PROT_NONE ||
+	    kernel_call(SYS_mprotect, page, PAGE_BYTES, protection | PROT_WRITE) < 0)
+		return;
+	*(void **)slot = pointer;
+	kernel_call(SYS_mprotect, page, PAGE_BYTES, protection);
+}
+
 static void rebind_table(const struct link_map *map, ElfW(Sxword) table, ElfW(Sxword) size,
                          dynamic_resolver *resolve)
 {
@@ -337,15 +349,9 @@ static void rebind_table(const struct link_map *map, ElfW(Sxword) table, ElfW(Sx
 		void *target = symbol && cpu_relocation_stores_address(&relocations[i])
 		                       ? resolve(names + symbols[symbol].st_name)
 		                       : NULL;
-		uintptr_t slot = map->l_addr + relocations[i].r_offset;
-		uintptr_t page = ROUND_DOWN(slot, PAGE_BYTES);
-		int protection = target ? protection_at(map, slot) : PROT_NONE;
 
-		if (protection == PROT_NONE ||
-		    kernel_call(SYS_mprotect, page, PAGE_BYTES, protection | PROT_WRITE) < 0)
-			continue;
-		*(void **)slot = target;
-		kernel_call(SYS_mprotect, page, PAGE_BYTES, protection);
+		if (target)
+			dynamic_store(map, map->l_addr + relocations[i].r_offset, target);
 	}
 }
 

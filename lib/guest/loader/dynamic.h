@@ -56,5 +56,7 @@ void *dynamic_find_own(const char *name);
  */
 void dynamic_redirect(const struct link_map *map, const char *const names[], size_t count,
                       dynamic_resolver *resolve);
+/* Writes a word of the module, even a read-only one. */
+void dynamic_store(const struct link_map *map, uintptr_t slot, void *pointer);
 /* Binds each name that the module uses anew, unless `resolve` gives NULL for it. */
 void dynamic_rebind(const struct link_map *map, dynamic_resolver *resolve);

@@ -66,6 +66,12 @@ static void restore_signals(void)
 		sigaction(taken_signals[i], &earlier_actions[i], NULL);
 }
 
+void child_take_signals(const struct session_server *server)
+{
+	session = server->session;
+	take_signals();
+}
+
 void child_release_signals(void)
 {
 	restore_signals();

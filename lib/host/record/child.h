@@ -16,5 +16,7 @@ bool child_reap(int *wait_status);
 bool child_stop_requested(void);
 /* Whether SIGINT was sent to our whole process group while the child ran, as by Ctrl-C. */
 bool child_group_was_interrupted(void);
+/* For a recording without a child, so that child_stop_requested() tells of Ctrl-C. */
+void child_take_signals(const struct session_server *server);
 /* Gives the signals their earlier actions back. */
 void child_release_signals(void);

@@ -1,6 +1,7 @@
 #include "host/record/messages.h"
 
 #include "host/record/arguments.h"
+#include "host/record/attachment.h"
 #include "host/record/errors.h"
 #include "host/record/holder_scans.h"
 #include "host/record/mappings.h"
@@ -50,6 +51,8 @@ static void take_description(struct recorder *recorder, struct process *process,
 		array_push(&process->info.command, xstrdup(message->body));
 	} else if (message->kind == MESSAGE_SECRET) {
 		trace_writer_add_secret(recorder->writer, message->body);
+	} else if (message->kind == MESSAGE_STARTED && recorder->attachment) {
+		attachment_start_process(recorder, process);
 	} else if (message->kind == MESSAGE_STARTED) {
 		tree_start(recorder, process);
 	}

@@ -22,7 +22,10 @@ struct record_options {
 	bool libc_lines;          /* read the C library's debug information too */
 	uint64_t max_trace_bytes; /* or 0 */
 	bool keeps_secrets;
-	text_array only; /* globs for the programs that will be gated, if that is known */
+	text_array only;         /* globs for the programs that will be gated, if that is known */
+	int attach_pid;          /* a running process to record in place of a command, or 0 */
+	double duration_seconds; /* of that recording; may be INFINITY */
+	bool ignores_seccomp;
 	/* Shows one line at once: a heap error, or who is being waited for. May be NULL. */
 	void (*print_line)(const char *line);
 };

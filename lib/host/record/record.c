@@ -1,6 +1,7 @@
 /* The recorder's loop. */
 #include "host/record/record.h"
 
+#include "host/record/attachment.h"
 #include "host/record/child.h"
 #include "host/record/debuggers.h"
 #include "host/record/drain.h"
@@ -134,6 +135,8 @@ static void follow(struct recorder *recorder)
 		     recorder->time_us > waiting.since_us + QUIET_WAIT_US) &&
 		    !keeps_waiting(recorder, &waiting))
 			return;
+		if (recorder->attachment && attachment_is_over(recorder))
+			return;
 		if (recorder->time_us >= flushed_us + FLUSH_INTERVAL_US) {
 			recorder_flush(recorder);
 			flushed_us = recorder->time_us;
@@ -184,11 +187,10 @@ static void note_unlogged(struct recorder *recorder)
 	trace_stream_end(stream, &process);
 }
 
-static void record_started(struct recorder *recorder)
+static void begin_following(struct recorder *recorder)
 {
 	struct session_server *server = &recorder->server;
 	struct epoll_event socket_event = { EPOLLIN, { .fd = server->socket } };
-	char path[PATH_MAX];
 
 	raise_descriptor_limit();
 	/* Fresh pages for each chunk would cost more than filling them. */
@@ -198,11 +200,11 @@ static void record_started(struct recorder *recorder)
 	epoll_ctl(recorder->events, EPOLL_CTL_ADD, server->socket, &socket_event);
 	recorder->module_table = module_table_open(recorder->writer, server->session->runtime_path,
 	                                           recorder->options->libc_lines);
-	program_locate(recorder->command[0], true, path);
-	tree_expect_launch(recorder, 0, &(struct launch_message){ 0, recorder->first_pid }, path,
-	                   true);
-	follow(recorder);
-	server->session->closed = true;
+}
+
+static void end_following(struct recorder *recorder)
+{
+	recorder->server.session->closed = true;
 	endings_finish(recorder, true);
 	snapshots_close(recorder);
 	note_unlogged(recorder);
@@ -228,6 +230,8 @@ static void free_recorder(struct recorder *recorder)
 static bool record_into(struct recorder *recorder, struct record_outcome *outcome,
                         struct failure *failure)
 {
+	char path[PATH_MAX];
+
 	/*
 	 * Listen before the program starts: a script may ask for a snapshot as soon as it sees the
 	 * program run.
@@ -241,7 +245,12 @@ static bool record_into(struct recorder *recorder, struct record_outcome *outcom
 		return false;
 	}
 	recorder->first_pid = (uint32_t)pid;
-	record_started(recorder);
+	begin_following(recorder);
+	program_locate(recorder->command[0], true, path);
+	tree_expect_launch(recorder, 0, &(struct launch_message){ 0, recorder->first_pid }, path,
+	                   true);
+	follow(recorder);
+	end_following(recorder);
 	bool written = trace_writer_close(recorder->writer, failure);
 	int ending = recorder->first_status;
 
@@ -272,6 +281,49 @@ static bool open_trace(struct recorder *recorder, struct failure *failure)
 	return writer;
 }
 
+static void drain_meanwhile(void *recorder)
+{
+	run_round(recorder);
+}
+
+static bool follow_attached(struct recorder *recorder, struct record_outcome *outcome,
+                            struct failure *failure)
+{
+	recorder->snapshots = snapshots_open(recorder->options->output);
+	begin_following(recorder);
+	outcome->has_run = attachment_begin(recorder, drain_meanwhile, failure);
+	if (outcome->has_run) {
+		follow(recorder);
+		run_round(recorder); /* for all that was logged before we were told to stop */
+	}
+	end_following(recorder);
+	if (!outcome->has_run) {
+		trace_writer_discard(recorder->writer);
+		return false;
+	}
+	outcome->status = EXIT_SUCCESS;
+	return trace_writer_close(recorder->writer, failure);
+}
+
+static bool record_attached(struct recorder *recorder, struct record_outcome *outcome,
+                            struct failure *failure)
+{
+	child_take_signals(&recorder->server);
+	bool recorded = attachment_open(recorder, failure) && open_trace(recorder, failure) &&
+	                follow_attached(recorder, outcome, failure);
+
+	attachment_close(recorder);
+	child_release_signals();
+	return recorded;
+}
+
+static bool record_command(struct recorder *recorder, struct record_outcome *outcome,
+                           struct failure *failure)
+{
+	return child_exists(recorder->command[0], &outcome->status, failure) &&
+	       open_trace(recorder, failure) && record_into(recorder, outcome, failure);
+}
+
 bool record_run(const struct record_options *options, char *const command[],
                 struct record_outcome *outcome, struct failure *failure)
 {
@@ -282,8 +334,8 @@ bool record_run(const struct record_options *options, char *const command[],
 	recorder->command = command;
 	fill_closed_streams();
 	bool recorded = session_server_open(&recorder->server, options, failure) &&
-	                child_exists(command[0], &outcome->status, failure) &&
-	                open_trace(recorder, failure) && record_into(recorder, outcome, failure);
+	                (options->attach_pid ? record_attached : record_command)(recorder, outcome,
+	                                                                         failure);
 
 	free_recorder(recorder);
 	return recorded;

@@ -1,4 +1,4 @@
-/* Runs a program under the runtime, and writes the trace of it and all that it starts. */
+/* Runs a program under the runtime, or attaches to one, and writes the trace. */
 #pragma once
 
 #include "host/record/options.h"
@@ -13,7 +13,7 @@ struct record_outcome {
 
 /*
  * Once per process: it forwards signals to the program. False if the program could not run, or the
- * trace is not whole.
+ * trace is not whole. With `attach_pid` among the options, `command` is not read.
  */
 bool record_run(const struct record_options *options, char *const command[],
                 struct record_outcome *outcome, struct failure *failure);

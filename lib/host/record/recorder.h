@@ -48,6 +48,7 @@ struct process {
 	bool is_dead;
 	bool is_finishing; /* at the end of this round */
 	bool lost_events, crashed;
+	bool is_attached; /* it was running before the recording began */
 	bool runs_own_code, wrote_arguments;
 	char *test; /* the one that is running, or NULL; a child of fork is part of it */
 	enum test_framework framework;
@@ -91,9 +92,10 @@ struct recorder {
 	struct trace_writer *writer;
 	struct module_table *module_table;
 	struct snapshots *snapshots;
+	struct attachment *attachment; /* or NULL */
 	uint64_t time_us;
 	uint64_t next_debugger_search_us;
-	uint64_t resident_parts_us; /* the time spent on measuring them */
+	uint64_t resident_parts_us;      /* the time spent on measuring them */
 	size_t debugger_search_position; /* in `processes` */
 
 	ARRAY(struct process *) processes; /* by number */

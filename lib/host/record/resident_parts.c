@@ -5,8 +5,8 @@
 #include "host/record/resident_parts.h"
 
 #include "host/record/snapshot_protocol.h"
-#include "host/util/proc_maps.h"
 #include "host/trace/mapping_table.h"
+#include "host/util/proc_maps.h"
 #include "shared/system/pages.h"
 
 #include <sys/param.h>
@@ -35,10 +35,11 @@ static struct mapping_table read_own_pages(const struct process *process)
 		}
 		if (ranges[at].start >= ranges[at].end)
 			break;
-		mapping_table_take(&table, &(struct trace_note){
-						   NOTE_MMAP,
-						   .mapping = { ranges[at].start,
-		                                                ranges[at].end - ranges[at].start } });
+		mapping_table_take(
+			&table,
+			&(struct trace_note){ NOTE_MMAP,
+		                              .mapping = { ranges[at].start,
+		                                           ranges[at].end - ranges[at].start } });
 	}
 	return table;
 }
@@ -111,7 +112,7 @@ bool resident_parts_measure(const struct process *process, const struct session 
 	}
 	mapping_table_free(&own_pages);
 	memory_areas_free(&areas);
-	sample->has_older_blocks = process->info.forked;
+	sample->has_older_blocks = process->info.forked || process->is_attached;
 	sample->bytes = sum ? sum : sample->bytes;
 	return sum;
 }

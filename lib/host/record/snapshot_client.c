@@ -27,16 +27,25 @@ static bool ask(pid_t recorder, pid_t pid, struct snapshot_answers *answers)
 	return answers->all.count;
 }
 
-/* The recorder whose session the process has mapped, or 0. */
-static pid_t recorder_in_maps(pid_t pid)
+/*
+ * Asks the recorders whose sessions the process has mapped: those that were attached to it earlier
+ * may be among them. False if there is none.
+ */
+static bool ask_recorders_in_maps(pid_t pid, struct snapshot_answers *answers)
 {
 	static const char label[] = "/memfd:" SESSION_MEMORY_PREFIX;
 	char *maps = proc_text("/proc/%d/maps", pid);
-	const char *at = strstr(maps, label);
-	pid_t found = at ? (pid_t)strtol(at + strlen(label), NULL, 10) : 0;
+	pid_t named = 0;
 
+	for (char *at = maps; !answers->all.count && (at = strstr(at, label));) {
+		pid_t previous = named;
+
+		named = (pid_t)strtol(at + strlen(label), &at, 10);
+		if (named != previous)
+			ask(named, pid, answers);
+	}
 	free(maps);
-	return found;
+	return named;
 }
 
 static bool is_another_users(pid_t pid)
@@ -54,9 +63,9 @@ bool snapshot_request(pid_t pid, struct snapshot_answers *answers, struct failur
 	 * Two ways to find the recorder, as each can fail: a daemon no longer has it as an
 	 * ancestor, and a process that is not dumpable hides its maps.
 	 */
-	pid_t named = recorder_in_maps(pid);
+	bool named = ask_recorders_in_maps(pid, answers);
 
-	if (named && ask(named, pid, answers))
+	if (answers->all.count)
 		return true;
 	for (pid_t above = pid; !named && (above = (pid_t)proc_status_number(above, "PPid"));)
 		if (ask(above, pid, answers))

@@ -209,13 +209,12 @@ static void settle(struct target *target, const char *problem)
 }
 
 /* The pid's latest image. */
-static const struct process *process_of(const struct recorder *recorder,
-                                        const struct target *target)
+static struct process *process_of(const struct recorder *recorder, const struct target *target)
 {
-	const struct process *found = NULL;
+	struct process *found = NULL;
 
 	for (size_t i = 0; i < recorder->processes.count; i++) {
-		const struct process *process = recorder->processes.items[i];
+		struct process *process = recorder->processes.items[i];
 
 		if (is_running(process) &&
 		    (process->number == target->process ||
@@ -226,11 +225,11 @@ static const struct process *process_of(const struct recorder *recorder,
 }
 
 /* Whether nothing more is to be expected of it. */
-static bool advance(const struct recorder *recorder, struct target *target)
+static bool advance(struct recorder *recorder, struct target *target)
 {
 	if (target->stage >= TARGET_DONE)
 		return true;
-	const struct process *process = process_of(recorder, target);
+	struct process *process = process_of(recorder, target);
 	const char *problem = NULL;
 
 	if (!process) {
@@ -238,6 +237,14 @@ static bool advance(const struct recorder *recorder, struct target *target)
 		return true;
 	}
 	target->process = process->number;
+	/* Its older blocks are unknown, so it cannot be scanned. The note still bounds a window. */
+	if (process->is_attached) {
+		recorder_note(recorder, process, NULL,
+		              &(struct trace_note){ NOTE_SCAN_BEGIN,
+		                                    .scan.snapshot = recorder->snapshots->number });
+		settle(target, NULL);
+		return true;
+	}
 	if (target->stage == TARGET_ASKED)
 		problem = ask(recorder, process);
 	if (problem)

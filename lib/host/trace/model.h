@@ -65,6 +65,7 @@ enum process_ending {
 	ENDING_EXEC,     /* replaced by another image, which is another process here */
 	ENDING_VANISHED, /* died unannounced, most likely by SIGKILL */
 	ENDING_OUTLIVED, /* was still running when the recorder stopped */
+	ENDING_DETACHED, /* the recorder had attached to it, and has stopped */
 	ENDING_COUNT
 };
 

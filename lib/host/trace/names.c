@@ -24,6 +24,7 @@ const char *const ending_names[ENDING_COUNT] = {
 	[ENDING_UNKNOWN] = "unknown",   [ENDING_EXIT] = "exit",
 	[ENDING_SIGNAL] = "signal",     [ENDING_EXEC] = "exec",
 	[ENDING_VANISHED] = "vanished", [ENDING_OUTLIVED] = "outlived",
+	[ENDING_DETACHED] = "detached",
 };
 
 const char *const region_names[REGION_COUNT] = {

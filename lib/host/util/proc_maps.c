@@ -2,6 +2,7 @@
 
 #include "host/util/proc_text.h"
 #include "host/util/text.h"
+#include "shared/system/glibc.h"
 
 #include <ctype.h>
 #include <sys/mman.h>
@@ -77,7 +78,8 @@ bool memory_area_is_stack(const struct memory_areas *areas, const struct memory_
 {
 	if (strcmp(area->name, "[stack]") == 0)
 		return true;
-	if (area == areas->all.items || area->is_file)
+	/* One of malloc's arenas may follow the last few unused pages of another. */
+	if (area == areas->all.items || area->is_file || area->start % GLIBC_ARENA_BYTES == 0)
 		return false;
 	const struct memory_area *below = area - 1;
 

@@ -18,6 +18,9 @@
 #define GLIBC_LIBPTHREAD_SYMBOL "__pthread_get_minstack"
 /* With this before them, the names of the heap calls lead to glibc's own whoever interposes. */
 #define GLIBC_INNER_PREFIX "__libc_"
+/* Before 2.34 libc has only this dlopen, which needs that flag to act as the public one. */
+#define GLIBC_INNER_DLOPEN "__libc_dlopen_mode"
+#define GLIBC_INNER_DLOPEN_FLAG 0x80000000U
 
 /* The module that holds the C library: the executable, if that is static. */
 struct loaded_object glibc_object(void);

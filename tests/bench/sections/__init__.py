@@ -3,8 +3,8 @@ from collections.abc import Callable
 
 from ..bench import Bench
 from . import (
-    accuracy, dump, formats, holders, imports, library, limit, memory, ranking, rebuild, record,
-    recorder, replay, report, scale, size, tiny,
+    accuracy, attach, dump, formats, holders, imports, library, limit, mappings, memory, ranking,
+    rebuild, record, recorder, replay, report, scale, size, tiny,
 )
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
@@ -15,6 +15,8 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "accuracy": accuracy.measure,
     "memory": memory.measure,
     "tiny": tiny.measure,
+    "mappings": mappings.measure,
+    "attach": attach.measure,
     "size": size.measure,
     "limit": limit.measure,
     "report": report.measure,
