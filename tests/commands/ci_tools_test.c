@@ -56,7 +56,7 @@ static void annotations_fit_a_step_and_begin_with_what_was_not_measured(void **s
 	assert_contains(output_of("cat o.txt"), "5 more findings");
 	run_expecting(
 		0,
-		"iconv -f UTF-8 o.txt; test $(sed 's/^::[^:]*:://; s/%%../x/g' o.txt | LC_ALL=C awk 'length > 4096' | wc -l) = 0");
+		"iconv -f UTF-8 -t UTF-8 o.txt; test $(sed 's/^::[^:]*:://; s/%%../x/g' o.txt | LC_ALL=C awk 'length > 4096' | wc -l) = 0");
 	run_expecting(0, "jq -e '.runs[0].invocations[0].executionSuccessful' o.sarif");
 }
 

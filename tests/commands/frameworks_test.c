@@ -42,7 +42,8 @@ static void googletest(void **state)
 static void catch2(void **state)
 {
 	(void)state;
-	run_expecting(0, "g++ -g $PROGRAMS/suites/header_only_suite.cpp -lCatch2WithMain -o app");
+	run_expecting(0, "g++ -g $PROGRAMS/suites/header_only_suite.cpp -o app "
+	                 "$(pkg-config --libs catch2-with-main || echo -lCatch2WithMain)");
 	assert_named_in_each_mode("", "loses a block, <b>'quoted'\n");
 	assert_contains(rerun(), "test cases: 1 ");
 }

@@ -10,8 +10,8 @@ static void cplusplus_is_shown_as_it_was_written(void **state)
 
 	assert_contains(text, " in std::vector<std::string>::push_back(std::string&&)\n");
 	run_expecting(1, "heaptrace report --format={text:o.txt,html:o.html,json:o.json}");
-	run_expecting(1, "grep -E '_M_realloc_insert|char_traits' o.txt");
-	run_expecting(0, "grep _M_realloc_insert o.json");
+	run_expecting(1, "grep -E '_M_realloc_|char_traits' o.txt");
+	run_expecting(0, "grep _M_realloc_ o.json");
 	assert_contains(run_expecting(1, "heaptrace report --all").out, "std::char_traits<char>");
 }
 
