@@ -135,7 +135,7 @@ static void the_end_is_scanned_where_that_is_wanted_or_cheap(void **state)
 	assert_false(has_holders("echo 1 | heaptrace record ./app"));
 	assert_contains(
 		output_of("heaptrace report --top=1"),
-		"Who keeps the memory alive\n   not measured: record with --holders=always");
+		"Who keeps the memory alive\n   not measured: record from the start, with --holders=always");
 	assert_true(has_holders("echo 1 | heaptrace record --holders=always ./app"));
 	assert_true(has_holders("echo 5000 | heaptrace record ./app"));
 	assert_false(has_holders("echo 60000 | heaptrace record --mode=release ./app"));

@@ -18,7 +18,7 @@ static uint32_t add_node(struct holder_tree *tree, struct holder_node node)
 	return (uint32_t)tree->nodes.count - 1;
 }
 
-uint32_t holder_tree_add_root(struct holder_tree *tree, char *name)
+uint32_t holder_tree_add_root(struct holder_tree *tree, const char *name)
 {
 	return add_node(tree, (struct holder_node){ .holder.root = name });
 }
@@ -37,7 +37,7 @@ static uint32_t new_step(struct holder_tree *tree, uint32_t from, uint32_t site)
 	                                            .depth = depth + 1 });
 }
 
-uint32_t holder_tree_find_step(struct holder_tree *tree, uint32_t from, uint32_t site)
+static uint32_t find_step(struct holder_tree *tree, uint32_t from, uint32_t site)
 {
 	uint64_t *step = id_map_slot(&tree->steps, (uint64_t)from << 32 | site);
 
@@ -45,6 +45,19 @@ uint32_t holder_tree_find_step(struct holder_tree *tree, uint32_t from, uint32_t
 		*step = new_step(tree, from, site);
 	tree->nodes.items[from].last_site = site;
 	return tree->nodes.items[from].last_step = (uint32_t)*step;
+}
+
+uint32_t holder_tree_add_block(struct holder_tree *tree, uint32_t from, uint32_t site,
+                                             uint64_t size)
+{
+	const struct holder_node *known = &tree->nodes.items[from];
+	uint32_t node = known->last_step && known->last_site == site
+	                        ? known->last_step
+	                        : find_step(tree, from, site);
+
+	tree->nodes.items[node].holder.bytes += size;
+	tree->nodes.items[node].holder.count++;
+	return node;
 }
 
 /* A parent is older than its children and holds no less, so it comes before them. */

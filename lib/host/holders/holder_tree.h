@@ -21,22 +21,9 @@ struct holder_tree {
 };
 
 /* Takes over the name. */
-uint32_t holder_tree_add_root(struct holder_tree *tree, char *name);
-uint32_t holder_tree_find_step(struct holder_tree *tree, uint32_t from, uint32_t site);
-
+uint32_t holder_tree_add_root(struct holder_tree *tree, const char *name);
 /* Counts a block that is kept by one at the node `from`, and returns its own node. */
-static inline uint32_t holder_tree_add_block(struct holder_tree *tree, uint32_t from, uint32_t site,
-                                             uint64_t size)
-{
-	const struct holder_node *known = &tree->nodes.items[from];
-	uint32_t node = known->last_step && known->last_site == site
-	                        ? known->last_step
-	                        : holder_tree_find_step(tree, from, site);
-
-	tree->nodes.items[node].holder.bytes += size;
-	tree->nodes.items[node].holder.count++;
-	return node;
-}
+uint32_t holder_tree_add_block(struct holder_tree *tree, uint32_t from, uint32_t site, uint64_t size);
 
 /* Gives `holders` the totals and the biggest paths, with names for holders_free(). Frees the tree.
  */

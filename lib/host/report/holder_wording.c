@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 const char holders_missing_advice[] =
-	"not measured: record with --holders=always, or take a 'heaptrace snapshot' as it runs";
+	"not measured: record from the start, with --holders=always or a 'heaptrace snapshot'";
 
 static struct phrase moment_phrase(struct holder_moment moment, const char *if_it_differs)
 {

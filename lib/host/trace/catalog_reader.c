@@ -308,8 +308,8 @@ static void read_holder(struct trace_catalog *catalog, struct input *in)
 	struct trace_process *process =
 		&catalog->processes.items[get_id(in, catalog->processes.count)];
 
-	in->failed |= !process->holders.count;
-	if (in->failed)
+	/* A fold may have dropped their scan while they were still being written. */
+	if (in->failed || !process->holders.count)
 		return;
 	struct trace_holders *holders = &process->holders.items[process->holders.count - 1];
 	struct trace_holder path = { .parent = (uint32_t)get_number(in, holders->paths.count) };
