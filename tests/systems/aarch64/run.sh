@@ -29,15 +29,14 @@ trap 'rm -rf "$work"' EXIT
 mkdir "$work/exchange" "$work/initrd"
 mkfifo "$work/compiler.in" "$work/compiler.out"
 
-make_initrd() {
-	cp "$tree/bin/busybox" "$here/forward_cc.sh" .
-	cp "$here/init.sh" init
-	(cd "$tree" && find lib/modules/ -regextype egrep -regex \
-		'.*/(virtio_mmio|virtio_console|9pnet|9pnet_virtio|9p|netfs|fscache)\.ko.*' \
-		-exec cp --parents -t "$work/initrd" {} +)
-	find . -name '*.xz' -exec xz -d {} +
-	find . | cpio --quiet -o -H newc >"$work/initrd.cpio"
-}
+# The machine's root is its initrd: what runs of the tree, and the modules for sharing folders.
+if ! test -e "$tree.cpio"; then
+	(cd "$tree" && find . -regextype egrep \( -path ./boot -o -path ./usr/include -o -path ./usr/share \
+		-o -name gconv -o -name 'linux-image*' -o -name '*.a' \) -prune -o \( ! -name '*.ko*' -o \
+		-regex '.*/(virtio_mmio|virtio_console|9pnet|9pnet_virtio|9p|netfs|fscache)\.ko.*' \) -print |
+		cpio --quiet -o -H newc) >"$work/tree.cpio"
+	mv "$work/tree.cpio" "$tree.cpio"
+fi
 
 # Answers forward_cc.sh, and leaves in the job's folder only what the compiler has written.
 serve_compiler() {
@@ -64,7 +63,6 @@ share() {
 	echo "$2" >"$work/initrd/$1.path"
 }
 
-share tree "$tree" readonly=on
 share exchange "$work/exchange"
 share source "$SOURCE_DIR" readonly=on
 share build "$BUILD_DIR" readonly=on
@@ -75,7 +73,9 @@ share work "$PWD"
 	echo 'export PATH=$BUILD_DIR/bin:/override:/usr/bin:/bin:/usr/sbin:/sbin'
 	echo "cd ${PWD@Q} && ${*@Q}"
 } >"$work/initrd/command"
-(cd "$work/initrd" && make_initrd)
+cp "$here/forward_cc.sh" "$work/initrd"
+cp "$here/init.sh" "$work/initrd/init"
+(cd "$work/initrd" && find . | cpio --quiet -o -H newc) | cat "$tree.cpio" - >"$work/initrd.cpio"
 
 # Emulation is quickest with one processor, and with each program at the same addresses every time.
 kernel_options='console=ttyAMA0 loglevel=0 panic=-1 cryptomgr.notests'

@@ -7,7 +7,7 @@ shift 2
 test ! -d "$tree" || exit 0
 
 libraries="libc6-dev libcmocka-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev libzstd-dev zlib1g-dev"
-rm -rf "$tree.new"
+rm -rf "$tree.new" "$tree.cpio"
 mkdir -p "$tree.new"
 mmdebstrap --quiet --variant=extract --architectures=arm64 --include="$libraries $*" \
 	"$suite" "$tree.new" ${MIRROR:+"$MIRROR"}
