@@ -219,8 +219,8 @@ bool log_sync(struct log *log)
 
 static void copy_in(struct log *log, size_t offset, const void *data, size_t size)
 {
-	size_t ring_size = (log->mask + 1) * sizeof(struct log_entry);
-	size_t at = (log->head * sizeof(struct log_entry) + offset) % ring_size;
+	size_t ring_size = ((size_t)log->mask + 1) * sizeof(struct log_entry);
+	size_t at = (log->head * sizeof(struct log_entry) + offset) & (ring_size - 1);
 	size_t before_end = MIN(size, ring_size - at);
 
 	if (!size)
