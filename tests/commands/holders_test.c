@@ -38,7 +38,7 @@ static void a_snapshot_names_every_kind_of_root(void **state)
 		"thread-local scratch of the main thread -> make_value: 5000 in 1\n",
 		"thread-local pending of thread N -> append: 2024 in 2\n",
 		"frame work of thread N -> make_value: 4000 in 1\n",
-		" -> make_value: 6000 in 1\n",
+		"memory mapped by fill_arena -> make_value: 6000 in 1\n",
 	};
 
 	(void)state;
