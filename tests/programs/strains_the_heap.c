@@ -80,6 +80,22 @@ static void barely_touches(void)
 	CHECK(peak_is_below(240));
 }
 
+static void takes_big_buffers(void)
+{
+	for (size_t size = 2 * MIB; size <= 8 * MIB; size *= 4) {
+		for (size_t total = 0; total < 300 * MIB; total += size)
+			free(barely_touched(malloc(size)));
+		char *block = malloc(size);
+
+		CHECK(block[size / 2] == 0);
+		/* Once one is used, they are filled again. */
+		free(memset(block, 'x', size));
+		block = malloc(size);
+		CHECK(block[size / 2] == (char)0xCC);
+		free(block);
+	}
+}
+
 /* Spends what the heap will fill of big blocks. */
 static void hold_many(size_t size)
 {
@@ -170,5 +186,6 @@ static void has_many_threads(void)
 }
 
 SITUATIONS(SITUATION(shrinks_by_pages), SITUATION(grows_untouched), SITUATION(barely_touches),
-           SITUATION(reuses_touched_pages), SITUATION(misuses_untouched),
-           SITUATION(scans_without_touching), SITUATION(has_many_threads))
+           SITUATION(takes_big_buffers), SITUATION(reuses_touched_pages),
+           SITUATION(misuses_untouched), SITUATION(scans_without_touching),
+           SITUATION(has_many_threads))

@@ -10,6 +10,8 @@ enum {
 	/* Filling commits memory. Past this much in big blocks outside the caches, only their first
 	 * page is filled. */
 	MAX_BIG_FILLED = 16 << 20,
+	/* From here, filling a block costs more than mapping a fresh one. */
+	SMALLEST_SAMPLED = 256 << 10,
 	/* From here a block that keeps growing may stay put; always moving would be quadratic. */
 	SMALLEST_RESIZED_IN_PLACE = 32 << 10
 };
@@ -51,7 +53,8 @@ static void fill_new(struct span *span, struct extent extent, size_t old_size, u
 	char *start = extent.start + old_size;
 	char *end = extent.end;
 
-	if (!fill || over_budget)
+	if (!fill || over_budget ||
+	    (span->kind == SPAN_HUGE && huge_fill_is_wasted(span->size_class)))
 		end = MIN(end, MAX(span->zero_from, fill ? start + PAGE_BYTES : start));
 	if (start < end)
 		memset(start, fill, (size_t)(end - start));
@@ -107,7 +110,9 @@ static void *try_any_block(struct heap_cache *cache, const struct heap_request *
 	unsigned size_class = class_of(bytes);
 	struct ready_slots *ready = &cache->ready[size_class];
 
-	if (!ready->bits && !cache_refill(cache, size_class)) {
+	/* A realloc would read the untouched pages, which costs more than filling them. */
+	if ((request->call != CALL_REALLOC && huge_fill_is_wasted(size_class)) ||
+	    (!ready->bits && !cache_refill(cache, size_class))) {
 		span = bytes > LARGEST_ALWAYS_CACHED ? huge_span_of_class(size_class) : NULL;
 		return span ? place_block(span, 1, request) : NULL;
 	}
@@ -276,6 +281,8 @@ void heap_finish_free(struct heap_cache *cache, void *pointer)
 		heap_finish_free_fast(cache, ref, pointer);
 		return;
 	}
+	if (span->kind != SPAN_GUARDED && span->size_base > SMALLEST_SAMPLED)
+		huge_note_use(span);
 	if (unlikely(span->kind == SPAN_HUGE && span->size_class))
 		cache_if_well_used(cache, span);
 	if (unlikely(span->kind != SPAN_SLOTS)) {

@@ -8,10 +8,13 @@
 #include <string.h>
 
 enum {
+	MOST_WASTED_FILL = 256 << 20, /* in a row, for each size class */
+	SAMPLED_BYTES = 4096,
 	LARGEST_SAVED = 32 << 20 /* as much as glibc keeps */
 };
 
 static struct span *saved; /* has pages, and no block */
+static _Atomic uint64_t wasted_fill[SIZE_CLASSES];
 
 /* The source stays mapped, and reads as zeroes. */
 static bool move_pages(char *to, const char *from, size_t size)
@@ -27,14 +30,36 @@ static void map_again(char *start, size_t size)
 	            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
 }
 
-bool huge_is_well_used(const struct span *span)
+static char *middle_of(const struct span *span)
 {
 	struct extent extent = extent_of(span, 1);
-	uintptr_t middle = (uintptr_t)(extent.start + (extent.end - extent.start) / 2);
+
+	return extent.start + (extent.end - extent.start) / 2;
+}
+
+bool huge_is_well_used(const struct span *span)
+{
+	uintptr_t middle = (uintptr_t)middle_of(span);
 	uint8_t is_resident = true; /* if the kernel will not tell */
 
 	kernel_call(SYS_mincore, ROUND_DOWN(middle, PAGE_BYTES), 1, &is_resident);
 	return is_resident & 1 && !span->was_barely_used;
+}
+
+void huge_note_use(const struct span *freed)
+{
+	uint8_t fill = freed->headers[1].is.call == CALL_CALLOC ? 0 : (uint8_t)heap_settings.fill;
+	char *middle = middle_of(freed);
+
+	if (huge_is_well_used(freed) && first_byte_not(middle, middle + SAMPLED_BYTES, fill))
+		wasted_fill[freed->size_class] = 0;
+	else
+		wasted_fill[freed->size_class] += freed->size_base;
+}
+
+bool huge_fill_is_wasted(unsigned size_class)
+{
+	return wasted_fill[size_class] > MOST_WASTED_FILL;
 }
 
 void huge_drop_pages(void)
@@ -49,8 +74,8 @@ void huge_save_pages(const struct span *freed)
 {
 	invariant(slow_lock_is_held());
 	huge_drop_pages();
-	if (span_size(freed) > LARGEST_SAVED || !huge_is_well_used(freed) ||
-	    !(saved = span_create(span_size(freed))))
+	if (span_size(freed) > LARGEST_SAVED || huge_fill_is_wasted(0) ||
+	    !huge_is_well_used(freed) || !(saved = span_create(span_size(freed))))
 		return;
 	saved->zero_from = saved->end;
 	/* The program may have protected some of them. */

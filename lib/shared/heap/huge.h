@@ -13,6 +13,12 @@ struct span *huge_span(const struct heap_request *request);
 struct span *huge_span_of_class(unsigned size_class);
 /* A guess at whether most of its block's pages are in memory. */
 bool huge_is_well_used(const struct span *span);
+/*
+ * A program may take one big buffer after another and use little of each. These learn that from the
+ * blocks as they are freed, by size class, with 0 for the biggest.
+ */
+void huge_note_use(const struct span *freed);
+bool huge_fill_is_wasted(unsigned size_class);
 /* Keeps a freed block's pages for the next. These two with the slow lock held. */
 void huge_save_pages(const struct span *freed);
 void huge_drop_pages(void);

@@ -6,6 +6,7 @@ static const struct situation situations[] = {
 	{ "strains_the_heap.c", "./app grows_untouched", .debug_only = true },
 	{ "strains_the_heap.c", "./app barely_touches 100000", .debug_only = true },
 	{ "strains_the_heap.c", "./app barely_touches 1000000", .debug_only = true },
+	{ "strains_the_heap.c", "./app takes_big_buffers", .debug_only = true },
 	{ "strains_the_heap.c", "./app reuses_touched_pages", .debug_only = true },
 	{ "strains_the_heap.c", "./app misuses_untouched", .debug_only = true,
 	  .errors = "overflow write-after-free" },
