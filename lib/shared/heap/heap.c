@@ -330,12 +330,13 @@ bool heap_resize_in_place(const struct heap_block *block, const struct heap_requ
 	damage_check(span, slot, MOMENT_FREE, request->stack, CALL_REALLOC);
 	/* No check may meet the guards half moved, and no scan may miss the block. */
 	header->reported_parts = ALL_PARTS;
-	atomic_signal_fence(memory_order_seq_cst);
+	atomic_thread_fence(memory_order_release);
 	header->is.request = request->request;
+	atomic_thread_fence(memory_order_release);
 	header->stack = request->stack;
 	header->slack = (uint16_t)slack_for(span, request->size);
 	fill_new(span, extent_of(span, slot), block->size, (uint8_t)heap_settings.fill);
-	atomic_signal_fence(memory_order_seq_cst);
+	atomic_thread_fence(memory_order_release);
 	header->reported_parts = 0;
 	return true;
 }
