@@ -15,7 +15,8 @@ enum {
 	SAMPLES = TALLY_MAX_SAMPLES / 2,
 	/* Ten times what each takes, so that samples and holders get a tenth of the file each. */
 	LIMIT_PER_HELD = 32,
-	LIMIT_PER_HOLDER = 128
+	LIMIT_PER_HOLDER = 128,
+	LATEST_HOLDERS = 3 /* two snapshots to compare, and the end */
 };
 
 enum treatment {
@@ -253,7 +254,7 @@ static void copy_footprint(struct fold *fold, uint32_t id)
 		                process->mappings.count);
 }
 
-/* Those of the first scan and the last, and of as many of the latest as there is room for. */
+/* Those of the first scan, and of as many of the latest as there is room for. */
 static void copy_holders(struct fold *fold, uint32_t id)
 {
 	const struct trace_process *process = &fold->catalog->processes.items[id];
@@ -265,7 +266,8 @@ static void copy_holders(struct fold *fold, uint32_t id)
 		return;
 	do
 		room -= (double)all[--first_recent].paths.count + 1;
-	while (first_recent && room > (double)all[first_recent - 1].paths.count);
+	while (first_recent && (room > (double)all[first_recent - 1].paths.count ||
+	                        process->holders.count - first_recent < LATEST_HOLDERS));
 	for (size_t i = 0; i < process->holders.count; i = MAX(i + 1, first_recent))
 		trace_add_holders(fold->writer, id, &all[i]);
 }
