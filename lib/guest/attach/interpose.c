@@ -123,7 +123,7 @@ static void replace_in_module(const struct link_map *map)
 	replace_in_table(map, DT_RELA, DT_RELASZ);
 	replace_in_table(map, DT_JMPREL, DT_PLTRELSZ);
 	/* Since glibc 2.32 the loader keeps its allocator in variables, which it then seals. */
-	if (range_holds(linking.loader, (uintptr_t)map->l_ld)) {
+	if (range_holds(linking.loader, map->l_addr)) {
 		struct range sealed = dynamic_relro(map);
 
 		for (uintptr_t slot = ROUND_UP(sealed.start, sizeof slot);
