@@ -35,7 +35,8 @@ struct situation {
 
 #define AS_ROOT .needs = "test $(id -u) = 0"
 #define WITH_ACCESS_CHECKS .needs = "heaptrace record --access=all true"
-#define WITH_MIMALLOC .builds_if = "test -e $(gcc -print-file-name=libmimalloc.so)"
+#define WITH_LIBRARY(name)                                                                         \
+	.builds_if = "echo 'int main() {}' | gcc -xc - -Wl,--no-as-needed -l:" name " -o app"
 #define IN_NAMESPACES .needs = "unshare -Urpf --mount-proc true"
 #define BY_CLANG(flags)                                                                            \
 	.needs = "command -v clang++",                                                             \

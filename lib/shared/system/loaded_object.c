@@ -51,15 +51,23 @@ static struct link_map_layout find_layout(const struct link_map *program)
 	return layout;
 }
 
-static const void *find_unwind_index(const struct link_map *map, struct link_map_layout layout)
+/* The kernel leaves the gaps between ld.so's segments unmapped, so other modules may lie there. */
+static bool read_segments(uintptr_t address, struct link_map_layout layout,
+                          struct loaded_object *object)
 {
-	const uintptr_t *words = (const uintptr_t *)map + layout.headers;
+	const uintptr_t *words = (const uintptr_t *)object->map + layout.headers;
 	const ElfW(Phdr) *segments = (const ElfW(Phdr) *)*words;
+	bool holds_address = false;
 
-	for (size_t i = 0; i < (ElfW(Half))words[HEADERS_TO_COUNT]; i++)
+	for (size_t i = 0; i < (ElfW(Half))words[HEADERS_TO_COUNT]; i++) {
+		uintptr_t start = object->map->l_addr + segments[i].p_vaddr;
+
 		if (segments[i].p_type == PT_GNU_EH_FRAME)
-			return (const void *)(map->l_addr + segments[i].p_vaddr);
-	return NULL;
+			object->unwind_index = (const void *)start;
+		holds_address |=
+			segments[i].p_type == PT_LOAD && address - start < segments[i].p_memsz;
+	}
+	return holds_address;
 }
 
 /* Another thread's dlclose may be freeing the map, or have freed it, and then its link is rubbish.
@@ -82,12 +90,11 @@ static bool find_in_list(uintptr_t address, struct loaded_object *found)
 		known = layout = find_layout(map);
 	while (map && layout.extent) {
 		const uintptr_t *extent = (const uintptr_t *)map + layout.extent;
-		struct range range = { extent[0], extent[1] };
+		struct loaded_object object = { map, { extent[0], extent[1] }, NULL };
 		const struct link_map *next = map->l_next;
 
-		if (range_holds(range, address)) {
-			*found = (struct loaded_object){ map, range,
-				                         find_unwind_index(map, layout) };
+		if (range_holds(object.range, address) && read_segments(address, layout, &object)) {
+			*found = object;
 			return true;
 		}
 		map = link_is_sound(map, next) ? next : _r_debug.r_map;

@@ -1,7 +1,7 @@
 /* Programs that lean on their allocator or libc, or get past them. */
 #include "support/situations.h"
 
-#define LINKS(library) .flags = "-Wl,--no-as-needed -l:" library
+#define LINKS(library) .flags = "-Wl,--no-as-needed -l:" library, WITH_LIBRARY(library)
 #define BEHIND_SHIM(flags)                                                                         \
 	.prepare = "gcc -w -D_GNU_SOURCE -shared -fPIC " flags                                     \
 		   " \"$PROGRAMS\"/refusing_shim.c -o shim.so;"                                    \
@@ -15,7 +15,7 @@
 
 static const struct situation situations[] = {
 	{ "asks_about_heap.c", "./app good_sizes", LINKS("libjemalloc.so.2") },
-	{ "asks_about_heap.c", "./app good_sizes", LINKS("libmimalloc.so"), WITH_MIMALLOC },
+	{ "asks_about_heap.c", "./app good_sizes", LINKS("libmimalloc.so") },
 	{ "asks_about_heap.c", "./app good_sizes", LINKS("libtcmalloc_minimal.so.4") },
 	{ "asks_about_heap.c", "./app statistics", LOSES(0, 0) },
 	{ "asks_about_heap.c", "./app frees_protected", .debug_only = true },
