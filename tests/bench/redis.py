@@ -41,7 +41,9 @@ def running_redis(folder: Path) -> Iterator[Redis]:
     log.write_text("")
     command: Command = ["redis-server", "--bind", HOST, "--port", str(port), "--save", "",
                         "--dir", folder, "--logfile", log]
-    with subprocess.Popen(command, env=ENVIRONMENT, preexec_fn=_let_any_process_attach) as server:
+    # It is this program under another name. Debian's package of that name would start a service.
+    with subprocess.Popen(command, executable="redis-check-rdb", env=ENVIRONMENT,
+                          preexec_fn=_let_any_process_attach) as server:
         try:
             while "Ready to accept" not in log.read_text():
                 if server.poll() is not None:

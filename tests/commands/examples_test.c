@@ -2,8 +2,9 @@
 #include "support/shell.h"
 
 /* The JSON reports beside them are those builds' too; the text is this build's. */
-#define WITHOUT_NEW_KEYS                                                                           \
-	"jq 'del(.coverage, .processes[].accesses, (.findings[] | .tests, .labels, .rerun_command))'"
+#define WITHOUT_NEW_KEYS                                                                              \
+	"jq 'del(.coverage, .processes[].accesses, (.findings[] | .tests, .labels, .rerun_command), " \
+	"((., .processes[]) | .summary | .peak_mapped_bytes, .peak_rss_bytes, .resident))'"
 
 static const char *const examples[] = { "demo", "demo-release", "demo-v2", "workers" };
 

@@ -6,10 +6,12 @@
 /* The sum of one kind of sample, over the stacks that pass through a function. */
 static int64_t total_of(const char *sample_type, const char *function)
 {
-	return strtoll(output_of(
-		"go tool pprof -sample_index=%s -focus='%s' -unit=B -nodefraction=0 -top heap.pb.gz |"
-		"sed -nE 's/^Showing nodes accounting for ([0-9]+).*/\\1/p'",
-		sample_type, function), NULL, 10);
+	return strtoll(
+		output_of(
+			"go tool pprof -sample_index=%s -focus='%s' -unit=B -nodefraction=0 -top heap.pb.gz |"
+			"sed -nE 's/^Showing nodes accounting for ([0-9]+).*/\\1/p'",
+			sample_type, function),
+		NULL, 10);
 }
 
 static void totals_are_those_of_the_summary(void **state)
@@ -48,7 +50,8 @@ static void with_a_window_its_blocks_are_in_use(void **state)
 static void an_empty_heap_and_odd_names_open(void **state)
 {
 	(void)state;
-	run_expecting(0, "heaptrace check --format=pprof:heap.pb.gz true; go tool pprof -raw heap.pb.gz");
+	run_expecting(
+		0, "heaptrace check --format=pprof:heap.pb.gz true; go tool pprof -raw heap.pb.gz");
 	write_file("log.jsonl", "{\"event\":\"alloc\",\"size\":7,\"function\":\"a\\nb\\u00e9\"}\n"
 	                        "{\"event\":\"alloc\",\"size\":20}\n");
 	run_expecting(0, "heaptrace import log.jsonl");

@@ -352,8 +352,8 @@ static void *keep_sleeping(void *duration)
 }
 
 /*
- * The call fails at once until just before the cancellation, and then blocks. So some of the signals
- * meet their thread on its way into the kernel, after libc has looked for a cancellation.
+ * The call fails at once until just before the cancellation, and then blocks. So some of the
+ * signals meet their thread on its way into the kernel, after libc has looked for a cancellation.
  */
 static void cancelled_at_any_moment(void)
 {

@@ -4,8 +4,10 @@
 set -eu -o pipefail
 
 port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+# The server is this program under another name. Debian's package of that name would start a service.
+ln -sf "$(command -v redis-check-rdb)" redis-server
 rm -f redis.log
-heaptrace record "$@" redis-server --bind 127.0.0.1 --port "$port" --save '' >redis.log &
+heaptrace record "$@" ./redis-server --bind 127.0.0.1 --port "$port" --save '' >redis.log &
 recorder=$!
 trap 'kill "$recorder" 2>/dev/null || true' EXIT
 until grep -qs 'Ready to accept' redis.log; do

@@ -65,7 +65,8 @@ bool kernel_roots_visit(void (*visit)(struct range range, void *context), void *
 	return true;
 }
 
-static void fill_words(uint64_t *seed, size_t node, uintptr_t *words, size_t count, uint64_t percent)
+static void fill_words(uint64_t *seed, size_t node, uintptr_t *words, size_t count,
+                       uint64_t percent)
 {
 	for (size_t i = 0; i < count; i++) {
 		size_t target = FIRST_BLOCK + random_below(seed, heap.node_count - FIRST_BLOCK);
@@ -126,10 +127,10 @@ static void scan_heap(struct block_graph *graph)
 	struct leak_scan scan = { .blocks = &list.set, .graph = &writer, .lost = ignore_lost };
 
 	for (size_t node = FIRST_BLOCK; node < heap.node_count; node++)
-		assert_true(page_array_push(&list.blocks,
-		                            (struct listed_block){ .start = (uintptr_t)heap.slots[node],
-		                                                   .size = heap.sizes[node],
-		                                                   .request = node }));
+		assert_true(page_array_push(
+			&list.blocks, (struct listed_block){ .start = (uintptr_t)heap.slots[node],
+		                                             .size = heap.sizes[node],
+		                                             .request = node }));
 	assert_true(block_list_seal(&list));
 	graph_writer_init(&writer, begin_graph, add_words, graph);
 	slow_lock();
@@ -149,11 +150,13 @@ static struct trace_holders holders_of_heap(void)
 	scan_heap(&graph);
 	assert_true(block_graph_finish(&graph));
 	for (size_t i = 1; i < graph.root_words.count; i++)
-		graph.root_words.items[i] = (graph.root_words.items[i] - (uintptr_t)heap.root_words) /
-		                            sizeof *heap.root_words;
+		graph.root_words.items[i] =
+			(graph.root_words.items[i] - (uintptr_t)heap.root_words) /
+			sizeof *heap.root_words;
 	for (struct graph_block *block = graph.blocks.items;
 	     block < graph.blocks.items + graph.blocks.count; block++)
-		block->stack = heap.sites[(graph_key_address(block->key) - (uintptr_t)heap.slots) / sizeof *heap.slots];
+		block->stack = heap.sites[(graph_key_address(block->key) - (uintptr_t)heap.slots) /
+		                          sizeof *heap.slots];
 	retention_find(&graph, &roots, &holders);
 	block_graph_free(&graph);
 	return holders;
@@ -233,7 +236,8 @@ static struct id_map weights_by_brute_force(void)
 static size_t root_called(const char *name, size_t length)
 {
 	for (size_t root = 1; root < FIRST_BLOCK; root++)
-		if (strlen(root_table[root].name) == length && starts_with(name, root_table[root].name))
+		if (strlen(root_table[root].name) == length &&
+		    starts_with(name, root_table[root].name))
 			return root;
 	fail_msg("no such root: %s", name);
 	return 0;
@@ -291,7 +295,8 @@ static void paths_keep_what_brute_force_says(void **state)
 			struct id_map_entry entry = expected.entries[i];
 
 			if (entry.key && *id_map_slot(&found, entry.key) != entry.value)
-				fail_msg("a path's bytes or count are wrong with seed %d", (int)seed);
+				fail_msg("a path's bytes or count are wrong with seed %d",
+				         (int)seed);
 		}
 		assert_int_equal(found.count, expected.count);
 		path_count += found.count;
@@ -345,8 +350,9 @@ static void a_long_list_whose_items_are_shared_is_quick(void **state)
 /* A program's stray write may reach its log. */
 static void words_that_make_no_sense_void_the_graph(void **state)
 {
-	const uint64_t bad_words[] = { graph_word(GRAPH_FROM_NUMBER, 1), graph_word(GRAPH_TO_KNOWN, 6),
-		                       graph_word(GRAPH_TO_NEW, 8), UINT64_MAX };
+	const uint64_t bad_words[] = { graph_word(GRAPH_FROM_NUMBER, 1),
+		                       graph_word(GRAPH_TO_KNOWN, 6), graph_word(GRAPH_TO_NEW, 8),
+		                       UINT64_MAX };
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(bad_words); i++) {

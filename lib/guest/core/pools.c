@@ -220,7 +220,8 @@ static void list_stack(const struct heap_block *block, void *context)
 {
 	struct listing *listing = context;
 
-	listing->failed |= !block_list_set_stack(listing->list, block->address, block->request, block->stack);
+	listing->failed |=
+		!block_list_set_stack(listing->list, block->address, block->request, block->stack);
 }
 
 bool pools_list(struct block_list *list)

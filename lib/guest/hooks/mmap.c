@@ -53,7 +53,8 @@ EXPORTED void *mremap(void *address, size_t size, size_t new_size, int flags, ..
 
 	runtime_start();
 	va_start(rest, flags);
-	void *target = flags & (MREMAP_FIXED | KERNEL_MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
+	void *target =
+		flags & (MREMAP_FIXED | KERNEL_MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
 
 	va_end(rest);
 	log_step(CALL_SITE(), MAPPING_TO_MOVE, address, flags & KERNEL_MREMAP_DONTUNMAP ? 0 : size);

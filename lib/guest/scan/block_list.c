@@ -130,7 +130,7 @@ static struct scan_block describe(const struct block_list *list, size_t index)
 		                    .handle = block,
 		                    .mark = block->mark,
 		                    .is_root = block->is_root,
-.stack = list->stacks ? list->stacks[index] : 0 };
+		                    .stack = list->stacks ? list->stacks[index] : 0 };
 }
 
 static bool find(const struct block_set *set, const uintptr_t *pointer, struct scan_block *block)
@@ -185,7 +185,8 @@ bool block_list_seal(struct block_list *list)
 	return index_pages(list);
 }
 
-bool block_list_set_stack(struct block_list *list, uintptr_t start, uint64_t request, uint32_t stack)
+bool block_list_set_stack(struct block_list *list, uintptr_t start, uint64_t request,
+                          uint32_t stack)
 {
 	size_t count = count_up_to(list, start);
 

@@ -17,12 +17,13 @@ struct block_list {
 	PAGE_ARRAY(struct listed_block) blocks;
 	struct page_entry *pages; /* for each page where blocks begin, the first of them */
 	size_t page_mask;
-	uint32_t *stacks; /* of each block; NULL if none is known */
+	uint32_t *stacks;     /* of each block; NULL if none is known */
 	bool keeps_innermost; /* of two that overlap, the smaller stays */
 };
 
 /* Of two blocks that overlap, one without a request gives way. False without memory. */
 bool block_list_seal(struct block_list *list);
 /* Once it is sealed. Passes over a block that has given way. False without memory. */
-bool block_list_set_stack(struct block_list *list, uintptr_t start, uint64_t request, uint32_t stack);
+bool block_list_set_stack(struct block_list *list, uintptr_t start, uint64_t request,
+                          uint32_t stack);
 void block_list_free(struct block_list *list);

@@ -48,12 +48,11 @@ static uint32_t find_step(struct holder_tree *tree, uint32_t from, uint32_t site
 }
 
 uint32_t holder_tree_add_block(struct holder_tree *tree, uint32_t from, uint32_t site,
-                                             uint64_t size)
+                               uint64_t size)
 {
 	const struct holder_node *known = &tree->nodes.items[from];
-	uint32_t node = known->last_step && known->last_site == site
-	                        ? known->last_step
-	                        : find_step(tree, from, site);
+	uint32_t node = known->last_step && known->last_site == site ? known->last_step
+	                                                             : find_step(tree, from, site);
 
 	tree->nodes.items[node].holder.bytes += size;
 	tree->nodes.items[node].holder.count++;

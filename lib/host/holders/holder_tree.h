@@ -23,7 +23,8 @@ struct holder_tree {
 /* Takes over the name. */
 uint32_t holder_tree_add_root(struct holder_tree *tree, const char *name);
 /* Counts a block that is kept by one at the node `from`, and returns its own node. */
-uint32_t holder_tree_add_block(struct holder_tree *tree, uint32_t from, uint32_t site, uint64_t size);
+uint32_t holder_tree_add_block(struct holder_tree *tree, uint32_t from, uint32_t site,
+                               uint64_t size);
 
 /* Gives `holders` the totals and the biggest paths, with names for holders_free(). Frees the tree.
  */

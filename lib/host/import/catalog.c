@@ -47,7 +47,9 @@ uint32_t import_module(struct import_catalog *catalog, const char *path, const c
 	uint32_t *id = id_for_key(catalog, concat("\nm", or_empty(build_id), "\n", path, NULL));
 
 	if (!*id) {
-		*id = trace_add_module(catalog->writer, &(struct trace_module){ .path = path, .build_id = build_id });
+		*id = trace_add_module(
+			catalog->writer,
+			&(struct trace_module){ .path = path, .build_id = build_id });
 		array_push(&catalog->modules, (struct import_module){ .path = xstrdup(path) });
 	}
 	return *id;

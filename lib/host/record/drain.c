@@ -408,7 +408,7 @@ static size_t release_entries(const struct ring_reader *source)
 
 /* Returns how many entries it has released already. */
 static size_t merge(struct recorder *recorder, struct process *process, struct merge_item *heap,
-                  size_t count, uint64_t limit)
+                    size_t count, uint64_t limit)
 {
 	size_t released = 0;
 

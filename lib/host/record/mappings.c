@@ -13,7 +13,8 @@ static void write_note(struct recorder *recorder, struct process *process,
 static void unmap_if_known(struct recorder *recorder, struct process *process,
                            const struct ring_reader *source, struct trace_mapping mapping)
 {
-	if (mapping_table_overlap(trace_stream_mappings(process->stream), mapping.address, mapping.size))
+	if (mapping_table_overlap(trace_stream_mappings(process->stream), mapping.address,
+	                          mapping.size))
 		write_note(recorder, process, source, NOTE_MUNMAP, mapping);
 }
 
@@ -62,7 +63,8 @@ void mappings_take(struct recorder *recorder, struct process *process, struct ri
 		write_note(recorder, process, source, NOTE_MMAP, mapping);
 		break;
 	case MAPPING_TO_MOVE:
-		if (mapping_table_overlap(trace_stream_mappings(process->stream), mapping.address, 1))
+		if (mapping_table_overlap(trace_stream_mappings(process->stream), mapping.address,
+		                          1))
 			source->remapping = mapping;
 		break;
 	case MAPPING_MOVED:

@@ -3,5 +3,5 @@
 
 #include "host/record/recorder.h"
 
-void mappings_take(struct recorder *recorder, struct process *process,
-                   struct ring_reader *source, const struct mapping_message *message);
+void mappings_take(struct recorder *recorder, struct process *process, struct ring_reader *source,
+                   const struct mapping_message *message);

@@ -184,7 +184,8 @@ static struct module *use_module(struct module_table *table, const char *path, c
 	} else {
 		const char *name = lbasename(module->path);
 		struct trace_module entry = { .path = module->path,
-.build_id = 			                      *module->build_id ? module->build_id : NULL };
+			                      .build_id =
+			                              *module->build_id ? module->build_id : NULL };
 
 		*slot = module;
 		module->is_runtime = strcmp(module->path, table->runtime_path) == 0 ||

@@ -15,16 +15,16 @@ enum {
 struct record_options {
 	const char *output;
 	const char *label; /* or NULL */
-	enum heap_mode mode;
 	struct heap_options heap;
+	enum heap_mode mode;
 	enum holder_scans holders;
+	int attach_pid;           /* a running process to record in place of a command, or 0 */
+	double duration_seconds;  /* of that recording; may be INFINITY */
 	double wait_seconds;      /* for processes that outlive the first; INFINITY waits for all */
-	bool libc_lines;          /* read the C library's debug information too */
 	uint64_t max_trace_bytes; /* or 0 */
+	text_array only;          /* globs for the programs that will be gated, if that is known */
+	bool libc_lines;          /* read the C library's debug information too */
 	bool keeps_secrets;
-	text_array only;         /* globs for the programs that will be gated, if that is known */
-	int attach_pid;          /* a running process to record in place of a command, or 0 */
-	double duration_seconds; /* of that recording; may be INFINITY */
 	bool ignores_seccomp;
 	/* Shows one line at once: a heap error, or who is being waited for. May be NULL. */
 	void (*print_line)(const char *line);

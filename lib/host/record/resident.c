@@ -35,8 +35,8 @@ static bool has_grown(const struct resident_sampling *sampling, uint64_t bytes, 
 }
 
 /*
- * Only the parts of the biggest sample are shown. A walk after each doubling costs little beside the
- * faults that brought the pages in; any other needs a size that has settled, and spare time.
+ * Only the parts of the biggest sample are shown. A walk after each doubling costs little beside
+ * the faults that brought the pages in; any other needs a size that has settled, and spare time.
  */
 static bool wants_parts(const struct recorder *recorder, const struct process *process,
                         uint64_t bytes)

@@ -79,7 +79,7 @@ const char *symbol_file_new_problem(struct symbol_file *file)
 
 	if (file->fetch_failed)
 		problem = "it has no debug information, and no debuginfod server gave that of this "
-		          "build";
+			  "build";
 	if (file->has_told_problem)
 		return NULL;
 	file->has_told_problem = problem;

@@ -24,7 +24,8 @@ enum {
 struct trace_module {
 	const char *path;
 	const char *build_id; /* hex, or NULL */
-	const char *debug_problem; /* a clause on debug information that could not be used, or NULL */
+	const char
+		*debug_problem; /* a clause on debug information that could not be used, or NULL */
 };
 
 struct trace_source {

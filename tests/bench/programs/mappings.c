@@ -18,7 +18,8 @@ int main(int argc, char **argv)
 
 		if (*region)
 			munmap(*region, size);
-		*region = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		*region = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		               0);
 		if (*region == MAP_FAILED)
 			abort();
 		memset(*region, 1, size);
