@@ -156,7 +156,7 @@ static void a_thread_that_holds_the_loader_is_waited_out(void **state)
 	(void)state;
 	build_target();
 	run_expecting(0, ATTACH "start_bare ./app holds_loader_lock;"
-	                        "if with_troubled_ptrace KILL_AT=100; then exit 1; fi;"
+	                        "with_troubled_ptrace KILL_AT=100 && exit 1 || test $? = 137;"
 	                        "begin_attach; echo >&3; await_attach; detach; stop_app");
 }
 

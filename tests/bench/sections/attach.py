@@ -16,14 +16,14 @@ from ..table import Row, Table
 REQUESTS = 500_000
 
 
-def _start_recorder(bench: Bench, redis: Redis, trace: Path, *options: str) -> subprocess.Popen[str]:
+def _start_record(bench: Bench, redis: Redis, trace: Path, *options: str) -> subprocess.Popen[str]:
     command = [str(bench.heaptrace), "record", f"--attach={redis.pid}", f"-o{trace}", *options]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
 
 @contextmanager
 def _attached(bench: Bench, redis: Redis, trace: Path) -> Iterator[None]:
-    with _start_recorder(bench, redis, trace) as recorder:
+    with _start_record(bench, redis, trace) as recorder:
         line = recorder.stderr.readline() if recorder.stderr else ""
         if "is being recorded" not in line:
             raise Failure(line)
@@ -40,7 +40,7 @@ def _first_attach(bench: Bench, redis: Redis, trace: Path) -> Row:
             subprocess.Popen(redis.load(100 * REQUESTS), stdout=subprocess.DEVNULL) as load:
         try:
             start = time.perf_counter()
-            with _start_recorder(bench, redis, trace, "--duration=1ms") as recorder:
+            with _start_record(bench, redis, trace, "--duration=1ms") as recorder:
                 while recorder.poll() is None:
                     asked = time.perf_counter()
                     client.sendall(b"PING\r\n")
