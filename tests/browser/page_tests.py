@@ -41,7 +41,7 @@ class PageTest(unittest.TestCase):
 
     def test_every_page_loads_and_fits_its_window(self) -> None:
         for name in ("demo", "errors", "patterns", "shapes", "empty", "merged", "spike", "large",
-                     "holders"):
+                     "holders", "mapped"):
             for width in (360, 1280):
                 with self.subTest(name=name, width=width):
                     page = self.open(name, width)
@@ -186,6 +186,16 @@ class PageTest(unittest.TestCase):
         hits = [any(page.each(".area", f"isPointInFill(new DOMPoint({x + offset}, 35))"))
                 for offset in (-9, -1, 1, 9)]
         self.assertEqual((hits[0], hits[1] or hits[2], hits[3]), (False, True, False))
+
+    def test_mapped_and_resident_bytes_are_drawn_over_the_heap(self) -> None:
+        page = self.open("mapped")
+        self.assertEqual(page.each(".line", "classList[1]"), ["resident", "mapped"])
+        page.each("#timeline-chart", "focus()")
+        page.press("End")
+        self.assertEqual(page.each("#timeline-legend li b")[-2:], ["3.0 MiB", "2.0 MiB"])
+        self.assertEqual(page.each("#footprint .name"), ["grow_arena"])
+        page.click("#timeline-scope button:first-child")
+        self.assertEqual(page.each(".line"), [])
 
     def test_the_legend_is_ordered_by_size_at_each_moment(self) -> None:
         page = self.open("spike")

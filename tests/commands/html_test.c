@@ -35,6 +35,17 @@ static void make_spike_page(void)
 	run_expecting(1, "heaptrace report --format=html:spike.html spike.bin");
 }
 
+/* A process without a heap. */
+static void make_mapped_page(void)
+{
+	write_file("mapped.jsonl",
+	           "{\"event\":\"mmap\",\"address\":4096,\"size\":2097152,\"function\":\"grow_arena\"}\n"
+	           "{\"event\":\"resident\",\"time_us\":500000,\"size\":3145728}\n"
+	           "{\"event\":\"end\",\"time_us\":1000000}\n");
+	run_expecting(0, "heaptrace import -o mapped.bin mapped.jsonl;"
+	                 "heaptrace report --format=html:mapped.html mapped.bin");
+}
+
 static void the_pages_work_in_chromium(void **state)
 {
 	struct stat large;
@@ -47,6 +58,7 @@ static void the_pages_work_in_chromium(void **state)
 	make_page("large", "leaks_from_many_stacks.c", 1);
 	make_hostile_page();
 	make_spike_page();
+	make_mapped_page();
 	build_program("holds_memory.c", "");
 	run_live("-o holders.bin", "heaptrace snapshot $app; say 1000; heaptrace snapshot $app");
 	run_expecting(0, "heaptrace report --format=html:holders.html holders.bin");

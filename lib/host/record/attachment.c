@@ -81,9 +81,7 @@ bool attachment_begin(struct recorder *recorder, void (*drain)(void *recorder),
 	static const char *const refusals[] = {
 		[ATTACH_UNANSWERED] = "another version of heaptrace has been attached to it",
 		[ATTACH_BUSY] = "another heaptrace is attached to it; stop that one first",
-		[ATTACH_NO_SESSION] = "it cannot reach our shared memory; run heaptrace as the "
-				      "process's user, or "
-				      "in its network namespace",
+		[ATTACH_NO_SESSION] = "it cannot reach our memory; run heaptrace as its user",
 		[ATTACH_NO_MEMORY] = "it has no memory to log in; raise its limit on address space",
 	};
 	struct target *target = &recorder->attachment->target;
