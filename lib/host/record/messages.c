@@ -136,23 +136,19 @@ static void take_failure(struct recorder *recorder, struct process *process,
 	                                         numbering_get(&process->stacks, failed.stack) } });
 }
 
-static void take_mapping(struct recorder *recorder, struct process *process,
-                         struct ring_reader *source, const struct message *message)
+static void take_footprint(struct recorder *recorder, struct process *process,
+                           struct ring_reader *source, const struct message *message)
 {
-	struct mapping_message mapping;
+	union {
+		struct mapping_message mapping;
+		struct resident_message last_sample;
+	} fields;
 
-	message_fields(message, &mapping, sizeof mapping);
-	if (takes_events(process))
-		mappings_take(recorder, process, source, &mapping);
-}
-
-static void take_resident(struct recorder *recorder, struct process *process,
-                          const struct message *message)
-{
-	struct resident_message last;
-
-	message_fields(message, &last, sizeof last);
-	resident_take_last(recorder, process, &last);
+	message_fields(message, &fields, sizeof fields);
+	if (message->kind == MESSAGE_RESIDENT)
+		resident_take_last(recorder, process, &fields.last_sample);
+	else if (takes_events(process))
+		mappings_take(recorder, process, source, &fields.mapping);
 }
 
 /* An allocator keeps what it allocates for itself in its globals, which the scan passes over. */
@@ -280,6 +276,15 @@ static void take_death(struct process *process, const struct message *message)
 		                    (struct trace_reaped){ reaped.pid, reaped.signal });
 }
 
+static void take_fork(struct recorder *recorder, const struct process *process,
+                      const struct message *message)
+{
+	if (message->kind == MESSAGE_FORK)
+		tree_expect_fork(recorder, process, number_in(message));
+	else
+		tree_process(recorder, number_in(message))->is_finishing = true;
+}
+
 static void take_launch(struct recorder *recorder, struct process *process,
                         const struct message *message)
 {
@@ -334,10 +339,8 @@ void messages_take(struct recorder *recorder, struct process *process, struct ri
 		take_failure(recorder, process, source, message);
 		break;
 	case MESSAGE_MAPPING:
-		take_mapping(recorder, process, source, message);
-		break;
 	case MESSAGE_RESIDENT:
-		take_resident(recorder, process, message);
+		take_footprint(recorder, process, source, message);
 		break;
 	case MESSAGE_GAP:
 		trace_stream_gap(process->stream, message->body);
@@ -350,10 +353,8 @@ void messages_take(struct recorder *recorder, struct process *process, struct ri
 		trace_stream_suppressions(process->stream, message->body);
 		break;
 	case MESSAGE_FORK:
-		tree_expect_fork(recorder, process, number_in(message));
-		break;
 	case MESSAGE_FORK_FAILED:
-		tree_process(recorder, number_in(message))->is_finishing = true;
+		take_fork(recorder, process, message);
 		break;
 	case MESSAGE_LAUNCH:
 	case MESSAGE_LAUNCH_FAILED:
