@@ -311,6 +311,15 @@ static void take_test(struct process *process, const struct message *message)
 	trace_stream_test(process->stream, process->framework, process->test);
 }
 
+static void reply(struct recorder *recorder, struct process *process,
+                  const struct ring_reader *source, const struct message *message)
+{
+	if (message->kind == MESSAGE_LIST_BLOCKS)
+		list_blocks(recorder, process, source->ring, !number_in(message));
+	else
+		read_proc(process, source->ring, message);
+}
+
 void messages_take(struct recorder *recorder, struct process *process, struct ring_reader *source,
                    const struct message *message)
 {
@@ -368,10 +377,8 @@ void messages_take(struct recorder *recorder, struct process *process, struct ri
 		take_test(process, message);
 		break;
 	case MESSAGE_LIST_BLOCKS:
-		list_blocks(recorder, process, source->ring, !number_in(message));
-		break;
 	case MESSAGE_READ_PROC:
-		read_proc(process, source->ring, message);
+		reply(recorder, process, source, message);
 		break;
 	case MESSAGE_SCAN_BEGIN:
 	case MESSAGE_SCAN_END:
