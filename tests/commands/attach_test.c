@@ -155,9 +155,10 @@ static void a_thread_that_holds_the_loader_is_waited_out(void **state)
 {
 	(void)state;
 	build_target();
-	run_expecting(0, ATTACH "start_bare ./app holds_loader_lock;"
-	                        "with_troubled_ptrace KILL_AT=100 && exit 1 || test $? = 137;"
-	                        "begin_attach; echo >&3; await_attach; detach; stop_app");
+	run_expecting(0, ATTACH "start_bare ./app holds_loader_lock; await_state S;"
+	                        "untouched=$(grep ^voluntary /proc/$app/status); begin_attach;"
+	                        "while grep -qxF \"$untouched\" /proc/$app/status; do :; done;"
+	                        "echo >&3; await_attach; detach; stop_app");
 }
 
 /* The first steps are those that change the thread. It must find its way back from each. */

@@ -34,6 +34,7 @@ struct caller {
 	struct failure *failure;
 	struct id_map
 		unsafe_waits; /* hashes of what /proc said of threads that wait in such places */
+	uint64_t loader_lock; /* its address, once a thread has met it; else 0 */
 	bool has_failed;
 };
 
@@ -107,8 +108,10 @@ static enum attempt run_function(struct caller *caller, pid_t tid, const struct 
 			return ATTEMPT_DONE;
 		if (is_first && call.number == SYS_futex &&
 		    (call.arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
-		    range_holds(caller->target->loader, call.arguments[0]))
+		    range_holds(caller->target->loader_state, call.arguments[0])) {
+			caller->loader_lock = call.arguments[0];
 			return ATTEMPT_UNSAFE;
+		}
 	}
 	return ATTEMPT_FAILED;
 }
@@ -195,11 +198,21 @@ static bool can_stop(const char *task)
 	return state == 'R' || state == 'S';
 }
 
+/* If we died in a call that is about to wait for that lock, nobody would give the call up. */
+static bool loader_is_locked(const struct caller *caller)
+{
+	uint32_t word = 0;
+
+	return caller->loader_lock &&
+	       pread(caller->target->memory, &word, sizeof word, (off_t)caller->loader_lock) > 0 &&
+	       word;
+}
+
 static enum attempt try_thread(struct caller *caller, const char *task)
 {
 	pid_t tid = (pid_t)strtol(lbasename(task), NULL, 10);
 
-	if (!can_stop(task))
+	if (loader_is_locked(caller) || !can_stop(task))
 		return ATTEMPT_UNSAFE;
 	char *text = proc_text("%s/syscall", task);
 	struct thread_call seen = parse_call(text);

@@ -64,7 +64,7 @@ void target_refresh(struct target *target)
 	dwfl_getmodules(target->modules, adopt_module, target, 0);
 }
 
-uint64_t target_symbol(Dwfl_Module *module, const char *name)
+static struct range find_symbol(Dwfl_Module *module, const char *name)
 {
 	int count = dwfl_module_getsymtab(module);
 	size_t length = strlen(name);
@@ -77,9 +77,14 @@ uint64_t target_symbol(Dwfl_Module *module, const char *name)
 
 		if (found && symbol.st_shndx != SHN_UNDEF && strncmp(found, name, length) == 0 &&
 		    (!found[length] || found[length] == '@'))
-			return address;
+			return (struct range){ address, address + symbol.st_size };
 	}
-	return 0;
+	return (struct range){ 0 };
+}
+
+uint64_t target_symbol(Dwfl_Module *module, const char *name)
+{
+	return find_symbol(module, name).start;
 }
 
 static uint64_t find_signal_return(const struct target *target, const struct memory_area *area)
@@ -128,8 +133,7 @@ static const char *survey_code(struct target *target, const struct memory_area *
 			target->libc = module;
 	} else if (target_symbol(module, GLIBC_LOADER_SYMBOL)) {
 		array_push(&target->busy_code, code);
-		dwfl_module_info(module, NULL, &target->loader.start, &target->loader.end, NULL,
-		                 NULL, NULL, NULL);
+		target->loader_state = find_symbol(module, GLIBC_LOADER_SYMBOL);
 	} else if (has_malloc && strcmp(area->name, executable) == 0) {
 		return "its executable has a malloc of its own, whose calls cannot be seen; link "
 		       "the "
@@ -156,7 +160,7 @@ bool target_survey(struct target *target, struct failure *failure)
 	for (size_t i = 0; i < areas.all.count && !obstacle; i++)
 		if (areas.all.items[i].protection & PROT_EXEC)
 			obstacle = survey_code(target, &areas.all.items[i], executable);
-	if (!obstacle && (!target->libc || !target->loader.start || !target->signal_return))
+	if (!obstacle && (!target->libc || !target->loader_state.start || !target->signal_return))
 		obstacle = "it is not a program for this processor that links glibc as a shared "
 			   "library";
 	free(link);

@@ -12,7 +12,7 @@ struct target {
 	int memory; /* /proc/PID/mem, or -1 */
 	Dwfl *modules;
 	Dwfl_Module *libc;
-	struct range loader;
+	struct range loader_state; /* its locks lie in there */
 	/* The loader, allocators and heaptrace: a thread inside these must not call dlopen. */
 	ARRAY(struct range) busy_code;
 	ARRAY(struct range) libc_code; /* with libpthread and the like */
