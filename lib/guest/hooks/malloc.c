@@ -12,14 +12,35 @@ EXPORTED void cfree(void *pointer);
 EXPORTED void free_sized(void *pointer, size_t size);
 EXPORTED void free_aligned_sized(void *pointer, size_t alignment, size_t size);
 
+/* These two are apart, so that malloc and free make only tail calls and save no registers. */
+static NOINLINE void *begin_and_malloc(uintptr_t pc, uintptr_t sp, uintptr_t fp, size_t size)
+{
+	return call_allocate(begin_heap_call((struct call_site){ pc, sp, fp }), size, 0,
+	                     CALL_MALLOC);
+}
+
+static NOINLINE void begin_and_free(uintptr_t pc, uintptr_t sp, uintptr_t fp, void *pointer)
+{
+	call_free(begin_heap_call((struct call_site){ pc, sp, fp }), pointer, CALL_FREE);
+}
+
 EXPORTED void *malloc(size_t size)
 {
-	return call_allocate(HOOK_CALL_SITE(), size, 0, CALL_MALLOC);
+	struct call_site site = CALL_SITE();
+
+	if (heap_call_needs_beginning(site))
+		return begin_and_malloc(site.pc, site.sp, site.fp, size);
+	return call_allocate(access_program_site(site), size, 0, CALL_MALLOC);
 }
 
 EXPORTED void free(void *pointer)
 {
-	call_free(HOOK_CALL_SITE(), pointer, CALL_FREE);
+	struct call_site site = CALL_SITE();
+
+	if (heap_call_needs_beginning(site))
+		begin_and_free(site.pc, site.sp, site.fp, pointer);
+	else
+		call_free(access_program_site(site), pointer, CALL_FREE);
 }
 
 EXPORTED void *calloc(size_t count, size_t size)

@@ -22,4 +22,12 @@ static ALWAYS_INLINE struct call_site begin_heap_call(struct call_site site)
 	return access_program_site(site);
 }
 
+/* If not, access_program_site() is all that is left of it. */
+static ALWAYS_INLINE bool heap_call_needs_beginning(struct call_site site)
+{
+	return unlikely(!idle_thread ||
+	                (!access_is_native_call(site) &&
+	                 atomic_load_explicit(&translator_is_on, memory_order_relaxed)));
+}
+
 #define HOOK_CALL_SITE() begin_heap_call(CALL_SITE())

@@ -376,7 +376,7 @@ static inline uint64_t cpu_ticks(void)
 
 static inline void cpu_prefetch_for_write(const void *address)
 {
-	__asm__("prefetchw (%0)" : : "r"(address));
+	__asm__("prefetchw %0" : : "m"(*(const char *)address));
 }
 
 /* Keeps later loads behind cpu_ticks(). */
