@@ -5,7 +5,7 @@ set -e
 /bin/busybox mkdir -p /dev /etc /proc /root /run /sys /tmp /busybox /override
 /bin/busybox mount -t proc proc /proc
 /bin/busybox --install -s /busybox
-PATH=/busybox
+export PATH=/busybox:/bin
 chmod 755 /
 chmod 1777 /tmp
 mount -t devtmpfs dev /dev
@@ -43,6 +43,6 @@ done
 stty -onlcr
 {
 	/bin/bash /command </dev/null 2>&1 && status=0 || status=$?
-	echo $status >/exchange/status
+	echo "$status" >/exchange/status
 } | cat
 poweroff -f
