@@ -10,6 +10,8 @@
 
 #define RESUMING_MARK ((uintptr_t)0x6874726573756d65)
 
+THREAD_LOCAL struct noted_call noted_call;
+
 /* The end of the buffer that finish_transfer() works on, and whether a later signal cut in. */
 static THREAD_LOCAL uintptr_t transfer_end;
 static THREAD_LOCAL volatile bool transfer_was_cut;
@@ -48,14 +50,17 @@ struct interruption interruption_of(const siginfo_t *info, ucontext_t *context)
 	if (found.stage == CALL_RETURNED && is_resuming(&found.call))
 		return *(const struct interruption *)found.call.arguments[5];
 	bool lost_argument = CPU_RESULT_REPLACES_ARGUMENT && found.stage == CALL_RETURNED;
+	bool is_noted = noted_call.number && noted_call.number == found.call.number &&
+	                noted_call.second == found.call.arguments[1];
 
 	if (lost_argument)
-		found.call.arguments[0] = stop_signal_first_argument(info);
+		found.call.arguments[0] =
+			is_noted ? noted_call.first : stop_signal_first_argument(info);
 	found.was_asleep = found.stage != CALL_NONE && seen >= 0 &&
 	                   system_call_digest(&found.call) == (uintptr_t)info->si_value.sival_ptr;
 	if (found.was_asleep)
 		found.call.number = seen;
-	found.knows_arguments = found.was_asleep || !lost_argument;
+	found.knows_arguments = found.was_asleep || is_noted || !lost_argument;
 	return found;
 }
 

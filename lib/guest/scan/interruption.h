@@ -3,6 +3,12 @@
 
 #include "shared/system/kernel.h"
 
+/* The call that the thread is making, as a hook has noted it. The second argument confirms it. */
+extern THREAD_LOCAL struct noted_call {
+	long number;
+	uintptr_t first, second;
+} noted_call;
+
 struct interruption {
 	ucontext_t *context; /* the program's */
 	enum call_stage stage;

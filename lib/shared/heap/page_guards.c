@@ -37,9 +37,16 @@ static char *last_opened;
 /* Drops the pages' contents. Sets `*by_mprotect` if the kernel has no guard regions for them. */
 static bool close_pages(char *start, char *end, bool *by_mprotect)
 {
+	/* QEMU's user mode, which runs containers of other processors, accepts any advice. */
+	static bool guards_work;
+
+	invariant(slow_lock_is_held());
 	if (!*by_mprotect &&
-	    kernel_call(SYS_madvise, start, end - start, KERNEL_GUARD_INSTALL) == 0)
-		return true;
+	    kernel_call(SYS_madvise, start, end - start, KERNEL_GUARD_INSTALL) == 0) {
+		guards_work = guards_work || !kernel_page_is_readable((uintptr_t)start);
+		if (guards_work)
+			return true;
+	}
 	*by_mprotect = true;
 	kernel_call(SYS_madvise, start, end - start, MADV_DONTNEED);
 	return kernel_call(SYS_mprotect, start, end - start, PROT_NONE) == 0;
