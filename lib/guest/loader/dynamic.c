@@ -223,6 +223,17 @@ void *dynamic_find_anywhere(const char *name)
 	return dynamic_find(dynamic_definer(dynamic_first_module(), name), name);
 }
 
+/* The highest index of a symbol in that table of relocations. */
+static size_t last_symbol_in(const struct link_map *map, ElfW(Sxword) table, ElfW(Sxword) size)
+{
+	const ElfW(Rela) *relocations = dynamic_table(map, table);
+	size_t last = 0;
+
+	for (size_t i = 0, count = dynamic_value(map, size) / sizeof *relocations; i < count; i++)
+		last = MAX(last, ELF64_R_SYM(relocations[i].r_info));
+	return last;
+}
+
 bool dynamic_imports(const struct link_map *map, const char *name)
 {
 	const ElfW(Sym) *symbols = dynamic_table(map, DT_SYMTAB);
@@ -231,7 +242,13 @@ bool dynamic_imports(const struct link_map *map, const char *name)
 	const uint32_t *table = dynamic_table(map, DT_GNU_HASH);
 
 	table = table ? table : dynamic_table(map, DT_HASH);
-	for (uint32_t index = 1; table && index < table[1]; index++)
+	size_t count = table ? table[1] : 0;
+
+	/* GNU ld writes 1 for a program that defines no symbol, as is usual on AArch64. */
+	if (count == 1)
+		count += MAX(last_symbol_in(map, DT_RELA, DT_RELASZ),
+		             last_symbol_in(map, DT_JMPREL, DT_PLTRELSZ));
+	for (size_t index = 1; index < count; index++)
 		if (symbols[index].st_shndx == SHN_UNDEF &&
 		    is_same_name(names + symbols[index].st_name, name))
 			return true;
