@@ -104,6 +104,9 @@ static void *churn(void *argument)
 		CHECK(!block || block[*block - 1] == *block);
 		block = memset(realloc(block, size), size, size);
 		free(atomic_exchange(&slots[size], block));
+		/* So that the extra threads do not starve the recorder on a small machine. */
+		if (argument && size == 1)
+			usleep(1000);
 	}
 	return NULL;
 }

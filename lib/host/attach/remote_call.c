@@ -16,6 +16,7 @@
 
 enum {
 	POLL_NS = 200000,
+	LOADER_PATIENCE_NS = 200000000,
 	RETRY_US = 1000,
 	STACK_ALIGNMENT = 16,
 	SYSCALL_STOP = SIGTRAP | 0x80,
@@ -33,8 +34,9 @@ struct caller {
 	const struct remote_call *call;
 	struct failure *failure;
 	struct id_map
-		unsafe_waits; /* hashes of what /proc said of threads that wait in such places */
-	uint64_t loader_lock; /* its address, once a thread has met it; else 0 */
+		unsafe_waits;  /* hashes of what /proc said of threads that wait in such places */
+	uint64_t loader_lock;  /* its address, once a thread has met it; else 0 */
+	uint64_t interrupt_ns; /* when to interrupt the system call under way, or 0 */
 	bool has_failed;
 };
 
@@ -57,6 +59,10 @@ static int await_stop(struct caller *caller, pid_t tid)
 		if (kernel_nanoseconds() > deadline) {
 			fail(caller, "one of its threads did not answer within 10 seconds");
 			return 0;
+		}
+		if (caller->interrupt_ns && kernel_nanoseconds() >= caller->interrupt_ns) {
+			ptrace(PTRACE_INTERRUPT, tid, 0L, 0L);
+			caller->interrupt_ns = 0;
 		}
 		if (sigtimedwait(&child_signal, NULL, &(struct timespec){ 0, POLL_NS }) < 0 &&
 		    caller->call->while_waiting)
@@ -92,26 +98,36 @@ static bool set_signal_mask(pid_t tid, uint64_t mask)
 	return ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask) == 0;
 }
 
+static bool waits_for_loader(const struct caller *caller, const struct thread_call *call)
+{
+	return call->number == SYS_futex && (call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
+	       range_holds(caller->target->loader_state, call->arguments[0]);
+}
+
 /*
- * Leaves the thread at the entry of a system call. If the function's first act is to wait for the
- * loader's lock, it is given up: the holder may be running a constructor that waits for this
- * thread.
+ * Leaves the thread at the entry of a system call. If the function's first act is a long wait for
+ * the loader's lock, it is given up: the holder may be in a constructor that waits for this thread.
  */
 static enum attempt run_function(struct caller *caller, pid_t tid, const struct signal_frame *frame)
 {
+	uint64_t give_up_ns = kernel_nanoseconds() + LOADER_PATIENCE_NS;
+	bool has_only_waited = true;
 	struct thread_call call;
 
-	for (bool is_first = true;
-	     run_until(caller, tid, SYSCALL_STOP) && thread_read_call(tid, &call);
-	     is_first = false) {
+	while (run_until(caller, tid, SYSCALL_STOP) && thread_read_call(tid, &call)) {
 		if (call.number == SYS_rt_sigreturn && call.sp == frame->sp)
 			return ATTEMPT_DONE;
-		if (is_first && call.number == SYS_futex &&
-		    (call.arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
-		    range_holds(caller->target->loader_state, call.arguments[0])) {
+		has_only_waited &= waits_for_loader(caller, &call);
+		if (has_only_waited && kernel_nanoseconds() >= give_up_ns) {
 			caller->loader_lock = call.arguments[0];
 			return ATTEMPT_UNSAFE;
 		}
+		caller->interrupt_ns = has_only_waited ? give_up_ns : 0;
+		bool has_returned = run_until(caller, tid, SYSCALL_STOP);
+
+		caller->interrupt_ns = 0;
+		if (!has_returned)
+			break;
 	}
 	return ATTEMPT_FAILED;
 }
