@@ -38,10 +38,11 @@ static void make_spike_page(void)
 /* A process without a heap. */
 static void make_mapped_page(void)
 {
-	write_file("mapped.jsonl",
-	           "{\"event\":\"mmap\",\"address\":4096,\"size\":2097152,\"function\":\"grow_arena\"}\n"
-	           "{\"event\":\"resident\",\"time_us\":500000,\"size\":3145728}\n"
-	           "{\"event\":\"end\",\"time_us\":1000000}\n");
+	write_file(
+		"mapped.jsonl",
+		"{\"event\":\"mmap\",\"address\":4096,\"size\":2097152,\"function\":\"grow_arena\"}\n"
+		"{\"event\":\"resident\",\"time_us\":500000,\"size\":3145728}\n"
+		"{\"event\":\"end\",\"time_us\":1000000}\n");
 	run_expecting(0, "heaptrace import -o mapped.bin mapped.jsonl;"
 	                 "heaptrace report --format=html:mapped.html mapped.bin");
 }

@@ -53,7 +53,7 @@ def _row(bench: Bench, mode: str, shape: str, blocks: int) -> Row:
         + _snapshot(bench, mode, shape, blocks, "snapshots")
         for _ in range(min(bench.rounds, MOST_ROUNDS))
     ]
-    scan, scan_pause, holders, pause = map(median, zip(*rounds))
+    scan, scan_pause, holders, pause = (float(median(column)) for column in zip(*rounds))
     return {
         "scan s": scan,
         "holders s": holders,
