@@ -108,7 +108,7 @@ static void behind_protection_key(void)
 static void watch_and_time(void)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1 };
-	timer_t timer;
+	static timer_t timer; /* before glibc 2.34 it points to a block */
 
 	event.sigev_value.sival_ptr = malloc(24);
 	CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);

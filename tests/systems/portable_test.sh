@@ -24,12 +24,16 @@ try_on_bare_system() {
 }
 
 # wrap_compilers FOLDER FLAG...: its gcc and g++ add the flags, and the libraries that glibc 2.34 took in.
+# The programs that must be refused as static or sanitized are built as they are.
 wrap_compilers() {
 	local compiler
 	mkdir -p "$TREES/bullseye$1"
 	for compiler in gcc g++; do
-		printf '#!/bin/sh\nexec /usr/bin/%s "$@" %s -Wl,--as-needed -ldl -lrt\n' $compiler "${*:2}" \
-			>"$TREES/bullseye$1/$compiler"
+		cat >"$TREES/bullseye$1/$compiler" <<-END
+			#!/bin/sh
+			case " \$* " in *" -static "* | *" -static-pie "* | *-fsanitize=*) exec /usr/bin/$compiler "\$@" ;; esac
+			exec /usr/bin/$compiler "\$@" ${*:2} -Wl,--as-needed -ldl -lrt
+		END
 		chmod +x "$TREES/bullseye$1/$compiler"
 	done
 }
