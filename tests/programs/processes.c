@@ -132,7 +132,8 @@ static void bare_forks_among_threads(void)
 
 	pthread_create(&thread, NULL, start_threads, NULL);
 	for (int i = 0; i < 40; i++) {
-		pid_t child = i % 2 ? _Fork() : (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+		pid_t child =
+			i % 2 && _Fork ? _Fork() : (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 
 		if (child == 0)
 			execl("/bin/true", "true", NULL);

@@ -25,7 +25,7 @@ static const struct situation situations[] = {
 	{ "processes.c", "sh -c './app leak | sort; env -i ./app leak'", LOSES(2, 80) },
 	{ "processes.c", "make -s", LEAKS,
 	  .prepare = "echo 'all:; ls Makefile; ./app leak' >Makefile;" },
-	{ "processes.c", "/lib64/ld-linux-x86-64.so.2 ./app leak", LEAKS,
+	{ "processes.c", "$(grep -aom1 '/[[:graph:]]*/ld-linux[[:graph:]]*' app) ./app leak", LEAKS,
 	  .functions = "drop_block" },
 	{ "processes.c", "./app leak", LEAKS, .flags = "-no-pie -fno-pie" },
 };
