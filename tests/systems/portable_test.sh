@@ -24,6 +24,7 @@ try_on_bare_system() {
 }
 
 # wrap_compilers FOLDER FLAG...: its gcc and g++ add the flags, and the libraries that glibc 2.34 took in.
+# gcc 10 cannot scrub registers, and lazy binding would spill their stale pointers onto the stack.
 # The programs that must be refused as static or sanitized are built as they are.
 wrap_compilers() {
 	local compiler
@@ -32,7 +33,7 @@ wrap_compilers() {
 		cat >"$TREES/bullseye$1/$compiler" <<-END
 			#!/bin/sh
 			case " \$* " in *" -static "* | *" -static-pie "* | *-fsanitize=*) exec /usr/bin/$compiler "\$@" ;; esac
-			exec /usr/bin/$compiler "\$@" ${*:2} -Wl,--as-needed -ldl -lrt
+			exec /usr/bin/$compiler "\$@" ${*:2} -Wl,-z,now,--as-needed -ldl -lrt
 		END
 		chmod +x "$TREES/bullseye$1/$compiler"
 	done

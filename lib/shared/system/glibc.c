@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 enum {
+	MOST_ARGUMENTS = 1 << 20, /* and no string lies that low */
 	SMALLEST_RSEQ_BYTES = 32,
 	CHUNK_HEADER_BYTES = 16,
 	CHUNK_IS_IN_LATER_ARENA = 4 /* in its size */
@@ -41,11 +42,20 @@ uintptr_t glibc_main_stack_top(void)
 	return (uintptr_t)__libc_stack_end;
 }
 
+/* Run as "ld.so PROGRAM", a loader before glibc 2.36 puts the count over its own last argument. */
+static char **after_loader_arguments(char **arguments)
+{
+	for (char **at = arguments; *at; at++)
+		if ((uintptr_t)*at < MOST_ARGUMENTS)
+			return at + 1;
+	return arguments;
+}
+
 /* The kernel puts the count, the arguments, a NULL and the environment one after the other. */
 char **glibc_arguments(bool is_static)
 {
 	if (!is_static)
-		return (char **)__libc_stack_end + 1;
+		return after_loader_arguments((char **)__libc_stack_end + 1);
 	/* Here __libc_stack_end lies lower, but `environ` is already set. */
 	char **arguments = environ - 1;
 
