@@ -32,7 +32,10 @@ wrap_compilers() {
 	for compiler in gcc g++; do
 		cat >"$TREES/bullseye$1/$compiler" <<-END
 			#!/bin/sh
-			case " \$* " in *" -static "* | *" -static-pie "* | *-fsanitize=*) exec /usr/bin/$compiler "\$@" ;; esac
+			case " \$* " in
+			*" -static "* | *" -static-pie "*) exec /usr/bin/$compiler "\$@" ;;
+			*-fsanitize=*) exec /usr/bin/$compiler "\$@" -ldl ;;
+			esac
 			exec /usr/bin/$compiler "\$@" ${*:2} -Wl,-z,now,--as-needed -ldl -lrt
 		END
 		chmod +x "$TREES/bullseye$1/$compiler"
