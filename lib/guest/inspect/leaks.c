@@ -27,6 +27,13 @@ static bool is_in_libc(struct call_site site)
 	return dynamic_module_of((const void *)site.pc) == glibc_object().map;
 }
 
+/* AArch64's makecontext ends a stack much as clone does, but at an address that no call leaves. */
+static bool is_start_of_thread(struct call_site outermost)
+{
+	return !outermost.fp && is_in_libc(outermost) &&
+	       cpu_follows_call((const uint8_t *)outermost.pc);
+}
+
 /* Sees whether the frames lead without a break to where the kernel or libc began the thread. */
 static void examine_stack(struct thread_position *thread)
 {
@@ -34,7 +41,7 @@ static void examine_stack(struct thread_position *thread)
 	bool is_outermost = unwind_to_outermost(thread->site, thread->link, outer);
 
 	if (glibc_main_stack_top() - outer[0].sp > START_FRAME_BYTES)
-		thread->may_be_in_coroutine = !is_outermost || outer[0].fp || !is_in_libc(outer[0]);
+		thread->may_be_in_coroutine = !is_outermost || !is_start_of_thread(outer[0]);
 	else if (!is_in_libc(outer[0]) && is_in_libc(outer[1]) && is_in_libc(outer[2]))
 		thread->start_frames = (struct range){ outer[2].sp, outer[0].sp };
 }
