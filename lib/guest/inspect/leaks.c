@@ -27,11 +27,10 @@ static bool is_in_libc(struct call_site site)
 	return dynamic_module_of((const void *)site.pc) == glibc_object().map;
 }
 
-/* AArch64's makecontext ends a stack much as clone does, but at an address that no call leaves. */
 static bool is_start_of_thread(struct call_site outermost)
 {
 	return !outermost.fp && is_in_libc(outermost) &&
-	       cpu_follows_call((const uint8_t *)outermost.pc);
+	       cpu_may_end_thread((const uint8_t *)outermost.pc);
 }
 
 /* Sees whether the frames lead without a break to where the kernel or libc began the thread. */

@@ -260,6 +260,12 @@ static inline bool cpu_checks_memory_tags(void)
 	       cpu_syscall(SYS_prctl, get_tag_control, 0, 0, 0, 0, 0) & checks;
 }
 
+/* A coroutine's stack ends as a thread's does, but only clone goes on with `mov x8, #SYS_exit`. */
+static inline bool cpu_may_end_thread(const uint8_t *pc)
+{
+	return *(const uint32_t *)pc == (0xD2800008U | SYS_exit << 5);
+}
+
 /* It has unwind tables, so a walk from `function` goes on into the caller's stack. */
 void cpu_call_on_stack(void *top, void (*function)(void *), void *argument);
 

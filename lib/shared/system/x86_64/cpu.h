@@ -424,6 +424,13 @@ static inline bool cpu_checks_memory_tags(void)
 	return false;
 }
 
+/* For a frame of libc's without a caller: whether it is clone's. Here makecontext leaves none. */
+static inline bool cpu_may_end_thread(const uint8_t *pc)
+{
+	(void)pc;
+	return true;
+}
+
 static inline void cpu_call_on_stack(void *top, void (*function)(void *), void *argument)
 {
 	__asm__ volatile("mov %%rsp, %%rbx; mov %%rsi, %%rsp; call *%%rdx; mov %%rbx, %%rsp"
