@@ -46,7 +46,7 @@ static void by_posix_spawn(void)
 /* From glibc 2.39 on. */
 __attribute__((weak)) __typeof__(posix_spawnp) pidfd_spawnp;
 /* From glibc 2.34 on. */
-__attribute__((weak)) pid_t _Fork(void);
+__attribute__((weak)) pid_t _Fork(void); /* NOLINT(readability-redundant-declaration) */
 
 static void by_pidfd_spawn(void)
 {

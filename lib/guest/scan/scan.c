@@ -23,7 +23,8 @@ static_assert(MARK_COUNT <= 1 << 3, "a block set keeps three bits for each block
 
 enum {
 	/* Blocks are aligned to this, which leaves a pointer's low bits free for a tag. */
-	LOW_TAG_VALUES = 16
+	LOW_TAG_VALUES = 16,
+	POINTER_BYTES = 6 /* below any tag */
 };
 
 /* Blocks that are marked, but have not been read. */
@@ -78,6 +79,17 @@ static void each_block(struct marker *marker, scan_visitor *visit)
 		scan->pieces->each(scan->pieces, visit_piece, marker);
 }
 
+/* The lowest byte that is the same in all addresses of the range, and not 0; or POINTER_BYTES. */
+static unsigned telling_byte(struct range range)
+{
+	unsigned byte = 0;
+
+	while (byte < POINTER_BYTES &&
+	       ((range.start ^ range.end) >> 8 * byte || !(uint8_t)(range.start >> 8 * byte)))
+		byte++;
+	return byte;
+}
+
 /*
  * A pointer that is unaligned or tagged counts only if it leads to the start of a block. Else the
  * many more words that are tried here would hide real leaks.
@@ -88,16 +100,21 @@ static NOINLINE void each_pointer_widely(struct marker *marker, struct range ran
 	const struct block_set *blocks = to_pieces ? marker->scan->pieces : marker->scan->blocks;
 	uintptr_t low = marker->bounds.start;
 	uintptr_t width = marker->bounds.end - low;
+	unsigned telling = telling_byte(marker->bounds);
 	struct scan_block target;
 	uintptr_t word;
 
 	for (uintptr_t at = range.start; at + sizeof word <= range.end; at++) {
+		if (telling < POINTER_BYTES) {
+			const char *found =
+				memchr((const char *)at + telling, (uint8_t)(low >> 8 * telling),
+			               range.end - at - (sizeof word - 1));
+
+			if (!found)
+				return;
+			at = (uintptr_t)found - telling;
+		}
 		memcpy(&word, (const void *)at, sizeof word);
-		/* Much of a root is zeroes. All words that begin in one, before another, are zero.
-		 */
-		while (!word && at + 2 * sizeof word <= range.end &&
-		       !memcmp((const void *)(at + sizeof word), &word, sizeof word))
-			at += sizeof word;
 		if (likely(cpu_without_tag(word) - low > width))
 			continue;
 		uintptr_t address = cpu_without_tag(word);

@@ -7,6 +7,7 @@
 
 #include <Zydis/Decoder.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
 	WIDEST_VECTOR = 64,
@@ -358,15 +359,20 @@ static NOINLINE bool decode_anew(const uint8_t *bytes, size_t size, uintptr_t pc
 	else if (zydis->raw.imm[0].is_relative)
 		instruction->target =
 			instruction_end(instruction) + (uintptr_t)zydis->raw.imm[0].value.s;
-	if (size >= LONGEST_INSTRUCTION)
-		remember_form(bytes, zydis, instruction);
+	remember_form(bytes, zydis, instruction);
 	return true;
 }
 
 bool decode(const uint8_t *bytes, size_t size, uintptr_t pc, struct instruction *instruction)
 {
-	if (!(size >= LONGEST_INSTRUCTION && form_cache_find(bytes, pc, instruction)) &&
-	    !decode_anew(bytes, size, pc, instruction))
+	uint8_t padded[LONGEST_INSTRUCTION];
+
+	/* The cache of forms reads ahead, which the last bytes of some code may not allow. */
+	if (unlikely(size < sizeof padded))
+		bytes = memcpy(memset(padded, 0, sizeof padded), bytes, size);
+	if ((!form_cache_find(bytes, pc, instruction) &&
+	     !decode_anew(bytes, MAX(size, sizeof padded), pc, instruction)) ||
+	    instruction->length > size)
 		return false;
 	if (instruction->count_mask && !(bytes[instruction->length - 1] & instruction->count_mask))
 		instruction->flags_written = 0;
