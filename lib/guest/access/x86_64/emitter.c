@@ -128,7 +128,8 @@ static const struct gate_approach *approach_for(struct arena *arena, enum stub_k
 	for (size_t i = 0; i < MIN(routines->approach_count, (size_t)REMEMBERED_APPROACHES); i++) {
 		const struct gate_approach *known = routines->approaches[i];
 
-		if (known->pc_high == pc_high && known->end + known->to_gate == gate)
+		if (known->pc_high == pc_high &&
+		    (uintptr_t)known->end + (uintptr_t)known->to_gate == (uintptr_t)gate)
 			return known;
 	}
 	struct gate_approach *made = area_take(&arena->areas[AREA_LITERALS], sizeof *made);
