@@ -7,6 +7,6 @@ for suite in ${SUITES:-bookworm trixie sid}; do
 	debian_tree "$suite" "$suite"
 	copy_sources "$suite"
 	for goal in demo test; do
-		in_tree "$suite" make --jobs="$(nproc)" --output-sync CFLAGS='-O2 -g -Werror' deps $goal
+		in_tree "$suite" make --jobs="$(nproc)" --output-sync --keep-going CFLAGS='-O2 -g -Werror' deps $goal
 	done
 done

@@ -17,7 +17,10 @@ enum {
 	PLACEMENT_STEP = 256 << 20,
 	/* No fragment needs more of any area. */
 	ROOM_FOR_FRAGMENT = MAX_FRAGMENT_CODE,
-	INDEX_BUCKETS = 1 << 16
+	INDEX_BUCKETS = 1 << 16,
+	/* The index begins on one page, which spares a short process a dozen faults. */
+	FIRST_BUCKETS = 1 << 9,
+	FRAGMENTS_IN_FIRST_BUCKETS = 2 * FIRST_BUCKETS
 };
 
 static struct arena arenas[MAX_ARENAS];
@@ -27,6 +30,7 @@ static _Atomic size_t table_count;
 static bool may_grow = true;
 /* Fragments by where they begin, in steps of MAX_FRAGMENT_SOURCE bytes. */
 static struct fragment **buckets;
+static size_t fragment_count; /* ever added */
 
 void *code_cache_map_table(size_t size, bool is_low)
 {
@@ -50,7 +54,8 @@ void *code_cache_map_table(size_t size, bool is_low)
 
 bool code_cache_start(void)
 {
-	buckets = code_cache_map_table(INDEX_BUCKETS * sizeof(struct fragment *), false);
+	buckets = code_cache_map_table((FIRST_BUCKETS + INDEX_BUCKETS) * sizeof(struct fragment *),
+	                               false);
 	return buckets;
 }
 
@@ -147,18 +152,40 @@ void code_cache_stop_growing(void)
 
 static struct fragment **bucket_of(uintptr_t pc)
 {
-	return &buckets[pc / MAX_FRAGMENT_SOURCE % INDEX_BUCKETS];
+	size_t step = pc / MAX_FRAGMENT_SOURCE;
+
+	return &buckets[fragment_count < FRAGMENTS_IN_FIRST_BUCKETS
+	                        ? step % FIRST_BUCKETS
+	                        : FIRST_BUCKETS + step % INDEX_BUCKETS];
 }
 
-void code_cache_add(struct fragment *fragment, size_t source_size)
+static void link_fragment(struct fragment *fragment)
 {
 	struct fragment **bucket = bucket_of(fragment->pc);
 
-	fragment->source_size = (uint16_t)source_size;
 	fragment->next = *bucket;
 	/* Another thread may fork at any instruction, and its child will use the index as it is. */
 	atomic_thread_fence(memory_order_release);
 	*bucket = fragment;
+}
+
+/* A child that is forked meanwhile misses some fragments, and only copies their code again. */
+static void widen_index(void)
+{
+	for (size_t i = 0; i < FIRST_BUCKETS; i++) {
+		for (struct fragment *fragment = buckets[i], *next; fragment; fragment = next) {
+			next = fragment->next;
+			link_fragment(fragment);
+		}
+	}
+}
+
+void code_cache_add(struct fragment *fragment, size_t source_size)
+{
+	fragment->source_size = (uint16_t)source_size;
+	link_fragment(fragment);
+	if (++fragment_count == FRAGMENTS_IN_FIRST_BUCKETS)
+		widen_index();
 }
 
 void code_cache_remove(const struct fragment *fragment)

@@ -35,6 +35,15 @@ static enum coverage_loss obstacle(void)
 	return is_under_debugger() ? LOSS_DEBUGGER : LOSS_COUNT;
 }
 
+/*
+ * Nearly every C++ program has libstdc++ set up its standard streams and the classic locale. That
+ * is five times the code of a small C program, runs once, and works on the library's static memory.
+ */
+static void keep_stream_setup_native(void)
+{
+	access_keep_native(dynamic_find_anywhere("_ZNSt8ios_base4InitC1Ev"));
+}
+
 static bool start(void)
 {
 	enum coverage_loss loss = obstacle();
@@ -45,6 +54,7 @@ static bool start(void)
 		return false;
 	}
 	string_functions_start();
+	keep_stream_setup_native();
 	native_functions_add(
 		(struct native_function){ (uintptr_t)access_leave, access_leave, true });
 	if (!translator_start(recording.session))

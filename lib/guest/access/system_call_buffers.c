@@ -75,9 +75,15 @@ static bool may_follow(const struct checker *checker, const void *structure, siz
 
 static void check_strings(const struct checker *checker, const uintptr_t *strings)
 {
-	for (; !checker->is_after && may_follow(checker, strings, sizeof *strings) && *strings;
-	     strings++)
-		check_string(checker, *strings);
+	for (const uintptr_t *at = strings; !checker->is_after; at++) {
+		bool is_on_new_page =
+			at == strings || ((uintptr_t)(at + 1) - 1) % PAGE_BYTES < sizeof *at;
+
+		check_input(checker, (uintptr_t)at, sizeof *at);
+		if ((is_on_new_page && !kernel_can_read(at, sizeof *at)) || !*at)
+			return;
+		check_string(checker, *at);
+	}
 }
 
 static void check_parts(struct checker *checker, const struct iovec *parts, size_t count,

@@ -4,10 +4,12 @@
 #include "shared/system/cpu.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum {
 	DIGIT_BITS = 11,
-	DIGITS = 1 << DIGIT_BITS
+	DIGITS = 1 << DIGIT_BITS,
+	ZONE_BYTES = 64 << 10
 };
 
 struct page_entry {
@@ -108,6 +110,19 @@ static bool index_pages(struct block_list *list)
 	return list->pages;
 }
 
+static void note_zones(struct block_list *list)
+{
+	for (size_t i = 0; i < list->blocks.count; i++) {
+		const struct listed_block *block = &list->blocks.items[i];
+		uintptr_t first = block->start / ZONE_BYTES;
+		uintptr_t last = (block->start + block->size) / ZONE_BYTES;
+
+		for (uintptr_t zone = first; zone <= last && zone - first < BLOCK_LIST_ZONES;
+		     zone++)
+			setbit(list->zones, zone % BLOCK_LIST_ZONES);
+	}
+}
+
 /* How many blocks begin at or below the address. */
 static size_t count_up_to(const struct block_list *list, uintptr_t address)
 {
@@ -137,7 +152,9 @@ static bool find(const struct block_set *set, const uintptr_t *pointer, struct s
 {
 	uintptr_t address = *pointer;
 	const struct block_list *list = (const struct block_list *)set;
-	size_t count = count_up_to(list, address);
+	size_t count = isset(list->zones, address / ZONE_BYTES % BLOCK_LIST_ZONES)
+	                       ? count_up_to(list, address)
+	                       : 0;
 
 	if (count)
 		*block = describe(list, count - 1);
@@ -182,6 +199,7 @@ bool block_list_seal(struct block_list *list)
 	if (!is_sorted(list) && !sort_by_address(list))
 		return false;
 	drop_overlaps(list);
+	note_zones(list);
 	return index_pages(list);
 }
 

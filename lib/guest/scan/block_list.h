@@ -3,6 +3,10 @@
 
 #include "guest/scan/block_set.h"
 
+enum {
+	BLOCK_LIST_ZONES = 1 << 14
+};
+
 struct listed_block {
 	uintptr_t start;
 	uint64_t size;
@@ -17,6 +21,11 @@ struct block_list {
 	PAGE_ARRAY(struct listed_block) blocks;
 	struct page_entry *pages; /* for each page where blocks begin, the first of them */
 	size_t page_mask;
+	/*
+	 * A bit for each run of addresses that has a block, wrapping around. It spares the search
+	 * for the many pointers into a program's own mappings, such as a garbage collector's.
+	 */
+	uint8_t zones[BLOCK_LIST_ZONES / 8];
 	uint32_t *stacks;     /* of each block; NULL if none is known */
 	bool keeps_innermost; /* of two that overlap, the smaller stays */
 };

@@ -55,8 +55,10 @@ static bool visit_epoll_set(int fd, void *visit)
 bool kernel_roots_visit(void (*visit)(struct range range, void *context), void *context)
 {
 	struct visit both = { visit, context };
+	char start[2];
 
-	/* "signal: NUMBER/VALUE" */
-	visit_values(&both, PROC_TIMERS, "signal:", " 0123456789");
+	/* "signal: NUMBER/VALUE". Mostly the file is empty, and needs no memory to be read into. */
+	if (proc_read_task(0, PROC_TIMERS, start, sizeof start))
+		visit_values(&both, PROC_TIMERS, "signal:", " 0123456789");
 	return proc_each_number(PROC_DESCRIPTOR_LIST, visit_epoll_set, &both);
 }

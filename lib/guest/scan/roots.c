@@ -10,7 +10,9 @@
 
 enum {
 	/* Beyond this, unreadable memory is only a reservation, whose page map is slow to read. */
-	LARGEST_PROTECTED_ROOT = 1 << 30
+	LARGEST_PROTECTED_ROOT = 1 << 30,
+	/* Unlike blocks, roots are few and often untouched, so asking pays for smaller ones. */
+	SMALLEST_PAGEMAP_ROOT_PAGES = 3
 };
 
 struct walk {
@@ -26,9 +28,10 @@ struct walk {
 static void visit_touched(struct walk *walk, struct range range, bool reads_all)
 {
 	if (!reads_all)
-		range = touched_visit(&walk->pagemap, range,
-		                      walk->is_protected ? PAGE_BYTES : SMALLEST_PAGEMAP_RANGE,
-		                      walk->visit, walk->context);
+		range = touched_visit(
+			&walk->pagemap, range,
+			PAGE_BYTES * (size_t)(walk->is_protected ? 1 : SMALLEST_PAGEMAP_ROOT_PAGES),
+			walk->visit, walk->context);
 	if (!walk->is_protected || range.end - range.start < SMALLEST_PAGEMAP_RANGE)
 		walk->visit(range, walk->context);
 }

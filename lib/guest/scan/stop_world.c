@@ -21,6 +21,7 @@ enum {
 	 */
 	MAX_SLEEPING_REFUSALS = 20,
 	STOP_ATTEMPTS = 20,
+	STATUS_TEXT_SIZE = 4096,
 	SYSCALL_TEXT_SIZE = 256
 };
 
@@ -127,13 +128,10 @@ static struct task *task_with(int tid)
 	return NULL;
 }
 
-/* The last of the numbers that the task has in the nested namespaces; 0 if it has only one. */
-static int inner_tid(int listed)
+/* The last of the numbers that a task has in the nested namespaces; 0 if it has only one. */
+static int inner_tid(const char *status)
 {
-	char status[4096];
-	const char *at = proc_read_task(listed, "status", status, sizeof status)
-	                         ? strstr(status, "\nNSpid:\t")
-	                         : NULL;
+	const char *at = strstr(status, "\nNSpid:\t");
 	int tid = 0;
 
 	for (at = at ? strpbrk(at + sizeof "\nNSpid:", "\t\n") : NULL; at && *at++ == '\t';)
@@ -144,8 +142,12 @@ static int inner_tid(int listed)
 static bool ask_if_new(int listed, void *context)
 {
 	const bool *is_nested = context;
-	int tid = *is_nested ? inner_tid(listed) : listed;
+	char status[STATUS_TEXT_SIZE];
+	int tid = listed;
 
+	if (*is_nested)
+		tid = proc_read_task(listed, "status", status, sizeof status) ? inner_tid(status)
+		                                                              : 0;
 	if (!tid || task_with(tid))
 		return true;
 	/* Each time anew: glibc puts its own handler there as the first thread is created. */
@@ -177,7 +179,7 @@ static bool position_in_syscall(int tid, struct thread_position *position)
 static bool poll_task(struct stopped_threads *world, struct task *task, int round)
 {
 	struct thread_position position = { .tid = task->tid };
-	char status[4096];
+	char status[STATUS_TEXT_SIZE];
 
 	if (!proc_read_task(task->listed, "status", status, sizeof status) ||
 	    strstr(status, "\nState:\tZ") || strstr(status, "\nState:\tX")) {
@@ -237,6 +239,7 @@ static bool wait_for_answers(struct stopped_threads *world)
 static bool stop_all(struct stopped_threads *world, const struct thread_position *own,
                      thread_locator *locate)
 {
+	char status[STATUS_TEXT_SIZE] = "";
 	size_t known;
 
 	invariant(slow_lock_is_held());
@@ -250,7 +253,10 @@ static bool stop_all(struct stopped_threads *world, const struct thread_position
 	if (!page_array_push(&tasks, (struct task){ own->tid, 0, true }) ||
 	    !page_array_push(&world->threads, *own))
 		return false;
-	bool is_nested = inner_tid(0);
+	proc_read_task(0, "status", status, sizeof status);
+	if (strstr(status, "\nThreads:\t1\n"))
+		return true;
+	bool is_nested = inner_tid(status);
 
 	/* A thread may start another before it stops. */
 	do {

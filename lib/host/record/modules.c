@@ -1,6 +1,7 @@
 #include "host/record/modules.h"
 
 #include "host/util/text.h"
+#include "host/util/text_map.h"
 #include "shared/base/invariant.h"
 #include "shared/base/system_path.h"
 
@@ -37,6 +38,8 @@ struct module_table {
 	char *runtime_path;
 	bool libc_lines;
 	htab_t modules;
+	struct text_map names;           /* by build ID and path as announced: places in `named` */
+	ARRAY(struct module *) named;    /* the first is unused */
 	ARRAY(struct module *) pathless; /* those with has_no_path */
 	unsigned open_files;
 	ARRAY(struct code_address) frames;
@@ -80,6 +83,7 @@ struct module_table *module_table_open(struct trace_writer *writer, const char *
 	table->modules =
 		htab_create_alloc(64, hash_module, same_module, free_module, xcalloc, free);
 	array_push(&table->frames, (struct code_address){ 0 });
+	array_push(&table->named, NULL);
 	return table;
 }
 
@@ -91,6 +95,8 @@ void module_table_close(struct module_table *table)
 		free(table->frames.items[i].file);
 	array_free(&table->frames);
 	array_free(&table->pathless);
+	array_free(&table->named);
+	text_map_free(&table->names);
 	free(table->runtime_path);
 	free(table);
 }
@@ -206,6 +212,27 @@ static bool names_descriptor(const char *path)
 	return fnmatch("/proc/*/fd/*", path, 0) == 0 || starts_with(path, "/dev/fd/");
 }
 
+/* Every process names the same libraries, and resolving a path takes a system call for each part.
+ */
+static struct module *use_named_module(struct module_table *table, const char *path, char *build_id)
+{
+	char *name = concat(build_id, " ", path, NULL);
+	uint32_t *place = text_map_slot(&table->names, name);
+	struct module *known = table->named.items[*place];
+
+	free(name);
+	if (known && *build_id && (known->file || !known->id)) {
+		free(build_id);
+		known->users++;
+		return known;
+	}
+	if (!known) {
+		*place = (uint32_t)table->named.count;
+		array_push(&table->named, NULL);
+	}
+	return table->named.items[*place] = use_module(table, path, build_id);
+}
+
 struct module *modules_acquire(struct module_table *table, const char *path,
                                const struct module_message *message)
 {
@@ -217,7 +244,7 @@ struct module *modules_acquire(struct module_table *table, const char *path,
 	for (size_t i = 0; names_descriptor(path) && i < table->pathless.count; i++)
 		if (strcmp(table->pathless.items[i]->build_id, build_id) == 0)
 			path = table->pathless.items[i]->path;
-	return use_module(table, path, build_id);
+	return use_named_module(table, path, build_id);
 }
 
 /* Enters the file at `path` as the module `name`. */
