@@ -377,7 +377,9 @@ portable:
 	+@MAKE='$(MAKE)' MIRROR='$(MIRROR)' packaging/portable.sh $(ARCH) \
 		$(BUILD)/heaptrace-$(VERSION)-linux-$(ARCH).tar.gz $(BUILD)/portable/$(ARCH)
 
+# Newer dpkg wants an address. A name alone gets one that leads nowhere.
 MAINTAINER ?= The heaptrace project
+DEB_MAINTAINER = $(MAINTAINER)$(if $(findstring <,$(MAINTAINER)),, <nobody@localhost.invalid>)
 DEB_ROOT := $(BUILD)/deb/debian/heaptrace
 
 deb: all
@@ -386,12 +388,12 @@ deb: all
 	find $(DEB_ROOT) -path '*/share/man/*' -type f -exec gzip -9n {} +
 	install -d -m 755 $(DEB_ROOT)/DEBIAN
 	printf '%s\n' 'Source: heaptrace' 'Section: devel' 'Priority: optional' \
-		'Maintainer: $(MAINTAINER)' '' 'Package: heaptrace' 'Architecture: any' \
+		'Maintainer: $(DEB_MAINTAINER)' '' 'Package: heaptrace' 'Architecture: any' \
 		'Depends: $${shlibs:Depends}' 'Description: heap checker for unmodified Linux programs' \
 		' Records every allocation of a program, reports its leaks and heap errors,' \
 		' and replays the recording against an allocator.' >$(BUILD)/deb/debian/control
 	printf 'heaptrace ($(VERSION)) unstable; urgency=medium\n\n  * Built from source.\n\n -- %s  %s\n' \
-		'$(MAINTAINER) <>' "$$(date -R)" >$(BUILD)/deb/debian/changelog
+		'$(DEB_MAINTAINER)' "$$(date -R)" >$(BUILD)/deb/debian/changelog
 	cd $(BUILD)/deb && dpkg-shlibdeps debian/heaptrace/usr/bin/heaptrace && dpkg-gencontrol -Pdebian/heaptrace
 	dpkg-deb --root-owner-group --build $(DEB_ROOT) $(BUILD)
 

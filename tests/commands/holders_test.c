@@ -161,8 +161,11 @@ static void a_snapshot_of_redis_names_the_keyspace(void **state)
 		                10000 * 500);
 		assert_in_range(json_number(report, "/profile/retained_growth/0/gained_bytes"),
 		                8000 * 200, 8000 * 500);
-		assert_contains(run("heaptrace report --top=5 --all").out,
-		                "initServer -> dictCreate");
+		const char *text = run("heaptrace report --top=5 --all").out;
+
+		/* Newer versions of redis have a table of tables in between. */
+		assert_contains(text, "-> initServer ->");
+		assert_contains(text, "-> dictCreate ->");
 	}
 }
 

@@ -23,13 +23,20 @@ static THREAD_LOCAL struct unwinder *unwinder;
 static THREAD_LOCAL bool is_comparing;
 static _Atomic unsigned long agreed;
 
-static void ignore()
-{
-}
+#define DEFINE_IGNORING(kind)                                                                      \
+	static void ignore_##kind(uint32_t id, const struct unwind_##kind *item)                   \
+	{                                                                                          \
+		(void)id;                                                                          \
+		(void)item;                                                                        \
+	}
+
+DEFINE_IGNORING(module)
+DEFINE_IGNORING(frame)
+DEFINE_IGNORING(stack)
 
 __attribute__((constructor)) static void start(void)
 {
-	unwind_start(&(struct unwind_listener){ ignore, ignore, ignore });
+	unwind_start(&(struct unwind_listener){ ignore_module, ignore_frame, ignore_stack });
 	unwinder = unwinder_create();
 }
 

@@ -47,9 +47,11 @@ static _Atomic int is_over;
 static char signal_stack[1 << 16];
 static sem_t entered, released;
 
+/* The alarm ends a wait that begins only after the signal. */
 static void on_signal(int number)
 {
 	is_over = number;
+	alarm(1);
 }
 
 static void begin(void)
@@ -59,6 +61,7 @@ static void begin(void)
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	sigaltstack(&(stack_t){ .ss_sp = signal_stack, .ss_size = sizeof signal_stack }, NULL);
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_signal }, NULL);
 	sigemptyset(&blocked);
 	sigaddset(&blocked, SIGUSR2);
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
