@@ -10,6 +10,8 @@
 enum {
 	MOST_CACHES_ON_HUGE_PAGES = 8,
 	EMPTY_BYTES_KEPT = 128 << 20, /* by all caches together */
+	TRIMMED_BEFORE_SPARING = 16 << 20,
+	MOST_BYTES_SPARED = 32 << 20,
 	/* All of a cache's spans get filled, however little of them the program touches. */
 	BIG_SLOTS_BUDGET = 48 << 20,
 	SLOTS_PER_BIG_SPAN = 4,
@@ -142,10 +144,32 @@ static void trim(struct heap_cache *cache, size_t bytes)
 	}
 }
 
+/*
+ * A program that works in rounds needs small spans and big ones in turn, and would have each kind
+ * unmapped for the other again and again. So the more has been unmapped, the more empty spans stay.
+ */
+static void trim_for_mapping(struct heap_cache *cache, size_t bytes)
+{
+	static _Atomic size_t trimmed;
+	size_t excess = trimmed - MIN(trimmed, (size_t)TRIMMED_BEFORE_SPARING);
+	size_t spared = MIN(excess, (size_t)MOST_BYTES_SPARED) / heap_settings.cache_count;
+
+	bytes = MIN(bytes, cache->empty_bytes - MIN(spared, cache->empty_bytes));
+	trimmed += bytes;
+	trim(cache, bytes);
+}
+
 void cache_trim(struct heap_cache *cache, size_t bytes)
 {
 	lock_own(cache);
-	trim(cache, bytes);
+	trim_for_mapping(cache, bytes);
+	unlock(cache);
+}
+
+void cache_trim_all(struct heap_cache *cache)
+{
+	lock_own(cache);
+	trim(cache, SIZE_MAX);
 	unlock(cache);
 }
 
@@ -360,7 +384,7 @@ static struct span *new_span(struct heap_cache *cache, unsigned size_class)
 	struct span *span = slot_size <= LARGEST_SHARED ? borrow_empty(cache, size) : NULL;
 
 	if (!span) {
-		trim(cache, size);
+		trim_for_mapping(cache, size);
 		if (slot_size > LARGEST_ALWAYS_CACHED && big_slots_bytes + size > BIG_SLOTS_BUDGET)
 			return NULL;
 	}

@@ -132,7 +132,9 @@ size_t slot_size_of(unsigned size_class);
 bool cache_refill(struct heap_cache *cache, unsigned size_class);
 /* Makes a span of huge_span_of_class() one of its own, whose slot is in use. */
 void cache_take_over(struct heap_cache *cache, struct span *span);
-/* Unmaps empty spans, about `bytes` of them, before other memory is mapped. */
+/* Unmaps empty spans, up to `bytes` of them, before other memory is mapped. */
 void cache_trim(struct heap_cache *cache, size_t bytes);
+/* For when the kernel has refused memory. */
+void cache_trim_all(struct heap_cache *cache);
 /* Makes the slots available again, each to the cache that owns it, and recycles the batch. */
 void cache_release(struct heap_cache *cache, struct slot_batch *batch);

@@ -129,7 +129,7 @@ static void *try_borrowing(struct heap_cache *cache, const struct heap_request *
 	if (!borrowed)
 		return NULL;
 	if (trims)
-		cache_trim(borrowed, SIZE_MAX);
+		cache_trim_all(borrowed);
 	void *block = try_any_block(borrowed, request);
 
 	cache_give_back(borrowed);
