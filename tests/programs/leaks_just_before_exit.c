@@ -18,7 +18,7 @@ __attribute__((noipa)) static void *make(size_t size, int by_realloc)
 /* Its frame lies over that of make(), and is mostly never written. */
 __attribute__((noipa)) static void leave(void)
 {
-	volatile char unused[512];
+	volatile char unused[1024];
 
 	unused[0] = 0;
 	exit(unused[0]);

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 enum {
@@ -24,6 +25,8 @@ static void hold_and_yield(void)
 	void *volatile held = malloc(24);
 
 	leak(); /* SITE */
+	/* swapcontext saves the argument registers, which gcc 10 cannot be told to scrub. */
+	syscall(SYS_getpid, 0L, 0L, 0L, 0L, 0L, 0L);
 	swapcontext(&coroutine, &caller);
 	free(held);
 }

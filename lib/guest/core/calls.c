@@ -9,7 +9,7 @@
 #include <errno.h>
 
 enum {
-	RARE_FRAMES_BYTES = 512
+	RARE_FRAMES_BYTES = 768
 };
 
 /* NULL if the call is to be passed on. */

@@ -155,7 +155,7 @@ static ALWAYS_INLINE void *clear_new_bytes(void *start, size_t size)
 	{                                                                                          \
 		volatile vector frames[(bytes) / sizeof(vector)];                                  \
                                                                                                    \
-		_Pragma("GCC unroll 32") for (size_t i = 0; i < COUNT_OF(frames); i++) frames[i] = \
+		_Pragma("GCC unroll 48") for (size_t i = 0; i < COUNT_OF(frames); i++) frames[i] = \
 			splat(0);                                                                  \
 		return block;                                                                      \
 	}

@@ -7,7 +7,7 @@
 enum {
 	/* For a bigger one glibc leaves addresses on the stack, which calls.c wipes. */
 	LARGEST_COMMON_BLOCK = 1024,
-	OWN_FRAME_BYTES = 160
+	OWN_FRAME_BYTES = 192
 };
 
 DEFINE_STACK_WIPER(after_wiping_frame, OWN_FRAME_BYTES)
@@ -65,8 +65,7 @@ void *call_allocate_release(uintptr_t pc, uintptr_t sp, uintptr_t fp, size_t siz
 		return call_fail_allocating(thread, unwound.stack, size, call);
 	log_allocation(thread, &request, block, false);
 	thread_leave_own(thread);
-	/* Last, so that the address need not wait on the stack. */
-	return call == CALL_CALLOC ? block : clear_new_bytes(block, size);
+	return after_wiping_frame(call == CALL_CALLOC ? block : clear_new_bytes(block, size));
 }
 
 static ALWAYS_INLINE struct thread *enter_to_free(struct call_site site)

@@ -1,10 +1,10 @@
 #include "guest/hooks/sanitizers.h"
 
-#include "guest/core/process.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/next.h"
 #include "shared/session/environment.h"
 #include "shared/system/glibc.h"
+#include "shared/system/kernel.h"
 
 #include <alloca.h>
 #include <fcntl.h>
@@ -41,7 +41,7 @@ static void *find_in_libc(const char *name)
 	return dynamic_find(glibc_object().map, name);
 }
 
-void sanitizers_restart_without_runtime(char **environment)
+void sanitizers_restart_without_runtime(char **arguments, char **environment)
 {
 	const struct link_map *ours = dynamic_own_module();
 
@@ -54,6 +54,6 @@ void sanitizers_restart_without_runtime(char **environment)
 	size_t room = environment_room(environment, &without);
 
 	if (room && environment_find(environment, SESSION_VARIABLE))
-		kernel_call(SYS_execve, own_file(), process.arguments,
+		kernel_call(SYS_execve, own_file(), arguments,
 		            environment_with(environment, &without, alloca(room)));
 }

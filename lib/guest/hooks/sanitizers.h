@@ -2,4 +2,4 @@
 #pragma once
 
 /* If there is one, starts the program again without the runtime, before any of it has run. */
-void sanitizers_restart_without_runtime(char **environment);
+void sanitizers_restart_without_runtime(char **arguments, char **environment);

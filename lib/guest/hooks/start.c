@@ -105,20 +105,25 @@ static void find_programs_functions(void)
 	symbol_file_close(&executable);
 }
 
+/* This early, libc has not yet set `environ`: the kernel's copy follows the arguments. */
+static char **environment_after(char **arguments)
+{
+	while (*arguments++)
+		;
+	return arguments;
+}
+
 static void start_with(char **arguments)
 {
-	char **environment = arguments;
+	char **environment = environment_after(arguments);
 	int saved_errno = errno;
 
 	if (is_started)
 		return;
 	is_started = true;
 	process_start(arguments);
-	/* This early, libc has not yet set `environ`: the kernel's copy follows the arguments. */
-	while (*environment++)
-		;
 	if (!&library_note)
-		sanitizers_restart_without_runtime(environment);
+		sanitizers_restart_without_runtime(arguments, environment);
 	linking_survey();
 	next_start(linking.next);
 	originals_find();
@@ -140,6 +145,23 @@ void runtime_start(void)
 	if (!is_started)
 		start_with(glibc_arguments(!dynamic_first_module()->l_next));
 }
+
+/*
+ * Only one library can be initialised first, and before glibc 2.34 libpthread takes that place.
+ * ASan then starts ahead of us, and refuses to run. The loader calls a resolver earlier still.
+ */
+__attribute__((used)) static void (*resolve_before_sanitizers(void))(void)
+{
+	if (!&library_note && glibc_finds_objects_while_relocating()) {
+		char **arguments = glibc_arguments(false);
+
+		sanitizers_restart_without_runtime(arguments, environment_after(arguments));
+	}
+	return runtime_start;
+}
+
+static void resolved_early(void) __attribute__((ifunc("resolve_before_sanitizers")));
+__attribute__((used)) static void (*volatile makes_loader_resolve)(void) = resolved_early;
 
 __attribute__((constructor)) static void start_as_constructor(int count, char **arguments)
 {

@@ -46,11 +46,13 @@ struct item_output {
 
 static void send_items(struct item_output *out)
 {
-	struct raw_chunk chunk = { .header = { .type = CHUNK_TALLY,
-		                               .process = out->process,
-		                               .columns[0].raw = (uint32_t)out->bytes.count },
-		                   .columns[0] = out->bytes.items,
-		                   .memory = out->bytes.items };
+	struct raw_chunk chunk = {
+		.header = { .type = CHUNK_TALLY,
+		            .process = out->process,
+		            .columns = { { .raw = (uint32_t)out->bytes.count } } },
+		.columns[0] = out->bytes.items,
+		.memory = out->bytes.items
+	};
 
 	writer_add_chunk(out->writer, &chunk);
 	*out = (struct item_output){ out->writer, .process = out->process };

@@ -117,6 +117,11 @@ bool glibc_find_object(const void *address, struct loaded_object *found)
 	return true;
 }
 
+bool glibc_finds_objects_while_relocating(void)
+{
+	return !_dl_find_object;
+}
+
 bool glibc_is_unloading(void)
 {
 	return _r_debug.r_state == RT_DELETE;

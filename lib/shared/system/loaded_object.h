@@ -13,5 +13,7 @@ struct loaded_object {
 
 /* Takes no lock. Leaves `found` alone if no module holds the address. */
 bool glibc_find_object(const void *address, struct loaded_object *found);
+/* Whether that works even before the loader has relocated all modules: up to glibc 2.34. */
+bool glibc_finds_objects_while_relocating(void);
 /* True while dlclose is at work, when the list of modules may name one that is unmapped. */
 bool glibc_is_unloading(void);

@@ -12,6 +12,7 @@ static const struct situation situations[] = {
 	{ "leaks_just_before_exit.c", "./app 24", .flags = "-O2", LOSES(2, 51) },
 	{ "leaks_just_before_exit.c", "./app 24 100", .flags = "-O2", LOSES(2, 51) },
 	{ "leaks_just_before_exit.c", "./app 500 100", .flags = "-O2", LOSES(2, 527) },
+	{ "leaks_just_before_exit.c", "./app 1000 20000", .flags = "-O2", LOSES(2, 1027) },
 	{ "leaks_just_before_exit.c", "./app 5000 100", .flags = "-O2", LOSES(2, 5027) },
 	{ "leaks_just_before_exit.c", "./app 24 100 realloc", .flags = "-O2", LOSES(2, 51) },
 	{ "odd_roots.c", "./app suspended_coroutine", LEAKS },
