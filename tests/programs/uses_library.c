@@ -184,6 +184,8 @@ static void tells_libcs_blocks_from_its_own(void)
 
 	printf("%s %f %s", strtok(text, " "), 1.5, ctime(&now));
 	setenv("NAME", strerror(9999), 1);
+	/* Without its cache of character sets, libc builds a tree of their names. */
+	setenv("GCONV_PATH", ".", 1);
 	setlocale(LC_ALL, "C.UTF-8");
 	CHECK(pthread_create(&thread, NULL, idle, NULL) == 0 && pthread_join(thread, NULL) == 0);
 	CHECK(heaptrace_walk(NULL, note_size, &sizes) > 1);

@@ -153,10 +153,12 @@ bool library_blocks_find(struct library_blocks *library)
 	slow_lock();
 	while (library->unread.count && !library->failed) {
 		struct range range = library->unread.items[--library->unread.count];
+		/* tsearch keeps a node's colour in the lowest bit of a link. */
+		uintptr_t tag = heap_owns((const void *)range.start);
 
 		for (uintptr_t at = ROUND_UP(range.start, sizeof at); at + sizeof at <= range.end;
 		     at += sizeof at)
-			follow(library, *(void *const *)at);
+			follow(library, (const void *)(*(const uintptr_t *)at & ~tag));
 	}
 	slow_unlock();
 	return !library->failed;

@@ -117,6 +117,9 @@ struct span *huge_span(const struct heap_request *request)
 
 	if (!span)
 		span = span_create(size);
+	/* Its rear guard moves as it grows, and with huge pages would make all of it resident. */
+	if (span && headroom)
+		kernel_call(SYS_madvise, span->mapping, span->mapping_size, MADV_NOHUGEPAGE);
 	return span ? with_one_slot(span, span_size(span) - SPAN_LEAD) : NULL;
 }
 
