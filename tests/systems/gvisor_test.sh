@@ -27,4 +27,5 @@ compare traces/demo.c
 compare tests/programs/threads.c dead_stacks_share_a_mapping
 compare tests/programs/processes.c by_system
 compare tests/programs/processes.c by_clone
+compare tests/programs/processes.c by_underscore_fork
 compare tests/programs/fork_while_threads_allocate.c

@@ -1,4 +1,4 @@
-/* The endings that run no exit handler. */
+/* The endings that run no exit handler, and the forks that run no fork handler. */
 
 #include "guest/core/settings.h"
 #include "guest/hooks/start.h"
@@ -6,6 +6,7 @@
 #include "guest/loader/originals.h"
 #include "shared/system/fork_wipe.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <paths.h>
 #include <sched.h>
@@ -42,6 +43,22 @@ EXPORTED int daemon(int keep_directory, int keep_streams)
 	if (null > STDERR_FILENO)
 		close(null);
 	return null < 0 ? -1 : 0;
+}
+
+#if !__GLIBC_PREREQ(2, 34)
+pid_t _Fork(void);
+#endif
+
+/* It runs no fork handler, and not every kernel wipes our pages in the child. */
+EXPORTED pid_t _Fork(void)
+{
+	runtime_start();
+	__typeof__(_Fork) *original = FIND_ORIGINAL(_Fork);
+	pid_t child = original ? original() : (errno = ENOSYS, -1);
+
+	if (!child)
+		fork_wipe_in_child();
+	return child;
 }
 
 struct clone_start {
