@@ -1,5 +1,6 @@
 #include "shell.h"
 
+#include "host/json/line_parser.h"
 #include "host/util/memory.h"
 
 #include <errno.h>
@@ -134,9 +135,7 @@ void write_file(const char *path, const char *text)
 struct json_object *parse_json(const char *text)
 {
 	struct json_tokener *tokener = json_tokener_new();
-
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
-	struct json_object *root = json_tokener_parse_ex(tokener, text, (int)strlen(text) + 1);
+	struct json_object *root = json_parse_strictly(tokener, JSON_TOKENER_VALIDATE_UTF8, text);
 
 	json_tokener_free(tokener);
 	if (!root)

@@ -5,6 +5,8 @@
 
 #include <stdbool.h>
 
+#include <ctype.h>
+
 enum {
 	KEPT_TEMPLATES = 4096,
 	LONGEST_TEMPLATE = 2048,
@@ -43,7 +45,6 @@ struct line_parser *line_parser_new(void)
 	struct line_parser *parser = xcalloc(1, sizeof *parser);
 
 	parser->tokener = json_tokener_new();
-	json_tokener_set_flags(parser->tokener, JSON_TOKENER_STRICT);
 	return parser;
 }
 
@@ -76,10 +77,33 @@ struct json_tokener *line_parser_tokener(const struct line_parser *parser)
 	return parser->tokener;
 }
 
-static struct json_object *parse_whole(struct line_parser *parser, const char *text)
+static struct json_object *parse_with(struct json_tokener *tokener, int flags, const char *text)
 {
-	json_tokener_reset(parser->tokener);
-	return json_tokener_parse_ex(parser->tokener, text, (int)strlen(text) + 1);
+	json_tokener_reset(tokener);
+	json_tokener_set_flags(tokener, flags);
+	return json_tokener_parse_ex(tokener, text, (int)strlen(text) + 1);
+}
+
+/* When strict, json-c 0.18 refuses all but ASCII. So it judges a copy without such bytes. */
+struct json_object *json_parse_strictly(struct json_tokener *tokener, int flags, const char *text)
+{
+	char *ascii = NULL;
+
+	for (size_t i = 0; text[i]; i++) {
+		if (isascii(text[i]))
+			continue;
+		ascii = ascii ? ascii : xstrdup(text);
+		ascii[i] = '?';
+	}
+	struct json_object *value =
+		parse_with(tokener, flags | JSON_TOKENER_STRICT, ascii ? ascii : text);
+
+	if (value && ascii) {
+		json_object_put(value);
+		value = parse_with(tokener, flags, text);
+	}
+	free(ascii);
+	return value;
 }
 
 static bool is_digit(char letter, bool is_hex)
@@ -177,7 +201,7 @@ static struct line_template *template_of(struct line_parser *parser, const struc
 	struct line_template *template = *kept = xcalloc(1, sizeof *template);
 
 	template->outline = xstrdup(outline->text);
-	template->object = parse_whole(parser, outline->text);
+	template->object = json_parse_strictly(parser->tokener, 0, outline->text);
 	if (!fill_members(template, outline)) {
 		json_object_put(template->object);
 		template->object = NULL;
@@ -194,7 +218,7 @@ struct json_object *line_parser_parse(struct line_parser *parser, const char *li
 
 	parser->last_cache = template && template->object ? &template->cache : NULL;
 	if (!parser->last_cache)
-		return parse_whole(parser, line);
+		return json_parse_strictly(parser->tokener, 0, line);
 	for (size_t i = 0; i < outline.variable_count; i++) {
 		const struct variable *variable = &outline.variables[i];
 		struct json_object *value = template->members[variable->member];

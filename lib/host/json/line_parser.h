@@ -7,6 +7,9 @@
 
 #include "host/json/json_reader.h"
 
+/* The value of the whole text, or NULL. `flags` are the tokener's. */
+struct json_object *json_parse_strictly(struct json_tokener *tokener, int flags, const char *text);
+
 struct line_parser;
 
 struct line_parser *line_parser_new(void);
