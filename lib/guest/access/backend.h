@@ -35,6 +35,8 @@ bool exits_connect(const struct fragment_exit *exit, const uint8_t *entry);
 void exits_disconnect(struct range range);
 /* Forgets whatever leads returns to their copies without the lookup table. */
 void exits_forget_returns(void);
+/* Once the lookup table has become wide. */
+void indirect_search_widely(void);
 
 /* A thread that a signal has met. These need no lock. */
 
@@ -48,5 +50,8 @@ bool program_state_skip_test(mcontext_t *machine);
 /* True if the thread has just come back from a system call of copied code, which it describes. */
 bool program_state_finished_call(const ucontext_t *context, struct system_call *call);
 bool program_state_is_single_stepping(const mcontext_t *machine);
-/* A word of the context that neither the kernel nor the program uses. */
-uintptr_t *program_state_spare_word(ucontext_t *context);
+/*
+ * Where the context keeps the pc at which it is to go on natively: a word that neither the kernel
+ * nor the program uses.
+ */
+uintptr_t *program_state_native_pc(ucontext_t *context);

@@ -17,3 +17,8 @@ void invalidate_copies(struct range range)
 	exits_disconnect(wider);
 	exits_forget_returns();
 }
+
+void invalidate_all_copies(void)
+{
+	invalidate_copies((struct range){ 0, UINTPTR_MAX });
+}

@@ -5,3 +5,4 @@
 
 /* A thread that is in one of them leaves at its next exit. */
 void invalidate_copies(struct range range);
+void invalidate_all_copies(void);

@@ -73,7 +73,7 @@ static void widen(void)
 		link_entry(offset);
 }
 
-void lookup_table_add(uintptr_t pc, enum entry_kind kind, const uint8_t *code)
+bool lookup_table_add(uintptr_t pc, enum entry_kind kind, const uint8_t *code)
 {
 	struct lookup_entry *entry = find_entry(pc, kind);
 
@@ -85,8 +85,10 @@ void lookup_table_add(uintptr_t pc, enum entry_kind kind, const uint8_t *code)
 		used += sizeof *entry;
 		link_entry(used - sizeof *entry);
 	}
-	if (!lookup_table_is_wide && used > FIRST_ENTRY + MAX_NARROW_ENTRIES * sizeof *entry)
-		widen();
+	if (lookup_table_is_wide || used <= FIRST_ENTRY + MAX_NARROW_ENTRIES * sizeof *entry)
+		return false;
+	widen();
+	return true;
 }
 
 void lookup_table_remove_range(struct range range)

@@ -31,6 +31,9 @@ extern _Atomic bool lookup_table_is_wide;
 
 bool lookup_table_start(void);
 
-/* Replaces an earlier one. If the table is full, the branch just keeps taking the slow path. */
-void lookup_table_add(uintptr_t pc, enum entry_kind kind, const uint8_t *code);
+/*
+ * Replaces an earlier one. If the table is full, the branch just keeps taking the slow path. True
+ * if this has made the table wide.
+ */
+bool lookup_table_add(uintptr_t pc, enum entry_kind kind, const uint8_t *code);
 void lookup_table_remove_range(struct range range);

@@ -80,12 +80,6 @@ void signal_handlers_take_over(void)
 	}
 }
 
-/* Where the context keeps the pc at which it is to go on natively. */
-static uintptr_t *native_pc_of(ucontext_t *context)
-{
-	return program_state_spare_word(context);
-}
-
 static bool is_fault(const siginfo_t *info)
 {
 	return (info->si_signo == SIGSEGV || info->si_signo == SIGBUS) && info->si_code > 0;
@@ -116,7 +110,7 @@ bool signal_context_to_original(const siginfo_t *info, ucontext_t *context)
 	                  !(is_fault(info) && (uintptr_t)info->si_addr == pc);
 	struct instruction_site site = { cpu_interrupted(context), cpu_interrupted_link(context) };
 
-	*native_pc_of(context) = was_native ? pc : 0;
+	*program_state_native_pc(context) = was_native ? pc : 0;
 	correct_info((siginfo_t *)info, pc, site.frame.pc);
 	/* The thread will not come back to the gate, which would have done this. */
 	if (has_finished_call)
@@ -135,13 +129,13 @@ void signal_context_to_copy(ucontext_t *context)
 {
 	uintptr_t pc = cpu_interrupted(context).pc;
 
-	if (translator_is_on && pc != *native_pc_of(context))
+	if (translator_is_on && pc != *program_state_native_pc(context))
 		cpu_set_pc(context, (uintptr_t)translator_resume(pc));
 }
 
 void signal_context_keep_original(ucontext_t *context)
 {
-	*native_pc_of(context) = cpu_interrupted(context).pc;
+	*program_state_native_pc(context) = cpu_interrupted(context).pc;
 }
 
 /*
@@ -165,6 +159,7 @@ void *gate_before_handler(int number, siginfo_t *info, void *context)
 {
 	if (!signal_context_to_original(info, context))
 		return NULL;
-	return number == GLIBC_CANCEL_SIGNAL && *native_pc_of(context) ? cancel_as_if_outside_gate
-	                                                               : handlers[number].function;
+	return number == GLIBC_CANCEL_SIGNAL && *program_state_native_pc(context)
+	               ? cancel_as_if_outside_gate
+	               : handlers[number].function;
 }

@@ -12,8 +12,6 @@ enum {
 	LONGEST_STALE_CHAIN = 8
 };
 
-static const struct range all_code = { 0, UINTPTR_MAX };
-
 _Atomic bool translator_is_on;
 
 bool translator_start(struct session *session)
@@ -32,7 +30,7 @@ static void stop(void *loss)
 {
 	coverage_note_loss(*(const enum coverage_loss *)loss);
 	translator_is_on = false;
-	invalidate_copies(all_code);
+	invalidate_all_copies();
 }
 
 void translator_stop(enum coverage_loss loss)
@@ -106,8 +104,8 @@ static void resolve(void *argument)
 	/* Without memory a branch keeps going through the gate, which is slow but right. */
 	if (entry && exit && !exits_connect(exit, entry))
 		entry = NULL;
-	if (entry && wanted->is_looked_up)
-		lookup_table_add(pc, wanted->kind, entry);
+	if (entry && wanted->is_looked_up && lookup_table_add(pc, wanted->kind, entry))
+		indirect_search_widely();
 	wanted->found = (struct destination){ code ? code : (const uint8_t *)pc, entry };
 }
 
@@ -181,7 +179,7 @@ static void add_stray_write(void *argument)
 	const struct stray_write *write = argument;
 
 	if (overwritten_marks_add(write->pc, write->address, write->size))
-		invalidate_copies(all_code);
+		invalidate_all_copies();
 }
 
 void translator_note_stray_write(uintptr_t pc, uintptr_t address, size_t size)

@@ -81,12 +81,9 @@ static void find_executable(void)
 /* A script may have set variables that the recorder does not have. */
 static void announce_secrets(struct log *log)
 {
-	char **variable = process.arguments;
+	char **variable = environ ? environ : process_first_environment(process.arguments);
 
-	/* This early, libc has not yet set `environ`: the kernel's copy follows the arguments. */
-	while (*variable++)
-		;
-	for (variable = environ ? environ : variable; *variable; variable++)
+	for (; *variable; variable++)
 		if (secret_in_variable(*variable))
 			log_text(log, MESSAGE_SECRET, secret_in_variable(*variable));
 }

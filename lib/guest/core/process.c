@@ -12,6 +12,13 @@ void process_start(char **arguments)
 	process.main_descriptor = (uintptr_t)pthread_self();
 }
 
+char **process_first_environment(char **arguments)
+{
+	while (*arguments++)
+		;
+	return arguments;
+}
+
 void process_take_pid(void)
 {
 	process.pid = (int)kernel_call(SYS_getpid);

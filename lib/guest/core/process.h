@@ -14,6 +14,8 @@ extern struct process process;
 
 /* In the first thread, as the runtime starts. */
 void process_start(char **arguments);
+/* The kernel's copy, which follows the arguments. It serves until libc has set `environ`. */
+char **process_first_environment(char **arguments);
 /* As the runtime becomes active, and again in each child of fork. */
 void process_take_pid(void);
 /* False in a child of vfork, which shares our memory but is another process. */

@@ -105,17 +105,9 @@ static void find_programs_functions(void)
 	symbol_file_close(&executable);
 }
 
-/* This early, libc has not yet set `environ`: the kernel's copy follows the arguments. */
-static char **environment_after(char **arguments)
-{
-	while (*arguments++)
-		;
-	return arguments;
-}
-
 static void start_with(char **arguments)
 {
-	char **environment = environment_after(arguments);
+	char **environment = process_first_environment(arguments);
 	int saved_errno = errno;
 
 	if (is_started)
@@ -155,7 +147,7 @@ __attribute__((used)) static void (*resolve_before_sanitizers(void))(void)
 	if (!&library_note && glibc_finds_objects_while_relocating()) {
 		char **arguments = glibc_arguments(false);
 
-		sanitizers_restart_without_runtime(arguments, environment_after(arguments));
+		sanitizers_restart_without_runtime(arguments, process_first_environment(arguments));
 	}
 	return runtime_start;
 }

@@ -37,7 +37,7 @@ bool exits_connect(const struct fragment_exit *exit, const uint8_t *entry)
 		return true;
 	}
 	if (started_anew != emitter_arena())
-		invalidate_copies((struct range){ 0, UINTPTR_MAX });
+		invalidate_all_copies();
 	started_anew = emitter_arena();
 	return false;
 }

@@ -1,5 +1,6 @@
 #include "guest/access/aarch64/indirect.h"
 
+#include "guest/access/backend.h"
 #include "guest/access/lookup_table.h"
 
 #define OP_DROP_LOW_8 0x53087C00U
@@ -15,6 +16,11 @@ static const uint8_t *emit_way_to_gate(struct arena *arena, enum gate_purpose pu
 	emit_constant(&emitter, X17, (uintptr_t)gate_entries[purpose]);
 	emit_32(&emitter, OPERATION(OP_JUMP_TO, 0, X17, 0));
 	return emitter_finish(&emitter)->code;
+}
+
+/* The routine reads the table's width at each search. */
+void indirect_search_widely(void)
+{
 }
 
 /* x15 = the table, and x17 = the offset of the first entry in the bucket of x16. */

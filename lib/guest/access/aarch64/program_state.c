@@ -129,7 +129,7 @@ bool program_state_is_single_stepping(const mcontext_t *machine)
 }
 
 /* The padding that aligns the registers. */
-uintptr_t *program_state_spare_word(ucontext_t *context)
+uintptr_t *program_state_native_pc(ucontext_t *context)
 {
 	static_assert(offsetof(ucontext_t, uc_mcontext) - offsetof(ucontext_t, uc_sigmask) >=
 	                      sizeof context->uc_sigmask + sizeof(uintptr_t),

@@ -1,10 +1,8 @@
 /* The C side of the gate. */
-#include "guest/access/lookup_table.h"
 #include "guest/access/system_call_buffers.h"
 #include "guest/access/system_calls.h"
 #include "guest/access/translator.h"
 #include "guest/access/translator_lock.h"
-#include "guest/access/x86_64/indirect.h"
 #include "guest/access/x86_64/operand_check.h"
 #include "guest/access/x86_64/return_cache.h"
 #include "guest/access/x86_64/tests.h"
@@ -33,19 +31,11 @@ static NOINLINE void run_new_test(struct gate_frame *frame, const struct stub *s
 	frame->return_address = stub_site(stub) + sizeof stub->to_site;
 }
 
-static void match_lookup_table(void *unused)
-{
-	(void)unused;
-	indirect_match_lookup_table();
-}
-
 static NOINLINE void look_up(struct gate_frame *frame, enum entry_kind kind)
 {
 	if (kind != ENTRY_JUMP)
 		clear_saved_registers(frame);
 	frame->return_address = translator_look_up(gate_frame_pc(frame), kind).code;
-	if (lookup_table_is_wide != indirect_searches_widely)
-		with_translator_lock(match_lookup_table, NULL);
 }
 
 void gate_dispatch(struct gate_frame *frame)

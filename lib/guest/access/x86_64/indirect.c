@@ -1,5 +1,6 @@
 #include "guest/access/x86_64/indirect.h"
 
+#include "guest/access/backend.h"
 #include "guest/access/lookup_table.h"
 #include "guest/access/x86_64/return_cache.h"
 
@@ -19,8 +20,6 @@ static const uint8_t entry_kinds[] = { [FOR_RETURN] = ENTRY_PLAIN,
 	                               [FOR_CALL] = ENTRY_CALL,
 	                               [FOR_TAIL_CALL] = ENTRY_PLAIN,
 	                               [FOR_JUMP] = ENTRY_JUMP };
-
-_Atomic bool indirect_searches_widely;
 
 static struct address in_table(enum machine_register offset, uintptr_t table, size_t field)
 {
@@ -93,7 +92,7 @@ static void emit_hit(struct emitter *emitter, enum lookup_purpose purpose)
 /*  movzx ecx, ah,  or  movzx ecx, ax.  Other threads may be running it. */
 static void choose_bucket(uint8_t *instruction)
 {
-	*(volatile uint16_t *)(instruction + 1) = indirect_searches_widely ? 0xC8B7 : 0xCCB6;
+	*(volatile uint16_t *)(instruction + 1) = lookup_table_is_wide ? 0xC8B7 : 0xCCB6;
 }
 
 static void emit_bucket_choice(struct emitter *emitter, enum lookup_purpose purpose)
@@ -105,11 +104,10 @@ static void emit_bucket_choice(struct emitter *emitter, enum lookup_purpose purp
 	choose_bucket(emitter->at - 3);
 }
 
-void indirect_match_lookup_table(void)
+void indirect_search_widely(void)
 {
 	const struct arena *arena;
 
-	indirect_searches_widely = lookup_table_is_wide;
 	for (size_t i = 0; (arena = code_cache_arena(i)); i++)
 		for (size_t j = 0; arena->routines && j < LOOKUP_ROUTINES; j++)
 			if (arena->routines->bucket_choices[j])

@@ -12,9 +12,6 @@
 
 /* Gives the arena its routines, unless it has them. */
 void indirect_prepare_arena(struct arena *arena);
-/* Whether the routines go by all 16 bits, as the lookup table does once it is wide. */
-extern _Atomic bool indirect_searches_widely;
-void indirect_match_lookup_table(void);
 
 void emit_push_return_address(struct emitter *emitter, uintptr_t address);
 /* These three follow a position in which the program is intact. */

@@ -263,7 +263,7 @@ bool program_state_is_single_stepping(const mcontext_t *machine)
 	return machine->gregs[REG_EFL] & TRAP_FLAG;
 }
 
-uintptr_t *program_state_spare_word(ucontext_t *context)
+uintptr_t *program_state_native_pc(ucontext_t *context)
 {
 	return (uintptr_t *)&context->uc_mcontext.__reserved1[0];
 }
