@@ -60,20 +60,27 @@ static bool grow(struct stack_table *table)
 	return true;
 }
 
-struct stack_entry *stack_table_add(struct stack_table *table, uint64_t hash,
-                                    struct unwind_stack stack)
+struct stack_entry *stack_table_file(struct stack_table *table, uint64_t hash, uint32_t id)
 {
-	if ((table->next_id % ID_RANGE == 0 && !take_id_range(table)) ||
-	    (table->used > table->mask / 8 * 5 && !grow(table)))
+	if (table->used > table->mask / 8 * 5 && !grow(table))
 		return NULL;
-	uint32_t id = table->next_id++;
 	struct stack_entry *entry = stack_table_probe(table, hash);
 
-	chunks[id / CHUNK_SIZE][id % CHUNK_SIZE] = stack;
-	unwind_listener.stack(id, &stack);
 	*entry = (struct stack_entry){ hash, { .stack = id } };
 	table->used++;
 	return entry;
+}
+
+struct stack_entry *stack_table_add(struct stack_table *table, uint64_t hash,
+                                    struct unwind_stack stack)
+{
+	if (table->next_id % ID_RANGE == 0 && !take_id_range(table))
+		return NULL;
+	uint32_t id = table->next_id++;
+
+	chunks[id / CHUNK_SIZE][id % CHUNK_SIZE] = stack;
+	unwind_listener.stack(id, &stack);
+	return stack_table_file(table, hash, id);
 }
 
 void unwind_repeat(void)

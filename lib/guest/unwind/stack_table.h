@@ -49,6 +49,8 @@ bool stack_table_init(struct stack_table *table);
 /* Announces a new stack. NULL without memory. */
 struct stack_entry *stack_table_add(struct stack_table *table, uint64_t hash,
                                     struct unwind_stack stack);
+/* Lets one more hash lead to a known stack. NULL without memory. */
+struct stack_entry *stack_table_file(struct stack_table *table, uint64_t hash, uint32_t id);
 
 const struct unwind_stack *unwind_stack_at(uint32_t id);
 /* Announces every module, frame and stack again, for a listener that has lost track. */

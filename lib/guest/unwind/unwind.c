@@ -70,14 +70,14 @@ void unwinder_reset(struct unwinder *unwinder)
 }
 
 /*
- * How many checks are left when the first one fails, or 0 if all pass. Innermost first, so that no
- * stack slot is read that a walk would not read.
+ * Tries the checks from `count` down to `first`: innermost first, so that no stack slot is read
+ * that a walk would not read. Gives how many are left when one fails, or 0 if all pass.
  */
-static ALWAYS_INLINE size_t failing_checks(const struct check *checks, size_t count)
+static ALWAYS_INLINE size_t failing_checks(const struct check *checks, size_t first, size_t count)
 {
-	while (count && *checks[count - 1].slot == checks[count - 1].value)
+	while (count > first && *checks[count - 1].slot == checks[count - 1].value)
 		count--;
-	return count;
+	return count > first ? count : 0;
 }
 
 static bool find_saved_registers(struct unwinder *unwinder, const struct frame_rule *rule,
@@ -241,7 +241,8 @@ static NOINLINE struct stack_entry *add_stack(struct unwinder *unwinder, const s
 	return entry;
 }
 
-static NOINLINE struct unwound identify_cut(struct unwinder *unwinder, const struct level *last)
+/* The stack of the innermost frames alone, or 0 without memory. */
+static uint32_t find_or_add_cut(struct unwinder *unwinder, const struct level *last)
 {
 	const struct level *first = last - UNWIND_CUT_DEPTH + 1;
 	uint64_t hash = unwinder->levels[0].hash;
@@ -250,8 +251,10 @@ static NOINLINE struct unwound identify_cut(struct unwinder *unwinder, const str
 		hash = stack_hash(hash, level->frame);
 	uint32_t stack = stack_table_probe(&unwinder->stacks, hash)->known.stack;
 
+	if (stack)
+		return stack;
 	hash = unwinder->levels[0].hash;
-	for (const struct level *level = stack ? last + 1 : first; level <= last; level++) {
+	for (const struct level *level = first; level <= last; level++) {
 		hash = stack_hash(hash, level->frame);
 		const struct stack_entry *entry = stack_table_probe(&unwinder->stacks, hash);
 
@@ -259,9 +262,19 @@ static NOINLINE struct unwound identify_cut(struct unwinder *unwinder, const str
 			entry = stack_table_add(&unwinder->stacks, hash,
 			                        (struct unwind_stack){ level->frame, stack });
 		if (!entry)
-			return (struct unwound){ 0, UNWIND_SEEN_OFTEN };
+			return 0;
 		stack = entry->known.stack;
 	}
+	return stack;
+}
+
+/* The cut stack is also filed under the hash of all levels, which costs nothing to compute. */
+static NOINLINE struct unwound identify_cut(struct unwinder *unwinder, const struct level *last)
+{
+	uint32_t stack = stack_table_probe(&unwinder->stacks, last->hash)->known.stack;
+
+	if (!stack && (stack = find_or_add_cut(unwinder, last)))
+		stack_table_file(&unwinder->stacks, last->hash, stack);
 	return (struct unwound){ stack, UNWIND_SEEN_OFTEN };
 }
 
@@ -302,7 +315,11 @@ struct unwound unwind_by_walking(struct unwinder *unwinder, uintptr_t pc, uintpt
 		if (old->sp == site.sp && old->pc == site.pc &&
 		    (!old->needs_fp || old->fp == site.fp)) {
 			size_t depth = (size_t)(old - unwinder->levels);
-			size_t failing = failing_checks(unwinder->checks, old->check_count);
+			/* The callers that are cut off anyway need no proof. */
+			size_t first = unlikely(depth > UNWIND_MAX_DEPTH)
+			                       ? (old - UNWIND_CUT_DEPTH)->check_count
+			                       : 0;
+			size_t failing = failing_checks(unwinder->checks, first, old->check_count);
 
 			if (likely(!failing && depth + count <= MAX_LEVELS &&
 			           (!unwinder->is_partial || depth + count > UNWIND_MAX_DEPTH)))
