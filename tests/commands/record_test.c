@@ -24,6 +24,21 @@ static void a_signal_arrives_once(void **state)
 	assert_string_equal(output_of("count_signals.sh group"), "1\n");
 }
 
+/* Two handlers at once could each read the monitor's answer to the other, and repeat a signal. */
+static void one_thread_of_the_recorder_takes_signals(void **state)
+{
+	(void)state;
+	build_program("handlers.c", "");
+	assert_string_equal(output_of(LIVE "start heaptrace record ./app counts_signals;"
+	                                   "task=/proc/$recorder/task;"
+	                                   "until test $(ls $task | wc -l) -gt 1; do :; done;"
+	                                   "for thread in $(ls $task | grep -vx $recorder); do"
+	                                   "  mask=$(sed -n 's/^SigBlk:.//p' $task/$thread/status);"
+	                                   "  echo $((0x$mask >> $(kill -l USR1) - 1 & 1));"
+	                                   "done | sort -u; kill -WINCH $recorder; wait $recorder"),
+	                    "1\n");
+}
+
 static void sigterm_to_the_recorder_ends_in_a_scan(void **state)
 {
 	(void)state;
@@ -122,6 +137,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(streams_and_status_pass_through),
 		scratch_test(a_signal_arrives_once),
+		scratch_test(one_thread_of_the_recorder_takes_signals),
 		scratch_test(sigterm_to_the_recorder_ends_in_a_scan),
 		scratch_test(bad_input_gets_one_line),
 		scratch_test(helpers_are_listed_but_not_gated),

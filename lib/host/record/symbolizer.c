@@ -2,6 +2,7 @@
 
 #include "host/util/source_file.h"
 #include "host/util/text_map.h"
+#include "host/util/worker_thread.h"
 #include "shared/base/invariant.h"
 
 #include <pthread.h>
@@ -153,7 +154,7 @@ struct symbolizer *symbolizer_start(struct trace_writer *writer)
 	symbolizer->writer = writer;
 	pthread_mutex_init(&symbolizer->lock, NULL);
 	pthread_cond_init(&symbolizer->changed, NULL);
-	symbolizer->has_thread = pthread_create(&symbolizer->thread, NULL, work, symbolizer) == 0;
+	symbolizer->has_thread = worker_thread_start(&symbolizer->thread, work, symbolizer);
 	return symbolizer;
 }
 

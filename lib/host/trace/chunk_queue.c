@@ -1,6 +1,7 @@
 #include "host/trace/chunk_queue.h"
 
 #include "host/util/memory.h"
+#include "host/util/worker_thread.h"
 #include "shared/base/invariant.h"
 
 #include <pthread.h>
@@ -206,7 +207,7 @@ void chunk_queue_add(struct chunk_queue *queue, const struct raw_chunk *chunk)
 	*place = *chunk;
 	place->header.sequence = queue->added++;
 	if (!quick && busy >= queue->worker_count && queue->worker_count < queue->worker_limit &&
-	    pthread_create(&queue->workers[queue->worker_count], NULL, work, queue) == 0)
+	    worker_thread_start(&queue->workers[queue->worker_count], work, queue))
 		queue->worker_count++;
 	if (quick || !queue->worker_count)
 		process_next(queue, &queue->own_compressor);

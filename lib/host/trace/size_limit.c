@@ -2,6 +2,7 @@
 
 #include "host/trace/fold.h"
 #include "host/trace/writer_private.h"
+#include "host/util/worker_thread.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -143,7 +144,7 @@ static void begin_fold(struct size_limit *limit)
 	limit->is_folding = true;
 	/* Not at the start: the program is to be forked from a process of one thread. */
 	if (!limit->has_thread)
-		limit->has_thread = pthread_create(&limit->thread, NULL, work, limit) == 0;
+		limit->has_thread = worker_thread_start(&limit->thread, work, limit);
 	if (limit->has_thread)
 		pthread_cond_broadcast(&limit->changed);
 	else

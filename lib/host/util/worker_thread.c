@@ -1,0 +1,16 @@
+#include "host/util/worker_thread.h"
+
+#include <signal.h>
+
+bool worker_thread_start(pthread_t *thread, void *(*work)(void *), void *argument)
+{
+	sigset_t all;
+	sigset_t earlier;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &earlier);
+	int error = pthread_create(thread, NULL, work, argument);
+
+	pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+	return !error;
+}
