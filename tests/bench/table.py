@@ -12,15 +12,17 @@ def ratios(figures: Row, *pairs: tuple[str, str]) -> Row:
 
 @dataclass(frozen=True)
 class Goal:
-    """A bound on a column's geometric mean or, with `each`, on its worst row."""
+    """A bound on a column's geometric mean, on the named `row`, or with `each` on the worst."""
 
     column: str
     must: float | None = None
     aim: float | None = None
     at_least: bool = False
     each: bool = False
+    row: str = ""
 
-    def judge(self, values: list[float]) -> str:
+    def judge(self, cells: dict[str, float]) -> str:
+        values = [cells[self.row]] if self.row else list(cells.values())
         worst = min(values) if self.at_least else max(values)
         value = worst if self.each else _mean(values)
 
@@ -32,7 +34,7 @@ class Goal:
 
         must = "" if self.must is None else f"; must be {against(self.must)}"
         aim = "" if self.aim is None else f"; aim {against(self.aim)}"
-        which = "worst" if self.each else "mean"
+        which = self.row or ("worst" if self.each else "mean")
         return f"{self.column}, {which} {_number(value)}{must}{aim}"
 
 
@@ -47,7 +49,7 @@ def _number(value: float) -> str:
 class Table:
     def __init__(self, title: str) -> None:
         self._title = title
-        self._rows: list[Row] = []
+        self._rows: dict[str, Row] = {}
 
     def _print(self, name: str, cells: dict[str, str]) -> None:
         columns = (cell.rjust(max(len(heading), 10) + 2) for heading, cell in cells.items())
@@ -60,14 +62,17 @@ class Table:
         if not self._rows:
             print(f"\n{self._title}")
             self._print("", {heading: heading for heading in row})
-        self._rows.append(row)
+        self._rows[name] = row
         self._print(name, {heading: _number(value) for heading, value in row.items()})
 
     def finish(self, *goals: Goal) -> None:
-        headings = self._rows[0] if self._rows else {}
-        columns = {heading: [row[heading] for row in self._rows] for heading in headings}
+        columns = {
+            heading: {name: row[heading] for name, row in self._rows.items()}
+            for heading in next(iter(self._rows.values()), {})
+        }
         if len(self._rows) > 1:
-            self._print("geometric mean", {key: _number(_mean(columns[key])) for key in columns})
+            means = {key: _number(_mean(list(cells.values()))) for key, cells in columns.items()}
+            self._print("geometric mean", means)
         for goal in goals:
-            if goal.column in columns:
+            if goal.column in columns and goal.row in ("", *self._rows):
                 print(f"  {goal.judge(columns[goal.column])}")

@@ -19,10 +19,12 @@ def measure(bench: Bench) -> None:
     bench.tabulate(
         "Recording: wall time over the bare program's",
         partial(_row, bench),
-        Goal("release", must=1.5, aim=1.25),
+        Goal("release", must=1.35, aim=1.25),
+        Goal("release", must=2.2, aim=1.7, row="threads"),
         Goal("heaptrack/release", must=2, at_least=True),
-        Goal("no-access", must=1.8, aim=1.5),
+        Goal("no-access", must=1.7, aim=1.5),
+        Goal("no-access", must=2.2, aim=1.7, row="threads"),
         Goal("asan/no-access", must=1, at_least=True, each=True),
-        Goal("debug", must=2.8, aim=2),
+        Goal("debug", must=2.4, aim=1.9),
         Goal("valgrind/debug", must=10, at_least=True),
     )

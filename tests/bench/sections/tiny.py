@@ -35,7 +35,15 @@ def measure(bench: Bench) -> None:
 
     table = Table(f"A shell script that runs it {SCRIPT_LENGTH} times: record and report")
     tools = ["bare", *bench.chosen(*RECORDERS), *(["against"] if bench.against else [])]
+    rows = {}
     for program in PROGRAMS:
         script = repeated(f"{program.name}-script", program, SCRIPT_LENGTH)
-        table.add(program.name, _row(bench, script, tools, bench.rounds))
+        rows[program.name] = _row(bench, script, tools, bench.rounds)
+        table.add(program.name, rows[program.name])
     table.finish(Goal("debug/against", must=1.5, each=True))
+
+    table = Table("Milliseconds that this adds to each process")
+    for name, row in rows.items():
+        added = {tool: (row[f"{tool} ms"] - row["bare ms"]) / SCRIPT_LENGTH for tool in tools[1:]}
+        table.add(name, added)
+    table.finish(Goal("no-access", must=1.2, aim=0.6, row=TINY.name))
