@@ -5,20 +5,15 @@
 #include "guest/core/observer.h"
 #include "guest/core/settings.h"
 #include "guest/core/stack_log.h"
+#include "guest/core/stack_wipe.h"
 
 #include <errno.h>
-
-enum {
-	RARE_FRAMES_BYTES = 768
-};
 
 /* NULL if the call is to be passed on. */
 static struct thread *enter_heap_call(void)
 {
 	return unlikely(call_is_allocators_own()) ? NULL : thread_enter();
 }
-
-DEFINE_STACK_WIPER(after_wiping_stack, RARE_FRAMES_BYTES)
 
 static bool admit_request(struct thread *thread, struct unwound unwound,
                           struct heap_request *request)

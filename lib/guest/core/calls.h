@@ -146,20 +146,6 @@ static ALWAYS_INLINE void *clear_new_bytes(void *start, size_t size)
 	return memset(start, 0, size);
 }
 
-/*
- * Defines a function to return a new block through. It wipes the frames that have just ended, where
- * a copy of the block's address would hide its leak.
- */
-#define DEFINE_STACK_WIPER(name, bytes)                                                            \
-	static NOINLINE void *name(void *block)                                                    \
-	{                                                                                          \
-		volatile vector frames[(bytes) / sizeof(vector)];                                  \
-                                                                                                   \
-		_Pragma("GCC unroll 48") for (size_t i = 0; i < COUNT_OF(frames); i++) frames[i] = \
-			splat(0);                                                                  \
-		return block;                                                                      \
-	}
-
 static ALWAYS_INLINE void log_allocation(struct thread *thread, const struct heap_request *request,
                                          const void *block, bool is_debug)
 {

@@ -3,6 +3,7 @@
  * call into calls.c, so that these keep their values in registers.
  */
 #include "guest/core/calls.h"
+#include "guest/core/stack_wipe.h"
 
 enum {
 	/* For a bigger one glibc leaves addresses on the stack, which calls.c wipes. */
@@ -11,6 +12,7 @@ enum {
 };
 
 DEFINE_STACK_WIPER(after_wiping_frame, OWN_FRAME_BYTES)
+DEFINE_STACK_WIPER(after_wiping_malloc_frames, CPU_MALLOC_STACK_BYTES)
 
 /* NULL unless the thread is outside the runtime, and the block may be reported as a leak. */
 static ALWAYS_INLINE struct thread *enter_to_allocate(struct call_site site)
@@ -65,7 +67,8 @@ void *call_allocate_release(uintptr_t pc, uintptr_t sp, uintptr_t fp, size_t siz
 		return call_fail_allocating(thread, unwound.stack, size, call);
 	log_allocation(thread, &request, block, false);
 	thread_leave_own(thread);
-	return after_wiping_frame(call == CALL_CALLOC ? block : clear_new_bytes(block, size));
+	return after_wiping_malloc_frames(call == CALL_CALLOC ? block
+	                                                      : clear_new_bytes(block, size));
 }
 
 static ALWAYS_INLINE struct thread *enter_to_free(struct call_site site)

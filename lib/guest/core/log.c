@@ -1,6 +1,7 @@
 #include "guest/core/log.h"
 
 #include "guest/core/recording.h"
+#include "guest/core/stack_wipe.h"
 #include "shared/system/fork_wipe.h"
 #include "shared/system/glibc.h"
 #include "shared/system/slow_lock.h"
@@ -174,7 +175,7 @@ static void grow_ring(struct log *log, uint32_t size)
 	log->grown_at = log->head;
 }
 
-void log_make_room(struct log *log, uint32_t count)
+static NOINLINE void make_room(struct log *log, uint32_t count)
 {
 	if (!log->entries)
 		on_wiped();
@@ -198,6 +199,13 @@ void log_make_room(struct log *log, uint32_t count)
 		log_sole_writer = log;
 		log_new_stamp(log);
 	}
+}
+
+/* The registers that were saved on the way may hold the address that is about to be logged. */
+void log_make_room(struct log *log, uint32_t count)
+{
+	make_room(log, count);
+	after_wiping_stack(NULL);
 }
 
 uint32_t log_notify(struct log *log)

@@ -23,11 +23,18 @@ static bool move_pages(char *to, const char *from, size_t size)
 	                   MREMAP_MAYMOVE | MREMAP_FIXED | KERNEL_MREMAP_DONTUNMAP, to) == (long)to;
 }
 
+/* A growing block's rear guard moves, and with huge pages would make all of it resident. */
+static void avoid_huge_pages(char *start, size_t size)
+{
+	kernel_call(SYS_madvise, start, size, MADV_NOHUGEPAGE);
+}
+
 /* A move that fails may have unmapped its target first. */
 static void map_again(char *start, size_t size)
 {
 	kernel_call(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
 	            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
+	avoid_huge_pages(start, size);
 }
 
 static char *middle_of(const struct span *span)
@@ -117,9 +124,8 @@ struct span *huge_span(const struct heap_request *request)
 
 	if (!span)
 		span = span_create(size);
-	/* Its rear guard moves as it grows, and with huge pages would make all of it resident. */
 	if (span && headroom)
-		kernel_call(SYS_madvise, span->mapping, span->mapping_size, MADV_NOHUGEPAGE);
+		avoid_huge_pages(span->mapping, span->mapping_size);
 	return span ? with_one_slot(span, span_size(span) - SPAN_LEAD) : NULL;
 }
 

@@ -16,6 +16,7 @@ enum {
 	LARGEST_PAGE_BYTES = 64 << 10,
 	ADDRESS_BITS = 48, /* a kernel with more gives them only to a program that asks */
 	RED_ZONE = 0,
+	CPU_MALLOC_STACK_BYTES = 448,
 	CPU_LONGEST_INSTRUCTION = 4,
 	CPU_ELF_MACHINE = EM_AARCH64,
 	CPU_MAP_LOW = 0, /* there is no such flag, and no need of one */

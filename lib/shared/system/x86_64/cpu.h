@@ -12,7 +12,8 @@
 enum {
 	LARGEST_PAGE_BYTES = SMALLEST_PAGE_BYTES,
 	ADDRESS_BITS = 47,
-	RED_ZONE = 128, /* below the stack pointer, yet in use */
+	RED_ZONE = 128,               /* below the stack pointer, yet in use */
+	CPU_MALLOC_STACK_BYTES = 256, /* that a small request takes, in our frames and glibc's */
 	CPU_LONGEST_INSTRUCTION = 15,
 	CPU_ELF_MACHINE = EM_X86_64,
 	CPU_MAP_LOW = MAP_32BIT, /* for mmap: within 2 GiB of a program at a fixed address */
