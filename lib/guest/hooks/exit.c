@@ -6,7 +6,6 @@
 #include "guest/loader/originals.h"
 #include "shared/system/fork_wipe.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <paths.h>
 #include <sched.h>
@@ -49,12 +48,18 @@ EXPORTED int daemon(int keep_directory, int keep_streams)
 pid_t _Fork(void);
 #endif
 
-/* It runs no fork handler, and not every kernel wipes our pages in the child. */
+/*
+ * It runs no fork handler, and not every kernel wipes our pages in the child. A program that probes
+ * for it finds this one even before glibc 2.34, and then gets what it would have fallen back on.
+ */
 EXPORTED pid_t _Fork(void)
 {
 	runtime_start();
 	__typeof__(_Fork) *original = FIND_ORIGINAL(_Fork);
-	pid_t child = original ? original() : (errno = ENOSYS, -1);
+
+	if (!original)
+		return fork();
+	pid_t child = original();
 
 	if (!child)
 		fork_wipe_in_child();
