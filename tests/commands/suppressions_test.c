@@ -50,6 +50,9 @@ static void rules_match_as_their_own_tools_do(void **state)
 		{ LEAK_ENTRY("fun:calloc\n...\nobj:*/app\nfun:(below main)\n"), 0 },
 		{ LEAK_ENTRY("fun:calloc\n...\nfun:elsewhere\nfun:(below main)\n"), 340 },
 		{ LEAK_ENTRY("obj:*vgpreload*\nsrc:two_lost_owners.c:8\n"), 224 },
+		{ LEAK_ENTRY("obj:/usr/lib64/valgrind/vgpreload_memcheck-arm64-linux.so\n"
+		             "fun:make_cache\n"),
+		  224 },
 		{ LEAK_ENTRY("match-leak-kinds: indirect\n...\nfun:main\n"), 40 },
 		{ LEAK_ENTRY("match-leak-kinds: reachable,possible\n...\nfun:main\n"), 340 },
 		{ "{\nrace\nHelgrind:Race\n...\nfun:main\n}\n{\nc\nMemcheck:Param\n"

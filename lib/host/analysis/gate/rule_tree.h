@@ -15,6 +15,8 @@ enum pattern_kind {
 };
 
 #define BELOW_MAIN "(below main)"
+/* The module of the functions that Valgrind replaces. */
+#define VALGRIND_PRELOAD "/usr/libexec/valgrind/vgpreload_memcheck-amd64-linux.so"
 
 /* A frame line of a Valgrind entry, or all of a LeakSanitizer rule. */
 struct frame_pattern {

@@ -6,8 +6,6 @@
 
 #include <fnmatch.h>
 
-#define VALGRIND_PRELOAD "/usr/libexec/valgrind/vgpreload_memcheck-amd64-linux.so"
-
 enum {
 	VALGRIND_FRAMES = 12, /* where it cuts the rules that it writes */
 	MAX_CUT_INLINED_FRAMES = 3,

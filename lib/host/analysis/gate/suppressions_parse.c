@@ -126,7 +126,11 @@ static bool parse_frame(struct parser *parser, char *line)
 		pattern.line = (uint32_t)number;
 		*colon = '\0';
 	}
-	pattern.glob = text ? as_glob(trim(text)) : NULL;
+	/* Its path differs between distributions and processors. */
+	if (pattern.kind == PATTERN_OBJECT && strstr(text, "vgpreload_memcheck"))
+		pattern.glob = xstrdup(VALGRIND_PRELOAD);
+	else if (text)
+		pattern.glob = as_glob(trim(text));
 	/* Valgrind names a function with its version and the suffix of a clone, and we without. */
 	if (pattern.kind == PATTERN_FUNCTION && pattern.glob && *pattern.glob) {
 		char *plain = symbol_without_suffixes(pattern.glob);
