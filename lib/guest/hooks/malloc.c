@@ -62,8 +62,8 @@ static bool is_power_of_two(size_t value)
 	return value && powerof2(value);
 }
 
-static void *allocate_aligned(struct call_site site, size_t alignment, size_t size,
-                              enum heap_call call)
+static ALWAYS_INLINE void *allocate_aligned(struct call_site site, size_t alignment, size_t size,
+                                            enum heap_call call)
 {
 	if (alignment > SIZE_MAX / 2 + 1) {
 		errno = EINVAL;

@@ -15,7 +15,7 @@ static const struct situation situations[] = {
 	{ "leaks_just_before_exit.c", "./app 1000 20000", .flags = "-O2", LOSES(2, 1027) },
 	{ "leaks_just_before_exit.c", "./app 5000 100", .flags = "-O2", LOSES(2, 5027) },
 	{ "leaks_just_before_exit.c", "./app 24 100 realloc", .flags = "-O2", LOSES(2, 51) },
-	{ "wiped_frames.c", .flags = "-O2 -Wl,-z,now", LOSES(0, 0) },
+	{ "wiped_frames.cpp", .flags = "-O2 -Wl,-z,now", LOSES(0, 0) },
 	{ "odd_roots.c", "./app suspended_coroutine", LEAKS },
 	{ "odd_roots.c", "./app exit_in_coroutine", LEAKS },
 	{ "odd_roots.c", "./app coroutine_inside_frame", LEAKS },
