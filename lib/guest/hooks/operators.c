@@ -179,9 +179,14 @@ static unsigned log2_of(size_t align)
 	return align ? (unsigned)__builtin_ctzll(align) : 0;
 }
 
-/* The standard's loop. A handler may throw, which C cannot catch: the library does, for nothrow. */
-static COLD void *new_after_failure(struct call_site site, enum operator_index index,
-                                    enum heap_call call, size_t size, size_t align, const void *tag)
+/*
+ * The standard's loop. A handler may throw, which C cannot catch: the library does, for nothrow.
+ * The site comes in parts, since room for the structure would be a hole in the frame of each new,
+ * through which a stale pointer could show.
+ */
+static COLD void *new_after_failure(uintptr_t pc, uintptr_t sp, uintptr_t fp,
+                                    enum operator_index index, enum heap_call call, size_t size,
+                                    size_t align, const void *tag)
 {
 	void *block = NULL;
 
@@ -197,17 +202,18 @@ static COLD void *new_after_failure(struct call_site site, enum operator_index i
 		if (!handler)
 			throw_bad_alloc();
 		handler();
-		block = call_allocate(site, size, log2_of(align), call);
+		block = call_allocate((struct call_site){ pc, sp, fp }, size, log2_of(align), call);
 	}
 	return block;
 }
 
-static COLD void *new_as_malloc(struct call_site site, enum operator_index index, size_t size,
-                                size_t align, const void *tag)
+static COLD void *new_as_malloc(uintptr_t pc, uintptr_t sp, uintptr_t fp, enum operator_index index,
+                                size_t size, size_t align, const void *tag)
 {
-	void *block = call_allocate(site, size, log2_of(align), CALL_MALLOC);
+	void *block =
+		call_allocate((struct call_site){ pc, sp, fp }, size, log2_of(align), CALL_MALLOC);
 
-	return block ? block : new_after_failure(site, index, CALL_MALLOC, size, align, tag);
+	return block ? block : new_after_failure(pc, sp, fp, index, CALL_MALLOC, size, align, tag);
 }
 
 /*
@@ -220,10 +226,12 @@ static ALWAYS_INLINE void *new_at(struct call_site site, enum operator_index ind
 	if (are_replaced())
 		return library_operators[index]
 		               ? call_new(library_operators[index], size, align, tag)
-		               : new_as_malloc(site, index, size, align, tag);
+		               : new_as_malloc(site.pc, site.sp, site.fp, index, size, align, tag);
 	void *block = call_allocate(site, size, log2_of(align), call);
 
-	return likely(block) ? block : new_after_failure(site, index, call, size, align, tag);
+	return likely(block) ? block
+	                     : new_after_failure(site.pc, site.sp, site.fp, index, call, size,
+	                                         align, tag);
 }
 
 static ALWAYS_INLINE struct deletion deletion_of(enum heap_call call, size_t size, size_t align)
