@@ -38,8 +38,9 @@
 #define KERNEL_SS_AUTODISARM (1U << 31)
 enum {
 	KERNEL_SA_RESTORER = 0x04000000,
-	KERNEL_PR_SET_MDWE = 65,     /* forbids new executable memory */
-	KERNEL_MREMAP_DONTUNMAP = 4, /* from Linux 5.7 on */
+	KERNEL_PR_SET_MDWE = 65,         /* forbids new executable memory */
+	KERNEL_MREMAP_DONTUNMAP = 4,     /* from Linux 5.7 on */
+	KERNEL_MADV_POPULATE_WRITE = 23, /* from 5.14 on */
 	KERNEL_DEVICE_ZERO = 0x105,
 	/* For madvise. From Linux 6.13 on, these guard pages without splitting their mapping. */
 	KERNEL_GUARD_INSTALL = 102,

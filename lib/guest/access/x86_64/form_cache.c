@@ -11,19 +11,25 @@ enum {
 	LENGTH_BITS = 14,
 	BUCKET_BITS = 14,
 	MAX_FORMS = 1 << 15,
-	COMMON_FORMS = 1 << 12
+	COMMON_FORMS = 1 << 12,
+	/* What comes before depends on where the instruction is. */
+	DESCRIPTION_OFFSET = offsetof(struct instruction, accesses)
 };
 
 struct known_form {
-	uint64_t key;
+	_Alignas(CACHE_LINE) uint64_t key;
 	struct instruction_form form;
-	struct instruction instruction;
+	uint8_t description[sizeof(struct instruction) - DESCRIPTION_OFFSET];
 };
+
+static_assert(sizeof(struct known_form) == CACHE_LINE, "most are cold when they are wanted");
 
 /* The two newest forms with one hash. The newer one's tag tells them apart. */
 struct bucket {
 	_Alignas(uint64_t) uint16_t tag;
 	uint16_t form, older_form;
+	/* So that the search for the next instruction need not wait for this one's form. */
+	uint8_t length, older_length;
 };
 
 static struct {
@@ -100,14 +106,17 @@ bool form_cache_find(const uint8_t *bytes, uintptr_t pc, struct instruction *ins
 	for (; lengths; lengths &= lengths - 1) {
 		uint64_t key = key_of(bytes, (unsigned)__builtin_ctz(lengths));
 		struct bucket bucket = *bucket_of(key);
+		bool is_newer = bucket.tag == tag_of(key);
 		const struct known_form *known =
-			&cache->forms[bucket.tag == tag_of(key) ? bucket.form : bucket.older_form];
+			&cache->forms[is_newer ? bucket.form : bucket.older_form];
 
 		if (known->key != key)
 			continue;
 		int32_t displacement = value_of(bytes, known->form.displacement);
 
-		*instruction = known->instruction;
+		memcpy((char *)instruction + DESCRIPTION_OFFSET, known->description,
+		       sizeof known->description);
+		instruction->length = is_newer ? bucket.length : bucket.older_length;
 		instruction->pc = pc;
 		instruction->accesses[0].address.displacement = instruction->operand.displacement =
 			displacement;
@@ -130,10 +139,16 @@ void form_cache_add(const uint8_t *bytes, struct instruction_form form,
 
 	if (index >= MAX_FORMS)
 		return;
-	cache->forms[index] = (struct known_form){ key, form, *instruction };
+	struct known_form *known = &cache->forms[index];
+
+	known->key = key;
+	known->form = form;
+	memcpy(known->description, (const char *)instruction + DESCRIPTION_OFFSET,
+	       sizeof known->description);
 	*lengths_of(bytes, MIN(form.opcode_bytes, (unsigned)TELLING_BYTES)) |=
 		(uint8_t)(1 << form.opcode_bytes);
 	struct bucket old = *bucket_of(key);
 
-	*bucket_of(key) = (struct bucket){ tag_of(key), (uint16_t)index, old.form };
+	*bucket_of(key) = (struct bucket){ tag_of(key), (uint16_t)index, old.form,
+		                           instruction->length, old.length };
 }
