@@ -4,7 +4,7 @@ from collections.abc import Callable
 from ..bench import Bench
 from . import (
     accuracy, attach, dump, formats, holders, imports, library, limit, mappings, memory, ranking,
-    rebuild, record, recorder, replay, report, scale, size, tiny,
+    rebuild, record, recorder, replay, report, scale, size, tiny, worst,
 )
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
@@ -26,5 +26,6 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "import": imports.measure,
     "dump": dump.measure,
     "scale": scale.measure,
+    "worst": worst.measure,
     "holders": holders.measure,
 }
