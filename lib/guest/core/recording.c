@@ -5,6 +5,7 @@
 #include "shared/base/compiler.h"
 #include "shared/system/kernel.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
@@ -14,10 +15,26 @@
 #include <sys/un.h>
 
 enum {
-	ANSWER_SECONDS = 10
+	ANSWER_MILLISECONDS = 10000,
+	POLL_MILLISECONDS = 10
 };
 
 struct recording recording;
+
+/* A datagram socket is not told that its peer has died, but connecting again shows it. */
+static bool await_answer(long socket, const struct sockaddr_un *recorder, unsigned length)
+{
+	for (int waited = 0; waited < ANSWER_MILLISECONDS; waited += POLL_MILLISECONDS) {
+		struct pollfd ready = { (int)socket, POLLIN, 0 };
+		struct timespec interval = { .tv_nsec = POLL_MILLISECONDS * 1000000L };
+
+		if (kernel_call(SYS_ppoll, &ready, 1, &interval) == 1)
+			return true;
+		if (kernel_call(SYS_connect, socket, recorder, length) == -ECONNREFUSED)
+			break;
+	}
+	return false;
+}
 
 static long receive_descriptor(long socket)
 {
@@ -28,12 +45,9 @@ static long receive_descriptor(long socket)
 		                  .msg_iovlen = 1,
 		                  .msg_control = control,
 		                  .msg_controllen = sizeof control };
-	struct pollfd ready = { (int)socket, POLLIN, 0 };
-	struct timespec patience = { .tv_sec = ANSWER_SECONDS };
 	int fd = -1;
 
-	if (kernel_call(SYS_ppoll, &ready, 1, &patience) == 1 &&
-	    kernel_call(SYS_recvmsg, socket, &message, MSG_CMSG_CLOEXEC) >= 0 &&
+	if (kernel_call(SYS_recvmsg, socket, &message, MSG_CMSG_CLOEXEC) >= 0 &&
 	    message.msg_controllen)
 		memcpy(&fd, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof fd);
 	return fd;
@@ -51,7 +65,8 @@ static long ask_for_descriptor(const char *secret)
 	/* Bound without a name, it gets one from the kernel, to which the recorder can answer. */
 	if (kernel_call(SYS_bind, socket, &address, sizeof address.sun_family) == 0 &&
 	    kernel_call(SYS_connect, socket, &address, length) == 0 &&
-	    kernel_call(SYS_write, socket, secret, SESSION_SECRET_LENGTH) > 0)
+	    kernel_call(SYS_write, socket, secret, SESSION_SECRET_LENGTH) > 0 &&
+	    await_answer(socket, &address, length))
 		fd = receive_descriptor(socket);
 	kernel_call(SYS_close, socket);
 	return fd;
