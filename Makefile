@@ -325,8 +325,12 @@ lint-includes:
 
 lint-tidy: $(addprefix tidy/,$(C_SOURCES))
 
+# By itself, clang finds another processor's C library only where gcc is installed for it too.
+target_flags = $(foreach processor,$(filter $(PROCESSORS),$(subst /, ,$(1))), \
+	--target=$(processor)-linux-gnu -isystem /usr/$(processor)-linux-gnu/include)
+
 tidy/%.c:
-	@clang-tidy --quiet $*.c -- $(patsubst %,--target=%-linux-gnu,$(filter $(PROCESSORS),$(subst /, ,$*))) $(BASE_FLAGS) -w -fno-caret-diagnostics
+	@clang-tidy --quiet $*.c -- $(call target_flags,$*) $(BASE_FLAGS) -w -fno-caret-diagnostics
 
 tidy/%.cpp:
 	@clang-tidy --quiet $*.cpp -- -std=c++17 -fsized-deallocation -Iinclude -w -fno-caret-diagnostics
