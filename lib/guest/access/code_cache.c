@@ -109,6 +109,10 @@ static struct arena *create_arena(uintptr_t anchor, size_t size)
 		arena->areas[kind] = (struct area){ at, at + size / 64 * area_shares[kind], at };
 		at = arena->areas[kind].end;
 	}
+	/* Much code runs faster on huge pages. The other areas are seldom read. */
+	if (size > FIRST_ARENA_BYTES)
+		kernel_call(SYS_madvise, start, arena->areas[AREA_CODE].end - (uint8_t *)start,
+		            MADV_HUGEPAGE);
 	arena_count++;
 	return arena;
 }

@@ -39,6 +39,25 @@ static ALWAYS_INLINE bool range_is_clearly_valid(uintptr_t address, size_t size)
 	       !is_mark(address + size / 2) && !is_mark(address + size - 1);
 }
 
+static ALWAYS_INLINE bool is_in_run_of_marks(uintptr_t address)
+{
+	return is_mark(address) & (is_mark(address - 1) | is_mark(address + 1));
+}
+
+/*
+ * For an operand of which a test has just read one end. The heap's marks lie in runs, so one that
+ * stands alone is the program's data.
+ */
+static ALWAYS_INLINE bool operand_is_clearly_valid(uintptr_t address, size_t size)
+{
+	bool is_inside_page =
+		(address - 1) / SMALLEST_PAGE_BYTES == (address + size) / SMALLEST_PAGE_BYTES;
+
+	return !span_of((const void *)address) ||
+	       (is_inside_page && !overwritten_filter && !is_in_run_of_marks(address) &&
+	        !is_in_run_of_marks(address + size - 1));
+}
+
 static ALWAYS_INLINE void range_check(const struct instruction_site *site, uintptr_t address,
                                       size_t size, bool is_write)
 {

@@ -365,7 +365,7 @@ static NOINLINE bool decode_anew(const uint8_t *bytes, size_t size, uintptr_t pc
 
 bool decode(const uint8_t *bytes, size_t size, uintptr_t pc, struct instruction *instruction)
 {
-	uint8_t padded[LONGEST_INSTRUCTION];
+	uint8_t padded[FORM_READ_BYTES];
 
 	/* The cache of forms reads ahead, which the last bytes of some code may not allow. */
 	if (unlikely(size < sizeof padded))

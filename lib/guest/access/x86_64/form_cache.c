@@ -86,13 +86,13 @@ static _Atomic uint8_t *lengths_of(const uint8_t *bytes, unsigned count)
 	return &cache->lengths[hash_of(key_of(bytes, count)) >> (64 - LENGTH_BITS)];
 }
 
+/* Without branches, which would make the next instruction's search wait for this one's form. */
 static int32_t value_of(const uint8_t *bytes, struct field field)
 {
-	int32_t value = 0;
+	int32_t value;
 
-	if (field.size == sizeof value)
-		memcpy(&value, bytes + field.offset, sizeof value);
-	return field.size == 1 ? (int8_t)bytes[field.offset] : value;
+	memcpy(&value, bytes + field.offset, sizeof value);
+	return (value & -(field.size == sizeof value)) | ((int8_t)value & -(field.size == 1));
 }
 
 /* No instruction is the beginning of another, so at most one length can match. */
@@ -121,9 +121,7 @@ bool form_cache_find(const uint8_t *bytes, uintptr_t pc, struct instruction *ins
 		instruction->accesses[0].address.displacement = instruction->operand.displacement =
 			displacement;
 		instruction->target = instruction_end(instruction) +
-		                      (uintptr_t)(instruction->rip_offset
-		                                          ? displacement
-		                                          : value_of(bytes, known->form.distance));
+		                      (uintptr_t)value_of(bytes, known->form.distance);
 		return true;
 	}
 	return false;
@@ -143,6 +141,8 @@ void form_cache_add(const uint8_t *bytes, struct instruction_form form,
 
 	known->key = key;
 	known->form = form;
+	if (instruction->rip_offset)
+		known->form.distance = form.displacement;
 	memcpy(known->description, (const char *)instruction + DESCRIPTION_OFFSET,
 	       sizeof known->description);
 	*lengths_of(bytes, MIN(form.opcode_bytes, (unsigned)TELLING_BYTES)) |=

@@ -18,9 +18,13 @@ struct instruction_form {
 	struct field displacement, distance;
 };
 
+enum {
+	FORM_READ_BYTES = LONGEST_INSTRUCTION + sizeof(int32_t)
+};
+
 /* `memory` has FORM_CACHE_BYTES, and starts zeroed. */
 void form_cache_start(void *memory);
-/* `bytes` must be readable for the longest instruction. */
+/* `bytes` must be readable for FORM_READ_BYTES. */
 bool form_cache_find(const uint8_t *bytes, uintptr_t pc, struct instruction *instruction);
 void form_cache_add(const uint8_t *bytes, struct instruction_form form,
                     const struct instruction *instruction);

@@ -139,6 +139,8 @@ void operand_check(const struct gate_frame *frame, const struct access *access)
 	uintptr_t address = base_of(frame, access) +
 	                    (value_of(frame, access->address.index) << access->address.scale_log2);
 
+	if (access->kind == ACCESS_PLAIN && operand_is_clearly_valid(address, access->size))
+		return;
 	if (access->kind > ACCESS_MASKED || !range_is_valid(address, access->size))
 		check_suspect(frame, access, address);
 }
