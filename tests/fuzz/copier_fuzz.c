@@ -9,7 +9,7 @@
 #include "guest/access/x86_64/decoder.h"
 #include "guest/access/x86_64/form_cache.h"
 #include "guest/access/x86_64/gate_frame.h"
-#include "guest/access/x86_64/return_cache.h"
+#include "guest/access/x86_64/return_table.h"
 #include "guest/access/x86_64/source.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/private_library.h"
@@ -28,7 +28,8 @@ enum {
 	HAS_FILTER = 4,
 	HAS_UNWIND_ROWS = 8,
 	HAS_FRAME_POINTER = 16,
-	ENTRY_KIND_SHIFT = 5,
+	IS_WIDE = 32,
+	ENTRY_KIND_SHIFT = 6,
 	MAX_FRAGMENTS = 8
 };
 
@@ -38,6 +39,7 @@ static uint8_t options;
 
 /* Stand-ins for the rest of the runtime. */
 
+const void *gate_return_routine;
 const uint8_t gate_system_calls[GATE_SYSTEM_CALLS * GATE_SYSTEM_CALL_BYTES];
 
 void gate_entry(void)
@@ -92,7 +94,7 @@ static uint8_t *start(void)
 	invariant(mprotect(pages, PAGE_BYTES, PROT_READ | PROT_WRITE) == 0);
 	form_cache_start(kernel_map(FORM_CACHE_BYTES, PROT_READ | PROT_WRITE));
 	invariant(decoder_start("libZydis.so") && code_cache_start() && lookup_table_start() &&
-	          return_cache_start());
+	          return_table_start());
 	return pages + PAGE_BYTES;
 }
 
@@ -178,6 +180,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!end)
 		end = start();
 	options = data[0];
+	lookup_table_is_wide = options & IS_WIDE;
 	overwritten_filter = options & HAS_FILTER ? (uint8_t *)(1 << 30) : NULL;
 	uintptr_t pc = (uintptr_t)memcpy(end - (size - 1), data + 1, size - 1);
 	const struct code_region region = { { pc, (uintptr_t)end },

@@ -31,12 +31,10 @@ enum copy_outcome copy_fragment(const struct code_region *region, uintptr_t pc,
 const uint8_t *exits_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_t *code);
 /* Sends the exit's branch straight to the entry from now on. False without memory. */
 bool exits_connect(const struct fragment_exit *exit, const uint8_t *entry);
-/* Sends all direct branches to the code in the range back to their stubs. */
+/* Undoes all that leads to the code in the range without the lookup table. */
 void exits_disconnect(struct range range);
-/* Forgets whatever leads returns to their copies without the lookup table. */
-void exits_forget_returns(void);
-/* Once the lookup table has become wide. */
-void indirect_search_widely(void);
+/* Gives a return address that is often searched for a quicker way to its copy, if there is one. */
+void exits_favour_return(uintptr_t pc, const uint8_t *code);
 
 /* A thread that a signal has met. These need no lock. */
 

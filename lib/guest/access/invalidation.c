@@ -15,7 +15,6 @@ void invalidate_copies(struct range range)
 	code_cache_remove_range(range);
 	lookup_table_remove_range(wider);
 	exits_disconnect(wider);
-	exits_forget_returns();
 }
 
 void invalidate_all_copies(void)

@@ -81,6 +81,16 @@ static uint8_t retire_stale(uintptr_t site)
 	return generation;
 }
 
+/*
+ * A process that is no longer short gets the wide lookup table. Its code is then copied anew, with
+ * the quicker searches that this allows; most of what has run so far never runs again.
+ */
+static void widen_lookup_table(void)
+{
+	invalidate_all_copies();
+	lookup_table_widen();
+}
+
 static void resolve(void *argument)
 {
 	struct resolution *wanted = argument;
@@ -90,8 +100,13 @@ static void resolve(void *argument)
 	/* A native function that has gone over to a copy meanwhile comes back to these. */
 	bool is_ours = pc == (uintptr_t)gate_native_return || code_cache_arena_at(pc);
 	const uint8_t *code = is_ours ? (const uint8_t *)pc : NULL;
+	const uint8_t *hot = wanted->is_looked_up ? lookup_table_find_hot(pc, wanted->kind) : NULL;
 	uint8_t generation = exit && exit->is_stale ? retire_stale((uintptr_t)exit->site) : 0;
 
+	if (!lookup_table_is_wide && (hot || lookup_table_is_crowded()))
+		widen_lookup_table();
+	else if (hot)
+		exits_favour_return(pc, hot);
 	if (!code && translator_is_on && !(code = code_cache_find(pc, ENTRY_PLAIN)))
 		code = make_copy(pc, wanted->kind, generation, &detour);
 	if (detour) {
@@ -104,8 +119,8 @@ static void resolve(void *argument)
 	/* Without memory a branch keeps going through the gate, which is slow but right. */
 	if (entry && exit && !exits_connect(exit, entry))
 		entry = NULL;
-	if (entry && wanted->is_looked_up && lookup_table_add(pc, wanted->kind, entry))
-		indirect_search_widely();
+	if (entry && wanted->is_looked_up && !hot)
+		lookup_table_add(pc, wanted->kind, entry);
 	wanted->found = (struct destination){ code ? code : (const uint8_t *)pc, entry };
 }
 

@@ -47,6 +47,13 @@ static struct {
 static size_t step_count;
 
 #ifndef HAS_OWN_MAIN
+/* The checks copy the code of a process that has run for a while in another way. */
+static void warm_up(void)
+{
+	for (int i = 0; i < 20000; i++)
+		CHECK(getenv("WARM"));
+}
+
 /* Each in a process of its own: what one step makes the checks do must not help the next. */
 int main(int argc, char **argv) /* NOLINT(misc-definitions-in-headers): a program is one file */
 {
@@ -54,6 +61,8 @@ int main(int argc, char **argv) /* NOLINT(misc-definitions-in-headers): a progra
 
 	arguments = argv;
 	setvbuf(stdout, NULL, _IONBF, 0);
+	if (getenv("WARM"))
+		warm_up();
 	for (size_t i = 0; i < step_count; i++) {
 		int status = 0;
 

@@ -56,6 +56,9 @@ void exits_disconnect(struct range range)
 	}
 }
 
-void exits_forget_returns(void)
+/* No search counts its hits here. */
+void exits_favour_return(uintptr_t pc, const uint8_t *code)
 {
+	(void)pc;
+	(void)code;
 }

@@ -4,6 +4,7 @@
 #include "guest/access/lookup_table.h"
 
 #define OP_DROP_LOW_8 0x53087C00U
+#define CONSTANT_TIMES_4096 (1U << 22)
 #define SHIFTED_BY(count) ((count) << 10)
 
 static const uint8_t *emit_way_to_gate(struct arena *arena, enum gate_purpose purpose)
@@ -18,11 +19,6 @@ static const uint8_t *emit_way_to_gate(struct arena *arena, enum gate_purpose pu
 	return emitter_finish(&emitter)->code;
 }
 
-/* The routine reads the table's width at each search. */
-void indirect_search_widely(void)
-{
-}
-
 /* x15 = the table, and x17 = the offset of the first entry in the bucket of x16. */
 static void emit_read_bucket(struct emitter *emitter)
 {
@@ -32,10 +28,12 @@ static void emit_read_bucket(struct emitter *emitter)
 	uint8_t *is_wide = emit_branch_forwards(emitter, OP_IF_NOT_ZERO | X14);
 
 	emit_32(emitter, OPERATION(OP_DROP_LOW_8, X17, X17, 0));
+	emit_32(emitter, WITH_CONSTANT(OP_ADD_CONSTANT | CONSTANT_TIMES_4096, X17, X17,
+	                               LOOKUP_WIDE_BUCKETS / 4096));
 	land_at(is_wide, emitter->at);
 	emit_constant(emitter, X15, (uintptr_t)lookup_table);
 	emit_32(emitter, OPERATION(OP_ADD | SHIFTED_BY(2), X17, X15, X17));
-	emit_32(emitter, WITH_CONSTANT(OP_LOAD_32, X17, X17, LOOKUP_BUCKETS_OFFSET / 4));
+	emit_32(emitter, WITH_CONSTANT(OP_LOAD_32, X17, X17, LOOKUP_WIDE_OFFSET / 4));
 }
 
 static const uint8_t *emit_lookup_routine(struct arena *arena)
@@ -52,7 +50,7 @@ static const uint8_t *emit_lookup_routine(struct arena *arena)
 	/* It acquires, since an entry that is used again gets its code before its key. */
 	emit_32(emitter, OPERATION(OP_LOAD_ACQUIRE_64, X14, X17, 0));
 	emit_32(emitter, OPERATION(OP_ADD, X14, X14, X16));
-	emit_32(emitter, WITH_CONSTANT(OP_ADD_CONSTANT, X14, X14, ENTRY_JUMP));
+	emit_32(emitter, WITH_CONSTANT(OP_ADD_CONSTANT, X14, X14, LOOKUP_KIND_OFFSET(ENTRY_JUMP)));
 	uint8_t *differs = emit_branch_forwards(emitter, OP_IF_NOT_ZERO | X14);
 
 	emit_32(emitter,

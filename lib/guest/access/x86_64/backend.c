@@ -5,7 +5,7 @@
 #include "guest/access/x86_64/decoder.h"
 #include "guest/access/x86_64/form_cache.h"
 #include "guest/access/x86_64/indirect.h"
-#include "guest/access/x86_64/return_cache.h"
+#include "guest/access/x86_64/return_table.h"
 #include "guest/loader/dynamic.h"
 #include "shared/system/glibc.h"
 
@@ -43,17 +43,14 @@ static void keep_symbol_search_native(void)
 
 enum coverage_loss backend_start(struct session *session)
 {
-	struct arena *arena = code_cache_arena(0);
-
 	if (!glibc_cpu_has_crc32_and_xsave())
 		return LOSS_OLD_PROCESSOR;
 	form_cache_start(session->form_cache);
 	if (!decoder_start(session->decoder_path))
 		return LOSS_NO_DECODER;
-	if (!return_cache_start())
+	if (!return_table_start())
 		return LOSS_NO_EXECUTABLE_MEMORY;
 	keep_symbol_search_native();
-	indirect_prepare_arena(arena);
-	gate_return_routine = arena->routines->for_return;
+	indirect_prepare_arena(code_cache_arena(0));
 	return LOSS_COUNT;
 }

@@ -11,8 +11,8 @@
 struct copy {
 	struct emitter emitter;
 	const struct source *source;
-	/* Where each instruction's copy begins. */
-	uint8_t *starts[MAX_FRAGMENT_INSTRUCTIONS];
+	/* Where each instruction's copy begins, and where the last one's ends. */
+	uint8_t *starts[MAX_FRAGMENT_INSTRUCTIONS + 1];
 
 	/* Branches within the fragment, whose target may not have been copied yet. */
 	struct inner_branch {
@@ -236,6 +236,11 @@ static void emit_instruction(struct copy *copy, size_t index)
 	emit_body(copy, index);
 }
 
+static bool is_call(const struct instruction *instruction)
+{
+	return instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL;
+}
+
 static void copy_source(struct copy *copy)
 {
 	const struct source *source = copy->source;
@@ -247,6 +252,7 @@ static void copy_source(struct copy *copy)
 		emit_comparison(emitter, source);
 	for (size_t i = 0; i < source->count; i++)
 		emit_instruction(copy, i);
+	copy->starts[source->count] = emitter->at;
 	if (last != FLOW_JUMP && last != FLOW_INDIRECT_JUMP && last != FLOW_RETURN) {
 		emitter->pc = source->end;
 		emit_position(emitter, STATE_INTACT);
@@ -256,6 +262,10 @@ static void copy_source(struct copy *copy)
 		transfer_set_target(copy->inner_branches[i].site,
 		                    copy->starts[copy->inner_branches[i].target]);
 	code_cache_add(emitter_end(emitter), source->end - source->pc);
+	for (size_t i = 0; i < source->count; i++)
+		if (is_call(&source->instructions[i]))
+			indirect_expect_return(instruction_end(&source->instructions[i]),
+			                       copy->starts[i + 1]);
 }
 
 /* Ends the source before an instruction that neither reaches its operand nor can be made to. */
@@ -278,10 +288,8 @@ static void cut_at_unreachable_operand(struct source *source, const struct arena
 static void note_calls(const struct source *source)
 {
 	for (size_t i = 0; i < source->count; i++) {
-		enum flow flow = source->instructions[i].flow;
-		struct range strict = flow == FLOW_CALL || flow == FLOW_INDIRECT_CALL
-		                              ? flags_note_call(source, i)
-		                              : (struct range){ 0 };
+		struct range strict = is_call(&source->instructions[i]) ? flags_note_call(source, i)
+		                                                        : (struct range){ 0 };
 
 		if (strict.end)
 			invalidate_copies(strict);
@@ -314,8 +322,7 @@ enum copy_outcome copy_fragment(const struct code_region *region, uintptr_t pc,
 	copy.source = &source;
 	copy.emitter = emitter_begin(arena, pc);
 	copy.emitter.fragment->generation = generation;
-	emit_landing(&copy.emitter, kind,
-	             kind == ENTRY_CALL && native.pc != pc && flags_are_live_at_entry(&source, pc));
+	emit_landing(&copy.emitter, kind);
 	if (native.pc != pc) {
 		copy_source(&copy);
 		return COPY_MADE;

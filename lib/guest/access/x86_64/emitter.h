@@ -6,23 +6,23 @@
 #include "guest/access/x86_64/states.h"
 
 enum {
-	REMEMBERED_APPROACHES = 8,
-	LOOKUP_ROUTINES = 4
+	REMEMBERED_APPROACHES = 8
 };
 
 /* What the code of an arena shares. It lies in that arena, within reach. */
 struct arena_routines {
 	const void *gate, *system_call_gate, *call_native;
-	const uint8_t *for_return, *for_return_with_flags, *for_call, *for_tail_call, *for_jump;
-	uint8_t *bucket_choices[LOOKUP_ROUTINES]; /* the instruction of each that picks a bucket */
+	const uint8_t *for_return, *for_return_with_flags, *after_return_table;
+	const uint8_t *for_call, *for_tail_call, *for_jump;
+	bool are_wide; /* they search the wide lookup table, and returns try the return table first
+	                */
 	const struct gate_approach *approaches[REMEMBERED_APPROACHES];
 	size_t approach_count;
 };
 
 /* Opcodes that take a register and a memory operand. Above 0xFF, the high byte comes first. */
 enum {
-	OP_ADD = 0x03,
-	OP_SUBTRACT = 0x2B,
+	OP_ADD_TO_MEMORY = 0x01,
 	OP_COMPARE = 0x3B,
 	OP_PUSH_CONSTANT = 0x68,
 	OP_STORE = 0x89,

@@ -1,18 +1,7 @@
 /* The direct branches between fragments. */
 #include "guest/access/backend.h"
 #include "guest/access/x86_64/indirect.h"
-#include "guest/access/x86_64/live_flags.h"
-#include "guest/access/x86_64/return_cache.h"
-#include "shared/base/compiler.h"
-
-static NOINLINE bool entry_needs_flags(uintptr_t pc)
-{
-	struct source source;
-
-	source.count = 0;
-	return code_regions_find(pc, &source.region) != REGION_FOUND ||
-	       flags_are_live_at_entry(&source, pc);
-}
+#include "guest/access/x86_64/return_table.h"
 
 const uint8_t *exits_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_t *code)
 {
@@ -24,7 +13,7 @@ const uint8_t *exits_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_
 	indirect_prepare_arena(arena);
 	struct emitter emitter = emitter_begin(arena, pc);
 
-	emit_landing(&emitter, kind, kind == ENTRY_CALL && entry_needs_flags(pc));
+	emit_landing(&emitter, kind);
 	emit_position(&emitter, STATE_INTACT);
 	uint8_t *site = emit_exit(&emitter, OP_JUMP, STUB_EXIT, ENTRY_PLAIN, pc);
 
@@ -63,9 +52,10 @@ void exits_disconnect(struct range range)
 			if (stub_kind(stub) <= STUB_STALE && range_holds(range, stub_pc(stub)))
 				transfer_set_target(stub_site(stub), stub);
 	}
+	return_table_remove_range(range);
 }
 
-void exits_forget_returns(void)
+void exits_favour_return(uintptr_t pc, const uint8_t *code)
 {
-	return_cache_clear();
+	return_table_add(pc, code, true);
 }

@@ -4,7 +4,6 @@
 #include "guest/access/translator.h"
 #include "guest/access/translator_lock.h"
 #include "guest/access/x86_64/operand_check.h"
-#include "guest/access/x86_64/return_cache.h"
 #include "guest/access/x86_64/tests.h"
 
 static const struct stub *stub_of(const struct gate_frame *frame)
@@ -47,8 +46,6 @@ void gate_dispatch(struct gate_frame *frame)
 		operand_check(frame, &((const struct test_stub *)(stub + 1) - 1)->access);
 		return;
 	}
-	if (stub_entry_kind(stub) == ENTRY_CALL)
-		return_cache_fill((const uintptr_t *)(frame + 1));
 	if (kind == STUB_MISS)
 		look_up(frame, stub_entry_kind(stub));
 	else if (kind > STUB_TEST)

@@ -2,7 +2,7 @@
 
 #include "guest/access/backend.h"
 #include "guest/access/lookup_table.h"
-#include "guest/access/x86_64/return_cache.h"
+#include "guest/access/x86_64/return_table.h"
 
 /* A jump may come from a leaf function, whose red zone is in use. A call or a return cannot. */
 enum {
@@ -34,10 +34,11 @@ static void emit_restore_all(struct emitter *emitter)
 }
 
 /* A copy of a returned pointer could show through a later frame's unused bytes, and hide a leak. */
-static void emit_clear_and_return(struct emitter *emitter, int32_t lowest_saved)
+static void emit_clear_and_return(struct emitter *emitter, int32_t lowest_saved,
+                                  int32_t highest_saved)
 {
 	emit_position(emitter, STATE_TARGET_ON_STACK_BELOW_8);
-	for (int32_t slot = lowest_saved; slot <= SAVED_RAX; slot += 8) {
+	for (int32_t slot = lowest_saved; slot <= highest_saved; slot += 8) {
 		emit_operation(emitter, true, OP_STORE_CONSTANT, 0, based_on(RSP, slot));
 		emit_32(emitter, 0);
 	}
@@ -78,7 +79,7 @@ static void emit_hit(struct emitter *emitter, enum lookup_purpose purpose)
 		                               : STATE_TARGET_ON_STACK_BELOW_8_ALL_SAVED);
 	emit_restore_all(emitter);
 	if (purpose == FOR_RETURN) {
-		emit_clear_and_return(emitter, SAVED_RDX);
+		emit_clear_and_return(emitter, SAVED_RDX, SAVED_RAX);
 		return;
 	}
 	if (purpose == FOR_TAIL_CALL) {
@@ -89,29 +90,38 @@ static void emit_hit(struct emitter *emitter, enum lookup_purpose purpose)
 	emit_operation(emitter, false, 0xFF, GROUP_JUMP, based_on(RSP, slot));
 }
 
-/*  movzx ecx, ah,  or  movzx ecx, ax.  Other threads may be running it. */
-static void choose_bucket(uint8_t *instruction)
+/* edx = the offset of the first entry in the bucket of rax. */
+static void emit_read_bucket(struct emitter *emitter)
 {
-	*(volatile uint16_t *)(instruction + 1) = lookup_table_is_wide ? 0xC8B7 : 0xCCB6;
+	bool is_wide = emitter->arena->routines->are_wide;
+	uintptr_t buckets =
+		(uintptr_t)lookup_table + (is_wide ? LOOKUP_WIDE_OFFSET : LOOKUP_NARROW_OFFSET);
+
+	if (is_wide)
+		emit(emitter, 0x0F, 0xB7, 0xC8); /* movzx ecx, ax */
+	else
+		emit(emitter, 0x0F, 0xB6, 0xCC); /* movzx ecx, ah */
+	emit_operation(emitter, false, OP_LOAD, RDX,
+	               (struct address){ (int32_t)buckets, NO_REGISTER, RCX, 2, 0 });
 }
 
-static void emit_bucket_choice(struct emitter *emitter, enum lookup_purpose purpose)
+/* Counts down the hits of the entry at rdx, and goes back to `miss` on reaching 0. */
+static void emit_count_hit(struct emitter *emitter, const uint8_t *miss)
 {
-	if ((uintptr_t)emitter->at % 2 == 0)
-		emit(emitter, 0x90); /* so that one aligned store changes it */
-	emitter->arena->routines->bucket_choices[purpose] = emitter->at;
-	emit(emitter, 0x0F, 0, 0);
-	choose_bucket(emitter->at - 3);
-}
+	const uint8_t in_16_bits = 0x66;
+	struct address count = in_table(RDX, (uintptr_t)lookup_table,
+	                                offsetof(struct lookup_entry, hits_until_hot));
 
-void indirect_search_widely(void)
-{
-	const struct arena *arena;
+	emit_operation(emitter, false, OP_LOAD_WORD, RCX, count);
+	uint8_t *is_settled = emit_if_rcx_is_zero(emitter);
 
-	for (size_t i = 0; (arena = code_cache_arena(i)); i++)
-		for (size_t j = 0; arena->routines && j < LOOKUP_ROUTINES; j++)
-			if (arena->routines->bucket_choices[j])
-				choose_bucket(arena->routines->bucket_choices[j]);
+	emit_operation(emitter, false, OP_LEA, RCX, based_on(RCX, -1));
+	emit(emitter, in_16_bits);
+	emit_operation(emitter, false, OP_STORE, RCX, count);
+	uint8_t *is_hot = emit_if_rcx_is_zero(emitter);
+
+	is_hot[-1] = (uint8_t)(miss - is_hot);
+	land_here(emitter, is_settled);
 }
 
 /* The target is in rax, where it stays, and the program's rax is saved. */
@@ -127,16 +137,14 @@ static void emit_search(struct emitter *emitter, enum lookup_purpose purpose)
 	emit_save(emitter, RCX, SAVED_RCX);
 	emit_save(emitter, RDX, SAVED_RDX);
 	emit_position(emitter, searching);
-	emit_bucket_choice(emitter, purpose);
-	emit_operation(
-		emitter, false, OP_LOAD, RDX,
-		(struct address){ (int32_t)table + LOOKUP_BUCKETS_OFFSET, NO_REGISTER, RCX, 2, 0 });
+	emit_read_bucket(emitter);
 	const uint8_t *compare = emitter->at;
 
 	emit_operation(emitter, true, OP_LOAD, RCX,
 	               in_table(RDX, table, offsetof(struct lookup_entry, negated_key)));
-	emit_operation(emitter, true, OP_LEA, RCX,
-	               (struct address){ entry_kinds[purpose], RCX, RAX, 0, 0 });
+	emit_operation(
+		emitter, true, OP_LEA, RCX,
+		(struct address){ LOOKUP_KIND_OFFSET(entry_kinds[purpose]), RCX, RAX, 0, 0 });
 	uint8_t *hit = emit_if_rcx_is_zero(emitter);
 
 	emit_operation(emitter, false, OP_LOAD, RCX,
@@ -146,9 +154,13 @@ static void emit_search(struct emitter *emitter, enum lookup_purpose purpose)
 	emit(emitter, 0x89, 0xCA); /* mov edx, ecx */
 	emit_transfer(emitter, OP_JUMP, compare);
 	land_here(emitter, miss);
+	const uint8_t *to_gate = emitter->at;
+
 	emit_miss(emitter, purpose);
 	land_here(emitter, hit);
 	emit_position(emitter, searching);
+	if (purpose == FOR_RETURN || !emitter->arena->routines->are_wide)
+		emit_count_hit(emitter, to_gate);
 	emit_hit(emitter, purpose);
 }
 
@@ -164,65 +176,75 @@ static const uint8_t *emit_lookup_routine(struct arena *arena, enum lookup_purpo
 {
 	struct emitter emitter = begin_routine(arena);
 
-	if (purpose == FOR_RETURN) {
-		emit_position(&emitter, STATE_TARGET_ON_STACK_BELOW_8);
-		emit_save(&emitter, RAX, SAVED_RAX);
-		emit_restore(&emitter, RAX, 0);
-	}
 	emit_search(&emitter, purpose);
 	return emitter_end(&emitter)->code;
 }
 
-static void emit_mask_return_slot(struct emitter *emitter)
+/* Tries the return table, which changes the flags. */
+static void emit_quick_return(struct emitter *emitter)
 {
+	emit_save(emitter, RCX, SAVED_RCX);
+	emit_position(emitter, STATE_TARGET_ON_STACK_BELOW_8_RCX_SAVED);
+	emit_operation(emitter, false, OP_LOAD, RCX, based_on(RSP, 0));
 	emit(emitter, 0x81, 0xE1); /* and ecx */
-	emit_32(emitter, return_cache.mask);
+	emit_32(emitter, RETURN_SLOTS - 1);
+	emit_operation(
+		emitter, true, OP_LOAD, RCX,
+		(struct address){ (int32_t)(uintptr_t)return_table, NO_REGISTER, RCX, 3, 0 });
+	emit_operation(emitter, false, OP_COMPARE, RCX, based_on(RSP, RETURN_TAG_SHIFT / 8));
+	emit_transfer(emitter, OP_BRANCH | CONDITION_NOT_EQUAL,
+	              emitter->arena->routines->after_return_table);
+	emit(emitter, 0x48, 0xC1, 0xF9, 32); /* sar rcx */
+	emit_operation(emitter, true, OP_ADD_TO_MEMORY, RCX, based_on(RSP, 0));
+	emit_restore(emitter, RCX, SAVED_RCX);
+	emit_clear_and_return(emitter, SAVED_RCX, SAVED_RCX);
 }
 
-/* Tries the return cache, and goes on to the lookup table if that misses. */
-static const uint8_t *emit_return_routine(struct arena *arena)
+static void emit_return_routines(struct arena *arena)
 {
-	struct emitter routine = begin_routine(arena);
-	struct emitter *emitter = &routine;
+	struct arena_routines *routines = arena->routines;
+	struct emitter emitter = begin_routine(arena);
 
-	emit_position(emitter, STATE_TARGET_ON_STACK_BELOW_8);
-	emit_save(emitter, RAX, SAVED_RAX);
-	emit_save(emitter, RCX, SAVED_RCX);
-	emit_position(emitter, STATE_TARGET_ON_STACK_BELOW_8_RAX_RCX_SAVED);
-	emit_operation(emitter, false, OP_LEA, RCX, based_on(RSP, -LANDING_DEPTH));
-	emit_mask_return_slot(emitter);
-	emit_operation(emitter, true, OP_LOAD, RAX, in_table(RCX, return_cache.address, 8));
-	emit_operation(emitter, true, OP_SUBTRACT, RAX, based_on(RSP, 0));
-	emit_operation(emitter, true, OP_COMPARE, RAX, in_table(RCX, return_cache.address, 0));
-	emit_restore(emitter, RCX, SAVED_RCX);
-	emit(emitter, 0x75, 0); /* jne */
-	uint8_t *miss = emitter->at;
-
-	emit_save(emitter, RAX, 0);
-	emit_restore(emitter, RAX, SAVED_RAX);
-	emit_clear_and_return(emitter, SAVED_RCX);
-	land_here(emitter, miss);
-	emit_position(emitter, STATE_TARGET_ON_STACK_BELOW_8_RAX_RCX_SAVED);
-	emit_restore(emitter, RAX, SAVED_RAX);
-	emit_transfer(emitter, OP_JUMP, arena->routines->for_return_with_flags);
-	return emitter_end(emitter)->code;
+	routines->after_return_table = emitter.at;
+	emit_position(&emitter, STATE_TARGET_ON_STACK_BELOW_8_RCX_SAVED);
+	emit_restore(&emitter, RCX, SAVED_RCX);
+	routines->for_return = routines->for_return_with_flags = emitter.at;
+	emit_position(&emitter, STATE_TARGET_ON_STACK_BELOW_8);
+	emit_save(&emitter, RAX, SAVED_RAX);
+	emit_restore(&emitter, RAX, 0);
+	emit_search(&emitter, FOR_RETURN);
+	emitter_end(&emitter);
+	if (!routines->are_wide)
+		return;
+	emitter = begin_routine(arena);
+	emit_position(&emitter, STATE_TARGET_ON_STACK_BELOW_8);
+	emit_quick_return(&emitter);
+	routines->for_return = emitter_end(&emitter)->code;
 }
 
 void indirect_prepare_arena(struct arena *arena)
 {
-	if (arena->routines && arena->routines->for_jump)
-		return;
-	struct arena_routines *routines = area_take(&arena->areas[AREA_LITERALS], sizeof *routines);
+	struct arena_routines *routines = arena->routines;
 
+	if (routines && routines->for_jump && routines->are_wide == lookup_table_is_wide)
+		return;
+	routines = area_take(&arena->areas[AREA_LITERALS], sizeof *routines);
 	*routines = (struct arena_routines){ .gate = gate_entry,
 		                             .system_call_gate = gate_system_call_entry,
-		                             .call_native = gate_call_native };
+		                             .call_native = gate_call_native,
+		                             .are_wide = lookup_table_is_wide };
 	arena->routines = routines;
-	routines->for_return_with_flags = emit_lookup_routine(arena, FOR_RETURN);
-	routines->for_return = emit_return_routine(arena);
+	emit_return_routines(arena);
+	gate_return_routine = routines->for_return;
 	routines->for_call = emit_lookup_routine(arena, FOR_CALL);
 	routines->for_tail_call = emit_lookup_routine(arena, FOR_TAIL_CALL);
 	routines->for_jump = emit_lookup_routine(arena, FOR_JUMP);
+}
+
+void indirect_expect_return(uintptr_t pc, const uint8_t *code)
+{
+	if (!lookup_table_is_wide || !return_table_add(pc, code, false))
+		lookup_table_add_ahead(pc, code);
 }
 
 void emit_push_return_address(struct emitter *emitter, uintptr_t address)
@@ -248,9 +270,10 @@ void emit_return(struct emitter *emitter, const struct instruction *instruction,
 		emit_move_stack(emitter, popped - 8);
 		emit_position(emitter, STATE_TARGET_ON_STACK_BELOW_8);
 	}
-	emit_transfer(emitter, OP_JUMP,
-	              flags_are_live || popped ? routines->for_return_with_flags
-	                                       : routines->for_return);
+	if (flags_are_live || popped || !routines->are_wide)
+		emit_transfer(emitter, OP_JUMP, routines->for_return_with_flags);
+	else
+		emit_quick_return(emitter);
 }
 
 /* rax = where the branch goes. The stack pointer has been moved down by `below`. */
@@ -296,30 +319,10 @@ void emit_indirect_jump(struct emitter *emitter, const struct instruction *instr
 	emit_transfer(emitter, OP_JUMP, is_call ? routines->for_tail_call : routines->for_jump);
 }
 
-static void emit_fill_return_cache(struct emitter *emitter)
-{
-	emit(emitter, 0x50); /* push rax */
-	emit_position(emitter, STATE_BELOW_16);
-	emit(emitter, 0x51); /* push rcx */
-	emit_position(emitter, STATE_BELOW_24_RAX_RCX_PUSHED);
-	emit(emitter, 0x89, 0xE1); /* mov ecx, esp */
-	emit_mask_return_slot(emitter);
-	emit_restore(emitter, RAX, LANDING_DEPTH - 8);
-	emit_operation(emitter, true, OP_STORE, RAX, in_table(RCX, return_cache.address, 0));
-	emit_operation(emitter, true, OP_ADD, RAX, based_on(RSP, LANDING_DEPTH));
-	emit_operation(emitter, true, OP_STORE, RAX, in_table(RCX, return_cache.address, 8));
-	emit(emitter, 0x59); /* pop rcx */
-	emit_position(emitter, STATE_BELOW_16_RAX_PUSHED);
-	emit(emitter, 0x58); /* pop rax */
-	emit_position(emitter, STATE_BELOW_8);
-}
-
-void emit_landing(struct emitter *emitter, enum entry_kind kind, bool flags_are_live)
+void emit_landing(struct emitter *emitter, enum entry_kind kind)
 {
 	if (kind == ENTRY_PLAIN)
 		return;
 	emit_entry(emitter, kind == ENTRY_CALL ? STATE_BELOW_8 : STATE_BELOW_136, kind);
-	if (kind == ENTRY_CALL && !flags_are_live)
-		emit_fill_return_cache(emitter);
 	emit_move_stack(emitter, kind == ENTRY_CALL ? 8 : JUMP_FRAME);
 }

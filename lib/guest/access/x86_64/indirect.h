@@ -4,13 +4,14 @@
  * target up, in a routine that the arena's fragments share.
  *
  * A call pushes the original return address and then makes a real call, so that the processor
- * still predicts the return. The callee's landing moves that second address to the return cache.
+ * still predicts the return. The callee's landing drops that second address, and the return finds
+ * it again by the first.
  */
 #pragma once
 
 #include "guest/access/x86_64/emitter.h"
 
-/* Gives the arena its routines, unless it has them. */
+/* Gives the arena its routines, unless it has those for the lookup table's present width. */
 void indirect_prepare_arena(struct arena *arena);
 
 void emit_push_return_address(struct emitter *emitter, uintptr_t address);
@@ -21,4 +22,6 @@ void emit_indirect_call(struct emitter *emitter, const struct instruction *instr
 void emit_indirect_jump(struct emitter *emitter, const struct instruction *instruction);
 
 /* Puts the stack pointer back after a branch of that kind. */
-void emit_landing(struct emitter *emitter, enum entry_kind kind, bool flags_are_live);
+void emit_landing(struct emitter *emitter, enum entry_kind kind);
+/* Once its fragment is whole: a call there returns to `pc`, and the copy goes on at `code`. */
+void indirect_expect_return(uintptr_t pc, const uint8_t *code);

@@ -121,10 +121,3 @@ struct range flags_note_call(const struct source *source, size_t index)
 	}
 	return strict_ranges[strict_count++] = range;
 }
-
-bool flags_are_live_at_entry(const struct source *source, uintptr_t pc)
-{
-	return is_strict(source, pc) ||
-	       follow(&(struct walk){ source, LOOKAHEAD }, source->count ? 0 : SIZE_MAX, pc,
-	              STATUS_FLAGS) == FLAGS_READ;
-}

@@ -10,8 +10,6 @@
 #include "guest/access/x86_64/source.h"
 
 bool flags_are_live(const struct source *source, size_t index);
-/* For a function that begins at `pc`, with the source, unless that is empty. */
-bool flags_are_live_at_entry(const struct source *source, uintptr_t pc);
 
 /*
  * For a call. If the code after it reads a flag that the callee returns, from now on the flags

@@ -19,7 +19,6 @@ struct recovery {
 	int8_t rax_at, rcx_at, rdx_at;
 	uint8_t pc_source;
 	bool is_test;
-	uint8_t pushed; /* rax, and then rcx */
 };
 
 #define ALL_SAVED SAVED_RAX, SAVED_RCX, SAVED_RDX
@@ -29,9 +28,6 @@ static const struct recovery recoveries[PROGRAM_STATE_COUNT] = {
 	[STATE_TEST_BELOW_128] = { 128, .is_test = true },
 	[STATE_TEST_BELOW_128_RCX_SAVED] = { 128, .rcx_at = SAVED_RCX, .is_test = true },
 	[STATE_BELOW_8] = { .below = 8 },
-	[STATE_BELOW_16] = { .below = 16 },
-	[STATE_BELOW_16_RAX_PUSHED] = { 16, .pushed = 1 },
-	[STATE_BELOW_24_RAX_RCX_PUSHED] = { 24, .pushed = 2 },
 	[STATE_ABOVE_8] = { .below = -8 },
 	[STATE_BELOW_128] = { .below = 128 },
 	[STATE_BELOW_136] = { .below = 136 },
@@ -47,8 +43,8 @@ static const struct recovery recoveries[PROGRAM_STATE_COUNT] = {
 	[STATE_TARGET_ON_STACK_BELOW_8] = { 8, .pc_source = PC_ON_STACK },
 	[STATE_TARGET_ON_STACK_BELOW_0_ALL_SAVED] = { 0, ALL_SAVED, .pc_source = PC_ON_STACK },
 	[STATE_TARGET_ON_STACK_BELOW_8_ALL_SAVED] = { 8, ALL_SAVED, .pc_source = PC_ON_STACK },
-	[STATE_TARGET_ON_STACK_BELOW_8_RAX_RCX_SAVED] = { 8, SAVED_RAX, SAVED_RCX,
-	                                                  .pc_source = PC_ON_STACK },
+	[STATE_TARGET_ON_STACK_BELOW_8_RCX_SAVED] = { 8, .rcx_at = SAVED_RCX,
+	                                              .pc_source = PC_ON_STACK },
 	[STATE_TARGET_IN_RAX_BELOW_8_ALL_SAVED] = { 8, ALL_SAVED, .pc_source = PC_IN_RAX },
 	[STATE_TARGET_IN_RAX_BELOW_136_ALL_SAVED] = { 136, ALL_SAVED, .pc_source = PC_IN_RAX },
 	[STATE_TARGET_POPPED_ALL_SAVED] = { 0, ALL_SAVED, .pc_source = PC_POPPED },
@@ -178,10 +174,6 @@ static void recover(mcontext_t *machine, const struct whereabouts *where)
 	greg_t *registers = machine->gregs;
 	greg_t pc = original_pc(machine, where);
 
-	if (recovery->pushed)
-		registers[REG_RAX] = on_stack(machine, 8 * (recovery->pushed - 1));
-	if (recovery->pushed == 2)
-		registers[REG_RCX] = on_stack(machine, 0);
 	if (recovery->rax_at)
 		registers[REG_RAX] = on_stack(machine, recovery->rax_at);
 	if (recovery->rcx_at)

@@ -58,3 +58,14 @@ ROUTINE(pops_arguments, "push $40; push $2; call 1f; ret;"
                         "1: mov 8(%rsp), %rax; add 16(%rsp), %rax; ret $16")
 ROUTINE(returns_elsewhere, "call 1f; ud2; 1: lea 2f(%rip), %rax; mov %rax, (%rsp); ret;"
                            "2: mov $42, %eax; ret")
+/* The jump's target and the call's return address are two bytes apart, and both are looked up. */
+ROUTINE(jumps_to_a_short_call, "lea 1f(%rip), %rdx; lea 2f(%rip), %rsi; clc; jmp *%rdx;"
+                               "1: call *%rsi; adc $0, %eax; ret; 2: mov $42, %eax; clc; ret")
+ROUTINE(calls_just_before_a_return_address,
+        "lea 1f(%rip), %rdx; call *%rdx; lea 2f(%rip), %rax; push %rax; ret;"
+        "1: ret; 2: mov $42, %eax; ret")
+/* Their return addresses differ only in their high bits. */
+ROUTINE(calls_from_like_addresses,
+        "xor %eax, %eax; mov $21000, %ecx; jmp 1f; 3: ret;"
+        ".p2align 19; 1: call 3b; add $5, %eax; jmp 2f;"
+        ".p2align 19; 2: call 3b; sub $3, %eax; dec %ecx; jnz 1b; sub $42000 - 42, %eax; ret")
