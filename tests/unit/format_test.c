@@ -10,6 +10,7 @@
 #include "host/trace/writer.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -84,9 +85,9 @@ static void add_step(struct history *history)
 	add_allocation(history, event);
 }
 
-static struct history write_history(uint64_t seed, size_t count)
+/* With flushes on the way, after which a busy process keeps its predictions, and another not. */
+static void write_events(struct history *history, enum heap_mode mode, size_t fewest_at_once)
 {
-	struct history history = { .seed = seed, .thread = 1 };
 	struct failure failure;
 	struct trace_writer *writer = trace_writer_open("trace.bin", &failure);
 
@@ -94,13 +95,30 @@ static struct history write_history(uint64_t seed, size_t count)
 	for (uint32_t i = 1; i < STACKS; i++)
 		assert_int_equal(
 			trace_add_stack(writer, trace_add_frame(writer, 0, i, NULL), i / 2), i);
-	struct trace_stream *stream = trace_stream_begin(writer, &(struct trace_process){ 0 });
+	struct trace_stream *stream =
+		trace_stream_begin(writer, &(struct trace_process){ .mode = mode });
+	const struct trace_event *end = history->events.items + history->events.count;
+
+	for (const struct trace_event *event = history->events.items, *next; event < end;
+	     event = next) {
+		size_t at_once = fewest_at_once + any_magnitude(&history->seed, 17);
+
+		next = event + MIN(at_once, (size_t)(end - event));
+		next += next < end && next->resized && next->kind == EVENT_ALLOC;
+		trace_stream_events(stream, event, (size_t)(next - event));
+		trace_stream_flush(stream);
+	}
+	trace_stream_end(stream, &(struct trace_process){ .ending = ENDING_EXIT });
+	assert_true(trace_writer_close(writer, &failure));
+}
+
+static struct history write_history(uint64_t seed, enum heap_mode mode, size_t count)
+{
+	struct history history = { .seed = seed, .thread = 1 };
 
 	while (history.events.count < count)
 		add_step(&history);
-	trace_stream_events(stream, history.events.items, history.events.count);
-	trace_stream_end(stream, &(struct trace_process){ .ending = ENDING_EXIT });
-	assert_true(trace_writer_close(writer, &failure));
+	write_events(&history, mode, 500);
 	return history;
 }
 
@@ -154,6 +172,12 @@ static void numbers_of_every_length_come_back(void **state)
 
 			assert_int_equal(varint_get(&in), value);
 			assert_ptr_equal(in, end);
+			uint8_t *tail = bytes;
+			uint8_t first = varint_split(&tail, value);
+
+			in = bytes;
+			assert_int_equal(varint_join(first, &in), value);
+			assert_ptr_equal(in, tail);
 			assert_int_equal(unzigzag(zigzag(-value)), -value);
 		}
 	}
@@ -162,17 +186,56 @@ static void numbers_of_every_length_come_back(void **state)
 static void random_histories_come_back(void **state)
 {
 	(void)state;
-	for (uint64_t seed = 0; seed < 7; seed++) {
-		struct history history = write_history(seed, (size_t)2 << (3 * seed));
+	for (uint64_t seed = 0; seed < 14; seed++) {
+		struct history history = write_history(seed, seed % 2 ? MODE_DEBUG : MODE_RELEASE,
+		                                       (size_t)2 << (seed / 2 * 3));
 
 		assert_true(reads_whole(&history));
 		free_history(&history);
 	}
 }
 
+static void add_small_block(struct history *history, uint64_t address)
+{
+	struct trace_event event = { { ++history->request, address, .size = 24 }, .thread = 1 };
+
+	array_push(&history->events, event);
+	array_push(&history->live, event.block);
+}
+
+/* As glibc gives them out again: the last one freed, and then the 7 before it the other way round.
+ */
+static void reused_addresses_take_no_room(void **state)
+{
+	const size_t count = 160000, reused = 32000;
+	struct history history = { .seed = 1 };
+	struct stat file;
+
+	(void)state;
+	for (size_t i = 0; i < count; i++)
+		add_small_block(&history, 32 * random_below(&history.seed, 1 << 30));
+	for (size_t i = 0; i < count; i++)
+		array_push(&history.events,
+		           (struct trace_event){ history.live.items[i], .thread = 1,
+		                                 .kind = EVENT_FREE, .call = CALL_FREE });
+	history.live.count = 0;
+	write_events(&history, MODE_RELEASE, count);
+	assert_int_equal(stat("trace.bin", &file), 0);
+	off_t size_before = file.st_size;
+
+	for (size_t i = 0; i < reused; i++)
+		add_small_block(&history,
+		                history.events.items[count - 1 - i / 8 * 8 - -i % 8].block.address);
+	write_events(&history, MODE_RELEASE, count);
+	assert_true(reads_whole(&history));
+	assert_int_equal(stat("trace.bin", &file), 0);
+	assert_in_range(file.st_size, 0, size_before + reused / 10);
+	free_history(&history);
+}
+
 static void every_changed_byte_and_every_cut_is_noticed(void **state)
 {
-	struct history history = write_history(1, 150);
+	struct history history = write_history(1, MODE_RELEASE, 150);
 	int fd = open("trace.bin", O_RDWR | O_CLOEXEC);
 	off_t size = lseek(fd, 0, SEEK_END);
 
@@ -201,7 +264,7 @@ static void every_changed_byte_and_every_cut_is_noticed(void **state)
 
 static void a_discarded_trace_gives_way_to_the_earlier_one(void **state)
 {
-	struct history history = write_history(2, 10);
+	struct history history = write_history(2, MODE_DEBUG, 10);
 	struct failure failure;
 	struct trace_writer *writer = trace_writer_open("trace.bin", &failure);
 
@@ -241,7 +304,7 @@ static void what_a_later_release_adds_is_skipped(void **state)
 		              N(1),
 		              N(ACCESSES_CHECKED),
 		              0 };
-	uint8_t calls[] = { OP_LATER_NOTE, OP_NOTE };
+	uint8_t calls[] = { START_REUSING, OP_LATER_NOTE, OP_NOTE };
 	uint8_t rare[] = { N(2), 0, 0, N(NOTE_SCAN_BEGIN), N(5) };
 	int fd = open("trace.bin", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	struct chunk_file file = chunk_file_begin(fd);
@@ -279,6 +342,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(numbers_of_every_length_come_back),
 		scratch_test(random_histories_come_back),
+		scratch_test(reused_addresses_take_no_room),
 		scratch_test(what_a_later_release_adds_is_skipped),
 		scratch_test(every_changed_byte_and_every_cut_is_noticed),
 		scratch_test(a_discarded_trace_gives_way_to_the_earlier_one),

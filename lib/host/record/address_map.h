@@ -19,7 +19,7 @@ enum {
 	ANY_SPACING_LOG2 = 3
 };
 
-/* The fields fill their word, so that it is written without being read. */
+/* address_map_set() knows the layout of the first word. */
 struct mapped_block {
 	uint64_t request : 48; /* 0 if it was inherited at fork */
 	uint64_t is_live : 1;
@@ -135,9 +135,15 @@ static ALWAYS_INLINE void address_map_set(struct address_map *map, struct mapped
 		size = UINT32_MAX;
 	}
 	uintptr_t offset = (uintptr_t)block % REGION_BYTES;
+	uint64_t first_word;
 
-	((struct region *)((char *)block - offset))
-		->group_is_used[offset / sizeof *block / GROUP_ENTRIES] = true;
-	*block = (struct mapped_block){ request,        true,           is_root, call,
-		                        (uint8_t)start, (uint32_t)size, stack };
+	memcpy(&first_word, block, sizeof first_word);
+	if (unlikely(!first_word))
+		((struct region *)((char *)block - offset))
+			->group_is_used[offset / sizeof *block / GROUP_ENTRIES] = true;
+	/* From the fields, gcc would store this in parts, and the next load would wait for them. */
+	first_word = request | (uint64_t)(1 | is_root << 1 | call << 4) << 48 | start << 56;
+	memcpy(block, &first_word, sizeof first_word);
+	block->size = (uint32_t)size;
+	block->stack = stack;
 }

@@ -354,6 +354,9 @@ static ALWAYS_INLINE enum obstacle merge_run(const struct recorder *recorder,
 	struct event_run run = trace_stream_begin_run(process->stream, recorder->time_us);
 	enum obstacle obstacle = NO_OBSTACLE;
 
+	/* It has that value already, and now the compiler knows. */
+	run.end.slots_ascend = spacing_log2 == NO_MAP;
+
 	for (int room = RUN_EVENTS; room > 0 && heap[0].stamp < limit;) {
 		struct ring_reader *source = heap[0].source;
 		const struct log_entry *first = entry_at(source, source->tail);
@@ -361,7 +364,6 @@ static ALWAYS_INLINE enum obstacle merge_run(const struct recorder *recorder,
 		uint32_t before_wrap = source->mask + 1 - (source->tail & source->mask);
 		const struct log_entry *end =
 			first + MIN(MIN(source->head - source->tail, before_wrap), (uint32_t)room);
-		const struct log_entry *last_with_lookahead = first + before_wrap - MAP_DISTANCE;
 		uint64_t last_stamp = limit - 1;
 
 		for (size_t i = 1; i < MIN(count, (size_t)3); i++)
@@ -369,7 +371,7 @@ static ALWAYS_INLINE enum obstacle merge_run(const struct recorder *recorder,
 		event_run_thread(&run, source->thread);
 		do {
 			__builtin_prefetch((const char *)entry + PREFETCH_DISTANCE * sizeof *entry);
-			if (spacing_log2 != NO_MAP && likely(entry < last_with_lookahead))
+			if (spacing_log2 != NO_MAP)
 				region_prefetch(&process->blocks, entry[MAP_DISTANCE].what,
 				                spacing_log2);
 			obstacle = take_call(&run, process, source, &entry, spacing_log2);

@@ -17,7 +17,6 @@ struct open_chunk {
 	uint32_t full_size; /* of a column */
 	uint32_t event_count, error_count;
 	uint64_t last_noted_request;
-	struct predictions known;
 	uint8_t columns[COLUMN_COUNT][COLUMN_ROOM];
 };
 
@@ -44,25 +43,39 @@ void encoder_flush(struct encoder *encoder)
 	}
 	encoder->chunk = NULL;
 	writer_add_chunk(encoder->writer, &raw);
+	/* Under a limit on the file's size, a fold may make any chunk the first. */
+	if (writer_file(encoder->writer)->column_limit != UINT64_MAX)
+		encoder_discard(encoder);
 }
 
 void encoder_discard(struct encoder *encoder)
 {
+	if (encoder->memory)
+		predictions_free(&encoder->memory->known);
+	free(encoder->memory);
 	free(encoder->chunk);
+	encoder->memory = NULL;
 	encoder->chunk = NULL;
 }
 
-static struct open_chunk *new_chunk(const struct encoder *encoder)
+static struct open_chunk *new_chunk(struct encoder *encoder)
 {
 	struct open_chunk *chunk = xmalloc(sizeof *chunk);
+	uint8_t start = START_CONTINUED;
 
+	if (!encoder->memory) {
+		encoder->memory = xcalloc(1, sizeof *encoder->memory);
+		start = encoder->slots_ascend ? START_ASCENDING : START_REUSING;
+	}
+	memset(chunk, 0, offsetof(struct open_chunk, columns));
 	/* Events are of thread 1 until another is named. */
-	memset(chunk, 0, offsetof(struct open_chunk, known.lanes[2]));
-	chunk->known.thread = 1;
-	chunk->known.lanes_in_use = 3;
-	chunk->end = (struct chunk_end){ .known = &chunk->known, .lane = &chunk->known.lanes[1] };
+	chunk->end = (struct chunk_end){ .memory = encoder->memory,
+		                         .lane = lane_of(&encoder->memory->known, 1),
+		                         .thread = 1,
+		                         .slots_ascend = encoder->slots_ascend };
 	for (int i = 0; i < COLUMN_COUNT; i++)
 		chunk->end.out[i] = chunk->columns[i];
+	*chunk->end.out[COLUMN_CALLS]++ = start;
 	chunk->full_size = (uint32_t)MIN(writer_file(encoder->writer)->column_limit, COLUMN_SIZE);
 	return chunk;
 }

@@ -1,4 +1,4 @@
-/* How events become numbers. The writer and the reader make the same predictions from here. */
+/* How events become bytes; heaptrace-trace(5) has the whole code. */
 #pragma once
 
 #include "host/trace/model.h"
@@ -6,101 +6,68 @@
 
 #include <assert.h>
 
-/* The first byte of each entry in COLUMN_CALLS. */
+/* The first byte of a chunk's COLUMN_CALLS: what its events are predicted from. */
 enum {
-	OP_CALL_MASK = 0x0F,
-	OP_FREE = 0x10,
-	OP_RESIZED = 0x20,
-	OP_OTHER_STACK =
-		0x40, /* the step from the lane's last stack follows; else a free has none */
-	OP_CONTROL = 0x80,
-	OP_TIME = OP_CONTROL,
+	START_REUSING = 0x85, /* nothing yet, and the allocator reuses freed blocks at once */
+	START_ASCENDING,      /* nothing yet, and it goes through each size's slots in order */
+	START_CONTINUED       /* all that the chunks before have taught */
+};
+
+/*
+ * The first byte of each entry in COLUMN_CALLS, from the low bits to the high:
+ *
+ *   an allocation:  | enum address_code 2 | other stack 1 | enum shape_code 2 | 0 3 |
+ *   a free:         | number 4 | call 2 | enum free_stack_code 2 |
+ */
+enum {
+	OP_ADDRESS_MASK = 3,
+	OP_OTHER_STACK = 4,
+	OP_SHAPE_SHIFT = 3,
+
+	OP_TIME = 0x18,
 	OP_THREAD,
 	OP_NOTE,
 	OP_LATER_NOTE, /* of a kind that a later release adds: COLUMN_RARE has its size and bytes */
-	OP_UNUSUAL, /* COLUMN_RARE has the next allocation's alignment, and the requests skipped */
-	OP_LOW_THREAD = 0x88, /* plus its number */
-	/* A plain free or delete of a nearby block, which needs nothing in COLUMN_FREED. */
-	OP_NEAR_FREE = 0xA0,
-	LOW_THREADS = OP_NEAR_FREE - OP_LOW_THREAD,
-	NEAR_FREE_CODES = 16,
-	NEAR_FREE_OTHER_STACK = NEAR_FREE_CODES,
-	NEAR_FREES_PER_CALL = 2 * NEAR_FREE_CODES,
+	OP_UNUSUAL,  /* COLUMN_RARE has the next allocation's alignment, and the requests skipped */
+	OP_ODD_FREE, /* COLUMN_RARE has twice the next free's call, plus 1 if it is resized */
+	OP_LOW_THREAD = 0x20, /* plus its number */
+	OP_FIRST_FREE = 0x40,
+	LOW_THREADS = OP_FIRST_FREE - OP_LOW_THREAD,
 
-	OP_OLD_UNUSUAL = OP_OTHER_STACK, /* as OP_UNUSUAL, but for this allocation */
-	OP_OLD_THREADS = OP_THREAD /* from here on COLUMN_OLD_THREADS names each event's thread */
+	OP_FAR_FREE = 0x0F, /* in place of the number, whose excess is in COLUMN_FREED */
+	OP_CALL_SHIFT = 4,
+	OP_CALL_MASK = 3,
+	OP_CALL_RESIZES = CALL_COUNT - CALL_FREE, /* the others count from CALL_FREE */
+	OP_STACK_SHIFT = 6
 };
 
-static_assert(CALL_COUNT <= OP_CALL_MASK + 1, "an enum heap_call is stored in the low four bits");
-static_assert(OP_NEAR_FREE + (CALL_COUNT - CALL_FREE) * NEAR_FREES_PER_CALL == 0x100,
-              "they fill the byte");
+static_assert(OP_CALL_RESIZES == OP_CALL_MASK, "three calls free, and realloc");
 
-enum {
-	LANE_COUNT = 16,
-	CLASS_COUNT = 64,
-	RECENT_FREES = 7,
-	FREE_RING_SIZE = 4096,
-	ADDRESS_LAST_FREED = 0,
-	ADDRESS_NEXT_FRESH,
-	ADDRESS_UNALIGNED, /* the address itself is in COLUMN_RARE */
-	ADDRESS_FIRST_DELTA
+enum address_code {
+	ADDRESS_EXPECTED, /* its class's last freed; if slots ascend, one more of its last step */
+	ADDRESS_FRESH,
+	ADDRESS_REUSED, /* COLUMN_ADDRESSES has its depth in the class's frees, or else its place */
+	ADDRESS_DISTANT /* it has 1 plus the distance from the class's last, or 0: see COLUMN_RARE
+	                 */
 };
 
-/* Allocators reuse a size's last freed block, or move on from the last one they gave. */
-struct class_history {
-	uint64_t last_allocated;
-	uint64_t top;
-	uint64_t freed[RECENT_FREES + 1]; /* a stack that wraps around */
+/* A call and a size, as the last allocation with that stack had them. */
+enum shape_code {
+	SHAPE_SAME,
+	SHAPE_OTHER_SIZE,
+	SHAPE_OTHER_CALL
 };
 
-/* What is remembered of one thread, or of several that share a lane. Zeroed for each chunk. */
-struct lane {
-	uint64_t last_request, last_freed_request;
-	uint64_t next_fresh; /* behind its last block that was not its class's last freed */
-	uint32_t last_stack;
-	uint32_t last_reused; /* a place in the ring of frees */
-	struct class_history classes[CLASS_COUNT];
+enum free_stack_code {
+	FREE_WITHOUT_STACK = 1,
+	FREE_WITH_EXPECTED_STACK,
+	FREE_WITH_OTHER_STACK
 };
 
-/* What a block takes in glibc's heap and, when small, in ours: in units of 16 bytes. */
+/* What a block takes in glibc's heap: in units of 16 bytes. */
 static inline uint64_t granules(uint64_t size)
 {
-	uint64_t count = (size + 23) / 16;
-
-	return count + (count < 2);
-}
-
-static inline struct class_history *history_of(struct lane *lane, uint64_t size)
-{
-	uint64_t count = granules(size);
-
-	return &lane->classes[likely(count < CLASS_COUNT) ? count : count % 2];
-}
-
-/* Whatever its size, a block mostly begins where a freed one did, and in much their order. */
-struct free_ring {
-	uint32_t top;
-	uint64_t addresses[FREE_RING_SIZE];
-};
-
-static ALWAYS_INLINE void remember_free(struct lane *lane, struct free_ring *ring,
-                                        const struct trace_block *block)
-{
-	struct class_history *history = history_of(lane, block->size);
-
-	history->freed[++history->top & RECENT_FREES] = block->address;
-	ring->top = (ring->top + 1) % FREE_RING_SIZE;
-	ring->addresses[ring->top] = block->address;
-	lane->last_freed_request = block->request;
-}
-
-static ALWAYS_INLINE void remember_allocation(struct lane *lane, struct class_history *history,
-                                              const struct trace_block *block, bool is_last_freed)
-{
-	history->top -= is_last_freed;
-	history->last_allocated = block->address;
-	lane->next_fresh =
-		is_last_freed ? lane->next_fresh : block->address + 16 * granules(block->size);
+	return size <= 8 ? 2 : (size + 23) / 16;
 }
 
 /* Only the smallest blocks are less than 16 bytes apart. */
@@ -109,43 +76,36 @@ static inline unsigned address_unit_log2(uint64_t size)
 	return size <= 8 ? 3 : 4;
 }
 
-/* A place in the ring is named by its distance from the top or from the lane's last one. */
-static inline uint64_t encode_reused(const struct lane *lane, const struct free_ring *ring,
-                                     uint32_t place)
-{
-	int64_t step = (place - lane->last_reused + FREE_RING_SIZE / 2) % FREE_RING_SIZE;
-	uint64_t from_top = (uint64_t)((ring->top - place) % FREE_RING_SIZE) << 1;
-	uint64_t from_last = zigzag((uint64_t)(step - FREE_RING_SIZE / 2)) << 1 | 1;
-
-	return from_top < from_last ? from_top : from_last;
-}
-
-static inline uint32_t decode_reused(const struct lane *lane, const struct free_ring *ring,
-                                     uint64_t code)
-{
-	return (code & 1 ? lane->last_reused + unzigzag(code >> 1) : ring->top - (code >> 1)) %
-	       FREE_RING_SIZE;
-}
-
 /* A freed block is named by its distance from the newest block or from the last one freed. */
-static inline uint64_t encode_freed(const struct lane *lane, uint64_t request)
+struct last_requests {
+	uint64_t allocated, freed;
+};
+
+static inline uint64_t encode_freed(const struct last_requests *last, uint64_t request)
 {
-	uint64_t from_newest = zigzag(lane->last_request - request) << 1;
-	uint64_t from_freed = zigzag(request - lane->last_freed_request) << 1 | 1;
+	uint64_t from_newest = zigzag(last->allocated - request) << 1;
+	uint64_t from_freed = zigzag(request - last->freed) << 1 | 1;
 
 	return from_newest < from_freed ? from_newest : from_freed;
 }
 
-static inline uint64_t decode_freed(const struct lane *lane, uint64_t code)
+static inline uint64_t decode_freed(const struct last_requests *last, uint64_t code)
 {
 	uint64_t distance = unzigzag(code >> 1);
 
-	return code & 1 ? lane->last_freed_request + distance : lane->last_request - distance;
+	return code & 1 ? last->freed + distance : last->allocated - distance;
 }
 
 enum {
+	LANE_COUNT = 16,
+	CLASS_COUNT = 64,
 	NOTE_MAX_SIZE = 20 * VARINT_MAX + ERROR_BYTES_KEPT
 };
+
+static inline size_t class_of_granules(uint64_t count)
+{
+	return likely(count < CLASS_COUNT) ? count : count % 2;
+}
 
 /* `*last_request` carries from note to note within a chunk, starting at 0. */
 uint8_t *note_encode(uint8_t *out, const struct trace_note *note, uint64_t *last_request);

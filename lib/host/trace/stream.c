@@ -7,13 +7,18 @@
 #include "host/trace/writer.h"
 #include "shared/base/compiler.h"
 
+enum {
+	/* With fewer between two flushes, a process's predictions are not worth their memory. */
+	BUSY_EVENTS = 1000
+};
+
 struct trace_stream {
 	struct trace_writer *writer;
 	uint32_t process;
 	bool keeps_secrets;
 	struct encoder encoder;
 	struct verdict_digest digest;
-	uint64_t error_count;
+	uint64_t error_count, flushed_events;
 	struct footprint_tally footprint;
 };
 
@@ -42,7 +47,8 @@ struct trace_stream *trace_stream_begin(struct trace_writer *writer,
 	stream->writer = writer;
 	footprint_tally_init(&stream->footprint, process);
 	stream->process = writer_add_process(writer, process);
-	stream->encoder = (struct encoder){ writer, stream->process, .type = CHUNK_EVENTS };
+	stream->encoder = (struct encoder){ writer, stream->process, CHUNK_EVENTS,
+		                            .slots_ascend = process->mode == MODE_DEBUG };
 	verdict_digest_begin(&stream->digest, writer, stream->process);
 	stream->keeps_secrets = process->keeps_secrets || writer_keeps_secrets(writer);
 	put_command(stream, process->command.items, 0, process->command.count);
@@ -123,6 +129,9 @@ void trace_stream_flush(struct trace_stream *stream)
 {
 	footprint_tally_write(&stream->footprint, stream->writer, stream->process, false);
 	encoder_flush(&stream->encoder);
+	if (totals_events(&stream->digest.totals) - stream->flushed_events < BUSY_EVENTS)
+		encoder_discard(&stream->encoder);
+	stream->flushed_events = totals_events(&stream->digest.totals);
 }
 
 struct event_run trace_stream_begin_run(struct trace_stream *stream, uint64_t time_us)
@@ -189,6 +198,7 @@ void trace_stream_lost(struct trace_stream *stream, uint32_t thread, uint64_t ti
 void trace_stream_end(struct trace_stream *stream, const struct trace_process *process)
 {
 	trace_stream_flush(stream);
+	encoder_discard(&stream->encoder);
 	footprint_tally_write(&stream->footprint, stream->writer, stream->process, true);
 	footprint_tally_free(&stream->footprint);
 	if (process->own_signal)

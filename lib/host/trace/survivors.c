@@ -192,6 +192,7 @@ void survivors_write(struct survivors *survivors, const struct block_table *bloc
 		}
 	}
 	encoder_flush(encoder);
+	encoder_discard(encoder);
 	id_map_free(&lost);
 	array_free(&survivors->all);
 	array_free(&survivors->notes);

@@ -19,59 +19,74 @@ static ALWAYS_INLINE unsigned varint_extra(uint64_t value)
 	return (63U ^ (unsigned)__builtin_clzll(value | 1)) * 37 >> 8; /* divides by 7 */
 }
 
-/* Returns the first byte, and puts the others at `*rest`. */
-static ALWAYS_INLINE uint8_t varint_split(uint8_t **rest, uint64_t value)
-{
-	uint64_t word = value << 1 | 1;
-
-	if (likely(value < 1 << 14)) {
-		unsigned extra = value >= 1 << 7;
-
-		word <<= extra;
-		**rest = (uint8_t)(word >> 8);
-		*rest += extra;
-		return (uint8_t)word;
-	}
-	if (unlikely(value >> 56)) {
-		*rest = mempcpy(*rest, &value, sizeof value);
-		return 0;
-	}
-	unsigned extra = varint_extra(value);
-	uint64_t others = word << extra >> 8;
-
-	memcpy(*rest, &others, sizeof others);
-	*rest += extra;
-	return (uint8_t)(word << extra);
-}
-
-static ALWAYS_INLINE uint64_t varint_join(uint8_t first, const uint8_t **rest)
-{
-	uint64_t others;
-
-	memcpy(&others, *rest, sizeof others);
-	if (unlikely(!first)) {
-		*rest += sizeof others;
-		return others;
-	}
-	unsigned extra = (unsigned)__builtin_ctz(first);
-
-	*rest += extra;
-	return ((others & (((uint64_t)1 << 8 * extra) - 1)) << 8 | first) >> 1 >> extra;
-}
-
 static ALWAYS_INLINE uint8_t *varint_put(uint8_t *out, uint64_t value)
 {
-	uint8_t *rest = out + 1;
+	if (unlikely(value >> 56)) {
+		*out = 0;
+		return mempcpy(out + 1, &value, sizeof value);
+	}
+	unsigned extra = varint_extra(value);
+	uint64_t word = (value << 1 | 1) << extra;
 
-	*out = varint_split(&rest, value);
-	return rest;
+	memcpy(out, &word, sizeof word);
+	return out + 1 + extra;
+}
+
+/* The next `count` bytes, up to 7. */
+static ALWAYS_INLINE uint64_t take_low_bytes(const uint8_t **in, unsigned count)
+{
+	uint64_t word;
+
+	memcpy(&word, *in, sizeof word);
+	*in += count;
+	return word & (((uint64_t)1 << 8 * count) - 1);
+}
+
+static ALWAYS_INLINE uint64_t take_word(const uint8_t **in)
+{
+	uint64_t word;
+
+	memcpy(&word, *in, sizeof word);
+	*in += sizeof word;
+	return word;
 }
 
 static ALWAYS_INLINE uint64_t varint_get(const uint8_t **in)
 {
 	uint8_t first = *(*in)++;
 
-	return varint_join(first, in);
+	if (unlikely(!first))
+		return take_word(in);
+	unsigned extra = (unsigned)__builtin_ctz(first);
+
+	return (take_low_bytes(in, extra) << 8 | first) >> 1 >> extra;
+}
+
+/*
+ * Another form, whose first byte has a leading 1 for each that follows, and then the value's
+ * highest bits. Those are skewed, and compress well once the others, which are mostly noise, lie
+ * apart.
+ */
+static ALWAYS_INLINE uint8_t varint_split(uint8_t **tail, uint64_t value)
+{
+	memcpy(*tail, &value, sizeof value);
+	if (unlikely(value >> 56)) {
+		*tail += sizeof value;
+		return UINT8_MAX;
+	}
+	unsigned extra = varint_extra(value);
+
+	*tail += extra;
+	return (uint8_t)(0xFF00U >> extra | value >> 8 * extra);
+}
+
+static ALWAYS_INLINE uint64_t varint_join(uint8_t first, const uint8_t **tail)
+{
+	if (unlikely(first == UINT8_MAX))
+		return take_word(tail);
+	unsigned extra = (unsigned)__builtin_clz(~((unsigned)first << 24));
+
+	return (uint64_t)(first & 0x7F >> extra) << 8 * extra | take_low_bytes(tail, extra);
 }
 
 static inline uint64_t zigzag(uint64_t difference)

@@ -71,8 +71,8 @@ struct ring {
 	/* In a process's first ring: one of its threads could not log. */
 	_Alignas(CACHE_LINE) _Atomic bool events_lost;
 	uint64_t reply_size;
-	_Alignas(SMALLEST_PAGE_BYTES) uint8_t reply[RING_REPLY_BYTES];
-	struct log_entry entries[RING_ENTRIES];
+	_Alignas(SMALLEST_PAGE_BYTES) struct log_entry entries[RING_ENTRIES];
+	uint8_t reply[RING_REPLY_BYTES]; /* last, so that a reader may look past the entries */
 };
 
 static_assert(sizeof(struct ring) % LARGEST_PAGE_BYTES == 0, "each is mapped by itself");
