@@ -49,7 +49,7 @@ HOST_CFLAGS := $(CFLAGS) $(SCALAR_FLAGS) $(if $(SANITIZE),-fsanitize=address -fs
 # What is shared is compiled once for each side.
 sources_under = $(sort $(shell find $(1) $(patsubst %,-name % -prune -o,$(filter-out $(PROCESSOR),$(PROCESSORS))) -name '*.[cS]' -print))
 OTHER_DECODER := $(if $(WITH_ZYDIS),no_decoder.c,decoder.c)
-OTHER_HOST_DECODERS := %/$(OTHER_DECODER) $(if $(filter bundled,$(ZYDIS)),%/decoder.c,%/bundled_decoder.c)
+OTHER_HOST_DECODERS := $(addprefix lib/host/record/,$(OTHER_DECODER) $(if $(filter bundled,$(ZYDIS)),decoder.c,bundled_decoder.c))
 SHARED_SOURCES := $(call sources_under,lib/shared)
 HOST_SOURCES := $(SHARED_SOURCES) \
 	$(filter-out $(OTHER_HOST_DECODERS) lib/host/replay/worker/% lib/host/trace/public/%,$(call sources_under,lib/host))
