@@ -6,7 +6,8 @@
 	"jq 'del(.coverage, .processes[].accesses, (.findings[] | .tests, .labels, .rerun_command), " \
 	"((., .processes[]) | .summary | .peak_mapped_bytes, .peak_rss_bytes, .resident))'"
 
-static const char *const examples[] = { "demo", "demo-release", "demo-v2", "workers" };
+static const char *const examples[] = { "demo", "demo-release", "demo-v2", "workers",
+	                                "workers-v2" };
 
 static void examples_give_their_reports(void **state)
 {

@@ -47,6 +47,5 @@ void lookup_table_remove_range(struct range range);
 
 /* Whether the entries are too many for the narrow buckets. */
 bool lookup_table_is_crowded(void);
-/* After all entries have been removed. Code that still searches the narrow buckets merely misses.
- */
+/* After all entries have been removed. A search of the narrow buckets then merely misses. */
 void lookup_table_widen(void);

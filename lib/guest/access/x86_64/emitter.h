@@ -14,8 +14,8 @@ struct arena_routines {
 	const void *gate, *system_call_gate, *call_native;
 	const uint8_t *for_return, *for_return_with_flags, *after_return_table;
 	const uint8_t *for_call, *for_tail_call, *for_jump;
-	bool are_wide; /* they search the wide lookup table, and returns try the return table first
-	                */
+	/* They search the wide lookup table, and returns try the return table first. */
+	bool are_wide;
 	const struct gate_approach *approaches[REMEMBERED_APPROACHES];
 	size_t approach_count;
 };
