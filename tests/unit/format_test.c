@@ -207,7 +207,8 @@ static void add_small_block(struct history *history, uint64_t address)
  */
 static void reused_addresses_take_no_room(void **state)
 {
-	const size_t count = 160000, reused = 32000;
+	const size_t count = 160000;
+	const size_t reused = 32000;
 	struct history history = { .seed = 1 };
 	struct stat file;
 
