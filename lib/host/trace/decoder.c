@@ -105,7 +105,8 @@ static ALWAYS_INLINE bool get_allocation(struct reading *reading, unsigned op,
 		                     .born_ms = reading->at.time_ms };
 
 	get_shape(reading, op >> OP_SHAPE_SHIFT, &block);
-	if (unlikely(!get_address(reading, op & OP_ADDRESS_MASK, &block)))
+	if (unlikely(stack >= reading->input->stack_count ||
+	             !get_address(reading, op & OP_ADDRESS_MASK, &block)))
 		return false;
 	event->block = block;
 	event->call_stack = stack;
@@ -126,12 +127,12 @@ static ALWAYS_INLINE bool get_free(struct reading *reading, unsigned op, struct 
 
 	if (number == OP_FAR_FREE)
 		number += get_split(&reading->at, COLUMN_FREED);
-	if (unlikely(reading->is_resizing ||
-	             !take_block(reading->input, &reading->lane->last, number, &event->block)))
-		return false;
 	event->call_stack = stack == FREE_WITHOUT_STACK
 	                            ? 0
 	                            : get_stack(reading, stack == FREE_WITH_OTHER_STACK);
+	if (unlikely(reading->is_resizing || event->call_stack >= reading->input->stack_count ||
+	             !take_block(reading->input, &reading->lane->last, number, &event->block)))
+		return false;
 	event->kind = EVENT_FREE;
 	event->call = (uint8_t)(call == OP_CALL_RESIZES ? CALL_REALLOC : CALL_FREE + call);
 	event->alignment_log2 = 0;
@@ -208,9 +209,9 @@ bool decoder_read_batch(struct decoder *decoder, struct event_input *input)
 		event->time_us = reading.at.time_us;
 		event->thread = reading.at.thread;
 		if (unlikely(!(op >= OP_FIRST_FREE ? get_free(&reading, op, event)
-		                                   : get_allocation(&reading, op, event)) ||
-		             event++->call_stack >= input->stack_count))
+		                                   : get_allocation(&reading, op, event))))
 			return false;
+		event++;
 	}
 	input->position = reading.at;
 	input->event_count = (size_t)(event - input->events);
