@@ -203,8 +203,7 @@ static void add_small_block(struct history *history, uint64_t address)
 	array_push(&history->live, event.block);
 }
 
-/* As glibc gives them out again: the last one freed, and then the 7 before it the other way round.
- */
+/* As glibc gives them out again: the last one freed, then the 7 before it the other way round. */
 static void reused_addresses_take_no_room(void **state)
 {
 	const size_t count = 160000;
@@ -231,6 +230,30 @@ static void reused_addresses_take_no_room(void **state)
 	assert_true(reads_whole(&history));
 	assert_int_equal(stat("trace.bin", &file), 0);
 	assert_in_range(file.st_size, 0, size_before + reused / 10);
+	free_history(&history);
+}
+
+/* The leak report looks up the stack of each block that is left, also after damage. */
+static void a_block_with_an_unknown_stack_is_not_kept(void **state)
+{
+	struct history history = { .seed = 1 };
+	struct failure failure;
+	struct trace_batch batch;
+
+	(void)state;
+	add_small_block(&history, 32);
+	history.events.items[0].block.stack = history.events.items[0].call_stack = STACKS;
+	write_events(&history, MODE_DEBUG, 1);
+	struct trace *trace = trace_open("trace.bin", &failure);
+
+	assert_non_null(trace);
+	struct trace_cursor *cursor = trace_cursor_open(trace, 1);
+
+	assert_false(trace_cursor_next(cursor, &batch));
+	assert_non_null(trace_damage(trace));
+	assert_int_equal(trace_cursor_blocks(cursor)->count, 0);
+	trace_cursor_close(cursor);
+	trace_close(trace);
 	free_history(&history);
 }
 
@@ -346,6 +369,7 @@ int main(void)
 		scratch_test(reused_addresses_take_no_room),
 		scratch_test(what_a_later_release_adds_is_skipped),
 		scratch_test(every_changed_byte_and_every_cut_is_noticed),
+		scratch_test(a_block_with_an_unknown_stack_is_not_kept),
 		scratch_test(a_discarded_trace_gives_way_to_the_earlier_one),
 	};
 
