@@ -13,6 +13,7 @@
 enum {
 	DEAD_WORDS = 512,
 	SAVED_WORDS = 4, /* any call may save the caller's registers here */
+	SMALL_INTS = 1 << 16,
 	MOST_CALLS = 30000,
 	BYTES_OF_EACH_SIZE = 48 << 20 /* more than the quarantine holds */
 };
@@ -20,11 +21,22 @@ enum {
 static void *volatile block;
 static size_t deepest;
 
+/* A small int that was stored over a pointer's lower half gives an address near a multiple of 4
+ * GiB. */
+__attribute__((noipa)) static bool may_match_half_words(size_t size)
+{
+	uint32_t low_half = (uint32_t)(uintptr_t)block;
+
+	return low_half < SMALL_INTS || low_half + size + SMALL_INTS > UINT32_MAX;
+}
+
 /* In bytes below the caller's frame, or 0. */
 __attribute__((noipa)) static size_t depth_of_copy(size_t size)
 {
 	volatile uintptr_t dead[DEAD_WORDS];
 
+	if (may_match_half_words(size))
+		return 0;
 	for (size_t i = 0; i < DEAD_WORDS - SAVED_WORDS; i++)
 		if (dead[i] - (uintptr_t)block < size)
 			return (DEAD_WORDS - i) * sizeof *dead;
@@ -44,6 +56,9 @@ __attribute__((noipa)) static void try_calls(void *(*allocate)(size_t), void (*r
 
 static void try_each_call()
 {
+	/* The loader's dead frames point to mappings that are gone, where a block may come to lie.
+	 */
+	scrub();
 	try_calls(malloc, free);
 	try_calls(operator new, operator delete);
 	try_calls([](size_t size) { return calloc(size, 1); }, free);

@@ -1,7 +1,7 @@
 #include "guest/core/stack_wipe.h"
 
 enum {
-	DEEPEST_FRAMES_BYTES = 2560
+	DEEPEST_FRAMES_BYTES = 1792
 };
 
 void *after_wiping_stack(void *block)
