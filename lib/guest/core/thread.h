@@ -27,6 +27,7 @@ struct thread {
 	struct thread *next;       /* in the process's list */
 	struct stray_runs *stray_runs; /* NULL until its first stray access */
 	void *signal_stack;
+	void *room_of_vfork;  /* what the last child of vfork mapped for its exec */
 	int postponed_signal; /* a fatal one that came during the system's realloc */
 };
 

@@ -49,14 +49,48 @@ static struct preload preload_for(const char *path)
 		                 loadable && recording.session->mode == MODE_DEBUG };
 }
 
-/* A macro, because the room must outlive it and no memory may be mapped after vfork. */
-#define FOLLOWING(environment, path)                                                               \
-	({                                                                                         \
-		struct preload preload = preload_for(path);                                        \
-		size_t room = environment_room(environment, &preload);                             \
-		room ? environment_with(environment, &preload, alloca(room))                       \
-		     : (char **)(environment);                                                     \
-	})
+/* Mapped, since a child of clone may have a stack of one page, as in GoogleTest's death tests. */
+struct launch_room {
+	char path[PATH_MAX];
+	char *environment[];
+};
+
+/* NULL without memory. */
+static struct launch_room *map_room(char *const environment[])
+{
+	struct thread *thread = thread_enter();
+
+	if (!thread)
+		return NULL;
+	struct launch_room *room = pages_map(
+		sizeof *room + environment_room(environment, recording.session->runtime_path));
+
+	/* An exec in a child of vfork leaves it to the parent, so the next such child unmaps it. */
+	if (!process_is_current()) {
+		pages_unmap(thread->room_of_vfork);
+		thread->room_of_vfork = room;
+	}
+	thread_leave(thread);
+	return room;
+}
+
+static void unmap_room(struct launch_room *room)
+{
+	if (process_is_current())
+		pages_unmap(room);
+}
+
+/* Without room the image may start unrecorded, which the recorder notices. */
+static char *const *environment_for(struct launch_room *room, char *const environment[])
+{
+	if (!room)
+		return environment;
+	struct preload preload = preload_for(room->path);
+
+	return environment_suits(environment, &preload)
+	               ? environment
+	               : environment_with(environment, &preload, room->environment);
+}
 
 /*
  * Leaves the runtime before the exec. After an exec in a child of vfork, the parent carries on with
@@ -123,20 +157,22 @@ static void locate(const struct exec *exec, char path[PATH_MAX])
 
 static int follow_exec(const struct exec *exec, char *const environment[])
 {
-	char path[PATH_MAX];
-
 	if (!is_recorded() || !exec->name)
 		return exec_as_asked(exec, environment);
+	struct launch_room *room = map_room(environment);
 	struct launch_message launch = { session_stamp(recording.session),
 		                         (uint32_t)kernel_call(SYS_getpid) };
+	const char *path = room ? room->path : exec->name;
 
-	locate(exec, path);
+	if (room)
+		locate(exec, room->path);
 	/* A program may try each folder of its PATH in turn. */
 	if (exec->how == BY_DESCRIPTOR || kernel_call(SYS_faccessat, AT_FDCWD, path, X_OK) == 0)
 		ending_before_exec();
 	announce_launch(MESSAGE_LAUNCH, launch, path);
-	exec_as_asked(exec, FOLLOWING(environment, path));
+	exec_as_asked(exec, environment_for(room, environment));
 	announce_launch(MESSAGE_LAUNCH_FAILED, launch, NULL);
+	unmap_room(room);
 	return -1;
 }
 
@@ -233,21 +269,16 @@ static uint32_t pid_of_pidfd(int pidfd)
 	return (uint32_t)proc_number(&at, 10);
 }
 
-static int follow_spawn(const struct spawn *spawn, int *result, char *const environment[])
+static int spawn_in_room(const struct spawn *spawn, struct launch_room *room, int *result,
+                         char *const environment[])
 {
-	char path[PATH_MAX];
+	struct launch_message launch = { session_stamp(recording.session), 0 };
 	int child;
 
-	if (!spawn->original)
-		return ENOSYS;
-	if (!is_recorded())
-		return spawn->original(result, spawn->name, spawn->actions, spawn->attributes,
-		                       spawn->arguments, environment);
-	struct launch_message launch = { session_stamp(recording.session), 0 };
-
-	program_locate(spawn->name, spawn->searches, path);
+	if (room)
+		program_locate(spawn->name, spawn->searches, room->path);
 	int error = spawn->original(&child, spawn->name, spawn->actions, spawn->attributes,
-	                            spawn->arguments, FOLLOWING(environment, path));
+	                            spawn->arguments, environment_for(room, environment));
 
 	if (error)
 		return error;
@@ -257,8 +288,22 @@ static int follow_spawn(const struct spawn *spawn, int *result, char *const envi
 	else if (spawn->gives_pidfd)
 		kernel_call(SYS_close, child);
 	if (launch.pid)
-		announce_launch(MESSAGE_LAUNCH, launch, path);
+		announce_launch(MESSAGE_LAUNCH, launch, room ? room->path : spawn->name);
 	return 0;
+}
+
+static int follow_spawn(const struct spawn *spawn, int *result, char *const environment[])
+{
+	if (!spawn->original)
+		return ENOSYS;
+	if (!is_recorded())
+		return spawn->original(result, spawn->name, spawn->actions, spawn->attributes,
+		                       spawn->arguments, environment);
+	struct launch_room *room = map_room(environment);
+	int error = spawn_in_room(spawn, room, result, environment);
+
+	unmap_room(room);
+	return error;
 }
 
 #define DEFINE_SPAWN(function, original, searches, gives_pidfd)                                    \

@@ -22,14 +22,16 @@ static char *entry_for(const char *name)
 
 static bool swap(const struct preload *preload)
 {
-	size_t room = environment_room(environ, preload);
+	if (environment_suits(environ, preload))
+		return false;
+	size_t room = environment_room(environ, preload->runtime);
 
 	/* The last copy may still be in use, if only because its thread was cancelled. */
-	if (room > copy_size || (room && borrowers)) {
+	if (room > copy_size || borrowers) {
 		copy = pages_keep(2 * room);
 		copy_size = copy ? 2 * room : 0;
 	}
-	if (!room || !copy)
+	if (!copy)
 		return false;
 	own = environ;
 	own_preload = entry_for(PRELOAD_VARIABLE);

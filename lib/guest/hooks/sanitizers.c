@@ -51,9 +51,10 @@ void sanitizers_restart_without_runtime(char **arguments, char **environment)
 	/* Any string function would start the sanitizer, and too early. */
 	dynamic_rebind(ours, find_in_libc);
 	struct preload without = { .runtime = ours->l_name };
-	size_t room = environment_room(environment, &without);
+	size_t room = environment_room(environment, without.runtime);
 
-	if (room && environment_find(environment, SESSION_VARIABLE))
+	if (!environment_suits(environment, &without) &&
+	    environment_find(environment, SESSION_VARIABLE))
 		kernel_call(SYS_execve, own_file(), arguments,
 		            environment_with(environment, &without, alloca(room)));
 }

@@ -150,12 +150,13 @@ pid_t child_start(const struct session_server *server, char *const command[], in
 
 	/* If we are being recorded ourselves, the program is ours and not that recorder's. */
 	unsetenv(SESSION_VARIABLE);
-	size_t size = environment_room(environ, &preload);
-	void *room = xmalloc(size);
+	void *room = xmalloc(environment_room(environ, preload.runtime));
+	char **environment = environment_suits(environ, &preload)
+	                             ? environ
+	                             : environment_with(environ, &preload, room);
 
 	session = server->session;
-	pid_t pid =
-		start(command, size ? environment_with(environ, &preload, room) : environ, &error);
+	pid_t pid = start(command, environment, &error);
 
 	free(room);
 	if (pid < 0) {

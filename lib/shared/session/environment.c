@@ -36,37 +36,46 @@ const char *environment_find(char *const environment[], const char *name)
 	return value;
 }
 
+static const char *preload_list(char *const environment[])
+{
+	const char *list = environment_find(environment, PRELOAD_VARIABLE);
+
+	return list ? list : "";
+}
+
 static bool begins_with_library(const char *list, const char *library)
 {
 	return strcspn(list, SEPARATORS) == strlen(library) &&
 	       strncmp(list, library, strlen(library)) == 0;
 }
 
-size_t environment_room(char *const environment[], const struct preload *preload)
+bool environment_suits(char *const environment[], const struct preload *preload)
 {
-	const char *list = environment_find(environment, PRELOAD_VARIABLE);
+	const char *list = preload_list(environment);
 	const char *session = environment_find(environment, SESSION_VARIABLE);
+
+	if (!preload->session)
+		return !strstr(list, preload->runtime);
+	/* Another recorder's session has made its own arrangements. */
+	return session && (begins_with_library(list, preload->runtime) ||
+	                   (*list && strcmp(session, preload->session) != 0));
+}
+
+size_t environment_room(char *const environment[], const char *runtime)
+{
 	size_t count = 0;
 
-	if (!list)
-		list = "";
-	if (preload->session ? session && begins_with_library(list, preload->runtime)
-	                     : !strstr(list, preload->runtime))
-		return 0;
-	/* Another recorder's session: it has made its own arrangements. */
-	if (preload->session && session && *list && strcmp(session, preload->session) != 0)
-		return 0;
 	while (environment && environment[count])
 		count++;
 	return (count + MOST_ADDED_ENTRIES) * sizeof(char *) + sizeof pool_switches +
-	       sizeof PRELOAD_VARIABLE "=:" + strlen(list) + strlen(preload->runtime) +
+	       sizeof PRELOAD_VARIABLE "=:" + strlen(preload_list(environment)) + strlen(runtime) +
 	       sizeof SESSION_VARIABLE "=" + SESSION_VALUE_SIZE;
 }
 
 /* Appends the libraries of `list`, but for one, to the list that runs from `start` to `end`. */
 static char *append_others(const char *start, char *end, const char *list, const char *except)
 {
-	while (list && *(list += strspn(list, SEPARATORS))) {
+	while (*(list += strspn(list, SEPARATORS))) {
 		size_t length = strcspn(list, SEPARATORS);
 
 		if (!begins_with_library(list, except))
@@ -87,9 +96,8 @@ char **environment_with(char *const environment[], const struct preload *preload
 			*out++ = *entry;
 	char *text = (char *)(out + MOST_ADDED_ENTRIES);
 	char *list = stpcpy(text, PRELOAD_VARIABLE "=");
-	char *end =
-		append_others(list, stpcpy(list, preload->session ? preload->runtime : ""),
-	                      environment_find(environment, PRELOAD_VARIABLE), preload->runtime);
+	char *end = append_others(list, stpcpy(list, preload->session ? preload->runtime : ""),
+	                          preload_list(environment), preload->runtime);
 
 	if (*list)
 		*out++ = text;

@@ -32,8 +32,10 @@ struct preload {
 	                       */
 };
 
-/* The bytes that environment_with() needs, or 0 if the environment will do as it is. */
-size_t environment_room(char *const environment[], const struct preload *preload);
+/* Whether the environment will do as it is. */
+bool environment_suits(char *const environment[], const struct preload *preload);
+/* The bytes that environment_with() needs at most. */
+size_t environment_room(char *const environment[], const char *runtime);
 /* Builds the changed copy in `room`. Allocates nothing, so it is safe after vfork. */
 char **environment_with(char *const environment[], const struct preload *preload, void *room);
 
