@@ -47,8 +47,7 @@ enum address_code {
 	ADDRESS_EXPECTED, /* its class's last freed; if slots ascend, one more of its last step */
 	ADDRESS_FRESH,
 	ADDRESS_REUSED, /* COLUMN_ADDRESSES has its depth in the class's frees, or else its place */
-	ADDRESS_DISTANT /* it has 1 plus the distance from the class's last, or 0: see COLUMN_RARE
-	                 */
+	ADDRESS_DISTANT /* 1 plus the distance from the class's last, or 0: see COLUMN_RARE */
 };
 
 /* A call and a size, as the last allocation with that stack had them. */
@@ -68,6 +67,12 @@ enum free_stack_code {
 static inline uint64_t granules(uint64_t size)
 {
 	return size <= 8 ? 2 : (size + 23) / 16;
+}
+
+/* The same in the debug heap, with the gap of 32 bytes that most small blocks have. */
+static inline uint64_t guarded_granules(uint64_t size)
+{
+	return (size + 47) / 16;
 }
 
 /* Only the smallest blocks are less than 16 bytes apart. */

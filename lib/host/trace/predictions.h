@@ -37,8 +37,7 @@ struct stack_history {
 /* Starts zeroed. */
 struct predictions {
 	struct lane *lanes[LANE_COUNT]; /* NULL until used */
-	/* Whatever its size, a block mostly begins where a freed one did, and in much their order.
-	 */
+	/* A block of any size mostly begins where a freed one did, and in much their order. */
 	uint32_t ring_top;
 	uint64_t ring[FREE_RING_SIZE];
 	struct stack_history stacks[STACK_HISTORIES];
@@ -66,11 +65,11 @@ static ALWAYS_INLINE uint64_t shape_of(uint64_t size, unsigned call)
 	return size << SHAPE_CALL_BITS | call;
 }
 
-/* The debug heap, whose slots ascend, has its classes end at other sizes than glibc. */
+/* Slots ascend in the debug heap. */
 static ALWAYS_INLINE struct class_history *class_history_of(struct lane *lane, uint64_t size,
                                                             bool slots_ascend)
 {
-	return &lane->classes[class_of_granules(slots_ascend ? (size + 47) / 16 : granules(size))];
+	return &lane->classes[class_of_granules(slots_ascend ? guarded_granules(size) : granules(size))];
 }
 
 /* Not if slots ascend. */

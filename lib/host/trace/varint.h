@@ -32,16 +32,6 @@ static ALWAYS_INLINE uint8_t *varint_put(uint8_t *out, uint64_t value)
 	return out + 1 + extra;
 }
 
-/* The next `count` bytes, up to 7. */
-static ALWAYS_INLINE uint64_t take_low_bytes(const uint8_t **in, unsigned count)
-{
-	uint64_t word;
-
-	memcpy(&word, *in, sizeof word);
-	*in += count;
-	return word & (((uint64_t)1 << 8 * count) - 1);
-}
-
 static ALWAYS_INLINE uint64_t take_word(const uint8_t **in)
 {
 	uint64_t word;
@@ -49,6 +39,15 @@ static ALWAYS_INLINE uint64_t take_word(const uint8_t **in)
 	memcpy(&word, *in, sizeof word);
 	*in += sizeof word;
 	return word;
+}
+
+/* The next `count` bytes, up to 7. */
+static ALWAYS_INLINE uint64_t take_low_bytes(const uint8_t **in, unsigned count)
+{
+	const uint8_t *word = *in;
+
+	*in += count;
+	return take_word(&word) & (((uint64_t)1 << 8 * count) - 1);
 }
 
 static ALWAYS_INLINE uint64_t varint_get(const uint8_t **in)
