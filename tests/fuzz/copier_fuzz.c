@@ -7,9 +7,9 @@
 #include "guest/access/lookup_table.h"
 #include "guest/access/overwritten_marks.h"
 #include "guest/access/x86_64/decoder.h"
+#include "guest/access/x86_64/direct_tables.h"
 #include "guest/access/x86_64/form_cache.h"
 #include "guest/access/x86_64/gate_frame.h"
-#include "guest/access/x86_64/return_table.h"
 #include "guest/access/x86_64/source.h"
 #include "guest/loader/dynamic.h"
 #include "guest/loader/private_library.h"
@@ -94,7 +94,7 @@ static uint8_t *start(void)
 	invariant(mprotect(pages, PAGE_BYTES, PROT_READ | PROT_WRITE) == 0);
 	form_cache_start(kernel_map(FORM_CACHE_BYTES, PROT_READ | PROT_WRITE));
 	invariant(decoder_start("libZydis.so") && code_cache_start() && lookup_table_start() &&
-	          return_table_start());
+	          direct_tables_start());
 	return pages + PAGE_BYTES;
 }
 
@@ -116,7 +116,7 @@ static void check_recovery(const struct source *source, const uint8_t *at)
 		                          [REG_RAX] = (greg_t)source->pc } };
 
 	/* Where a branch has as good as happened, its target is on the stack. */
-	top[-1] = top[0] = (greg_t)source->pc;
+	top[0] = (greg_t)source->pc;
 	invariant(program_state_recover(&machine));
 	invariant(is_boundary(source, (uintptr_t)machine.gregs[REG_RIP]));
 	invariant(labs(machine.gregs[REG_RSP] - (greg_t)top) <= 2 * (long)RED_ZONE);

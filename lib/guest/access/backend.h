@@ -33,8 +33,8 @@ const uint8_t *exits_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_
 bool exits_connect(const struct fragment_exit *exit, const uint8_t *entry);
 /* Undoes all that leads to the code in the range without the lookup table. */
 void exits_disconnect(struct range range);
-/* Gives a return address that is often searched for a quicker way to its copy, if there is one. */
-void exits_favour_return(uintptr_t pc, const uint8_t *code);
+/* Gives an address that is often searched for a quicker way to its entry, if there is one. */
+void exits_favour(uintptr_t pc, enum entry_kind kind, const uint8_t *entry);
 
 /* A thread that a signal has met. These need no lock. */
 

@@ -106,7 +106,7 @@ static void resolve(void *argument)
 	if (!lookup_table_is_wide && (hot || lookup_table_is_crowded()))
 		widen_lookup_table();
 	else if (hot)
-		exits_favour_return(pc, hot);
+		exits_favour(pc, wanted->kind, hot);
 	if (!code && translator_is_on && !(code = code_cache_find(pc, ENTRY_PLAIN)))
 		code = make_copy(pc, wanted->kind, generation, &detour);
 	if (detour) {

@@ -11,6 +11,7 @@ enum {
 	PAGE = 64 << 10,
 	FUNCTION_BYTES = 8,
 	ROUNDS = 40,
+	HOT_CALLS = 10000, /* enough for the checks to take their quickest way to a function */
 	READ_WRITE = PROT_READ | PROT_WRITE,
 	READ_RUN = PROT_READ | PROT_EXEC
 };
@@ -143,8 +144,10 @@ STEP(another_library_at_same_address)
 {
 	for (int i = 0; i < 6; i++) {
 		void *library = dlopen(i % 2 ? "./gives_1.so" : "./gives_0.so", RTLD_NOW);
+		void *give = dlsym(library, "give");
 
-		CHECK(call(dlsym(library, "give")) == i % 2);
+		for (int calls = 0; calls < HOT_CALLS; calls++)
+			CHECK(call(give) == i % 2);
 		dlclose(library);
 	}
 	READ_AT_EDGE(); /* finds overflow */

@@ -57,8 +57,9 @@ void exits_disconnect(struct range range)
 }
 
 /* No search counts its hits here. */
-void exits_favour_return(uintptr_t pc, const uint8_t *code)
+void exits_favour(uintptr_t pc, enum entry_kind kind, const uint8_t *entry)
 {
 	(void)pc;
-	(void)code;
+	(void)kind;
+	(void)entry;
 }

@@ -3,9 +3,9 @@
 
 #include "guest/access/native_functions.h"
 #include "guest/access/x86_64/decoder.h"
+#include "guest/access/x86_64/direct_tables.h"
 #include "guest/access/x86_64/form_cache.h"
 #include "guest/access/x86_64/indirect.h"
-#include "guest/access/x86_64/return_table.h"
 #include "guest/loader/dynamic.h"
 #include "shared/system/glibc.h"
 
@@ -48,7 +48,7 @@ enum coverage_loss backend_start(struct session *session)
 	form_cache_start(session->form_cache);
 	if (!decoder_start(session->decoder_path))
 		return LOSS_NO_DECODER;
-	if (!return_table_start())
+	if (!direct_tables_start())
 		return LOSS_NO_EXECUTABLE_MEMORY;
 	keep_symbol_search_native();
 	indirect_prepare_arena(code_cache_arena(0));

@@ -13,8 +13,8 @@ enum {
 struct arena_routines {
 	const void *gate, *system_call_gate, *call_native;
 	const uint8_t *for_return, *for_return_with_flags, *after_return_table;
-	const uint8_t *for_call, *for_tail_call, *for_jump;
-	/* They search the wide lookup table, and returns try the return table first. */
+	const uint8_t *for_jump;
+	/* They search the wide lookup table, and branches try the direct tables first. */
 	bool are_wide;
 	const struct gate_approach *approaches[REMEMBERED_APPROACHES];
 	size_t approach_count;
@@ -23,7 +23,7 @@ struct arena_routines {
 /* Opcodes that take a register and a memory operand. Above 0xFF, the high byte comes first. */
 enum {
 	OP_ADD_TO_MEMORY = 0x01,
-	OP_COMPARE = 0x3B,
+	OP_XOR = 0x33,
 	OP_PUSH_CONSTANT = 0x68,
 	OP_STORE = 0x89,
 	OP_LOAD = 0x8B,

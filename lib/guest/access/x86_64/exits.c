@@ -1,7 +1,7 @@
 /* The direct branches between fragments. */
 #include "guest/access/backend.h"
+#include "guest/access/x86_64/direct_tables.h"
 #include "guest/access/x86_64/indirect.h"
-#include "guest/access/x86_64/return_table.h"
 
 const uint8_t *exits_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_t *code)
 {
@@ -52,10 +52,13 @@ void exits_disconnect(struct range range)
 			if (stub_kind(stub) <= STUB_STALE && range_holds(range, stub_pc(stub)))
 				transfer_set_target(stub_site(stub), stub);
 	}
-	return_table_remove_range(range);
+	direct_tables_remove_range(range);
 }
 
-void exits_favour_return(uintptr_t pc, const uint8_t *code)
+void exits_favour(uintptr_t pc, enum entry_kind kind, const uint8_t *entry)
 {
-	return_table_add(pc, code, true);
+	if (kind == ENTRY_JUMP)
+		jump_table_add(pc, entry);
+	else
+		return_table_add(pc, entry, true);
 }

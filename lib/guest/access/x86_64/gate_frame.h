@@ -14,6 +14,11 @@ struct gate_frame {
 	uint8_t red_zone[RED_ZONE];
 };
 
+enum {
+	/* How far below the program's stack pointer it lies. */
+	GATE_FRAME_PC_DEPTH = sizeof(struct gate_frame) - offsetof(struct gate_frame, pc_plus_one)
+};
+
 static inline uintptr_t gate_frame_pc(const struct gate_frame *frame)
 {
 	return frame->pc_plus_one - 1;

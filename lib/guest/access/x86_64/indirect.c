@@ -2,24 +2,21 @@
 
 #include "guest/access/backend.h"
 #include "guest/access/lookup_table.h"
-#include "guest/access/x86_64/return_table.h"
+#include "guest/access/x86_64/direct_tables.h"
 
-/* A jump may come from a leaf function, whose red zone is in use. A call or a return cannot. */
-enum {
-	JUMP_FRAME = RED_ZONE + 8
+/* What tells a search for a return address from one for the target of a jump or call. */
+struct search {
+	enum entry_kind kind;
+	int32_t below; /* how far the stack pointer is from the program's */
+	enum program_state searching, missed;
 };
 
-enum lookup_purpose {
-	FOR_RETURN,
-	FOR_CALL,
-	FOR_TAIL_CALL,
-	FOR_JUMP
-};
-
-static const uint8_t entry_kinds[] = { [FOR_RETURN] = ENTRY_PLAIN,
-	                               [FOR_CALL] = ENTRY_CALL,
-	                               [FOR_TAIL_CALL] = ENTRY_PLAIN,
-	                               [FOR_JUMP] = ENTRY_JUMP };
+static const struct search return_search = { ENTRY_PLAIN, 8, STATE_TARGET_IN_RAX_BELOW_8_ALL_SAVED,
+	                                     STATE_TARGET_IN_GATE_FRAME_BELOW_8_ALL_SAVED };
+/* A jump may come from a leaf function, whose red zone is in use. */
+static const struct search jump_search = { ENTRY_JUMP, RED_ZONE,
+	                                   STATE_TARGET_IN_RAX_BELOW_128_ALL_SAVED,
+	                                   STATE_TARGET_IN_GATE_FRAME_BELOW_128_ALL_SAVED };
 
 static struct address in_table(enum machine_register offset, uintptr_t table, size_t field)
 {
@@ -46,48 +43,19 @@ static void emit_clear_and_return(struct emitter *emitter, int32_t lowest_saved,
 }
 
 /* Builds the frame that a stub would, with the target as its pc, and calls the gate. */
-static void emit_miss(struct emitter *emitter, enum lookup_purpose purpose)
+static void emit_miss(struct emitter *emitter, const struct search *search)
 {
+	int32_t to_pc = search->below - GATE_FRAME_PC_DEPTH;
+
 	emit_operation(emitter, true, OP_LEA, RCX, based_on(RAX, 1));
-	emit_save(emitter, RCX, purpose == FOR_JUMP ? 0 : -RED_ZONE);
-	emit_position(emitter, purpose == FOR_JUMP ? STATE_TARGET_IN_GATE_FRAME_ALL_SAVED
-	                                           : STATE_TARGET_IN_NEXT_GATE_FRAME_ALL_SAVED);
+	emit_save(emitter, RCX, to_pc);
+	emit_position(emitter, search->missed);
 	emit_restore_all(emitter);
-	if (purpose != FOR_JUMP)
-		emit_move_stack(emitter, -RED_ZONE);
+	emit_move_stack(emitter, to_pc);
 	emit_position(emitter, STATE_TARGET_IN_GATE_FRAME);
 	emit_through(emitter, GROUP_CALL, &emitter->arena->routines->gate);
 	/* As the rest of a stub. */
-	emit(emitter, 0, 0, 0, 0, 0, STUB_KINDS(STUB_MISS, entry_kinds[purpose]));
-}
-
-/* rdx is the offset of the target's entry. */
-static void emit_hit(struct emitter *emitter, enum lookup_purpose purpose)
-{
-	/* A call's goes below the copy's return address, which the landing wants. */
-	int32_t slot = purpose == FOR_CALL ? -8 : 0;
-
-	emit_operation(emitter, true, OP_LOAD, RCX,
-	               in_table(RDX, (uintptr_t)lookup_table, offsetof(struct lookup_entry, code)));
-	emit_save(emitter, RCX, slot);
-	/* From here on, a landing answers for how far the stack pointer is from the program's. */
-	if (purpose == FOR_CALL)
-		emit_position(emitter, STATE_TARGET_POPPED_ALL_SAVED);
-	else
-		emit_position(emitter, purpose == FOR_JUMP
-		                               ? STATE_TARGET_ON_STACK_BELOW_0_ALL_SAVED
-		                               : STATE_TARGET_ON_STACK_BELOW_8_ALL_SAVED);
-	emit_restore_all(emitter);
-	if (purpose == FOR_RETURN) {
-		emit_clear_and_return(emitter, SAVED_RDX, SAVED_RAX);
-		return;
-	}
-	if (purpose == FOR_TAIL_CALL) {
-		emit_move_stack(emitter, 8);
-		emit_position(emitter, STATE_TARGET_POPPED);
-		slot = -8;
-	}
-	emit_operation(emitter, false, 0xFF, GROUP_JUMP, based_on(RSP, slot));
+	emit(emitter, 0, 0, 0, 0, 0, STUB_KINDS(STUB_MISS, search->kind));
 }
 
 /* edx = the offset of the first entry in the bucket of rax. */
@@ -124,27 +92,23 @@ static void emit_count_hit(struct emitter *emitter, const uint8_t *miss)
 	land_here(emitter, is_settled);
 }
 
-/* The target is in rax, where it stays, and the program's rax is saved. */
-static void emit_search(struct emitter *emitter, enum lookup_purpose purpose)
+/*
+ * The target is in rax, where it stays, and the program's rax and rcx are saved. What follows is
+ * reached with the entry's code in rcx, and rdx saved too.
+ */
+static void emit_search(struct emitter *emitter, const struct search *search)
 {
 	uintptr_t table = (uintptr_t)lookup_table;
-	bool is_jump = purpose == FOR_JUMP;
-	enum program_state searching = is_jump ? STATE_TARGET_IN_RAX_BELOW_136_ALL_SAVED
-	                                       : STATE_TARGET_IN_RAX_BELOW_8_ALL_SAVED;
 
-	emit_position(emitter,
-	              is_jump ? STATE_TARGET_IN_RAX_BELOW_136 : STATE_TARGET_IN_RAX_BELOW_8);
-	emit_save(emitter, RCX, SAVED_RCX);
 	emit_save(emitter, RDX, SAVED_RDX);
-	emit_position(emitter, searching);
+	emit_position(emitter, search->searching);
 	emit_read_bucket(emitter);
 	const uint8_t *compare = emitter->at;
 
 	emit_operation(emitter, true, OP_LOAD, RCX,
 	               in_table(RDX, table, offsetof(struct lookup_entry, negated_key)));
-	emit_operation(
-		emitter, true, OP_LEA, RCX,
-		(struct address){ LOOKUP_KIND_OFFSET(entry_kinds[purpose]), RCX, RAX, 0, 0 });
+	emit_operation(emitter, true, OP_LEA, RCX,
+	               (struct address){ LOOKUP_KIND_OFFSET(search->kind), RCX, RAX, 0, 0 });
 	uint8_t *hit = emit_if_rcx_is_zero(emitter);
 
 	emit_operation(emitter, false, OP_LOAD, RCX,
@@ -156,12 +120,12 @@ static void emit_search(struct emitter *emitter, enum lookup_purpose purpose)
 	land_here(emitter, miss);
 	const uint8_t *to_gate = emitter->at;
 
-	emit_miss(emitter, purpose);
+	emit_miss(emitter, search);
 	land_here(emitter, hit);
-	emit_position(emitter, searching);
-	if (purpose == FOR_RETURN || !emitter->arena->routines->are_wide)
-		emit_count_hit(emitter, to_gate);
-	emit_hit(emitter, purpose);
+	emit_position(emitter, search->searching);
+	emit_count_hit(emitter, to_gate);
+	emit_operation(emitter, true, OP_LOAD, RCX,
+	               in_table(RDX, table, offsetof(struct lookup_entry, code)));
 }
 
 static struct emitter begin_routine(struct arena *arena)
@@ -172,11 +136,14 @@ static struct emitter begin_routine(struct arena *arena)
 	return emitter_begin(arena, 0);
 }
 
-static const uint8_t *emit_lookup_routine(struct arena *arena, enum lookup_purpose purpose)
+static const uint8_t *emit_jump_routine(struct arena *arena)
 {
 	struct emitter emitter = begin_routine(arena);
 
-	emit_search(&emitter, purpose);
+	emit_position(&emitter, STATE_TARGET_IN_RAX_BELOW_128);
+	emit_search(&emitter, &jump_search);
+	emit_restore(&emitter, RDX, SAVED_RDX);
+	emit(&emitter, 0xFF, 0xE1); /* jmp rcx */
 	return emitter_end(&emitter)->code;
 }
 
@@ -191,7 +158,9 @@ static void emit_quick_return(struct emitter *emitter)
 	emit_operation(
 		emitter, true, OP_LOAD, RCX,
 		(struct address){ (int32_t)(uintptr_t)return_table, NO_REGISTER, RCX, 3, 0 });
-	emit_operation(emitter, false, OP_COMPARE, RCX, based_on(RSP, RETURN_TAG_SHIFT / 8));
+	emit_operation(emitter, true, OP_XOR, RCX, based_on(RSP, 0));
+	emit(emitter, 0x48, 0xC1, 0xC9, RETURN_TAG_SHIFT); /* ror rcx */
+	emit(emitter, 0x85, 0xC9);                         /* test ecx, ecx */
 	emit_transfer(emitter, OP_BRANCH | CONDITION_NOT_EQUAL,
 	              emitter->arena->routines->after_return_table);
 	emit(emitter, 0x48, 0xC1, 0xF9, 32); /* sar rcx */
@@ -212,7 +181,13 @@ static void emit_return_routines(struct arena *arena)
 	emit_position(&emitter, STATE_TARGET_ON_STACK_BELOW_8);
 	emit_save(&emitter, RAX, SAVED_RAX);
 	emit_restore(&emitter, RAX, 0);
-	emit_search(&emitter, FOR_RETURN);
+	emit_position(&emitter, STATE_TARGET_IN_RAX_BELOW_8);
+	emit_save(&emitter, RCX, SAVED_RCX);
+	emit_search(&emitter, &return_search);
+	emit_save(&emitter, RCX, 0);
+	emit_position(&emitter, STATE_TARGET_ON_STACK_BELOW_8_ALL_SAVED);
+	emit_restore_all(&emitter);
+	emit_clear_and_return(&emitter, SAVED_RDX, SAVED_RAX);
 	emitter_end(&emitter);
 	if (!routines->are_wide)
 		return;
@@ -234,11 +209,13 @@ void indirect_prepare_arena(struct arena *arena)
 		                             .call_native = gate_call_native,
 		                             .are_wide = lookup_table_is_wide };
 	arena->routines = routines;
+	const uint8_t *for_jump = emit_jump_routine(arena);
+
+	if (routines->are_wide)
+		direct_tables_prepare(for_jump);
 	emit_return_routines(arena);
 	gate_return_routine = routines->for_return;
-	routines->for_call = emit_lookup_routine(arena, FOR_CALL);
-	routines->for_tail_call = emit_lookup_routine(arena, FOR_TAIL_CALL);
-	routines->for_jump = emit_lookup_routine(arena, FOR_JUMP);
+	routines->for_jump = for_jump;
 }
 
 void indirect_expect_return(uintptr_t pc, const uint8_t *code)
@@ -276,9 +253,8 @@ void emit_return(struct emitter *emitter, const struct instruction *instruction,
 		emit_quick_return(emitter);
 }
 
-/* rax = where the branch goes. The stack pointer has been moved down by `below`. */
-static void emit_load_target(struct emitter *emitter, const struct instruction *instruction,
-                             int32_t below)
+/* rax = where the branch goes. The stack pointer is below the red zone. */
+static void emit_load_target(struct emitter *emitter, const struct instruction *instruction)
 {
 	struct address operand = instruction->operand;
 
@@ -289,40 +265,75 @@ static void emit_load_target(struct emitter *emitter, const struct instruction *
 		emit(emitter, 0x48, 0xA1);
 		emit_bytes(emitter, &instruction->target, sizeof instruction->target);
 	} else if (instruction->operand_is_memory || operand.base != RAX) {
-		operand.displacement += operand.base == RSP ? below : 0;
+		operand.displacement += operand.base == RSP ? RED_ZONE : 0;
 		emit_operation(emitter, true, instruction->operand_is_memory ? OP_LOAD : OP_LEA,
 		               RAX, operand);
 	}
 }
 
+/* To the landing of the target in rax, which is there or else in the lookup table. */
+static void emit_transfer_to_target(struct emitter *emitter, bool is_call)
+{
+	const struct arena_routines *routines = emitter->arena->routines;
+
+	if (!routines->are_wide) {
+		emit_transfer(emitter, is_call ? OP_CALL : OP_JUMP, routines->for_jump);
+		return;
+	}
+	static_assert(JUMP_SLOTS == 1 << 16, "a mask would change the flags");
+	emit(emitter, 0x0F, 0xB7, 0xC8); /* movzx ecx, ax */
+	emit_operation(emitter, false, 0xFF, is_call ? GROUP_CALL : GROUP_JUMP,
+	               (struct address){ (int32_t)(uintptr_t)jump_table, NO_REGISTER, RCX, 3, 0 });
+}
+
+/* `pushed` is how far the transfer will move the stack pointer. */
+static void emit_take_target(struct emitter *emitter, const struct instruction *instruction,
+                             int32_t pushed, enum program_state saved)
+{
+	emit_move_stack(emitter, -RED_ZONE);
+	emit_position(emitter, STATE_BELOW_128);
+	emit_save(emitter, RAX, SAVED_RAX - pushed);
+	emit_save(emitter, RCX, SAVED_RCX - pushed);
+	emit_position(emitter, saved);
+	emit_load_target(emitter, instruction);
+}
+
 void emit_indirect_call(struct emitter *emitter, const struct instruction *instruction)
 {
-	emit_save(emitter, RAX, SAVED_RAX - 16);
-	emit_position(emitter, STATE_CALL_RAX_SAVED);
-	emit_load_target(emitter, instruction, 0);
-	emit_push_return_address(emitter, instruction_end(instruction));
-	emit_position(emitter, STATE_CALL_PUSHED_RAX_SAVED);
-	emit_transfer(emitter, OP_CALL, emitter->arena->routines->for_call);
+	emit_take_target(emitter, instruction, 8, STATE_BELOW_128_SAVED_FOR_CALL);
+	emit_constant(emitter, RCX, instruction_end(instruction));
+	emit_save(emitter, RCX, RED_ZONE - 8);
+	emit_transfer_to_target(emitter, true);
 }
 
 void emit_indirect_jump(struct emitter *emitter, const struct instruction *instruction)
 {
-	const struct arena_routines *routines = emitter->arena->routines;
-	bool is_call = instruction->uses_offset_table;
-	int32_t below = is_call ? 8 : JUMP_FRAME;
+	emit_take_target(emitter, instruction, 0, STATE_BELOW_128_RAX_RCX_SAVED);
+	emit_transfer_to_target(emitter, false);
+}
 
-	emit_move_stack(emitter, -below);
-	emit_position(emitter, is_call ? STATE_BELOW_8 : STATE_BELOW_136);
-	emit_save(emitter, RAX, SAVED_RAX);
-	emit_position(emitter, is_call ? STATE_BELOW_8_RAX_SAVED : STATE_BELOW_136_RAX_SAVED);
-	emit_load_target(emitter, instruction, below);
-	emit_transfer(emitter, OP_JUMP, is_call ? routines->for_tail_call : routines->for_jump);
+/* Other targets share its slot in the jump table, and are searched for. */
+static void emit_jump_landing(struct emitter *emitter)
+{
+	emit_entry(emitter, STATE_TARGET_IN_RAX_BELOW_128, ENTRY_JUMP);
+	emit_constant(emitter, RCX, -emitter->pc);
+	emit_operation(emitter, true, OP_LEA, RCX, (struct address){ 0, RCX, RAX, 0, 0 });
+	uint8_t *is_meant = emit_if_rcx_is_zero(emitter);
+
+	emit_transfer(emitter, OP_JUMP, emitter->arena->routines->for_jump);
+	land_here(emitter, is_meant);
+	emit_position(emitter, STATE_BELOW_128_RAX_RCX_SAVED);
+	emit_restore(emitter, RAX, SAVED_RAX);
+	emit_restore(emitter, RCX, SAVED_RCX);
+	emit_move_stack(emitter, RED_ZONE);
 }
 
 void emit_landing(struct emitter *emitter, enum entry_kind kind)
 {
-	if (kind == ENTRY_PLAIN)
+	if (kind == ENTRY_JUMP)
+		emit_jump_landing(emitter);
+	if (kind != ENTRY_CALL)
 		return;
-	emit_entry(emitter, kind == ENTRY_CALL ? STATE_BELOW_8 : STATE_BELOW_136, kind);
-	emit_move_stack(emitter, kind == ENTRY_CALL ? 8 : JUMP_FRAME);
+	emit_entry(emitter, STATE_BELOW_8, kind);
+	emit_move_stack(emitter, 8);
 }

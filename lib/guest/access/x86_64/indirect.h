@@ -1,7 +1,7 @@
 /*
  * Calls, returns and indirect jumps. The stack always holds the program's own return addresses, so
  * that exceptions, longjmp and backtrace() work as ever. Each indirect branch therefore looks its
- * target up, in a routine that the arena's fragments share.
+ * target up: in a direct table, or else by a search that the arena's fragments share.
  *
  * A call pushes the original return address and then makes a real call, so that the processor
  * still predicts the return. The callee's landing drops that second address, and the return finds

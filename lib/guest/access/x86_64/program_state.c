@@ -7,9 +7,7 @@ enum pc_source {
 	PC_OF_POSITION,
 	PC_IN_RAX,
 	PC_ON_STACK, /* it may be a copy's address by now */
-	PC_POPPED,
-	PC_PLUS_ONE_ON_STACK,
-	PC_PLUS_ONE_AT_RED_ZONE_END,
+	PC_IN_GATE_FRAME,
 	PC_OF_CALLING_STUB
 };
 
@@ -30,30 +28,23 @@ static const struct recovery recoveries[PROGRAM_STATE_COUNT] = {
 	[STATE_BELOW_8] = { .below = 8 },
 	[STATE_ABOVE_8] = { .below = -8 },
 	[STATE_BELOW_128] = { .below = 128 },
-	[STATE_BELOW_136] = { .below = 136 },
 	[STATE_BELOW_128_RCX_SAVED] = { 128, .rcx_at = SAVED_RCX },
 	[STATE_BELOW_128_RAX_RCX_SAVED] = { 128, .rax_at = SAVED_RAX, .rcx_at = SAVED_RCX },
 	[STATE_BELOW_128_BASE_SAVED] = { .below = 128 },
-	[STATE_CALL_RAX_SAVED] = { .rax_at = SAVED_RAX - 16 },
-	[STATE_CALL_PUSHED_RAX_SAVED] = { 8, .rax_at = SAVED_RAX - 8 },
-	[STATE_BELOW_8_RAX_SAVED] = { 8, .rax_at = SAVED_RAX },
-	[STATE_BELOW_136_RAX_SAVED] = { 136, .rax_at = SAVED_RAX },
+	[STATE_BELOW_128_SAVED_FOR_CALL] = { 128, SAVED_RAX - 8, SAVED_RCX - 8 },
 	[STATE_TARGET_IN_RAX_BELOW_8] = { 8, SAVED_RAX, .pc_source = PC_IN_RAX },
-	[STATE_TARGET_IN_RAX_BELOW_136] = { 136, SAVED_RAX, .pc_source = PC_IN_RAX },
+	[STATE_TARGET_IN_RAX_BELOW_128] = { 128, SAVED_RAX, SAVED_RCX, .pc_source = PC_IN_RAX },
+	[STATE_TARGET_IN_RAX_BELOW_8_ALL_SAVED] = { 8, ALL_SAVED, .pc_source = PC_IN_RAX },
+	[STATE_TARGET_IN_RAX_BELOW_128_ALL_SAVED] = { 128, ALL_SAVED, .pc_source = PC_IN_RAX },
 	[STATE_TARGET_ON_STACK_BELOW_8] = { 8, .pc_source = PC_ON_STACK },
-	[STATE_TARGET_ON_STACK_BELOW_0_ALL_SAVED] = { 0, ALL_SAVED, .pc_source = PC_ON_STACK },
 	[STATE_TARGET_ON_STACK_BELOW_8_ALL_SAVED] = { 8, ALL_SAVED, .pc_source = PC_ON_STACK },
 	[STATE_TARGET_ON_STACK_BELOW_8_RCX_SAVED] = { 8, .rcx_at = SAVED_RCX,
 	                                              .pc_source = PC_ON_STACK },
-	[STATE_TARGET_IN_RAX_BELOW_8_ALL_SAVED] = { 8, ALL_SAVED, .pc_source = PC_IN_RAX },
-	[STATE_TARGET_IN_RAX_BELOW_136_ALL_SAVED] = { 136, ALL_SAVED, .pc_source = PC_IN_RAX },
-	[STATE_TARGET_POPPED_ALL_SAVED] = { 0, ALL_SAVED, .pc_source = PC_POPPED },
-	[STATE_TARGET_IN_NEXT_GATE_FRAME_ALL_SAVED] = { 8, ALL_SAVED,
-	                                                .pc_source = PC_PLUS_ONE_AT_RED_ZONE_END },
-	[STATE_TARGET_POPPED] = { .pc_source = PC_POPPED },
-	[STATE_TARGET_IN_GATE_FRAME] = { 136, .pc_source = PC_PLUS_ONE_ON_STACK },
-	[STATE_TARGET_IN_GATE_FRAME_ALL_SAVED] = { 136, ALL_SAVED,
-	                                           .pc_source = PC_PLUS_ONE_ON_STACK },
+	[STATE_TARGET_IN_GATE_FRAME_BELOW_8_ALL_SAVED] = { 8, ALL_SAVED,
+	                                                   .pc_source = PC_IN_GATE_FRAME },
+	[STATE_TARGET_IN_GATE_FRAME_BELOW_128_ALL_SAVED] = { 128, ALL_SAVED,
+	                                                     .pc_source = PC_IN_GATE_FRAME },
+	[STATE_TARGET_IN_GATE_FRAME] = { GATE_FRAME_PC_DEPTH, .pc_source = PC_IN_GATE_FRAME },
 };
 
 /* Where a thread is in an arena. */
@@ -155,12 +146,8 @@ static greg_t original_pc(const mcontext_t *machine, const struct whereabouts *w
 		return machine->gregs[REG_RAX];
 	case PC_ON_STACK:
 		return on_stack(machine, 0);
-	case PC_POPPED:
-		return on_stack(machine, -8);
-	case PC_PLUS_ONE_ON_STACK:
-		return on_stack(machine, 0) - 1;
-	case PC_PLUS_ONE_AT_RED_ZONE_END:
-		return on_stack(machine, -RED_ZONE) - 1;
+	case PC_IN_GATE_FRAME:
+		return on_stack(machine, where->recovery.below - GATE_FRAME_PC_DEPTH) - 1;
 	case PC_OF_CALLING_STUB:
 		return (greg_t)stub_pc(stub_returning_to((const uint8_t *)on_stack(machine, 0)));
 	default:

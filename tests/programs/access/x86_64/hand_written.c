@@ -69,3 +69,11 @@ ROUTINE(calls_from_like_addresses,
         "xor %eax, %eax; mov $21000, %ecx; jmp 1f; 3: ret;"
         ".p2align 19; 1: call 3b; add $5, %eax; jmp 2f;"
         ".p2align 19; 2: call 3b; sub $3, %eax; dec %ecx; jnz 1b; sub $42000 - 42, %eax; ret")
+/* So do these targets, of which two are jumped to with the carry flag set. */
+ROUTINE(branches_to_like_addresses,
+        "xor %eax, %eax; mov $21000, %ecx; lea 1f(%rip), %rdx; lea 2f(%rip), %rsi;"
+        "lea 3f(%rip), %r8; stc; jmp *%rdx;"
+        ".p2align 16; 1: adc $4, %eax; call *%r8; stc; jmp *%rsi;"
+        ".p2align 16; 3: dec %eax; ret;"
+        ".p2align 16; 2: sbb $1, %eax; dec %ecx; jz 4f; stc; jmp *%rdx;"
+        "4: sub $42000 - 42, %eax; ret")
