@@ -10,6 +10,7 @@
 enum {
 	MOST_CACHES_ON_HUGE_PAGES = 8,
 	EMPTY_BYTES_KEPT = 128 << 20, /* by all caches together */
+	WAITING_BYTES = 16 << 20,     /* likewise; see usable_now() */
 	TRIMMED_BEFORE_SPARING = 16 << 20,
 	MOST_BYTES_SPARED = 32 << 20,
 	/* All of a cache's spans get filled, however little of them the program touches. */
@@ -85,18 +86,35 @@ static size_t span_size_for(size_t slot_size)
 	return ROUND_UP(SPAN_LEAD + slots * slot_size, UNIT_BYTES);
 }
 
+/* How many slots of a span must be free before it is used again. More would waste memory. */
+static uint32_t worth_revisiting(const struct span *span)
+{
+	return span->slot_count / 4 + 1;
+}
+
+/* With that many free, the blocks that are allocated in turn lie nearly side by side. */
+static uint32_t nearly_all_slots(const struct span *span)
+{
+	return span->slot_count * 7 / 8 + 1;
+}
+
 static void move_to(struct heap_cache *cache, struct span *span, struct span_list *list)
 {
 	struct span_list *empty = &cache->spans[span->size_class].empty;
+	struct span_list *usable = &cache->spans[span->size_class].usable;
 
 	invariant(cache->holder != HOLDER_NONE);
 	if (span->list)
 		TAILQ_REMOVE(span->list, span, link);
 	if (list && TAILQ_EMPTY(list))
 		TAILQ_INIT(list);
-	if (list)
+	if (list == usable && span->free_count >= nearly_all_slots(span))
+		TAILQ_INSERT_HEAD(list, span, link);
+	else if (list)
 		TAILQ_INSERT_TAIL(list, span, link);
 	cache->empty_bytes += span_size(span) * ((size_t)(list == empty) - (span->list == empty));
+	cache->usable_bytes +=
+		span_size(span) * ((size_t)(list == usable) - (span->list == usable));
 	span->list = list;
 }
 
@@ -181,22 +199,13 @@ static void trim_excess(struct heap_cache *cache)
 		trim(cache, cache->empty_bytes - kept);
 }
 
-/*
- * How many slots of a span must be free before it is used again. Fewer would scatter objects that
- * are allocated together; more would waste memory.
- */
-static uint32_t worth_revisiting(const struct span *span)
-{
-	return span->slot_count / 4 + 1;
-}
-
 static void span_gained_room(struct heap_cache *cache, struct span *span)
 {
 	if (span == cache->spans[span->size_class].current)
 		return;
 	if (span->free_count == span->slot_count)
 		move_to(cache, span, &cache->spans[span->size_class].empty);
-	else if (!span->list && span->free_count >= worth_revisiting(span))
+	else if (span->free_count >= worth_revisiting(span))
 		move_to(cache, span, &cache->spans[span->size_class].usable);
 }
 
@@ -210,6 +219,7 @@ static ALWAYS_INLINE void release_own(struct heap_cache *cache, uint64_t entry)
 	span->free_bits[index / 64] |= (uint64_t)1 << index % 64;
 	span->free_count++;
 	if (unlikely(span->free_count == worth_revisiting(span) ||
+	             span->free_count == nearly_all_slots(span) ||
 	             span->free_count == span->slot_count))
 		span_gained_room(cache, span);
 }
@@ -318,9 +328,23 @@ static void adopt_from(struct heap_cache *cache, struct heap_cache *other, unsig
 	unlock(other);
 }
 
+/*
+ * A span that is partly free is mostly still getting slots back from the quarantine. Used at once,
+ * it would scatter new blocks over many cache lines and pages, so it waits unless many do.
+ */
+static struct span *usable_now(const struct heap_cache *cache, unsigned size_class)
+{
+	struct span *span = TAILQ_FIRST(&cache->spans[size_class].usable);
+	bool waits = span && span->is_small && cache->role == CACHE_PRIVATE &&
+	             span->free_count < nearly_all_slots(span) &&
+	             cache->usable_bytes < WAITING_BYTES / heap_settings.cache_count;
+
+	return waits ? NULL : span;
+}
+
 static bool has_room_for(const struct heap_cache *cache, unsigned size_class)
 {
-	return !TAILQ_EMPTY(&cache->spans[size_class].usable) || cache->empty_bytes;
+	return usable_now(cache, size_class) || cache->empty_bytes;
 }
 
 /*
@@ -402,18 +426,21 @@ static struct span *new_span(struct heap_cache *cache, unsigned size_class)
 
 static struct span *next_span(struct heap_cache *cache, unsigned size_class)
 {
-	if (TAILQ_EMPTY(&cache->spans[size_class].usable) && cache->inbox) {
+	if (!usable_now(cache, size_class) && cache->inbox) {
 		open_inbox(cache);
 		trim_excess(cache);
 	}
 	if (!has_room_for(cache, size_class))
 		adopt_spans(cache, size_class);
-	struct span *span = TAILQ_FIRST(&cache->spans[size_class].usable);
+	struct span *span = usable_now(cache, size_class);
 
 	if (!span)
 		span = TAILQ_FIRST(&cache->spans[size_class].empty);
-	if (!span)
-		return new_span(cache, size_class);
+	if (!span && (span = new_span(cache, size_class)))
+		return span;
+	/* Without memory, one that waits will do. */
+	if (!span && !(span = TAILQ_FIRST(&cache->spans[size_class].usable)))
+		return NULL;
 	move_to(cache, span, NULL);
 	span->next_word = 0;
 	return span;

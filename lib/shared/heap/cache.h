@@ -34,8 +34,9 @@ enum cache_holder {
 
 /* The spans of one size class. A list that is all zero is empty. */
 struct class_spans {
-	struct span *current;    /* that the ready slots are in */
-	struct span_list usable; /* with enough free slots to come back to */
+	struct span *current; /* that the ready slots are in */
+	struct span_list
+		usable; /* with enough free slots to come back to; the nearly empty first */
 	struct span_list empty;
 };
 
@@ -63,8 +64,8 @@ struct heap_cache {
 	bool took_shared_memory; /* it may have taken memory that another thread released */
 	_Atomic uint8_t holder;
 	_Atomic bool is_lent;
-	struct slot_batch *freed; /* not yet in the quarantine; or NULL */
-	size_t empty_bytes;
+	struct slot_batch *freed;         /* not yet in the quarantine; or NULL */
+	size_t empty_bytes, usable_bytes; /* of the spans in those lists */
 	_Alignas(CACHE_LINE) struct ready_slots ready[SIZE_CLASSES];
 	struct class_spans spans[SIZE_CLASSES];
 	/*

@@ -9,7 +9,8 @@
 
 enum {
 	LEAF_UNITS = 1 << (LEAF_SHIFT - UNIT_SHIFT),
-	CAPACITY_STEP = 16
+	CAPACITY_STEP = 16,
+	DESCRIPTORS_AT_ONCE = 256
 };
 
 /* A table is the free bits and then the headers. One that no span has begins with this. */
@@ -103,6 +104,17 @@ static bool enlarge_table(struct span *span, uint32_t slot_count)
 	return true;
 }
 
+/* Every free reads one, so they lie side by side, on few pages. */
+static struct span *carve_descriptor(void)
+{
+	static struct span *next;
+	static struct span *end;
+
+	if (next == end && (next = end = region_keep_metadata(DESCRIPTORS_AT_ONCE * sizeof *next)))
+		end += DESCRIPTORS_AT_ONCE;
+	return next ? next++ : NULL;
+}
+
 static struct span *new_descriptor(void)
 {
 	struct span *span = TAILQ_FIRST(&unused_spans);
@@ -111,7 +123,7 @@ static struct span *new_descriptor(void)
 	if (span)
 		TAILQ_REMOVE(&unused_spans, span, link);
 	else
-		span = region_keep_metadata(sizeof *span);
+		span = carve_descriptor();
 	if (span)
 		*span = (struct span){ .headers = span->own_headers, .free_bits = &span->own_bits };
 	return span;
