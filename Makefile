@@ -168,7 +168,7 @@ $(BUILD)/obj/guest/%.o: %.S
 GATE_SOURCES := $(addprefix lib/guest/access/,range_check.c signal_handlers.c system_call_buffers.c \
 	system_call_table.c system_calls.c translator.c translator_lock.c overwritten_marks.c \
 	x86_64/gate.c x86_64/operand_check.c) lib/guest/core/process.c lib/shared/system/raw_signal.c \
-	lib/shared/system/fork_wipe.c
+	lib/shared/system/fork_wipe.c lib/shared/system/signal_deferral.c
 # gcc 10 would refuse the inline atof of <stdlib.h>, even unused.
 $(call guest,$(GATE_SOURCES)): GUEST_CFLAGS += $(if $(filter x86_64,$(PROCESSOR)),-mgeneral-regs-only -D__NO_INLINE__)
 

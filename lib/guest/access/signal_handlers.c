@@ -9,6 +9,7 @@
 #include "guest/unwind/registers.h"
 #include "shared/system/glibc.h"
 #include "shared/system/raw_signal.h"
+#include "shared/system/signal_deferral.h"
 
 static struct program_handler {
 	signal_handler *_Atomic function;
@@ -22,12 +23,10 @@ void signal_handlers_exempt(signal_handler *handler)
 	exempt = handler;
 }
 
-/* A child of vfork shares the table with its parent, and so must keep its handlers out of it. */
 static bool is_programs(const struct raw_action *action)
 {
 	return (uintptr_t)action->handler > (uintptr_t)SIG_IGN && action->handler != exempt &&
-	       action->handler != gate_signal_entry && !raw_signal_is_ours(action) &&
-	       process_is_current();
+	       action->handler != gate_signal_entry && !raw_signal_is_ours(action);
 }
 
 static long set_action(uintptr_t number, const struct raw_action *action,
@@ -36,8 +35,14 @@ static long set_action(uintptr_t number, const struct raw_action *action,
 	signal_handler *old_function = handlers[number].function;
 	bool old_wants_info = handlers[number].wants_info;
 	struct raw_action passed;
+	/* A child of vfork shares the table with its parent, and so must keep its handlers out of
+	 * it. */
+	bool sets_handler = action && is_programs(action);
+	bool wraps = sets_handler && process_is_current();
 
-	if (action && is_programs(action)) {
+	if (sets_handler && (!wraps || number > GLIBC_SETXID_SIGNAL))
+		signal_deferral_allow(false);
+	if (wraps) {
 		handlers[number].function = action->handler;
 		handlers[number].wants_info = action->flags & SA_SIGINFO;
 		passed = (struct raw_action){ gate_signal_entry, action->flags | SA_SIGINFO,
@@ -94,6 +99,18 @@ static void correct_info(siginfo_t *info, uintptr_t copy_pc, uintptr_t pc)
 		info->si_addr = (void *)pc;
 }
 
+/* With SA_RESETHAND the kernel has put the default back, though no handler has run yet. */
+static void undo_reset(int number)
+{
+	struct raw_action action = { 0 };
+
+	if (kernel_call(SYS_rt_sigaction, number, 0, &action, sizeof action.mask) < 0 ||
+	    action.handler)
+		return;
+	action.handler = gate_signal_entry;
+	raw_signal_restore(number, &action);
+}
+
 bool signal_context_to_original(const siginfo_t *info, ucontext_t *context)
 {
 	mcontext_t *machine = &context->uc_mcontext;
@@ -103,6 +120,10 @@ bool signal_context_to_original(const siginfo_t *info, ucontext_t *context)
 
 	if (!gate_return_routine)
 		return true;
+	if (signal_is_deferred(info, context)) {
+		undo_reset(info->si_signo);
+		return false;
+	}
 	if (is_fault(info) && program_state_skip_test(machine))
 		return false;
 	/* A jump to what is not executable is left to the original, where it faults. */

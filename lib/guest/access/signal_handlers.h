@@ -18,7 +18,7 @@ void signal_handlers_take_over(void);
 /* That handler of the runtime's is left as it is, and must itself make the next two calls. */
 void signal_handlers_exempt(signal_handler *handler);
 
-/* False if the signal is a fault of a test, not of the program: the handler must just return. */
+/* False if the handler must just return: the signal is a test's fault, or will come again. */
 bool signal_context_to_original(const siginfo_t *info, ucontext_t *context);
 void signal_context_to_copy(ucontext_t *context);
 

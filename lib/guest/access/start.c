@@ -13,6 +13,7 @@
 #include "shared/base/system_path.h"
 #include "shared/session/program.h"
 #include "shared/system/glibc.h"
+#include "shared/system/signal_deferral.h"
 #include "shared/system/slow_lock.h"
 
 #include <string.h>
@@ -72,8 +73,8 @@ static bool may_start(void)
 
 void access_start_if_wanted(void)
 {
-	if (may_start() && (announce_may_be_gated()))
-		start();
+	if (may_start() && announce_may_be_gated() && start())
+		signal_deferral_allow(!glibc_has_had_threads());
 }
 
 void access_start_for_library(const char *path)

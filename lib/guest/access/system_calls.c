@@ -4,9 +4,11 @@
 #include "guest/access/translator.h"
 #include "guest/core/recording.h"
 #include "shared/system/glibc.h"
+#include "shared/system/signal_deferral.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -70,6 +72,12 @@ static void prepare_open(const char *path, uintptr_t flags)
 		translator_note_change(CODE_REPLACED, (struct range){ 0, UINTPTR_MAX }, 0);
 }
 
+static void prepare_confinement(void)
+{
+	signal_deferral_allow(false);
+	translator_confine();
+}
+
 static void note_effects(const struct system_call *call)
 {
 	const uintptr_t *arguments = call->arguments;
@@ -93,10 +101,10 @@ static void note_effects(const struct system_call *call)
 		break;
 	case SYS_prctl:
 		if (arguments[0] == PR_SET_SECCOMP || arguments[0] == KERNEL_PR_SET_MDWE)
-			translator_confine();
+			prepare_confinement();
 		break;
 	case SYS_seccomp:
-		translator_confine();
+		prepare_confinement();
 		break;
 	default:
 		break;
@@ -118,6 +126,9 @@ enum system_call_plan system_call_prepare(struct system_call *call)
 		return glibc_is_own_rseq(call->arguments[0]) ? CALL_IN_GATE : CALL_EMULATED;
 	case SYS_clone:
 	case SYS_clone3:
+		if (call->number == SYS_clone3 || call->arguments[0] & CLONE_VM)
+			signal_deferral_allow(false);
+		return CALL_IN_PLACE;
 	case LEGACY_SYSCALL(vfork):
 		return CALL_IN_PLACE;
 	default:

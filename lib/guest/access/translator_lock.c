@@ -4,6 +4,7 @@
 #include "guest/access/gate.h"
 #include "shared/system/fork_wipe.h"
 #include "shared/system/kernel.h"
+#include "shared/system/signal_deferral.h"
 
 enum {
 	UNLOCKED,
@@ -32,7 +33,7 @@ bool translator_lock_start(void)
 
 void with_translator_lock(void (*function)(void *), void *argument)
 {
-	uint64_t mask = kernel_signal_mask(SIG_SETMASK, UINT64_MAX);
+	uint64_t mask = signal_deferral_begin();
 	uint32_t expected = UNLOCKED;
 
 	if (!atomic_compare_exchange_strong(state, &expected, LOCKED)) {
@@ -43,5 +44,5 @@ void with_translator_lock(void (*function)(void *), void *argument)
 	gate_call_keeping_vectors(function, argument, state);
 	if (atomic_exchange(state, UNLOCKED) == CONTENDED)
 		kernel_call(SYS_futex, state, FUTEX_WAKE, 1);
-	kernel_signal_mask(SIG_SETMASK, mask);
+	signal_deferral_end(mask);
 }

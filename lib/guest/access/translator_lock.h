@@ -1,5 +1,5 @@
 /*
- * The lock of the code cache. Its holder has all signals blocked and waits for nothing else, so it
+ * The lock of the code cache. Its holder takes no signal and waits for nothing else, so it
  * may be taken anywhere: in a signal handler, and under the slow lock or one of libc's.
  */
 #pragma once

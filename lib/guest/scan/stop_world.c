@@ -4,6 +4,7 @@
 #include "guest/scan/proc.h"
 #include "shared/base/compiler.h"
 #include "shared/system/raw_signal.h"
+#include "shared/system/signal_deferral.h"
 #include "shared/system/slow_lock.h"
 #include "shared/system/stop_signal.h"
 
@@ -73,6 +74,8 @@ static void on_stop_signal(int number, siginfo_t *info, void *context)
 {
 	int purpose = info->si_code == SI_QUEUE ? info->si_errno & ~STOP_CALL_MASK : 0;
 
+	if (signal_is_deferred(info, context))
+		return;
 	if (purpose != STOP_TO_WAIT && purpose != STOP_TO_SNAPSHOT) {
 		if (glibc_action.flags & SA_SIGINFO)
 			glibc_action.handler(number, info, context);

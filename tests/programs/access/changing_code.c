@@ -4,8 +4,11 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
 
 enum {
 	PAGE = 64 << 10,
@@ -71,6 +74,47 @@ STEP(writable_or_executable)
 		mprotect(code, PAGE, READ_RUN);
 		CHECK(call(code) == i);
 	}
+}
+
+static volatile sig_atomic_t signal_count, signal_value;
+
+static void note_signal(int number, siginfo_t *info, void *context)
+{
+	signal_count++;
+	signal_value = info->si_code == SI_TIMER ? info->si_value.sival_int : -1;
+}
+
+/* Most of these signals come while code is being copied. Either would be fatal a second time. */
+STEP(signals_meet_new_code)
+{
+	static const int numbers[] = { SIGPWR, SIGUSR1 };
+	const struct sigaction once = { .sa_sigaction = note_signal,
+		                        .sa_flags = SA_SIGINFO | SA_RESETHAND };
+	void *code = map(READ_WRITE | PROT_EXEC);
+	sigset_t mask;
+
+	sigemptyset(&mask);
+	sigaddset(&mask, SIGUSR2);
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+	for (int round = 0; round < 10 * ROUNDS; round++) {
+		struct sigevent event = { .sigev_notify = SIGEV_SIGNAL,
+			                  .sigev_signo = numbers[round % 2],
+			                  .sigev_value.sival_int = round };
+		struct itimerspec soon = { .it_value.tv_nsec = 20000 + 100 * round };
+		int timer;
+
+		sigaction(event.sigev_signo, &once, NULL);
+		CHECK(syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0);
+		CHECK(syscall(SYS_timer_settime, timer, 0, &soon, NULL) == 0);
+		for (int i = 0; signal_count == round; i = (i + 1) % ROUNDS)
+			CHECK(call(write_function(code, i)) == i);
+		CHECK(signal_count == round + 1 && signal_value == round);
+		syscall(SYS_timer_delete, timer);
+	}
+	sigprocmask(SIG_SETMASK, NULL, &mask);
+	CHECK(sigismember(&mask, SIGUSR2) && !sigismember(&mask, SIGUSR1) &&
+	      !sigismember(&mask, SIGINT));
+	READ_AT_EDGE(); /* finds overflow */
 }
 
 STEP(mapped_twice)
