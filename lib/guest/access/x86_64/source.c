@@ -21,6 +21,32 @@ static enum frame_pointer frame_pointer_at(uintptr_t pc)
 	               : FRAME_POINTER_ABSENT;
 }
 
+/* Whether its bytes are those of  add SUM, ADDEND  in 64 bits. */
+static bool is_addition(const uint8_t *bytes, unsigned sum, unsigned addend)
+{
+	return bytes[0] == (0x48 | addend / 8 << 2 | sum / 8) && bytes[1] == 0x01 &&
+	       bytes[2] == (0xC0 | addend % 8 << 3 | sum % 8);
+}
+
+/*
+ * A switch ends in  movsxd r, [table + 4 * index];  add r, table;  jmp r.  Its table lies beside the
+ * code, and in a module of some 40 MB each entry would look like a mark.
+ */
+static void drop_test_of_switch(struct source *source)
+{
+	if (source->count < 3)
+		return;
+	struct instruction *load = &source->instructions[source->count - 3];
+	const struct instruction *jump = load + 2;
+	const struct access *entry = load->accesses;
+
+	if (jump->flow == FLOW_INDIRECT_JUMP && !jump->operand_is_memory &&
+	    load->access_count == 1 && source_bytes(source, load)[1] == 0x63 &&
+	    entry->address.scale_log2 == 2 && !source->region.is_generated &&
+	    is_addition(source_bytes(source, load + 1), jump->operand.base, entry->address.base))
+		load->access_count = 0;
+}
+
 static void drop_needless_tests(struct source *source)
 {
 	enum frame_pointer frame_pointer = FRAME_POINTER_UNKNOWN;
@@ -93,6 +119,7 @@ void source_read(struct source *source, const struct code_region *region, uintpt
 			break;
 	}
 	drop_needless_tests(source);
+	drop_test_of_switch(source);
 }
 
 bool source_look_at(const struct source *source, uintptr_t pc, struct instruction *instruction)
