@@ -24,7 +24,7 @@ enum {
 	HURRIED_CHUNKS = 15,
 	SAMPLE_SIZE = 8 << 10,
 	/* A search must save this much to be worth its time. */
-	LEAST_GAIN_PERCENT = 8
+	LEAST_GAIN_PERCENT = 12
 };
 
 struct compressor {
