@@ -69,7 +69,9 @@ static ALWAYS_INLINE uint64_t shape_of(uint64_t size, unsigned call)
 static ALWAYS_INLINE struct class_history *class_history_of(struct lane *lane, uint64_t size,
                                                             bool slots_ascend)
 {
-	return &lane->classes[class_of_granules(slots_ascend ? guarded_granules(size) : granules(size))];
+	uint64_t count = slots_ascend ? guarded_granules(size) : granules(size);
+
+	return &lane->classes[class_of_granules(count)];
 }
 
 /* Not if slots ascend. */

@@ -29,8 +29,8 @@ static bool is_addition(const uint8_t *bytes, unsigned sum, unsigned addend)
 }
 
 /*
- * A switch ends in  movsxd r, [table + 4 * index];  add r, table;  jmp r.  Its table lies beside the
- * code, and in a module of some 40 MB each entry would look like a mark.
+ * A switch ends in  movsxd r, [table + 4 * index];  add r, table;  jmp r.  Its table lies beside
+ * the code, and in a module of some 40 MB each entry would look like a mark.
  */
 static void drop_test_of_switch(struct source *source)
 {
