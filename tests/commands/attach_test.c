@@ -74,6 +74,20 @@ static void operators_are_seen_whoever_defines_them(void **state)
 	}
 }
 
+static void calls_through_a_copied_variable_are_seen(void **state)
+{
+	(void)state;
+	build_program("uses_library_hooks.c", "-DLIBRARY -shared -fPIC");
+	run_expecting(0, "mv app hooks.so");
+	build_program("uses_library_hooks.c", "-fno-pic -no-pie $PWD/hooks.so");
+	run_expecting(0, ATTACH "start_bare ./app; say 1; attach; say 2; say 3; detach; finish;"
+	                        "save_report 3 report.json");
+	struct json_object *report = json_in("report.json");
+
+	assert_int_equal(json_number(report, "/summary/allocations"), 2);
+	assert_int_equal(json_number(report, "/summary/frees"), 2);
+}
+
 static void snapshots_bound_a_window(void **state)
 {
 	(void)state;
@@ -229,6 +243,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(the_growing_site_is_named_and_the_verdict_is_incomplete),
 		scratch_test(operators_are_seen_whoever_defines_them),
+		scratch_test(calls_through_a_copied_variable_are_seen),
 		scratch_test(snapshots_bound_a_window),
 		scratch_test(it_can_be_attached_again_after_a_kill),
 		scratch_test(the_recording_ends_with_the_process),

@@ -342,7 +342,7 @@ void dynamic_redirect(const struct link_map *map, const char *const names[], siz
 	kernel_call(SYS_mprotect, pages.start, pages.end - pages.start, protection);
 }
 
-void dynamic_store(const struct link_map *map, uintptr_t slot, void *pointer)
+static void store_word(const struct link_map *map, uintptr_t slot, void *pointer)
 {
 	uintptr_t page = ROUND_DOWN(slot, PAGE_BYTES);
 	int protection = protection_at(map, slot);
@@ -352,6 +352,41 @@ void dynamic_store(const struct link_map *map, uintptr_t slot, void *pointer)
 		return;
 	*(void **)slot = pointer;
 	kernel_call(SYS_mprotect, page, PAGE_BYTES, protection);
+}
+
+/* Where the executable keeps that word of a library's variable, or 0 if it has no copy of it. */
+static uintptr_t copy_in(const struct link_map *program, const struct link_map *library,
+                         uintptr_t slot)
+{
+	const ElfW(Rela) *relocations = dynamic_table(program, DT_RELA);
+	const ElfW(Sym) *symbols = dynamic_table(program, DT_SYMTAB);
+	const char *names = dynamic_table(program, DT_STRTAB);
+	size_t count = dynamic_value(program, DT_RELASZ) / sizeof *relocations;
+
+	for (size_t i = dynamic_value(program, DT_RELACOUNT); i < count; i++) {
+		if (ELF64_R_TYPE(relocations[i].r_info) != CPU_COPY_RELOCATION)
+			continue;
+		const ElfW(Sym) *copy = &symbols[ELF64_R_SYM(relocations[i].r_info)];
+		const ElfW(Sym) *original = find_symbol(library, names + copy->st_name);
+
+		if (!original)
+			continue;
+		uintptr_t offset = slot - (library->l_addr + original->st_value);
+
+		if (offset < copy->st_size)
+			return program->l_addr + relocations[i].r_offset + offset;
+	}
+	return 0;
+}
+
+void dynamic_store(const struct link_map *map, uintptr_t slot, void *pointer)
+{
+	const struct link_map *program = dynamic_first_module();
+	uintptr_t copy = map == program ? 0 : copy_in(program, map, slot);
+
+	if (copy && *(void **)copy == *(void **)slot)
+		store_word(program, copy, pointer);
+	store_word(map, slot, pointer);
 }
 
 static void rebind_table(const struct link_map *map, ElfW(Sxword) table, ElfW(Sxword) size,

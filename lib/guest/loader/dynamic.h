@@ -56,7 +56,10 @@ void *dynamic_find_own(const char *name);
  */
 void dynamic_redirect(const struct link_map *map, const char *const names[], size_t count,
                       dynamic_resolver *resolve);
-/* Writes a word of the module, even a read-only one. */
+/*
+ * Writes a word of the module, even a read-only one. An executable that uses a library's variable,
+ * such as libxml2's xmlFree, has its own copy for both. That is written too, unless it has changed.
+ */
 void dynamic_store(const struct link_map *map, uintptr_t slot, void *pointer);
 /* Binds each name that the module uses anew, unless `resolve` gives NULL for it. */
 void dynamic_rebind(const struct link_map *map, dynamic_resolver *resolve);

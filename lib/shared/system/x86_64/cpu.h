@@ -16,6 +16,7 @@ enum {
 	CPU_MALLOC_STACK_BYTES = 256, /* that a small request takes, in our frames and glibc's */
 	CPU_LONGEST_INSTRUCTION = 15,
 	CPU_ELF_MACHINE = EM_X86_64,
+	CPU_COPY_RELOCATION = R_X86_64_COPY,
 	CPU_MAP_LOW = MAP_32BIT, /* for mmap: within 2 GiB of a program at a fixed address */
 	/* Static TLS lies on one side of the thread pointer, and libc's descriptor on the other. */
 	CPU_TLS_IS_ABOVE = false,
