@@ -19,6 +19,11 @@ static ALWAYS_INLINE bool range_is_valid(uintptr_t address, size_t size)
 	return likely(size <= heap_valid_bytes(address));
 }
 
+static ALWAYS_INLINE bool is_on_one_page(uintptr_t address, size_t size)
+{
+	return size <= SMALLEST_PAGE_BYTES - address % SMALLEST_PAGE_BYTES;
+}
+
 static ALWAYS_INLINE bool is_mark(uintptr_t address)
 {
 	static_assert((FREED_BYTE | 0x20) == GUARD_BYTE, "one comparison finds both");
@@ -50,12 +55,9 @@ static ALWAYS_INLINE bool is_in_run_of_marks(uintptr_t address)
  */
 static ALWAYS_INLINE bool operand_is_clearly_valid(uintptr_t address, size_t size)
 {
-	bool is_inside_page =
-		(address - 1) / SMALLEST_PAGE_BYTES == (address + size) / SMALLEST_PAGE_BYTES;
-
 	return !span_of((const void *)address) ||
-	       (is_inside_page && !overwritten_filter && !is_in_run_of_marks(address) &&
-	        !is_in_run_of_marks(address + size - 1));
+	       (is_on_one_page(address - 1, size + 2) && !overwritten_filter &&
+	        !is_in_run_of_marks(address) && !is_in_run_of_marks(address + size - 1));
 }
 
 static ALWAYS_INLINE void range_check(const struct instruction_site *site, uintptr_t address,

@@ -143,13 +143,20 @@ static COLD void report(const void *function, struct call_site site, const void 
 		return found;                                                                      \
 	}
 
-/* A quick way to see that no function of strings can leave the block. */
+/*
+ * A quick way to see that a string ends within `count` elements, of which there is at least one. It
+ * may end long before, so nothing is read beyond its first page: the next one may be inaccessible.
+ */
+#define CLEARLY_ENDS_WITHIN(text, count)                                                           \
+	(is_on_one_page((uintptr_t)(text), (count) * sizeof *(text)) && !(text)[(count)-1])
+
+/* Then no function of strings can leave the block. */
 #define ENDS_INSIDE(text)                                                                          \
 	({                                                                                         \
 		size_t valid_ = heap_valid_bytes((uintptr_t)(text));                               \
                                                                                                    \
-		valid_ == SIZE_MAX ||                                                              \
-			(valid_ >= sizeof *(text) && !(text)[valid_ / sizeof *(text)-1]);          \
+		valid_ == SIZE_MAX || (valid_ >= sizeof *(text) &&                                 \
+		                       CLEARLY_ENDS_WITHIN(text, valid_ / sizeof *(text)));        \
 	})
 
 /*
@@ -187,7 +194,8 @@ static COLD void report(const void *function, struct call_site site, const void 
 	static int checked_##name(const type *one, const type *other extra##_PARAMETER)            \
 	{                                                                                          \
 		COMPARISON(name, SIZE_MAX, libc.bounded(one, other, inside extra##_ARGUMENT),      \
-		           !one[inside - 1] || libc.length_of(one, inside) < inside)               \
+		           CLEARLY_ENDS_WITHIN(one, inside) ||                                     \
+		                   libc.length_of(one, inside) < inside)                           \
 		return (libc.name)(one, other extra##_ARGUMENT);                                   \
 	}                                                                                          \
                                                                                                    \
@@ -195,7 +203,8 @@ static COLD void report(const void *function, struct call_site site, const void 
 	                             size_t limit extra##_PARAMETER)                               \
 	{                                                                                          \
 		COMPARISON(bounded, limit, libc.bounded(one, other, inside extra##_ARGUMENT),      \
-		           !one[inside - 1] || libc.length_of(one, inside) < inside)               \
+		           CLEARLY_ENDS_WITHIN(one, inside) ||                                     \
+		                   libc.length_of(one, inside) < inside)                           \
 		return libc.bounded(one, other, limit extra##_ARGUMENT);                           \
 	}
 

@@ -5,6 +5,8 @@
 #include "excess.h"
 
 #include <locale.h>
+#include <stdint.h>
+#include <sys/mman.h>
 #include <wchar.h>
 
 enum {
@@ -167,3 +169,36 @@ STEP(strnlen_stops) { NARROW(strnlen(empty, 99)); }
 STEP(strncpy_stops) { NARROW(AT(strncpy(room, empty, 30))); }
 STEP(copies_nothing) { NARROW(AT(memcpy(full + LENGTH, text, 0))); }
 /* clang-format on */
+
+/* Short strings in `page` and in a big block. What follows `page` cannot be read. */
+static void use_strings_before_hole(char *page)
+{
+	size_t size = getpagesize();
+	char *block = calloc(3, size / 2);
+
+	CHECK(mprotect(page + size, size, PROT_NONE) == 0);
+	strcpy(page, strcpy(block, "text"));
+	CHECK(!strcmp(page, block) && !strcmp(block, page) && !strncmp(page, block, SIZE_MAX));
+	CHECK(!strcasecmp(page, block) && !strcasecmp_l(page, block, c_locale()));
+	CHECK(strchr(page, 'x') && strrchr(page, 't') && strstr(page, block) &&
+	      strspn(block, page));
+	wchar_t *wide = wcscpy((wchar_t *)page, wcscpy((wchar_t *)block, L"text"));
+
+	CHECK(!wcscmp(wide, (wchar_t *)block) && wcschr(wide, 'x'));
+	CHECK(mprotect(page + size, size, PROT_READ | PROT_WRITE) == 0);
+	free(block);
+}
+
+STEP(before_hole_in_mapping)
+{
+	use_strings_before_hole(mmap(NULL, 2 * getpagesize(), PROT_READ | PROT_WRITE,
+	                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+
+STEP(before_hole_in_block)
+{
+	char *pages = aligned_alloc(getpagesize(), 2 * getpagesize());
+
+	use_strings_before_hole(pages);
+	free(pages);
+}
