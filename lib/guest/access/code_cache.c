@@ -37,16 +37,21 @@ void *code_cache_map_table(size_t size, bool is_low)
 	/* As high as they can be, where they leave most room for the break of a program at a low
 	 * address. */
 	static uintptr_t lowest = (uintptr_t)INT32_MAX + 1 - LARGEST_PAGE_BYTES;
-	uintptr_t hint = is_low &&CPU_MAP_LOW != 0 ? lowest -= ROUND_UP(size, PAGE_BYTES) : 0;
-	long start = table_count < MAX_TABLES
-	                     ? kernel_call(SYS_mmap, hint, size, PROT_READ | PROT_WRITE,
-	                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE |
-	                                           (is_low ? CPU_MAP_LOW : 0),
-	                                   -1)
-	                     : -1;
+	int low_flag = is_low ? CPU_MAP_LOW : 0;
+	uintptr_t hint = low_flag ? lowest -= ROUND_UP(size, PAGE_BYTES) : 0;
+	long start =
+		table_count < MAX_TABLES
+			? kernel_call(SYS_mmap, hint, size, PROT_READ | PROT_WRITE,
+	                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | low_flag, -1)
+			: -1;
 
 	if (start < 0)
 		return NULL;
+	/* An emulator may ignore the flag. */
+	if (low_flag && start + size > INT32_MAX) {
+		kernel_call(SYS_munmap, start, size);
+		return NULL;
+	}
 	tables[table_count] = (struct range){ (uintptr_t)start, (uintptr_t)start + size };
 	table_count++;
 	return (void *)start;
