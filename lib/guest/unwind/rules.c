@@ -41,7 +41,7 @@ static struct frame_rule rule_without_row(uintptr_t pc)
 	struct loaded_object found;
 
 	if (glibc_find_object((const void *)(pc - 1), &found))
-		return (struct frame_rule){ .kind = RULE_LAST };
+		return (struct frame_rule){ .kind = RULE_NO_TABLES };
 	return (struct frame_rule){ .kind = RULE_GENERATED,
 		                    .cfa_offset = FRAME_RECORD_BYTES,
 		                    .return_offset = RETURN_SLOT,

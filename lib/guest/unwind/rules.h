@@ -15,6 +15,7 @@ enum rule_kind {
 	RULE_LINK,      /* as RULE_SP, but the return address is still in the link register */
 	RULE_GENERATED, /* no tables: as RULE_FP, if fp seems to be a frame pointer */
 	RULE_REGISTER,  /* the CFA depends on another register, which only the slow walk recovers */
+	RULE_NO_TABLES, /* a module's code without them, where a walk ends */
 	RULE_LAST
 };
 

@@ -19,6 +19,7 @@ enum {
 	/* A stack goes into the memo each time it has been walked this often. */
 	WALKS_PER_MEMO = 32,
 	CALLERS_PREFETCHED = 6,
+	MAX_PUSHED_REGISTERS = 6,
 	LARGEST_GENERATED_FRAME = 64 << 10
 };
 
@@ -94,7 +95,7 @@ static bool find_saved_registers(struct unwinder *unwinder, const struct frame_r
 	}
 	walked->fp_slot = (const uintptr_t *)walked->site.fp;
 	walked->sp_slot = (const uintptr_t *)(walked->site.fp + (uintptr_t)rule->cfa_offset);
-	if (rule->kind == RULE_LAST ||
+	if (rule->kind != RULE_REALIGNED ||
 	    !is_readable(&unwinder->readable, (uintptr_t)walked->fp_slot) ||
 	    !is_readable(&unwinder->readable, (uintptr_t)walked->sp_slot))
 		return false;
@@ -335,10 +336,43 @@ struct unwound unwind_by_walking(struct unwinder *unwinder, uintptr_t pc, uintpt
 	return identify(unwinder, descend(unwinder, 0, count), memo_slot);
 }
 
+static bool is_plausible_caller(struct call_site site)
+{
+	struct call_site outer[OUTER_FRAMES];
+
+	return site.pc >= SMALLEST_PAGE_BYTES && is_return_address(site.pc) &&
+	       unwind_to_outermost(site, 0, outer);
+}
+
+/*
+ * Hand-written assembly often has no tables. It mostly calls nothing, so its return address is in
+ * the link register, or above the few registers that it has pushed.
+ */
+static bool guess_caller(struct unwinder *unwinder, struct call_site *site, uintptr_t link)
+{
+	struct call_site caller = { cpu_return_address(link), site->sp, site->fp };
+
+	for (int pushed = 0; !is_plausible_caller(caller); pushed++) {
+		if (pushed > MAX_PUSHED_REGISTERS || !is_readable(&unwinder->readable, caller.sp))
+			return false;
+		caller.pc = cpu_return_address(*(const uintptr_t *)caller.sp);
+		caller.sp += sizeof caller.pc;
+	}
+	*site = caller;
+	return true;
+}
+
 struct unwound unwind_instruction(struct unwinder *unwinder, struct call_site site, uintptr_t link)
 {
-	unwinder->link = link;
-	return unwind_stack(unwinder, site.pc, site.sp, site.fp);
+	const struct frame_rule *rule = rule_for(rule_table, site.pc);
+	bool has_guessed = rule->kind == RULE_NO_TABLES && guess_caller(unwinder, &site, link);
+
+	unwinder->link = has_guessed ? 0 : link;
+	struct unwound unwound = unwind_stack(unwinder, site.pc, site.sp, site.fp);
+
+	if (has_guessed)
+		unwound.stack = unwind_push(unwinder, rule->frame, unwound.stack);
+	return unwound;
 }
 
 uint32_t unwind_push(struct unwinder *unwinder, uint32_t label_frame, uint32_t stack)
