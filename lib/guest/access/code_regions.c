@@ -210,6 +210,15 @@ bool code_regions_protect(struct range range, int protection)
 	       code_regions_make_volatile(range);
 }
 
+bool code_regions_lie_apart(uintptr_t address, uintptr_t other)
+{
+	struct mapping mapping = { 0 };
+
+	if (!avoids_proc)
+		mapping_at(other, &mapping);
+	return mapping.range.end && !range_holds(mapping.range, address);
+}
+
 void code_regions_avoid_proc(void)
 {
 	avoids_proc = true;

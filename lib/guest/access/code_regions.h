@@ -28,5 +28,8 @@ bool code_regions_protect(struct range range, int protection);
 /* The program may write into the range, or is putting other memory there. */
 bool code_regions_make_volatile(struct range range);
 
+/* Whether `other` is known to lie in a mapping that does not hold `address`. */
+bool code_regions_lie_apart(uintptr_t address, uintptr_t other);
+
 /* From now on the kernel is not asked about mappings: the program may have forbidden open. */
 void code_regions_avoid_proc(void);

@@ -233,6 +233,8 @@ static void emit_instruction(struct copy *copy, size_t index)
 		emit_entry(emitter, state, ENTRY_PLAIN);
 	if (instruction->access_count)
 		emit_tests(emitter, copy->source, index);
+	if (instruction->loads_stack_pointer && copy->source->region.is_generated)
+		emit_exit(emitter, OP_JUMP, STUB_STACK_LOAD, ENTRY_PLAIN, instruction->pc);
 	emit_body(copy, index);
 }
 

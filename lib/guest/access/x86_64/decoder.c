@@ -298,21 +298,37 @@ static void describe_flags(const ZydisDecodedInstruction *decoded, struct instru
 			(is_shift && !is_by_one) || decoded->attributes & REPEAT_PREFIXES;
 }
 
+static void describe_operand(const ZydisDecodedOperand *operand, struct instruction *instruction)
+{
+	instruction->operand_is_memory = operand->type == ZYDIS_OPERAND_TYPE_MEMORY;
+	instruction->operand = instruction->operand_is_memory
+	                               ? address_of(&operand->mem)
+	                               : (struct address){ .base = number_of(operand->reg.value),
+		                                           .index = NO_REGISTER };
+}
+
+static void describe_stack_load(const struct decoded *decoded, struct instruction *instruction)
+{
+	const ZydisDecodedOperand *operands = decoded->operands;
+
+	if (decoded->instruction.mnemonic != ZYDIS_MNEMONIC_MOV ||
+	    operands[0].type != ZYDIS_OPERAND_TYPE_REGISTER ||
+	    operands[0].reg.value != ZYDIS_REGISTER_RSP ||
+	    operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+		return;
+	describe_operand(&operands[1], instruction);
+	instruction->loads_stack_pointer = !instruction->operand.segment_prefix;
+}
+
 static void describe_transfer(const struct decoded *decoded, struct instruction *instruction)
 {
-	const ZydisDecodedOperand *operand = &decoded->operands[0];
-
 	if (instruction->flow == FLOW_BRANCH)
 		instruction->condition = decoded->instruction.opcode & 15;
 	if (instruction->flow == FLOW_RETURN)
 		instruction->popped_bytes = (uint16_t)decoded->instruction.raw.imm[0].value.u;
 	if (instruction->flow != FLOW_INDIRECT_JUMP && instruction->flow != FLOW_INDIRECT_CALL)
 		return;
-	instruction->operand_is_memory = operand->type == ZYDIS_OPERAND_TYPE_MEMORY;
-	instruction->operand = instruction->operand_is_memory
-	                               ? address_of(&operand->mem)
-	                               : (struct address){ .base = number_of(operand->reg.value),
-		                                           .index = NO_REGISTER };
+	describe_operand(&decoded->operands[0], instruction);
 	if (instruction->operand_is_memory &&
 	    (decoded->instruction.address_width != 64 ||
 	     (instruction->rip_offset && instruction->operand.segment_prefix)))
@@ -352,6 +368,7 @@ static NOINLINE bool decode_anew(const uint8_t *bytes, size_t size, uintptr_t pc
 	                             (zydis->opcode == 0x90 || zydis->opcode == 0x1F));
 	describe_operands(&decoded, instruction);
 	describe_transfer(&decoded, instruction);
+	describe_stack_load(&decoded, instruction);
 	describe_flags(zydis, instruction);
 	if (instruction->rip_offset)
 		instruction->target =

@@ -4,6 +4,7 @@
 #include "guest/access/translator.h"
 #include "guest/access/translator_lock.h"
 #include "guest/access/x86_64/operand_check.h"
+#include "guest/access/x86_64/stack_load.h"
 #include "guest/access/x86_64/tests.h"
 
 static const struct stub *stub_of(const struct gate_frame *frame)
@@ -37,6 +38,17 @@ static NOINLINE void look_up(struct gate_frame *frame, enum entry_kind kind)
 	frame->return_address = translator_look_up(gate_frame_pc(frame), kind).code;
 }
 
+static NOINLINE void check_stack_load(struct gate_frame *frame, const struct stub *stub)
+{
+	struct stack_load load = { .frame = frame, .site = stub_site(stub) };
+
+	with_translator_lock(stack_load_check, &load);
+	if (load.switches_stack)
+		translator_stop(LOSS_GENERATED_STACK);
+	frame->return_address = load.switches_stack ? (const uint8_t *)gate_frame_pc(frame)
+	                                            : load.site + sizeof stub->to_site;
+}
+
 void gate_dispatch(struct gate_frame *frame)
 {
 	const struct stub *stub = stub_of(frame);
@@ -48,6 +60,8 @@ void gate_dispatch(struct gate_frame *frame)
 	}
 	if (kind == STUB_MISS)
 		look_up(frame, stub_entry_kind(stub));
+	else if (kind == STUB_STACK_LOAD)
+		check_stack_load(frame, stub);
 	else if (kind > STUB_TEST)
 		run_new_test(frame, stub);
 	else

@@ -24,6 +24,11 @@ static inline uintptr_t gate_frame_pc(const struct gate_frame *frame)
 	return frame->pc_plus_one - 1;
 }
 
+static inline uintptr_t gate_frame_register(const struct gate_frame *frame, uint8_t reg)
+{
+	return reg == NO_REGISTER ? 0 : frame->registers[reg];
+}
+
 /* For the unwinder: the instruction that the program is about to run. */
 static inline struct instruction_site gate_frame_site(const struct gate_frame *frame)
 {
@@ -39,6 +44,7 @@ enum stub_kind {
 	/* Likewise, by its first or its last byte, but the test has no rare half yet. */
 	STUB_NEW_TEST_OF_FIRST,
 	STUB_NEW_TEST_OF_LAST,
+	STUB_STACK_LOAD, /* generated code is about to set rsp */
 	STUB_SYSTEM_CALL
 };
 

@@ -86,7 +86,7 @@ struct instruction {
 	uintptr_t pc;
 	uintptr_t target; /* of a direct branch, or of an operand relative to rip */
 	struct access accesses[2];
-	struct address operand; /* of an indirect jump or call; a base alone if it is a register */
+	struct address operand; /* that gives a new rip or rsp; a base alone if it is a register */
 	uint16_t flags_read, flags_written;
 	uint16_t popped_bytes; /* by a return, beyond its address */
 	uint8_t length;
@@ -101,6 +101,7 @@ struct instruction {
 	bool uses_offset_table : 1;
 	bool does_nothing : 1;
 	bool changes_frame_pointer : 1;
+	bool loads_stack_pointer : 1; /* a mov from `operand` to rsp */
 };
 
 static inline uintptr_t instruction_end(const struct instruction *instruction)

@@ -6,14 +6,10 @@ enum {
 	WIDEST_VECTOR = 64
 };
 
-static ALWAYS_INLINE uintptr_t value_of(const struct gate_frame *frame, uint8_t reg)
-{
-	return reg == NO_REGISTER ? 0 : frame->registers[reg];
-}
-
 static ALWAYS_INLINE uintptr_t base_of(const struct gate_frame *frame, const struct access *access)
 {
-	return value_of(frame, access->address.base) + (uintptr_t)access->address.displacement;
+	return gate_frame_register(frame, access->address.base) +
+	       (uintptr_t)access->address.displacement;
 }
 
 static void check(const struct gate_frame *frame, const struct access *access, uintptr_t address,
@@ -136,8 +132,9 @@ void operand_check(const struct gate_frame *frame, const struct access *access)
 		check_gather(frame, access);
 		return;
 	}
-	uintptr_t address = base_of(frame, access) +
-	                    (value_of(frame, access->address.index) << access->address.scale_log2);
+	uintptr_t address =
+		base_of(frame, access) +
+		(gate_frame_register(frame, access->address.index) << access->address.scale_log2);
 
 	if (access->kind == ACCESS_PLAIN && operand_is_clearly_valid(address, access->size))
 		return;

@@ -30,6 +30,31 @@ static void assembly_needs_no_convention(void **state)
 	check_clean_twin("./app");
 }
 
+static void the_stack_goes_on_above_assembly(void **state)
+{
+	(void)state;
+	build_twins("gcc", "x86_64/reads_in_assembly.c", "");
+	run_expecting(0, "EXCESS=1 heaptrace record ./app");
+	struct json_object *report = json_report(1);
+
+	assert_int_equal(json_length(report, "/findings"), 2);
+	for (int i = 0; i < 2; i++)
+		assert_contains(
+			output_of("heaptrace report --json --fail-on=none | jq -r "
+		                  "'[.findings[%d].detected_stack[].function] | join(\" \")'",
+		                  i),
+			" call_assembly step_assembly main");
+}
+
+static void generated_code_may_switch_stacks(void **state)
+{
+	(void)state;
+	build_twins("gcc", "x86_64/generated_stack_switch.c", "");
+	check_twins("./app stays");
+	run_expecting(0, "heaptrace record ./app switches");
+	assert_contains(json_text(json_report(3), "/incomplete/0"), "switched to a stack");
+}
+
 static void handlers_see_the_original_registers(void **state)
 {
 	(void)state;
@@ -43,6 +68,8 @@ int main(int argc, char **argv)
 		scratch_test(found_in_avx2),
 		scratch_test(found_in_avx512),
 		scratch_test(assembly_needs_no_convention),
+		scratch_test(the_stack_goes_on_above_assembly),
+		scratch_test(generated_code_may_switch_stacks),
 		scratch_test(handlers_see_the_original_registers),
 	};
 
