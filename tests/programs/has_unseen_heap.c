@@ -13,6 +13,13 @@ void *malloc(size_t size)
 }
 #endif
 
+#ifdef OWN_FREE
+void free(void *block)
+{
+	(void)block;
+}
+#endif
+
 void *volatile kept;
 
 int main(int argc, char **argv)

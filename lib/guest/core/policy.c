@@ -62,10 +62,14 @@ static enum guard_style usual_guard(void)
 	                                                                 : GUARD_BYTES;
 }
 
-/* A call of a function that the program's own allocator defines can have come only from there. */
-static void note_if_forwarded(enum heap_call call)
+/*
+ * A call of a function that the program's own allocator defines can have come only from there, or
+ * from the loader, whose blocks are ignored: it calls us even where a shim stands in front.
+ */
+static void note_if_forwarded(const struct heap_request *request)
 {
-	if (awaits_forwarded_call && dynamic_find(linking.own_malloc, call_name(call)))
+	if (awaits_forwarded_call && request->type != BLOCK_IGNORE &&
+	    dynamic_find(linking.own_malloc, call_name(request->call)))
 		awaits_forwarded_call = false;
 }
 
@@ -100,7 +104,7 @@ bool policy_decide(struct thread *thread, struct heap_request *request, uint32_t
 	uint64_t changes_seen = changes;
 
 	checks_count_call(request->stack);
-	note_if_forwarded(request->call);
+	note_if_forwarded(request);
 	request->request = next_number(thread);
 	bool allowed = !observer->request || observer->request(thread, request);
 

@@ -27,13 +27,15 @@ static const char *own_file(void)
 
 /*
  * A sanitizer that is linked statically exports only what it intercepts. Nothing else defines both
- * of these names, but for the loader before glibc 2.32.
+ * malloc and __tls_get_addr, but for the loader before glibc 2.32. LeakSanitizer lacks the latter.
  */
 static bool has_sanitizer(void)
 {
-	const struct link_map *map = dynamic_definer(dynamic_first_module(), "__tls_get_addr");
+	const struct link_map *first = dynamic_first_module();
+	const struct link_map *map = dynamic_definer(first, "__tls_get_addr");
 
-	return dynamic_find(map, "malloc") && !dynamic_find(map, GLIBC_LOADER_SYMBOL);
+	return (dynamic_find(map, "malloc") && !dynamic_find(map, GLIBC_LOADER_SYMBOL)) ||
+	       dynamic_find(dynamic_definer(first, "__lsan_init"), "malloc");
 }
 
 static void *find_in_libc(const char *name)

@@ -36,6 +36,7 @@ static const struct situation situations[] = {
 	{ "libc_caches_left_at_exit.c", .flags = "-fsanitize=address", .incomplete = "sanitizer" },
 	{ "libc_caches_left_at_exit.c", .flags = "-fsanitize=address -static-libasan",
 	  .incomplete = "sanitizer" },
+	{ "libc_caches_left_at_exit.c", .flags = "-fsanitize=leak", .incomplete = "sanitizer" },
 	{ "libc_caches_left_at_exit.c", BY_CLANG("-x c -fsanitize=address"),
 	  .incomplete = "sanitizer" },
 };
