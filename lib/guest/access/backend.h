@@ -17,7 +17,8 @@ enum copy_outcome {
 	/* It is an entry of the PLT that is about to be bound, by the code at `detour`. */
 	COPY_POSTPONED,
 	COPY_NO_MEMORY,
-	COPY_IMPOSSIBLE /* of the very first instruction */
+	COPY_WOULD_BE_NOTICED, /* the code reads a return address after the return */
+	COPY_IMPOSSIBLE        /* of the very first instruction */
 };
 
 /* Copies the code at `pc`, for a branch of that kind, and adds it to the cache. */

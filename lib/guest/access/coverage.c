@@ -31,6 +31,9 @@ static const struct {
 	                                           "be copied: build it for an older processor") },
 	[LOSS_UNREADABLE_CODE] = { true, NOT_CHECKED("the program ran code that cannot be read: "
 	                                             "map it with PROT_READ") },
+	[LOSS_LOAD_HARDENING] = { true,
+	                          NOT_CHECKED("the program checks where each call returns to: "
+	                                      "build it without -mspeculative-load-hardening") },
 	[LOSS_GENERATED_STACK] = { true,
 	                           NOT_CHECKED("generated code switched to a stack that may "
 	                                       "have no room for the checks: turn the JIT off") },

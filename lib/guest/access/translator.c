@@ -64,6 +64,8 @@ static const uint8_t *make_copy(uintptr_t pc, enum entry_kind kind, uint8_t gene
 
 	if (copied == COPY_NO_MEMORY)
 		stop(&(enum coverage_loss){ LOSS_NO_EXECUTABLE_MEMORY });
+	if (copied == COPY_WOULD_BE_NOTICED)
+		stop(&(enum coverage_loss){ LOSS_LOAD_HARDENING });
 	if (copied == COPY_IMPOSSIBLE)
 		coverage_note_loss(LOSS_UNKNOWN_INSTRUCTION);
 	return code_cache_find(pc, ENTRY_PLAIN);

@@ -238,11 +238,6 @@ static void emit_instruction(struct copy *copy, size_t index)
 	emit_body(copy, index);
 }
 
-static bool is_call(const struct instruction *instruction)
-{
-	return instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL;
-}
-
 static void copy_source(struct copy *copy)
 {
 	const struct source *source = copy->source;
@@ -265,7 +260,7 @@ static void copy_source(struct copy *copy)
 		                    copy->starts[copy->inner_branches[i].target]);
 	code_cache_add(emitter_end(emitter), source->end - source->pc);
 	for (size_t i = 0; i < source->count; i++)
-		if (is_call(&source->instructions[i]))
+		if (instruction_is_call(&source->instructions[i]))
 			indirect_expect_return(instruction_end(&source->instructions[i]),
 			                       copy->starts[i + 1]);
 }
@@ -290,8 +285,9 @@ static void cut_at_unreachable_operand(struct source *source, const struct arena
 static void note_calls(const struct source *source)
 {
 	for (size_t i = 0; i < source->count; i++) {
-		struct range strict = is_call(&source->instructions[i]) ? flags_note_call(source, i)
-		                                                        : (struct range){ 0 };
+		struct range strict = instruction_is_call(&source->instructions[i])
+		                              ? flags_note_call(source, i)
+		                              : (struct range){ 0 };
 
 		if (strict.end)
 			invalidate_copies(strict);
@@ -317,6 +313,8 @@ enum copy_outcome copy_fragment(const struct code_region *region, uintptr_t pc,
 			return COPY_IMPOSSIBLE;
 		if ((*detour = source_unbound_target(&source)))
 			return COPY_POSTPONED;
+		if (source_reads_popped_address(&source))
+			return COPY_WOULD_BE_NOTICED;
 		note_calls(&source);
 	}
 	indirect_prepare_arena(arena);

@@ -108,3 +108,8 @@ static inline uintptr_t instruction_end(const struct instruction *instruction)
 {
 	return instruction->pc + instruction->length;
 }
+
+static inline bool instruction_is_call(const struct instruction *instruction)
+{
+	return instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL;
+}

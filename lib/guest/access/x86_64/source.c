@@ -147,3 +147,20 @@ uintptr_t source_unbound_target(const struct source *source)
 	               ? target
 	               : 0;
 }
+
+/* Whether its bytes are those of  mov REGISTER, [rsp - 8]  in 64 bits. */
+static bool is_load_of_popped_word(const uint8_t *bytes)
+{
+	return (bytes[0] & ~4) == 0x48 && bytes[1] == 0x8B && (bytes[2] & 0xC7) == 0x44 &&
+	       bytes[3] == 0x24 && bytes[4] == 0xF8;
+}
+
+bool source_reads_popped_address(const struct source *source)
+{
+	for (size_t i = 2; i < source->count; i++)
+		if (instruction_is_call(&source->instructions[i - 2]) &&
+		    (is_load_of_popped_word(source_bytes(source, &source->instructions[i - 1])) ||
+		     is_load_of_popped_word(source_bytes(source, &source->instructions[i]))))
+			return true;
+	return false;
+}

@@ -33,3 +33,9 @@ bool source_look_at(const struct source *source, uintptr_t pc, struct instructio
 
 /* If the source is an entry of the PLT that has yet to be bound: where it leads for now. Else 0. */
 uintptr_t source_unbound_target(const struct source *source);
+
+/*
+ * Speculative load hardening compares the address that a call has returned to with the one that was
+ * meant. A return leaves that of the copy there.
+ */
+bool source_reads_popped_address(const struct source *source);

@@ -55,6 +55,14 @@ static void generated_code_may_switch_stacks(void **state)
 	assert_contains(json_text(json_report(3), "/incomplete/0"), "switched to a stack");
 }
 
+static void hardened_code_runs_unchecked(void **state)
+{
+	(void)state;
+	build_twins("clang", "compiled_loops.c", "-O2 -mspeculative-load-hardening");
+	assert_string_equal(output_of("heaptrace record ./app"), output_of("./app"));
+	assert_contains(json_text(json_report(3), "/incomplete/0"), "load-hardening");
+}
+
 static void handlers_see_the_original_registers(void **state)
 {
 	(void)state;
@@ -70,6 +78,7 @@ int main(int argc, char **argv)
 		scratch_test(assembly_needs_no_convention),
 		scratch_test(the_stack_goes_on_above_assembly),
 		scratch_test(generated_code_may_switch_stacks),
+		scratch_test(hardened_code_runs_unchecked),
 		scratch_test(handlers_see_the_original_registers),
 	};
 
