@@ -10,10 +10,11 @@
  */
 static const struct link_map *allocator;
 
-/* An allocator too may look up symbols, but it also manages memory. */
+/* An allocator too may look up symbols, but it also manages memory, or takes glibc's inner names.
+ */
 static bool is_shim(const struct link_map *map)
 {
-	return map != glibc_object().map &&
+	return map != glibc_object().map && !dynamic_find(map, GLIBC_INNER_PREFIX "malloc") &&
 	       (dynamic_imports(map, GLIBC_INNER_PREFIX "malloc") ||
 	        dynamic_imports(map, "dlsym") || dynamic_imports(map, "dlvsym")) &&
 	       !dynamic_imports(map, "madvise") && !dynamic_imports(map, "sbrk") &&

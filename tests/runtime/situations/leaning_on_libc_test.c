@@ -13,10 +13,11 @@
 		"gcc -w -D_GNU_SOURCE -fno-builtin \"$SOURCE\" -o app -Wl,--version-script=hide.map " flags \
 		";"
 /* A library that looks up symbols as a shim does, but passes no call on. */
-#define LINKS_WOULD_BE_SHIM                                                                        \
-	.prepare = "gcc -w -D_GNU_SOURCE -DOWN_MALLOC -DOWN_FREE -shared -fPIC -Wl,-u,dlsym "      \
-		   "\"$SOURCE\" -o own.so -ldl; "                                                  \
-		   "gcc -w -D_GNU_SOURCE -fno-builtin \"$SOURCE\" $PWD/own.so -o app -ldl;"
+#define LINKS_WOULD_BE_SHIM(flags)                                                                 \
+	.prepare =                                                                                 \
+		"gcc -w -D_GNU_SOURCE -DOWN_MALLOC -DOWN_FREE -shared -fPIC -Wl,-u,dlsym " flags   \
+		" \"$SOURCE\" -o own.so -ldl; "                                                    \
+		"gcc -w -D_GNU_SOURCE -fno-builtin \"$SOURCE\" $PWD/own.so -o app -ldl;"
 
 static const struct situation situations[] = {
 	{ "asks_about_heap.c", "./app good_sizes", LINKS("libjemalloc.so.2") },
@@ -37,8 +38,12 @@ static const struct situation situations[] = {
 	{ "starts_other_programs.c", "./app vforks_leave_no_mappings", LOSES(0, 0) },
 	{ "has_unseen_heap.c", .flags = "-DOWN_MALLOC", .incomplete = "its own malloc" },
 	{ "has_unseen_heap.c", "./app base", LOSES(0, 0) },
-	{ "has_unseen_heap.c", "./app base", LINKS_WOULD_BE_SHIM, .debug_only = true,
+	{ "has_unseen_heap.c", "./app base", LINKS_WOULD_BE_SHIM(""), .debug_only = true,
 	  .incomplete = "its own malloc" },
+	/* The proxy of TBB's allocator is like this. */
+	{ "has_unseen_heap.c", "./app base",
+	  LINKS_WOULD_BE_SHIM("-Wl,--defsym=__libc_malloc=malloc"), .debug_only = true,
+	  LOSES(0, 0) },
 	{ "has_unseen_heap.c", "./app new", .incomplete = "dlmopen" },
 	{ "has_unseen_heap.c", BUILT_WITH("-DOWN_MALLOC"), .incomplete = "linked into" },
 	{ "has_unseen_heap.c", BUILT_WITH("-s -l:libjemalloc_pic.a -lm"),
