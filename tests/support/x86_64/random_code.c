@@ -227,6 +227,13 @@ static void write_call(struct writer *writer)
 	line("%s %s, %s", flags_use, target, target);
 }
 
+static void write_push(struct writer *writer)
+{
+	const char *place = memory(writer);
+
+	line("push qword ptr %s; pop %s", place, full[data_register(writer)]);
+}
+
 static void write_red_zone(struct writer *writer)
 {
 	const char *number = full[data_register(writer)];
@@ -246,7 +253,7 @@ static void write_steps(struct writer *writer, unsigned count)
 	static void (*const steps[])(struct writer *) = {
 		write_arithmetic, write_arithmetic, write_arithmetic,    write_arithmetic,
 		write_special,    write_special,    write_indirect_jump, write_branch,
-		write_loop,       write_call,       write_red_zone
+		write_loop,       write_call,       write_push,          write_red_zone
 	};
 	size_t choices = writer->uses_red_zone ? 8 : COUNT_OF(steps);
 

@@ -127,6 +127,15 @@ static void emit_system_call(struct copy *copy, const struct instruction *instru
 	emit_constant(emitter, RCX, emitter->pc);
 }
 
+static void emit_borrow(struct emitter *emitter, enum machine_register base, uintptr_t value)
+{
+	emit_move_stack(emitter, -RED_ZONE);
+	emit_position(emitter, STATE_BELOW_128);
+	emit_save(emitter, base, SAVED_RAX);
+	emit_position(emitter, STATE_BELOW_128_BASE_SAVED);
+	emit_constant(emitter, base, value);
+}
+
 /* The operand is too far from the copy, so a register is borrowed to hold its address. */
 static void emit_rebased(struct copy *copy, const struct instruction *instruction)
 {
@@ -136,16 +145,30 @@ static void emit_rebased(struct copy *copy, const struct instruction *instructio
 		memcpy(bytes, source_bytes(copy->source, instruction), instruction->length),
 		instruction);
 
-	emit_move_stack(emitter, -RED_ZONE);
-	emit_position(emitter, STATE_BELOW_128);
-	emit_save(emitter, base, SAVED_RAX);
-	emit_position(emitter, STATE_BELOW_128_BASE_SAVED);
-	emit_constant(emitter, base, instruction->target);
+	emit_borrow(emitter, base, instruction->target);
 	emit_bytes(emitter, bytes, instruction->length);
 	emitter->pc = instruction_end(instruction);
 	emit_position(emitter, STATE_BELOW_128_BASE_SAVED);
 	emit_restore(emitter, base, SAVED_RAX);
 	emit_move_stack(emitter, RED_ZONE);
+}
+
+/* Whether its bytes are those of  push [rip + DISTANCE],  with which a PLT begins. */
+static bool is_push_of_operand(const struct source *source, const struct instruction *instruction)
+{
+	const uint8_t *bytes = source_bytes(source, instruction);
+
+	return bytes[0] == 0xFF && bytes[1] == (GROUP_PUSH << 3 | RM_RELATIVE_TO_RIP);
+}
+
+/* Borrowing a register moves the stack pointer, so the push becomes a store. */
+static void emit_far_push(struct emitter *emitter, uintptr_t operand)
+{
+	emit_borrow(emitter, RSI, operand);
+	emit_operation(emitter, true, OP_LOAD, RSI, based_on(RSI, 0));
+	emit_save(emitter, RSI, RED_ZONE - 8);
+	emit_restore(emitter, RSI, SAVED_RAX);
+	emit_move_stack(emitter, RED_ZONE - 8);
 }
 
 static bool is_out_of_reach(const struct arena *arena, const struct instruction *instruction)
@@ -164,7 +187,10 @@ static void emit_unchanged(struct copy *copy, const struct instruction *instruct
 	if (instruction->does_nothing)
 		return;
 	if (is_out_of_reach(emitter->arena, instruction)) {
-		emit_rebased(copy, instruction);
+		if (is_push_of_operand(copy->source, instruction))
+			emit_far_push(emitter, instruction->target);
+		else
+			emit_rebased(copy, instruction);
 		return;
 	}
 	/* More than it needs: a copy of fixed size is quicker, and the rest is overwritten. */
@@ -273,6 +299,7 @@ static void cut_at_unreachable_operand(struct source *source, const struct arena
 		uint8_t bytes[LONGEST_INSTRUCTION];
 
 		if (instruction->flow == FLOW_NEXT && is_out_of_reach(arena, instruction) &&
+		    !is_push_of_operand(source, instruction) &&
 		    decoder_rebase(
 			    memcpy(bytes, source_bytes(source, instruction), instruction->length),
 			    instruction) == NO_REGISTER) {

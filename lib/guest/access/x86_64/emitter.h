@@ -46,6 +46,10 @@ enum {
 	GROUP_PUSH = 6
 };
 
+enum {
+	RM_RELATIVE_TO_RIP = 5
+};
+
 #define emit(emitter, ...)                                                                         \
 	emit_bytes(emitter, (const uint8_t[]){ __VA_ARGS__ },                                      \
 	           sizeof((const uint8_t[]){ __VA_ARGS__ }))
