@@ -58,6 +58,9 @@ static bool start(void)
 	keep_stream_setup_native();
 	native_functions_add(
 		(struct native_function){ (uintptr_t)access_leave, access_leave, true });
+	/* A copy of it would take the routine that it jumps to for the program's code. */
+	native_functions_add(
+		(struct native_function){ (uintptr_t)access_enter, access_enter, true });
 	if (!translator_start(recording.session))
 		return false;
 	glibc_stop_rseq();

@@ -62,7 +62,9 @@ static void keep_heap_calls_native(void)
 		                             "cfree",          "free_sized", "free_aligned_sized" };
 
 	/* In an executable these names may stand for functions of the program's own. */
-	for (size_t i = 0; i < COUNT_OF(names) && settings.is_debug && !linking.own_malloc; i++)
+	if (linking.own_malloc && dynamic_own_module() == dynamic_first_module())
+		return;
+	for (size_t i = 0; i < COUNT_OF(names) && settings.is_debug; i++)
 		access_keep_native(dynamic_find_own(names[i]));
 }
 

@@ -197,6 +197,34 @@ STEP(another_library_at_same_address)
 	READ_AT_EDGE(); /* finds overflow */
 }
 
+static long executable_kilobytes(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "r");
+	char line[5000];
+	long bytes = 0;
+
+	while (fgets(line, sizeof line, maps)) {
+		char *end;
+		unsigned long start = strtoul(line, &end, 16);
+
+		if (strstr(line, " rwx"))
+			bytes += strtoul(end + 1, NULL, 16) - start;
+	}
+	fclose(maps);
+	return bytes / 1024;
+}
+
+STEP(opening_a_library_again_takes_no_room)
+{
+	dlopen("./gives_0.so", RTLD_NOW);
+	long before = executable_kilobytes();
+
+	for (int i = 0; i < 200; i++)
+		CHECK(dlopen("./gives_0.so", RTLD_NOW));
+	CHECK(executable_kilobytes() <= before + 10 * 1024);
+	READ_AT_EDGE(); /* finds overflow */
+}
+
 STEP(sums_own_code)
 {
 	extern const unsigned char etext[];
