@@ -32,10 +32,15 @@ enum copy_outcome copy_fragment(const struct code_region *region, uintptr_t pc,
 const uint8_t *exits_make_entry(uintptr_t pc, enum entry_kind kind, const uint8_t *code);
 /* Sends the exit's branch straight to the entry from now on. False without memory. */
 bool exits_connect(const struct fragment_exit *exit, const uint8_t *entry);
-/* Undoes all that leads to the code in the range without the lookup table. */
-void exits_disconnect(struct range range);
+/* An arena's area of exits is an array of stubs. */
+struct stub;
+extern const size_t stub_bytes;
+/* The original's address that the stub's branch may be connected to; else 0. */
+uintptr_t exits_target(const struct stub *stub);
+void exits_disconnect(const struct stub *stub);
 /* Gives an address that is often searched for a quicker way to its entry, if there is one. */
 void exits_favour(uintptr_t pc, enum entry_kind kind, const uint8_t *entry);
+void exits_forget_favoured(struct range range);
 
 /* A thread that a signal has met. These need no lock. */
 

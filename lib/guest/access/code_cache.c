@@ -114,6 +114,8 @@ static struct arena *create_arena(uintptr_t anchor, size_t size)
 		arena->areas[kind] = (struct area){ at, at + size / 64 * area_shares[kind], at };
 		at = arena->areas[kind].end;
 	}
+	for (size_t i = 0; i < STUB_GROUPS; i++)
+		arena->connected[i] = (struct range){ 0, UINTPTR_MAX };
 	/* Much code runs faster on huge pages. The other areas are seldom read. */
 	if (size > FIRST_ARENA_BYTES)
 		kernel_call(SYS_madvise, start, arena->areas[AREA_CODE].end - (uint8_t *)start,

@@ -15,7 +15,8 @@ enum {
 	MAX_FRAGMENT_INSTRUCTIONS = 128,
 	MAX_FRAGMENT_SOURCE = 1 << 9,
 	MAX_FRAGMENT_CODE = 1 << 15,
-	POSITION_STATE_BITS = 6
+	POSITION_STATE_BITS = 6,
+	STUB_GROUPS = 64
 };
 
 /* How a copy is entered. The kinds differ in how far the stack pointer has to be put back. */
@@ -50,6 +51,7 @@ struct fragment_exit {
 	uintptr_t target;
 	enum entry_kind kind;
 	uint8_t *site; /* what has to change in the branch */
+	const struct stub *stub;
 	bool is_stale; /* it is taken because the fragment's own original has changed */
 };
 
@@ -81,6 +83,8 @@ struct arena {
 	bool is_being_written;
 	/* Set by the copier, before it first uses the arena. */
 	struct arena_routines *routines;
+	/* For each group of stubs, a range that holds the targets of all its connected branches. */
+	struct range connected[STUB_GROUPS];
 };
 
 /* An arena for the code at `pc`, with room for any fragment. NULL if the kernel gives none. */

@@ -79,7 +79,7 @@ static uint8_t retire_stale(uintptr_t site)
 
 	code_cache_remove(stale);
 	if (generation % LONGEST_STALE_CHAIN == 0)
-		exits_disconnect((struct range){ stale->pc, stale->pc + 1 });
+		invalidate_connections((struct range){ stale->pc, stale->pc + 1 });
 	return generation;
 }
 
@@ -91,6 +91,12 @@ static void widen_lookup_table(void)
 {
 	invalidate_all_copies();
 	lookup_table_widen();
+}
+
+static bool connect_exit(const struct fragment_exit *exit, const uint8_t *entry)
+{
+	invalidation_note_connection(exit);
+	return exits_connect(exit, entry);
 }
 
 static void resolve(void *argument)
@@ -119,7 +125,7 @@ static void resolve(void *argument)
 	const uint8_t *entry = code ? exits_make_entry(pc, wanted->kind, code) : NULL;
 
 	/* Without memory a branch keeps going through the gate, which is slow but right. */
-	if (entry && exit && !exits_connect(exit, entry))
+	if (entry && exit && !connect_exit(exit, entry))
 		entry = NULL;
 	if (entry && wanted->is_looked_up && !hot)
 		lookup_table_add(pc, wanted->kind, entry);

@@ -165,6 +165,16 @@ static void patch_by_proc(const void *bytes)
 	close(fd);
 }
 
+static void patch_by_mapping(const void *bytes)
+{
+	int fd = memfd_create("code", 0);
+	int size = getpagesize();
+
+	CHECK(write(fd, mocked, size) == size && pwrite(fd, bytes, FUNCTION_BYTES, 0) > 0);
+	CHECK(mmap(mocked, size, READ_RUN, MAP_PRIVATE | MAP_FIXED, fd, 0) == mocked);
+	close(fd);
+}
+
 static void mock(void (*patch)(const void *))
 {
 	char original[FUNCTION_BYTES];
@@ -182,6 +192,11 @@ static void mock(void (*patch)(const void *))
 STEP(mocks_by_mprotect)
 {
 	mock(patch_by_mprotect);
+}
+
+STEP(mocks_by_mapping)
+{
+	mock(patch_by_mapping);
 }
 
 STEP(another_library_at_same_address)

@@ -42,18 +42,16 @@ bool exits_connect(const struct fragment_exit *exit, const uint8_t *entry)
 	return false;
 }
 
-void exits_disconnect(struct range range)
+const size_t stub_bytes = sizeof(struct stub);
+
+uintptr_t exits_target(const struct stub *stub)
 {
-	const struct arena *arena;
+	return stub->pc_plus_one - 1;
+}
 
-	for (size_t i = 0; (arena = code_cache_arena(i)); i++) {
-		const struct area *exits = &arena->areas[AREA_EXITS];
-
-		for (const struct stub *stub = (const struct stub *)exits->start;
-		     stub < (const struct stub *)exits->next; stub++)
-			if (range_holds(range, stub->pc_plus_one - 1))
-				transfer_set_target((uint8_t *)stub_site(stub), stub);
-	}
+void exits_disconnect(const struct stub *stub)
+{
+	transfer_set_target((uint8_t *)stub_site(stub), stub);
 }
 
 /* No search counts its hits here. */
@@ -62,4 +60,9 @@ void exits_favour(uintptr_t pc, enum entry_kind kind, const uint8_t *entry)
 	(void)pc;
 	(void)kind;
 	(void)entry;
+}
+
+void exits_forget_favoured(struct range range)
+{
+	(void)range;
 }

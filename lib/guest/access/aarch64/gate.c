@@ -25,7 +25,7 @@ static void follow(struct gate_frame *frame, bool is_stale)
 	const struct stub *stub =
 		(const void *)((const uint8_t *)frame->return_address - offsetof(struct stub, pop));
 	struct destination found = translator_follow(&(struct fragment_exit){
-		stub->pc_plus_one - 1, ENTRY_PLAIN, (uint8_t *)stub_site(stub), is_stale });
+		stub->pc_plus_one - 1, ENTRY_PLAIN, (uint8_t *)stub_site(stub), stub, is_stale });
 
 	if (!found.entry)
 		resume_at(frame, found.code);

@@ -40,19 +40,16 @@ bool exits_connect(const struct fragment_exit *exit, const uint8_t *entry)
 	return true;
 }
 
-void exits_disconnect(struct range range)
+const size_t stub_bytes = sizeof(struct stub);
+
+uintptr_t exits_target(const struct stub *stub)
 {
-	const struct arena *arena;
+	return stub_kind(stub) <= STUB_STALE ? stub_pc(stub) : 0;
+}
 
-	for (size_t i = 0; (arena = code_cache_arena(i)); i++) {
-		const struct area *exits = &arena->areas[AREA_EXITS];
-
-		for (const struct stub *stub = (const struct stub *)exits->start;
-		     stub < (const struct stub *)exits->next; stub++)
-			if (stub_kind(stub) <= STUB_STALE && range_holds(range, stub_pc(stub)))
-				transfer_set_target(stub_site(stub), stub);
-	}
-	direct_tables_remove_range(range);
+void exits_disconnect(const struct stub *stub)
+{
+	transfer_set_target(stub_site(stub), stub);
 }
 
 void exits_favour(uintptr_t pc, enum entry_kind kind, const uint8_t *entry)
@@ -61,4 +58,9 @@ void exits_favour(uintptr_t pc, enum entry_kind kind, const uint8_t *entry)
 		jump_table_add(pc, entry);
 	else
 		return_table_add(pc, entry, true);
+}
+
+void exits_forget_favoured(struct range range)
+{
+	direct_tables_remove_range(range);
 }

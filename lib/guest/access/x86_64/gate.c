@@ -68,7 +68,7 @@ void gate_dispatch(struct gate_frame *frame)
 		frame->return_address =
 			translator_follow(&(struct fragment_exit){
 						  gate_frame_pc(frame), stub_entry_kind(stub),
-						  stub_site(stub), kind == STUB_STALE })
+						  stub_site(stub), stub, kind == STUB_STALE })
 				.code;
 }
 
