@@ -17,7 +17,7 @@
 	.prepare =                                                                                 \
 		"gcc -w -D_GNU_SOURCE -DOWN_MALLOC -DOWN_FREE -shared -fPIC -Wl,-u,dlsym " flags   \
 		" \"$SOURCE\" -o own.so -ldl; "                                                    \
-		"gcc -w -D_GNU_SOURCE -fno-builtin \"$SOURCE\" $PWD/own.so -o app -ldl;"
+		"gcc -w -D_GNU_SOURCE -fno-builtin \"$SOURCE\" ./own.so -o app -ldl;"
 
 static const struct situation situations[] = {
 	{ "asks_about_heap.c", "./app good_sizes", LINKS("libjemalloc.so.2") },

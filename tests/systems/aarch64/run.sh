@@ -21,8 +21,8 @@ esac
 shift
 tree=$TREES/aarch64-$suite
 "$here/tree.sh" "$tree" $suite "$packages" bash binutils busybox-static coreutils dash diffutils \
-	findutils grep jq libasan8 libc-bin libjemalloc2 libmimalloc-dev libtcmalloc-minimal4 make mawk mount \
-	procps sed strace util-linux
+	findutils grep jq libasan8 libc-bin libjemalloc2 liblsan0 libmimalloc-dev libtcmalloc-minimal4 make \
+	mawk mount procps sed strace util-linux
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
