@@ -30,34 +30,47 @@ static void find_build_id(struct module_message *message, const struct link_map 
 		memcpy(message->build_id, id, message->build_id_size);
 }
 
-void announce_module(struct log *log, uint32_t number, const struct link_map *map)
+/* Unless `mappings` has been read, it is read as far as `last`, where that is needed. */
+static void log_module(struct log *log, uint32_t number, const struct link_map *map,
+                       struct mapping_list *mappings, uintptr_t last)
 {
 	struct module_message message = { .number = number,
 		                          .is_allocator = map == next_allocator.module &&
 		                                          !next_allocator.is_glibc };
-	struct mapping_list mappings = { 0 };
 	const char *path = *map->l_name ? map->l_name : executable;
 
 	find_build_id(&message, map);
 	/* A relative name may be from before a chdir. */
-	if (*path != '/' && strchr(path, '/') && mappings_read(&mappings)) {
-		const struct mapping *mapping = mappings_find(&mappings, (uintptr_t)map->l_ld);
+	if (*path != '/' && strchr(path, '/') &&
+	    (mappings->text || mappings_read_as_far_as(mappings, last))) {
+		const struct mapping *mapping = mappings_find(mappings, (uintptr_t)map->l_ld);
 
 		path = mapping ? mapping->name : path;
 	}
 	log_message(log, MESSAGE_MODULE, &message, sizeof message, path);
+}
+
+void announce_module(struct log *log, uint32_t number, const struct link_map *map)
+{
+	struct mapping_list mappings = { 0 };
+
+	/* The newest library mostly lies below all others. */
+	log_module(log, number, map, &mappings, (uintptr_t)map->l_ld);
 	mappings_free(&mappings);
 }
 
 void announce_modules(struct log *log)
 {
+	struct mapping_list mappings = { 0 };
+
 	/* A thread that was stopped inside dlclose may have left an unmapped module listed. */
 	if (glibc_is_unloading())
 		return;
 	slow_lock();
 	for (const struct link_map *map = dynamic_first_module(); map; map = map->l_next)
-		announce_module(log, 0, map);
+		log_module(log, 0, map, &mappings, UINTPTR_MAX);
 	slow_unlock();
+	mappings_free(&mappings);
 }
 
 static void find_executable(void)

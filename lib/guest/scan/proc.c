@@ -96,7 +96,17 @@ static struct mapping parse_mapping(const char *line)
 	return mapping;
 }
 
-char *proc_read_whole(const char *name)
+/* Whether the last whole line of these mappings lies above the address. */
+static bool has_passed(const char *text, size_t size, uintptr_t address)
+{
+	const char *end = memrchr(text, '\n', size);
+	const char *line = end ? memrchr(text, '\n', (size_t)(end - text)) : NULL;
+
+	return line && parse_mapping(line + 1).range.start > address;
+}
+
+/* A list of mappings may end early, once it has passed the address. */
+static char *read_as_far_as(const char *name, uintptr_t address)
 {
 	size_t size = FIRST_TEXT_SIZE / 4;
 	char *text = NULL;
@@ -106,15 +116,25 @@ char *proc_read_whole(const char *name)
 		pages_unmap(text);
 		text = pages_map(size *= 4);
 		used = text ? read_text(0, name, text, size) : 0;
-	} while (used == size - 1);
+	} while (used == size - 1 && (address == UINTPTR_MAX || !has_passed(text, used, address)));
 	if (!used)
 		pages_unmap(text);
 	return used ? text : NULL;
 }
 
+char *proc_read_whole(const char *name)
+{
+	return read_as_far_as(name, UINTPTR_MAX);
+}
+
 bool mappings_read(struct mapping_list *list)
 {
-	*list = (struct mapping_list){ .text = proc_read_whole("maps") };
+	return mappings_read_as_far_as(list, UINTPTR_MAX);
+}
+
+bool mappings_read_as_far_as(struct mapping_list *list, uintptr_t address)
+{
+	*list = (struct mapping_list){ .text = read_as_far_as("maps", address) };
 	for (char *line = list->text, *end; line && (end = strchr(line, '\n')); line = end + 1) {
 		*end = '\0';
 		if (!page_array_push(&list->all, parse_mapping(line)))

@@ -40,6 +40,8 @@ struct mapping_list {
 
 /* False if /proc cannot be read, or without memory. Free the list in either case. */
 bool mappings_read(struct mapping_list *list);
+/* May leave out those above the address. */
+bool mappings_read_as_far_as(struct mapping_list *list, uintptr_t address);
 void mappings_free(struct mapping_list *list);
 const struct mapping *mappings_find(const struct mapping_list *list, uintptr_t address);
 
