@@ -34,12 +34,28 @@ static void a_named_wrapper_blames_its_caller(void **state)
 	                    "[\"main\"]\n");
 }
 
+static void names_that_differ_by_one_bit_stay_apart(void **state)
+{
+	(void)state;
+	run_expecting(
+		0,
+		"for name in {a..z} {a..z}ar; do size=$((size + 1)); echo $name $size; "
+		"echo \"void $name() { malloc($size); }\" >>names.c; "
+		"done | sort >expected; echo \"int main() { $(sed 's/ .*/();/' expected) }\" >>names.c; "
+		"gcc -g -w -fno-builtin -include stdlib.h names.c -o app");
+	run_expecting(1, "heaptrace check --format=json:o.json ./app");
+	run_expecting(
+		0,
+		"jq -r '.findings[] | \"\\(.function) \\(.bytes)\"' o.json | sort | diff expected -");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(cplusplus_is_shown_as_it_was_written),
 		scratch_test(a_lost_structure_is_one_entry),
 		scratch_test(a_named_wrapper_blames_its_caller),
+		scratch_test(names_that_differ_by_one_bit_stay_apart),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -266,7 +266,7 @@ void result_add_gap(struct result *result, const char *sentence)
 
 void result_count_suppression(struct result *result, const struct suppression_use *use)
 {
-	uint64_t key = hash_text(hash_text(use->line, use->name), use->file);
+	uint64_t key = hash_number(hash_text(hash_text(0, use->name), use->file), use->line);
 	uint64_t *number = id_map_slot(&result->rule_index, key);
 
 	if (!*number) {

@@ -232,7 +232,7 @@ static enum attempt try_thread(struct caller *caller, const char *task)
 		return ATTEMPT_UNSAFE;
 	char *text = proc_text("%s/syscall", task);
 	struct thread_call seen = parse_call(text);
-	uint64_t seen_hash = hash_text((uint64_t)tid, text) | 1;
+	uint64_t seen_hash = hash_number(hash_text(0, text), (uint64_t)tid);
 
 	free(text);
 	/* Each stop would start the timeout of some calls anew. */

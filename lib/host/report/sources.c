@@ -19,8 +19,8 @@ static bool read_if_unchanged(struct source_file *file, const char *path, const 
 
 static const struct source_file *source_of(struct sources *sources, const struct frame *frame)
 {
-	uint64_t *number =
-		id_map_slot(&sources->index, hash_text(frame->source_crc32, frame->path));
+	uint64_t *number = id_map_slot(&sources->index,
+	                               hash_number(hash_text(0, frame->path), frame->source_crc32));
 
 	if (!*number) {
 		struct source_file file;

@@ -35,7 +35,7 @@ static const char *pool_utf8(struct stack_pool *pool, const char *bytes)
 	if (!bytes || !*bytes)
 		return NULL;
 	/* Modules and files recur in thousands of frames, so the bytes get a key of their own. */
-	uint64_t key = hash_text(1, bytes);
+	uint64_t key = hash_number(hash_text(0, bytes), 1);
 	const uint64_t *known = id_map_find(&pool->texts, key);
 
 	if (known)

@@ -13,6 +13,7 @@ static inline uint64_t hash_number(uint64_t hash, uint64_t number)
 	return hash ? hash : 1;
 }
 
+/* `hash` is 0 or a hash. A small number there would cancel against the first byte. */
 static inline uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
