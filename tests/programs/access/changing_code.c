@@ -212,11 +212,11 @@ STEP(another_library_at_same_address)
 	READ_AT_EDGE(); /* finds overflow */
 }
 
-static long executable_kilobytes(void)
+static size_t executable_kilobytes(void)
 {
 	FILE *maps = fopen("/proc/self/maps", "r");
 	char line[5000];
-	long bytes = 0;
+	size_t bytes = 0;
 
 	while (fgets(line, sizeof line, maps)) {
 		char *end;
@@ -232,11 +232,11 @@ static long executable_kilobytes(void)
 STEP(opening_a_library_again_takes_no_room)
 {
 	dlopen("./gives_0.so", RTLD_NOW);
-	long before = executable_kilobytes();
+	size_t before = executable_kilobytes();
 
 	for (int i = 0; i < 200; i++)
 		CHECK(dlopen("./gives_0.so", RTLD_NOW));
-	CHECK(executable_kilobytes() <= before + 10 * 1024);
+	CHECK(executable_kilobytes() <= before + 10240);
 	READ_AT_EDGE(); /* finds overflow */
 }
 
