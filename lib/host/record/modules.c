@@ -1,5 +1,6 @@
 #include "host/record/modules.h"
 
+#include "host/util/hash.h"
 #include "host/util/text.h"
 #include "host/util/text_map.h"
 #include "shared/base/invariant.h"
@@ -315,7 +316,7 @@ uint32_t modules_add_source_line(struct module_table *table, const struct module
                                  const char *file, uint32_t line)
 {
 	/* Above every address of generated code, which has no module either. */
-	uint64_t key = (uint64_t)1 << 63 | (uint64_t)line << 32 | htab_hash_string(file);
+	uint64_t key = (uint64_t)1 << 63 | (uint64_t)line << 32 | (uint32_t)hash_text(0, file);
 	bool is_new = false;
 	uint32_t id = *file ? trace_add_frame(table->writer, 0, key, &is_new) : 0;
 
