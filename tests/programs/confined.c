@@ -7,6 +7,7 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -104,7 +105,17 @@ static void exhausts_memory(void)
 	leak(); /* SITE */
 }
 
+/* What the heap holds back is then all that the scan can have. */
+static void leaves_no_address_space(void)
+{
+	exhausts_memory();
+	for (size_t size = 1 << 20; size; size /= 2)
+		while (mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+		       MAP_FAILED)
+			;
+}
+
 SITUATIONS(SITUATION(leak_beside_thread), SITUATION(changes_root), SITUATION(drops_privileges),
            SITUATION(drops_privileges_then_execs), SITUATION(uses_all_descriptors),
            SITUATION(open_is_refused), SITUATION(open_is_fatal), SITUATION(without_pidfd),
-           SITUATION(exhausts_memory))
+           SITUATION(exhausts_memory), SITUATION(leaves_no_address_space))

@@ -23,7 +23,8 @@
 
 enum {
 	EXITS_AT_ONCE = 4,
-	ENDING_STACK_BYTES = 128 << 10
+	ENDING_STACK_BYTES = 128 << 10,
+	ROOM_FOR_SCAN = 8 << 20
 };
 
 struct ending {
@@ -132,13 +133,27 @@ static void finish(void *argument)
 	log_await(thread->log, announced);
 }
 
+/* Under a limit on its address space, a program may have left us nothing but freed blocks. */
+static void make_room(struct thread *thread)
+{
+	void *room = kernel_map(ROOM_FOR_SCAN, PROT_NONE);
+
+	if (room)
+		kernel_call(SYS_munmap, room, ROOM_FOR_SCAN);
+	else
+		heap_unmap_unused(thread->cache);
+}
+
 /* The lock is never released: a second thread that ends waits here until it is stopped. */
 static void end_process(struct ending *ending)
 {
 	static bool has_ended;
+	struct thread *thread = thread_enter();
 
-	if (!thread_enter())
+	if (!thread)
 		return;
+	if (settings.is_debug && !ending->crash)
+		make_room(thread);
 	slow_lock();
 	if (has_ended)
 		return;

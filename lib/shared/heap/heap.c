@@ -122,18 +122,28 @@ static void *try_any_block(struct heap_cache *cache, const struct heap_request *
 	             : place_block(cache->spans[size_class].current, take_slot(ready), request);
 }
 
-static void *try_borrowing(struct heap_cache *cache, const struct heap_request *request, bool trims)
+static void *try_borrowing(struct heap_cache *cache, const struct heap_request *request)
 {
 	struct heap_cache *borrowed = cache_borrow(cache);
 
 	if (!borrowed)
 		return NULL;
-	if (trims)
-		cache_trim_all(borrowed);
 	void *block = try_any_block(borrowed, request);
 
 	cache_give_back(borrowed);
 	return block;
+}
+
+void heap_unmap_unused(struct heap_cache *cache)
+{
+	page_guards_unmap_freed();
+	quarantine_drain(cache);
+	struct heap_cache *borrowed = cache_borrow(cache);
+
+	if (!borrowed)
+		return;
+	cache_trim_all(borrowed);
+	cache_give_back(borrowed);
 }
 
 void *heap_allocate(struct heap_cache *cache, const struct heap_request *request)
@@ -141,13 +151,12 @@ void *heap_allocate(struct heap_cache *cache, const struct heap_request *request
 	if (request->size > MAX_BLOCK_SIZE || request->alignment_log2 >= ADDRESS_BITS - 1)
 		return NULL;
 	cache->took_shared_memory = true;
-	void *block = try_borrowing(cache, request, false);
+	void *block = try_borrowing(cache, request);
 
 	if (block)
 		return block;
-	page_guards_unmap_freed();
-	quarantine_drain(cache);
-	return try_borrowing(cache, request, true);
+	heap_unmap_unused(cache);
+	return try_borrowing(cache, request);
 }
 
 static COLD bool reject_free(void *pointer, enum heap_call call, uint32_t stack)

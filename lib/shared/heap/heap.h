@@ -14,6 +14,8 @@ void heap_start(const struct heap_options *options, heap_error_handler *handler)
 
 /* NULL without memory; leaves errno alone. Reports damage that it finds in a reused slot. */
 void *heap_allocate(struct heap_cache *cache, const struct heap_request *request);
+/* For when memory runs out. It empties the quarantine. */
+void heap_unmap_unused(struct heap_cache *cache);
 
 /*
  * Freeing takes two steps, so that the caller can log or copy the block in between.

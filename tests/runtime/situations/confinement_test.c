@@ -23,6 +23,8 @@ static const struct situation situations[] = {
 	  IN_NAMESPACES },
 	{ "confined.c", "sh -c 'ulimit -v 100000; ./app leak_beside_thread'", LEAKS },
 	{ "confined.c", "sh -c 'ulimit -v 100000; ./app exhausts_memory'", LEAKS },
+	{ "confined.c", "sh -c 'ulimit -v 100000; ./app leaves_no_address_space'", LEAKS,
+	  .debug_only = true },
 	{ "confined.c", "./app leak_beside_thread", LEAKS, .prepare = "ulimit -n 20;" },
 	{ "confined.c", "./app leak_beside_thread", LEAKS, .prepare = "ulimit -f 1000;" },
 };
