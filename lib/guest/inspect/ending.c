@@ -22,7 +22,7 @@
 #include <string.h>
 
 enum {
-	EXITS_AT_ONCE = 4,
+	EXITS_AT_ONCE = 8,
 	ENDING_STACK_BYTES = 128 << 10,
 	ROOM_FOR_SCAN = 8 << 20
 };
@@ -225,17 +225,16 @@ void ending_by_exit(uintptr_t function, int status)
 
 /*
  * When several threads call exit, each takes the next exit handler, and one that finds none left
- * ends the process at once. So this handler is registered several times, and registers itself
- * again.
+ * goes on to end the process. The lock of the streams holds it up, once one thread has come this
+ * far; the handler is registered several times, for the threads that are preempted on the way.
+ * Without that lock, too, a stream that another thread closes meanwhile would lose its buffer.
  */
 static void end_recording(int status, void *argument)
 {
-	on_exit(end_recording, argument);
-	/*
-	 * Without this lock, a stream that another thread closes meanwhile would lose its buffer.
-	 */
 	if (process_is_current())
 		glibc_lock_streams();
+	else
+		on_exit(end_recording, argument); /* A child of vfork uses up its parent's. */
 	/* All that exit has left to do. It must come first: a stopped thread may hold a stream. */
 	fcloseall();
 	ending_by_exit((uintptr_t)exit, status);
