@@ -1,5 +1,6 @@
 """Runs a command, and measures its wall time or its memory."""
 import os
+import random
 import shlex
 import statistics
 import subprocess
@@ -81,8 +82,14 @@ def processor_seconds(command: Command) -> tuple[float, float]:
 
 
 def medians(rounds: int, contenders: Mapping[str, Callable[[], float]]) -> dict[str, float]:
-    """Takes the contenders in turn, so that a change in the machine's load touches all alike."""
-    samples = [{name: take() for name, take in contenders.items()} for _ in range(rounds)]
+    """Takes the contenders in turn, so that a change in the machine's load touches all alike.
+
+    Each round has another order. In a virtual machine whose host takes back free pages, memory
+    that the last run has just freed is much cheaper to touch than any other.
+    """
+    shuffler = random.Random(0)
+    orders = [shuffler.sample(list(contenders), len(contenders)) for _ in range(rounds)]
+    samples = [{name: contenders[name]() for name in order} for order in orders]
     return {name: statistics.median(sample[name] for sample in samples) for name in contenders}
 
 
