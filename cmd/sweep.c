@@ -4,9 +4,8 @@
 #include "cli/record_options.h"
 #include "commands.h"
 #include "host/report/wording.h"
+#include "host/util/worker_thread.h"
 #include "shared/base/number.h"
-
-#include <sched.h>
 
 enum {
 	MAX_JOBS = 512
@@ -29,13 +28,6 @@ static const struct option_spec option_table[] = {
 	  .set = cli_set_seconds, .offset = offsetof(struct sweep_options, timeout_seconds) },
 	{ 0 },
 };
-
-static unsigned processor_count(void)
-{
-	cpu_set_t usable;
-
-	return sched_getaffinity(0, sizeof usable, &usable) == 0 ? (unsigned)CPU_COUNT(&usable) : 1;
-}
 
 static void show_progress(uint64_t done, uint64_t total)
 {
@@ -76,7 +68,7 @@ static int sweep_and_judge(const struct sweep_options *options, char **program,
 static int run_sweep(const struct command *command, int argc, char **argv)
 {
 	struct sweep_options options = { .record = RECORD_OPTIONS_DEFAULT,
-		                         .jobs = processor_count(),
+		                         .jobs = usable_processors(),
 		                         .on_progress = show_progress };
 	const struct heap_options *heap = &options.record.heap;
 	char *record_words = xstrdup("");

@@ -68,6 +68,14 @@ static void keep_heap_calls_native(void)
 		access_keep_native(dynamic_find_own(names[i]));
 }
 
+static void announce_heap_growth(const void *page)
+{
+	struct log *log = thread_current()->log;
+
+	log_message(log, MESSAGE_HEAP_GROWS, &page, sizeof page, NULL);
+	log_notify(log);
+}
+
 static void activate(void)
 {
 	if (settings.is_debug)
@@ -78,6 +86,7 @@ static void activate(void)
 		settings.is_debug = false;
 	thread_layout_start();
 	heap_start(&settings.options, errors_report);
+	region_growth_listener = announce_heap_growth;
 	unwind_start(&stack_log_listener);
 	policy_start();
 	if (!thread_start()) {

@@ -252,6 +252,16 @@ static void take_scan_edge(struct recorder *recorder, struct process *process,
 		recorder_note(recorder, process, source, &note);
 }
 
+static void take_growth(struct recorder *recorder, const struct process *process,
+                        const struct message *message)
+{
+	uint64_t page;
+
+	message_fields(message, &page, sizeof page);
+	if (!process->begin.pid_is_foreign && !process->is_dead)
+		prefaulter_add(&recorder->prefaulter, process->info.pid, page);
+}
+
 /* These come again with each snapshot. */
 static void take_coverage(struct process *process, const struct message *message)
 {
@@ -350,6 +360,9 @@ void messages_take(struct recorder *recorder, struct process *process, struct ri
 	case MESSAGE_MAPPING:
 	case MESSAGE_RESIDENT:
 		take_footprint(recorder, process, source, message);
+		break;
+	case MESSAGE_HEAP_GROWS:
+		take_growth(recorder, process, message);
 		break;
 	case MESSAGE_GAP:
 		trace_stream_gap(process->stream, message->body);

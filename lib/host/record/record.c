@@ -209,6 +209,7 @@ static void end_following(struct recorder *recorder)
 	snapshots_close(recorder);
 	note_unlogged(recorder);
 	module_table_close(recorder->module_table);
+	prefaulter_stop(&recorder->prefaulter);
 	close(recorder->events);
 }
 

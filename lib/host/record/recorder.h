@@ -4,6 +4,7 @@
 #include "host/record/address_map.h"
 #include "host/record/decoder.h"
 #include "host/record/modules.h"
+#include "host/record/prefaulter.h"
 #include "host/record/session_server.h"
 #include "host/util/text_map.h"
 
@@ -92,6 +93,7 @@ struct recorder {
 	struct trace_writer *writer;
 	struct module_table *module_table;
 	struct snapshots *snapshots;
+	struct prefaulter prefaulter;
 	struct attachment *attachment; /* or NULL */
 	uint64_t time_us;
 	uint64_t next_debugger_search_us;

@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <sys/param.h>
-#include <sys/sysinfo.h>
 #define ZSTD_STATIC_LINKING_ONLY /* names a parameter; no such function is called */
 #include <zstd.h>
 
@@ -189,7 +188,7 @@ struct chunk_queue *chunk_queue_open(chunk_sink *sink, void *context)
 	queue->context = context;
 	queue->own_compressor = new_compressor();
 	/* The program and the caller each keep a core busy. */
-	queue->worker_limit = (uint32_t)MIN(MAX(get_nprocs() - 2, 0), MAX_WORKERS);
+	queue->worker_limit = (uint32_t)MIN(MAX((int)usable_processors() - 2, 0), MAX_WORKERS);
 	pthread_mutex_init(&queue->lock, NULL);
 	pthread_cond_init(&queue->changed, NULL);
 	return queue;

@@ -8,3 +8,5 @@
  * in order, which the recorder's handler relies on.
  */
 bool worker_thread_start(pthread_t *thread, void *(*work)(void *), void *argument);
+/* How many this process may run on. */
+unsigned usable_processors(void);

@@ -10,15 +10,18 @@
 
 enum {
 	FIRST_REGION_BYTES = 4 << 20,
-	REGION_BYTES = 16 << 20
+	REGION_BYTES = 16 << 20,
+	ANNOUNCED_AHEAD = HUGE_PAGE_BYTES
 };
 
 /* What is left of a mapping. */
 struct region {
 	char *next, *end;
+	char *announced; /* the end of the pages that the listener has been told of */
 };
 
 _Atomic bool region_may_use_huge_pages = true;
+void (*region_growth_listener)(const void *page);
 
 static struct region regions[USE_SPARSE + 1], metadata;
 static bool blocks_are_on_huge_pages;
@@ -43,6 +46,10 @@ static bool has_room(const struct region *region, size_t size)
 static char *take(struct region *region, size_t size)
 {
 	region->next += size;
+	for (; region->announced < MIN(region->next + ANNOUNCED_AHEAD, region->end);
+	     region->announced += HUGE_PAGE_BYTES)
+		if (region_growth_listener)
+			region_growth_listener(region->announced);
 	return region->next - size;
 }
 
@@ -66,7 +73,8 @@ static bool map_region(enum region_use use, size_t wanted)
 		            is_huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	if (region->next < region->end)
 		kernel_call(SYS_munmap, region->next, region->end - region->next);
-	*region = (struct region){ start, start + size };
+	*region =
+		(struct region){ start, start + size, start + (is_huge ? HUGE_PAGE_BYTES : size) };
 	blocks_are_on_huge_pages |= is_huge;
 	return true;
 }
@@ -88,6 +96,7 @@ static bool map_metadata(void)
 		return false;
 	metadata.next = (char *)ROUND_UP((uintptr_t)mapping, HUGE_PAGE_BYTES);
 	metadata.end = metadata.next + size;
+	metadata.announced = metadata.next + HUGE_PAGE_BYTES;
 	mapped += size;
 	return true;
 }

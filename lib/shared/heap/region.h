@@ -16,6 +16,8 @@ enum region_use {
 };
 
 extern _Atomic bool region_may_use_huge_pages;
+/* Is told of each huge page shortly before its first use, with the slow lock held. May be NULL. */
+extern void (*region_growth_listener)(const void *page);
 
 /* Maps `size` bytes at a unit's boundary, with unused memory after them. */
 char *map_units(size_t size, char **mapping, size_t *mapping_size);

@@ -85,6 +85,7 @@ enum message_kind {
 	MESSAGE_FAILED,           /* failed_message */
 	MESSAGE_MAPPING,          /* mapping_message */
 	MESSAGE_RESIDENT,         /* resident_message */
+	MESSAGE_HEAP_GROWS,       /* uint64_t: a huge page that the debug heap will soon use */
 	MESSAGE_GAP,              /* text */
 	MESSAGE_ACCESSES_CHECKED, /* nothing: its loads and stores have been checked so far */
 	MESSAGE_UNCHECKED,        /* text: names a part of it whose accesses were not */
