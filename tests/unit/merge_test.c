@@ -3,13 +3,15 @@
 #include "support/shell.h"
 
 #include "host/record/drain.h"
+#include "host/record/drain_round.h"
 #include "host/trace/reader.h"
 #include "host/trace/writer.h"
 
 enum {
 	MAX_THREADS = 9,
 	ADDRESSES = 8, /* so few that threads keep reusing each other's */
-	CALLS = 3000
+	CALLS = 3000,
+	BUSY_PROCESSES = 6
 };
 
 struct recording {
@@ -21,14 +23,22 @@ struct recording {
 	ARRAY(uint64_t) stamps; /* of each expected event */
 };
 
-static struct recording *begin(enum heap_mode mode, uint32_t threads)
+static struct trace_writer *open_writer(void)
+{
+	struct failure failure;
+	struct trace_writer *writer = trace_writer_open("trace.bin", &failure);
+
+	assert_non_null(writer);
+	return writer;
+}
+
+static struct recording *begin_in(struct trace_writer *writer, enum heap_mode mode,
+                                  uint32_t threads)
 {
 	struct recording *recording = xcalloc(1, sizeof *recording);
 	struct process *process = &recording->process;
-	struct failure failure;
 
-	recording->recorder.writer = trace_writer_open("trace.bin", &failure);
-	assert_non_null(recording->recorder.writer);
+	recording->recorder.writer = writer;
 	process->phase = PHASE_RUNNING;
 	address_map_init(&process->blocks, threads % 2);
 	process->info = (struct trace_process){
@@ -48,6 +58,11 @@ static struct recording *begin(enum heap_mode mode, uint32_t threads)
 		array_push(&process->sources, reader);
 	}
 	return recording;
+}
+
+static struct recording *begin(enum heap_mode mode, uint32_t threads)
+{
+	return begin_in(open_writer(), mode, threads);
 }
 
 static struct ring *ring_of(const struct recording *recording, uint32_t thread)
@@ -116,7 +131,7 @@ static void assert_same_event(const struct trace_event *found, const struct trac
 	assert_int_equal(found->resized, expected->resized);
 }
 
-static void assert_trace_holds(const struct trace_event *expected, size_t count)
+static void assert_trace_holds(uint32_t process, const struct trace_event *expected, size_t count)
 {
 	struct failure failure;
 	struct trace *trace = trace_open("trace.bin", &failure);
@@ -124,7 +139,7 @@ static void assert_trace_holds(const struct trace_event *expected, size_t count)
 	size_t found = 0;
 
 	assert_non_null(trace);
-	struct trace_cursor *cursor = trace_cursor_open(trace, 1);
+	struct trace_cursor *cursor = trace_cursor_open(trace, process);
 
 	while (trace_cursor_next(cursor, &batch)) {
 		assert_null(batch.note);
@@ -138,15 +153,10 @@ static void assert_trace_holds(const struct trace_event *expected, size_t count)
 	trace_close(trace);
 }
 
-/* The trace must hold the first `count` events that were logged, and nothing else. */
-static void end_expecting(struct recording *recording, size_t count)
+static void free_recording(struct recording *recording)
 {
 	struct process *process = &recording->process;
-	struct failure failure;
 
-	trace_stream_end(process->stream, &process->info);
-	assert_true(trace_writer_close(recording->recorder.writer, &failure));
-	assert_trace_holds(recording->expected.items, count);
 	for (size_t i = 0; i < process->sources.count; i++)
 		free(process->sources.items[i].ring);
 	array_free(&process->sources);
@@ -154,6 +164,17 @@ static void end_expecting(struct recording *recording, size_t count)
 	array_free(&recording->expected);
 	array_free(&recording->stamps);
 	free(recording);
+}
+
+/* The trace must hold the first `count` events that were logged, and nothing else. */
+static void end_expecting(struct recording *recording, size_t count)
+{
+	struct failure failure;
+
+	trace_stream_end(recording->process.stream, &recording->process.info);
+	assert_true(trace_writer_close(recording->recorder.writer, &failure));
+	assert_trace_holds(1, recording->expected.items, count);
+	free_recording(recording);
 }
 
 static void merge_random_calls(enum heap_mode mode, uint32_t threads, uint64_t seed)
@@ -193,6 +214,54 @@ static void calls_come_back_in_order_in_both_modes(void **state)
 		merge_random_calls(MODE_DEBUG, 1 + seed % MAX_THREADS, seed);
 		merge_random_calls(MODE_RELEASE, 1 + seed % MAX_THREADS, seed);
 	}
+}
+
+/* Its ring is nearly full, and halfway it says that its accesses are checked, if it `reports`. */
+static struct recording *begin_busy(struct trace_writer *writer, uint64_t seed, bool reports)
+{
+	struct recording *recording = begin_in(writer, seed % 2 ? MODE_DEBUG : MODE_RELEASE, 1);
+	struct ring *ring = ring_of(recording, 1);
+
+	for (int call = 0; call < RING_ENTRIES / 2; call++) {
+		make_call(recording, 1, &seed);
+		if (reports && call == RING_ENTRIES / 4)
+			ring->entries[ring->head++ & ring->mask] = log_entry(
+				LOG_TAG(LOG_MESSAGE, 0, 0), 0, 0, 0, MESSAGE_ACCESSES_CHECKED);
+	}
+	return recording;
+}
+
+static void busy_processes_are_drained_whole_in_one_round(void **state)
+{
+	struct recorder *recorder = xcalloc(1, sizeof *recorder);
+	struct recording *recordings[BUSY_PROCESSES];
+	struct failure failure;
+	size_t logged = 0;
+
+	(void)state;
+	recorder->writer = open_writer();
+	recorder->drain_helpers = worker_pool_open();
+	for (uint32_t i = 0; i < BUSY_PROCESSES; i++) {
+		recordings[i] = begin_busy(recorder->writer, i, i % 3 == 0);
+		array_push(&recorder->processes, &recordings[i]->process);
+		logged += drain_backlog(&recordings[i]->process);
+	}
+	assert_int_equal(drain_round(recorder, UINT64_MAX), logged);
+	for (uint32_t i = 0; i < BUSY_PROCESSES; i++) {
+		struct process *process = &recordings[i]->process;
+
+		assert_int_equal(process->info.accesses == ACCESSES_CHECKED, i % 3 == 0);
+		trace_stream_end(process->stream, &process->info);
+	}
+	assert_true(trace_writer_close(recorder->writer, &failure));
+	for (uint32_t i = 0; i < BUSY_PROCESSES; i++) {
+		assert_trace_holds(i + 1, recordings[i]->expected.items,
+		                   recordings[i]->expected.count);
+		free_recording(recordings[i]);
+	}
+	worker_pool_close(recorder->drain_helpers);
+	array_free(&recorder->processes);
+	free(recorder);
 }
 
 static void a_waiting_writer_is_woken_only_when_there_is_room(void **state)
@@ -246,6 +315,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(calls_come_back_in_order_in_both_modes),
+		scratch_test(busy_processes_are_drained_whole_in_one_round),
 		scratch_test(a_waiting_writer_is_woken_only_when_there_is_room),
 		scratch_test(nothing_is_taken_after_a_loss_in_any_ring),
 	};

@@ -408,9 +408,15 @@ static size_t release_entries(const struct ring_reader *source)
 	return taken;
 }
 
-/* Returns how many entries it has released already. */
-static size_t merge(struct recorder *recorder, struct process *process, struct merge_item *heap,
-                    size_t count, uint64_t limit)
+static bool is_own_obstacle(const struct ring_reader *source, enum obstacle obstacle)
+{
+	return obstacle != ODD_FREE && entry_kind(entry_at(source, source->tail)) != LOG_MESSAGE;
+}
+
+/* Counts only the entries that it has released already. */
+static struct drained merge(struct recorder *recorder, struct process *process,
+                            struct merge_item *heap, size_t count, uint64_t limit,
+                            bool takes_only_own)
 {
 	size_t released = 0;
 
@@ -427,11 +433,13 @@ static size_t merge(struct recorder *recorder, struct process *process, struct m
 			obstacle = merge_calls(recorder, process, heap, count, limit);
 		if (!obstacle)
 			continue;
+		if (takes_only_own && !is_own_obstacle(heap[0].source, obstacle))
+			return (struct drained){ released, true };
 		clear_obstacle(recorder, process, heap[0].source, obstacle);
 		heap[0].stamp = next_stamp(heap[0].source);
 		sift_down(heap, count, 0);
 	}
-	return released;
+	return (struct drained){ released, false };
 }
 
 /*
@@ -454,7 +462,8 @@ static uint64_t before_latecomers(const struct process *process, uint64_t limit)
 	return limit;
 }
 
-size_t drain_process(struct recorder *recorder, struct process *process, uint64_t limit)
+static struct drained drain(struct recorder *recorder, struct process *process, uint64_t limit,
+                            bool takes_only_own)
 {
 	struct merge_item *heap = NULL;
 	size_t count = 0;
@@ -475,17 +484,37 @@ size_t drain_process(struct recorder *recorder, struct process *process, uint64_
 		heap[count++] = (struct merge_item){ next_stamp(source), source };
 	}
 	if (!count)
-		return 0;
+		return (struct drained){ 0 };
 	/*
 	 * Read after the heads. A thread sets this flag before it logs anything more, so no entry
 	 * taken below can refer to a lost one unnoticed.
 	 */
 	for (size_t i = 0; i < process->sources.count; i++)
 		process->lost_events |= process->sources.items[i].ring->events_lost;
-	size_t taken = merge(recorder, process, heap, count, before_latecomers(process, limit));
+	struct drained drained = merge(recorder, process, heap, count,
+	                               before_latecomers(process, limit), takes_only_own);
 
 	for (size_t i = 0; i < count; i++)
-		taken += release_entries(heap[i].source);
+		drained.count += release_entries(heap[i].source);
 	free(heap);
-	return taken;
+	return drained;
+}
+
+size_t drain_process(struct recorder *recorder, struct process *process, uint64_t limit)
+{
+	return drain(recorder, process, limit, false).count;
+}
+
+struct drained drain_own_entries(struct recorder *recorder, struct process *process, uint64_t limit)
+{
+	return drain(recorder, process, limit, true);
+}
+
+size_t drain_backlog(const struct process *process)
+{
+	size_t backlog = 0;
+
+	for (size_t i = 0; i < process->sources.count; i++)
+		backlog += process->sources.items[i].ring->head - process->sources.items[i].tail;
+	return backlog;
 }

@@ -10,6 +10,7 @@
 #include <fnmatch.h>
 #include <libiberty/hashtab.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -43,6 +44,7 @@ struct module_table {
 	ARRAY(struct module *) named;    /* the first is unused */
 	ARRAY(struct module *) pathless; /* those with has_no_path */
 	unsigned open_files;
+	pthread_mutex_t adding_frame;
 	ARRAY(struct code_address) frames;
 };
 
@@ -81,6 +83,7 @@ struct module_table *module_table_open(struct trace_writer *writer, const char *
 	table->symbolizer = symbolizer_start(writer);
 	table->runtime_path = lrealpath(runtime_path);
 	table->libc_lines = libc_lines;
+	pthread_mutex_init(&table->adding_frame, NULL);
 	table->modules =
 		htab_create_alloc(64, hash_module, same_module, free_module, xcalloc, free);
 	array_push(&table->frames, (struct code_address){ 0 });
@@ -302,6 +305,7 @@ uint32_t modules_add_frame(struct module_table *table, struct module *module, ui
 
 	if (module && module->is_runtime)
 		return 0;
+	pthread_mutex_lock(&table->adding_frame);
 	uint32_t id = trace_add_frame(table->writer, module ? module->id : 0, address, &is_new);
 
 	if (is_new)
@@ -309,6 +313,7 @@ uint32_t modules_add_frame(struct module_table *table, struct module *module, ui
 		           (struct code_address){ .module = module, .address = address });
 	if (is_new && module && module->file)
 		symbolizer_add_frame(table->symbolizer, module->file, module->built, address, id);
+	pthread_mutex_unlock(&table->adding_frame);
 	return id;
 }
 

@@ -43,12 +43,15 @@ struct module *modules_acquire(struct module_table *table, const char *path,
 void modules_open_early(struct module_table *table, const char *path, uint32_t pid);
 void modules_release(struct module_table *table, struct module *module);
 
-/* `module` is NULL for generated code. 0 for a frame that is left out. */
+/*
+ * `module` is NULL for generated code. 0 for a frame that is left out.
+ * Several threads may call these two at once, while none calls any other.
+ */
 uint32_t modules_add_frame(struct module_table *table, struct module *module, uint64_t address);
+uint32_t modules_add_stack(struct module_table *table, uint32_t frame, uint32_t caller);
 /* A frame that is only a __FILE__ and a __LINE__ of that program. 0 if the file is "". */
 uint32_t modules_add_source_line(struct module_table *table, const struct module *program,
                                  const char *file, uint32_t line);
-uint32_t modules_add_stack(struct module_table *table, uint32_t frame, uint32_t caller);
 
 /* The innermost frames of one of the trace's stacks, with their names, in `pool`. */
 const struct stack *modules_resolve(struct module_table *table, uint32_t stack,

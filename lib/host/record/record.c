@@ -4,7 +4,7 @@
 #include "host/record/attachment.h"
 #include "host/record/child.h"
 #include "host/record/debuggers.h"
-#include "host/record/drain.h"
+#include "host/record/drain_round.h"
 #include "host/record/endings.h"
 #include "host/record/resident.h"
 #include "host/record/snapshots.h"
@@ -51,17 +51,14 @@ static uint64_t now_us(void)
 	return kernel_nanoseconds() / 1000;
 }
 
-/* In order of their numbers, so that a fork or an exec is known before the process it begins. */
 static size_t run_round(struct recorder *recorder)
 {
-	size_t taken = 0;
-
 	endings_notice(recorder);
 	uint64_t limit = session_server_stamp(&recorder->server);
 
 	tree_find_rings(recorder);
-	for (size_t i = 0; i < recorder->processes.count; i++)
-		taken += drain_process(recorder, recorder->processes.items[i], limit);
+	size_t taken = drain_round(recorder, limit);
+
 	endings_finish(recorder, false);
 	modules_start_symbolizing(recorder->module_table);
 	/* The kernel takes milliseconds to take a big process apart; compress meanwhile. */
@@ -196,6 +193,7 @@ static void begin_following(struct recorder *recorder)
 	/* Fresh pages for each chunk would cost more than filling them. */
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
 	mallopt(M_TRIM_THRESHOLD, 2 * MMAP_THRESHOLD);
+	recorder->drain_helpers = worker_pool_open();
 	recorder->events = epoll_create1(EPOLL_CLOEXEC);
 	epoll_ctl(recorder->events, EPOLL_CTL_ADD, server->socket, &socket_event);
 	recorder->module_table = module_table_open(recorder->writer, server->session->runtime_path,
@@ -209,6 +207,7 @@ static void end_following(struct recorder *recorder)
 	snapshots_close(recorder);
 	note_unlogged(recorder);
 	module_table_close(recorder->module_table);
+	worker_pool_close(recorder->drain_helpers);
 	prefaulter_stop(&recorder->prefaulter);
 	close(recorder->events);
 }

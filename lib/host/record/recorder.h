@@ -7,6 +7,7 @@
 #include "host/record/prefaulter.h"
 #include "host/record/session_server.h"
 #include "host/util/text_map.h"
+#include "host/util/worker_pool.h"
 
 /* The reading end of a ring. */
 struct ring_reader {
@@ -47,6 +48,7 @@ struct process {
 	uint64_t begin_stamp;
 	int pidfd; /* or -1 */
 	bool is_dead;
+	bool is_drained;   /* in this round, in parallel with others */
 	bool is_finishing; /* at the end of this round */
 	bool lost_events, crashed;
 	bool is_attached; /* it was running before the recording began */
@@ -93,6 +95,7 @@ struct recorder {
 	struct trace_writer *writer;
 	struct module_table *module_table;
 	struct snapshots *snapshots;
+	struct worker_pool *drain_helpers;
 	struct prefaulter prefaulter;
 	struct attachment *attachment; /* or NULL */
 	uint64_t time_us;
