@@ -100,6 +100,22 @@ FRAME twin_recursion(void)
 	sink--;
 }
 
+FRAME takes_many(int count, ...)
+{
+	free(malloc(1));
+	sink += count;
+}
+
+#define EIGHT_TIMES(statement)                                                                     \
+	statement statement statement statement statement statement statement statement
+
+/* Its calls push arguments, which makes its unwind entry long. They are first made in no order. */
+FRAME with_long_entry(void)
+{
+	EIGHT_TIMES(EIGHT_TIMES(if (rand() % 4 == 0) takes_many(1, 2, 3, 4, 5, 6, 7, 8, 9);
+	                        if (rand() % 4 == 0) takes_many(1, 2, 3, 4, 5, 6, 7);))
+}
+
 FRAME descend(void)
 {
 	static void (*const shapes[])(void) = { with_alloca,   realigned,    big_frame,
@@ -123,6 +139,8 @@ int main(void)
 		path = (unsigned long)rand() % (i % 2 ? 49 : 100000);
 		recurse(i % 500 ? 0 : 900 + i / 5);
 	}
+	for (int i = 0; i < 20; i++)
+		with_long_entry();
 	dive(2500);
 	return 0;
 }

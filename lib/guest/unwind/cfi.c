@@ -3,11 +3,14 @@
 #include "shared/base/compiler.h"
 
 #include <dwarf.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <string.h>
 
 enum {
 	MAX_REMEMBERED = 4,
+	BOOKMARKS = 5,
+	BYTES_WORTH_BOOKMARK = 256,
 	/* AArch64 says where the return address is signed. We remove a signature wherever it is. */
 	CFA_NEGATE_RA_STATE_WITH_PC = 0x2C,
 	CFA_NEGATE_RA_STATE = 0x2D
@@ -36,6 +39,20 @@ struct machine {
 	unsigned remembered_count;
 };
 
+/*
+ * Where the last look-up in a long entry stopped. A generated function may make thousands of calls,
+ * and to run its entry from the start for each would take quadratic time.
+ */
+struct bookmark {
+	atomic_flag is_in_use; /* whoever finds it so does without */
+	uint32_t generation;
+	uintptr_t entry, pc;
+	struct cursor rest;
+	struct machine machine;
+};
+
+static struct bookmark bookmarks[BOOKMARKS];
+
 static struct cursor take_span(struct cursor *in, uint64_t size)
 {
 	in->failed = in->failed || size > (size_t)(in->end - in->at);
@@ -56,7 +73,7 @@ static ALWAYS_INLINE uint64_t take_fixed(struct cursor *in, size_t size)
 	return value;
 }
 
-static uint64_t take_leb128(struct cursor *in, bool is_signed)
+static uint64_t take_long_leb128(struct cursor *in, bool is_signed)
 {
 	uint64_t value = 0;
 
@@ -71,6 +88,13 @@ static uint64_t take_leb128(struct cursor *in, bool is_signed)
 	}
 	in->failed = true;
 	return 0;
+}
+
+static ALWAYS_INLINE uint64_t take_leb128(struct cursor *in, bool is_signed)
+{
+	bool is_one_byte = !in->failed && in->at < in->end && *in->at < (is_signed ? 0x40 : 0x80);
+
+	return likely(is_one_byte) ? *in->at++ : take_long_leb128(in, is_signed);
 }
 
 static uint64_t take_unsigned(struct cursor *in)
@@ -139,6 +163,9 @@ static uintptr_t search_index(const struct cfi_tables *tables, uintptr_t pc)
 	while (count > 1) {
 		const uint8_t *middle = table.at + count / 2 * sizeof pair;
 
+		/* The table is mostly cold, so both places that may come next are fetched. */
+		__builtin_prefetch(table.at + count / 4 * sizeof pair);
+		__builtin_prefetch(middle + count / 4 * sizeof pair);
 		memcpy(pair, middle, sizeof pair);
 		table.at = base + (uintptr_t)pair[0] <= pc ? middle : table.at;
 		count -= count / 2;
@@ -310,22 +337,47 @@ static void run_instruction(struct machine *machine, struct cursor *in, unsigned
 	}
 }
 
-static bool run(struct machine *machine, struct cursor in, uintptr_t pc)
+static bool run(struct machine *machine, struct cursor *in, uintptr_t pc)
 {
-	while (in.at < in.end && !in.failed && machine->location <= pc) {
-		unsigned opcode = *in.at++;
+	while (in->at < in->end && !in->failed && machine->location <= pc) {
+		unsigned opcode = *in->at++;
 		unsigned operand = opcode & 0x3F;
 
 		if (opcode >= DW_CFA_restore)
-			run_register_instruction(machine, &in, DW_CFA_restore_extended, operand);
+			run_register_instruction(machine, in, DW_CFA_restore_extended, operand);
 		else if (opcode >= DW_CFA_offset)
-			run_register_instruction(machine, &in, DW_CFA_offset_extended, operand);
+			run_register_instruction(machine, in, DW_CFA_offset_extended, operand);
 		else if (opcode >= DW_CFA_advance_loc)
 			machine->location += operand * machine->common->code_factor;
 		else
-			run_instruction(machine, &in, opcode);
+			run_instruction(machine, in, opcode);
 	}
-	return !in.failed;
+	return !in->failed;
+}
+
+static bool run_from_bookmark(struct machine *machine, struct cursor *in, uintptr_t pc,
+                              uint32_t generation)
+{
+	uintptr_t entry = (uintptr_t)in->at;
+	struct bookmark *bookmark = &bookmarks[entry % BOOKMARKS];
+	const struct common *common = machine->common;
+
+	if (atomic_flag_test_and_set(&bookmark->is_in_use))
+		return run(machine, in, pc);
+	if (bookmark->entry == entry && bookmark->generation == generation && bookmark->pc <= pc) {
+		*in = bookmark->rest;
+		*machine = bookmark->machine;
+		machine->common = common;
+	}
+	bool is_sound = run(machine, in, pc);
+
+	bookmark->generation = generation;
+	bookmark->entry = entry;
+	bookmark->pc = pc;
+	bookmark->rest = *in;
+	bookmark->machine = *machine;
+	atomic_flag_clear(&bookmark->is_in_use);
+	return is_sound;
 }
 
 bool cfi_find(const struct cfi_tables *tables, uintptr_t pc, struct cfi_row *row)
@@ -345,10 +397,12 @@ bool cfi_find(const struct cfi_tables *tables, uintptr_t pc, struct cfi_row *row
 
 	if (common.has_augmentation)
 		take_span(&in, take_unsigned(&in));
-	if (pc - function >= size || !run(&machine, common.instructions, pc))
+	if (pc - function >= size || !run(&machine, &common.instructions, pc))
 		return false;
 	machine.initial = machine.state;
-	if (!run(&machine, in, pc))
+	if (!(in.end - in.at < BYTES_WORTH_BOOKMARK
+	              ? run(&machine, &in, pc)
+	              : run_from_bookmark(&machine, &in, pc, tables->generation)))
 		return false;
 	machine.state.locations[REGISTER_RETURN] = machine.state.locations[common.return_column];
 	machine.state.offsets[REGISTER_RETURN] = machine.state.offsets[common.return_column];

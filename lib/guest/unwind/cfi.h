@@ -7,6 +7,7 @@
 struct cfi_tables {
 	const uint8_t *index; /* .eh_frame_hdr */
 	const uint8_t *start, *end;
+	uint32_t generation; /* must change whenever other tables may have come to lie there */
 };
 
 enum cfi_location {

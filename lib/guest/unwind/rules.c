@@ -12,6 +12,9 @@ enum {
 _Atomic(struct rule_table *) rule_table;
 _Atomic uint32_t rule_generation;
 
+/* Unlike that, it also counts modules that were unloaded without ever being in a stack. */
+static _Atomic uint32_t loader_frees;
+
 static bool find_in_tables(uintptr_t address, struct cfi_row *row)
 {
 	struct loaded_object found;
@@ -24,7 +27,7 @@ static bool find_in_tables(uintptr_t address, struct cfi_row *row)
 	if (!range_holds(found.range, (uintptr_t)index))
 		glibc_find_object(index, &found);
 	return cfi_find(&(struct cfi_tables){ index, (const uint8_t *)found.range.start,
-	                                      (const uint8_t *)found.range.end },
+	                                      (const uint8_t *)found.range.end, loader_frees },
 	                address, row);
 }
 
@@ -121,10 +124,12 @@ static const struct frame_rule *insert(struct rule_table *table, uintptr_t pc,
 static bool replace_table(size_t size)
 {
 	const struct rule_table *old = rule_table;
-	struct rule_table *table = pages_keep(sizeof *table + size * sizeof table->entries[0]);
+	size_t bytes = sizeof *old + size * sizeof old->entries[0];
+	struct rule_table *table = pages_keep(bytes);
 
 	if (!table)
 		return false;
+	pages_populate(table, bytes);
 	table->mask = size - 1;
 	for (size_t i = 0; old && i <= old->mask; i++)
 		if (old->entries[i].pc > FORGOTTEN)
@@ -179,6 +184,7 @@ bool unwind_loader_frees(const void *memory)
 	for (size_t i = 0; module && i <= table->mask; i++)
 		if (table->entries[i].pc > module->start && table->entries[i].pc <= module->end)
 			table->entries[i].pc = FORGOTTEN;
+	loader_frees++;
 	if (module)
 		rule_generation++;
 	slow_unlock();

@@ -1,6 +1,5 @@
 #include "guest/unwind/stack_table.h"
 
-#include "shared/system/kernel.h"
 #include "shared/system/pages.h"
 #include "shared/system/slow_lock.h"
 
@@ -51,8 +50,7 @@ static bool grow(struct stack_table *table)
 
 	if (!entries)
 		return false;
-	/* Else each page would fault twice: when it is probed, and when it is written. */
-	kernel_call(SYS_madvise, entries, size * sizeof *entries, KERNEL_MADV_POPULATE_WRITE);
+	pages_populate(entries, size * sizeof *entries);
 	table->entries = entries;
 	table->mask = size - 1;
 	for (size_t i = 0; i <= old.mask; i++)

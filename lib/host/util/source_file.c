@@ -55,7 +55,10 @@ uint32_t source_file_line_hash(const struct source_file *file, uint32_t number)
 			in_comment = !in_comment;
 			at++;
 		} else if (!in_comment && !isspace((unsigned char)*at)) {
-			hash = crc32_z(hash, (const Bytef *)at, 1);
+			size_t length = 1 + strcspn(at + 1, "/ \t\n\v\f\r");
+
+			hash = crc32_z(hash, (const Bytef *)at, length);
+			at += length - 1;
 		}
 	}
 	return (uint32_t)hash;

@@ -10,12 +10,13 @@ enum {
 
 struct entry {
 	uint32_t number;
+	hashval_t hash;
 	char text[];
 };
 
 static hashval_t hash_entry(const void *entry)
 {
-	return htab_hash_string(((const struct entry *)entry)->text);
+	return ((const struct entry *)entry)->hash;
 }
 
 static int entry_has_text(const void *entry, const void *text)
@@ -25,16 +26,18 @@ static int entry_has_text(const void *entry, const void *text)
 
 uint32_t *text_map_slot(struct text_map *map, const char *text)
 {
+	size_t size = strlen(text) + 1;
+	hashval_t hash = iterative_hash(text, size, 0);
+
 	if (!map->table)
 		map->table = htab_create_alloc(FIRST_SIZE, hash_entry, entry_has_text, free,
 		                               xcalloc, free);
-	struct entry **slot = (struct entry **)htab_find_slot_with_hash(
-		map->table, text, htab_hash_string(text), INSERT);
+	struct entry **slot =
+		(struct entry **)htab_find_slot_with_hash(map->table, text, hash, INSERT);
 
 	if (!*slot) {
-		size_t size = strlen(text) + 1;
-
 		*slot = xcalloc(1, sizeof **slot + size);
+		(*slot)->hash = hash;
 		memcpy((*slot)->text, text, size);
 		map->count++;
 	}

@@ -87,6 +87,11 @@ void *pages_map_dense(size_t size)
 	return memory;
 }
 
+void pages_populate(void *memory, size_t size)
+{
+	kernel_call(SYS_madvise, memory, size, KERNEL_MADV_POPULATE_WRITE);
+}
+
 void pages_unmap(void *memory)
 {
 	if (!memory)

@@ -31,6 +31,8 @@ static inline void range_take_if_lower(struct range *lowest, struct range part, 
 void *pages_map(size_t size);
 /* For what is touched all over, and so loses nothing by huge pages. */
 void *pages_map_dense(size_t size);
+/* For a hash table, each of whose pages would fault twice: when it is probed, and when written. */
+void pages_populate(void *memory, size_t size);
 void pages_unmap(void *memory);
 /* Keeps the contents and may move. On failure `memory` stays valid; it may be NULL. */
 void *pages_resize(void *memory, size_t size);
