@@ -37,7 +37,7 @@ static size_t bytes_in_use(void)
 	if (!thread)
 		return 0;
 	slow_lock();
-	heap_walk_running(count_block, &bytes);
+	heap_walk(count_block, &bytes);
 	slow_unlock();
 	thread_leave(thread);
 	return bytes;

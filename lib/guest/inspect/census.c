@@ -49,7 +49,7 @@ static void sort(struct census *census, int (*compare)(const void *, const void 
 bool census_of_live(struct census *census)
 {
 	slow_lock();
-	heap_walk_running(take_block, census);
+	heap_walk(take_block, census);
 	pools_walk(take_block, census);
 	slow_unlock();
 	sort(census, by_request);

@@ -12,26 +12,12 @@ static ALWAYS_INLINE uint64_t fill_for(const struct heap_request *request)
 	return request->call == CALL_CALLOC ? 0 : heap_settings.fill;
 }
 
-/*
- * Writes the header and makes it the newest in its span's list. At every step the list can be
- * walked forwards, since a leak scan may stop the thread here.
- */
-static ALWAYS_INLINE void write_header(struct header *headers, uint32_t slot,
-                                       const struct heap_request *request, size_t slack,
-                                       unsigned alignment_log2)
+/* Leaves the block as STATE_CHANGING. */
+static ALWAYS_INLINE void write_header(struct header *header, const struct heap_request *request,
+                                       size_t slack, unsigned alignment_log2)
 {
-	struct header *header = &headers[slot];
-
 	invariant(state_of(header) != STATE_LIVE);
-	if (state_of(header) != STATE_UNUSED) {
-		invariant(headers[header->previous].next == slot);
-		invariant(!header->next || headers[header->next].previous == slot);
-		headers[header->previous].next = header->next;
-		headers[header->next].previous = header->previous;
-	}
 	set_state(header, STATE_CHANGING);
-	uint16_t older = headers[0].next;
-
 	union {
 		struct block_identity is;
 		uint64_t word;
@@ -44,14 +30,8 @@ static ALWAYS_INLINE void write_header(struct header *headers, uint32_t slot,
 	header->is = identity.is;
 	header->stack = request->stack;
 	header->free_stack = 0;
-	header->next = older;
-	header->previous = 0;
 	header->slack = (uint16_t)slack;
 	header->reported_parts = 0;
-	headers[older].previous = (uint16_t)slot;
-	/* Enough, since the list is walked only once this thread has stopped, in a handler. */
-	atomic_signal_fence(memory_order_seq_cst);
-	headers[0].next = (uint16_t)slot;
 }
 
 static ALWAYS_INLINE uint32_t take_slot(struct ready_slots *ready)
@@ -110,18 +90,17 @@ static ALWAYS_INLINE void *heap_allocate_fast(struct heap_cache *cache,
 	size_t slot_size = 16 * (size_t)size_class;
 	struct small_block block = { ready->start + index * slot_size, ready->last_vector,
 		                     request->size, slot_size };
-	struct header *headers = ready->headers;
-	uint32_t slot = ready->first_slot + index;
+	struct header *header = &ready->headers[ready->first_slot + index];
 
-	if (unlikely(!is_fit_for_reuse(&headers[slot], block)))
+	if (unlikely(!is_fit_for_reuse(header, block)))
 		return NULL;
 	take_slot(ready);
 	prefetch_slot_ahead(ready, index, slot_size);
 	atomic_store_explicit(&cache->last_request, request->request, memory_order_release);
-	write_header(headers, slot, request, slot_size - request->size, 0);
+	write_header(header, request, slot_size - request->size, 0);
 	/* Blocks of one class end in the same vector, so the guards beyond it need no writing. */
 	small_fill(block, fill_for(request));
-	set_state(&headers[slot], STATE_LIVE);
+	set_state(header, STATE_LIVE);
 	return block.start;
 }
 

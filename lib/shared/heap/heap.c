@@ -80,7 +80,7 @@ static void *place_block(struct span *span, uint32_t slot, const struct heap_req
 		if (state_of(&span->headers[slot]) != STATE_UNUSED)
 			set_state(&span->headers[slot], STATE_CHANGING);
 	}
-	write_header(span->headers, slot, request, slack_for(span, request->size),
+	write_header(&span->headers[slot], request, slack_for(span, request->size),
 	             realigned ? request->alignment_log2 : 0);
 	struct extent extent = extent_of(span, slot);
 

@@ -85,23 +85,6 @@ size_t heap_check(enum error_moment moment, uint32_t stack)
 void heap_walk(void (*visit)(const struct heap_block *block, void *context), void *context)
 {
 	for (struct span *span = next_span(NULL); span; span = next_span(span)) {
-		const struct header *headers = span->headers;
-
-		for (uint32_t slot = headers[0].next; slot; slot = headers[slot].next) {
-			invariant(slot <= span->slot_count);
-			if (state_of(&headers[slot]) != STATE_LIVE)
-				continue;
-			struct heap_block block = block_at(span, slot, extent_of(span, slot).start);
-
-			visit(&block, context);
-		}
-	}
-}
-
-/* By slot, since the lists may be changing. */
-void heap_walk_running(void (*visit)(const struct heap_block *block, void *context), void *context)
-{
-	for (struct span *span = next_span(NULL); span; span = next_span(span)) {
 		for (uint32_t slot = 1; slot <= span->slot_count; slot++) {
 			struct header_version seen = header_version(&span->headers[slot]);
 

@@ -20,11 +20,10 @@ bool heap_set_type(const void *pointer, enum block_type type);
 void heap_set_scan_mark(const void *start, unsigned mark);
 
 /*
- * Call these with the slow lock held, if other threads use the heap. Only heap_walk() needs them
- * stopped; the others pass over a block that changes while they look at it.
+ * Call these with the slow lock held, if other threads use the heap. They pass over a block that
+ * changes while they look at it.
  * The check covers every guard and every quarantined byte, and returns how many blocks are damaged;
  * each damage is reported only once. The walk visits the live blocks, in no useful order.
  */
 size_t heap_check(enum error_moment moment, uint32_t stack);
 void heap_walk(void (*visit)(const struct heap_block *block, void *context), void *context);
-void heap_walk_running(void (*visit)(const struct heap_block *block, void *context), void *context);

@@ -46,7 +46,6 @@ static void forget_slots(struct span *span)
 	uint32_t count = span->slot_count;
 
 	span->slot_count = 0;
-	span->headers[0] = (struct header){ 0 };
 	atomic_thread_fence(memory_order_release);
 	memset(span->headers + 1, 0, count * sizeof *span->headers);
 }

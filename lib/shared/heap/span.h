@@ -65,21 +65,20 @@ struct block_identity {
 	uint64_t type : 3;
 	uint64_t alignment_log2 : 6; /* 0 if the block begins with its slot */
 	uint64_t scan_mark : 3;
-};
+} __attribute__((packed, aligned(4))); /* so that a header needs no padding */
 
 struct header {
 	struct block_identity is; /* written in one store */
 	uint32_t stack, free_stack;
-	uint16_t next, previous; /* older and newer in the span's list; 0 is the list's head */
-	uint16_t slack;          /* the block's size is the span's `size_base` less this */
+	uint16_t slack; /* the block's size is the span's `size_base` less this */
 	_Atomic uint8_t state;
 	uint8_t reported_parts;
 };
 
-static_assert(sizeof(struct header) == 24, "every block pays for it");
+static_assert(sizeof(struct header) == 20, "every block pays for it");
 static_assert(CALL_COUNT <= 1 << 4, "a header holds the call in four bits");
 static_assert(BLOCK_TYPE_COUNT <= 1 << 3, "a header holds the type in three bits");
-static_assert(MAX_SLOTS <= UINT16_MAX, "links and quarantine entries hold a slot in 16 bits");
+static_assert(MAX_SLOTS <= UINT16_MAX, "a quarantine entry holds a slot in 16 bits");
 
 enum span_kind {
 	SPAN_SLOTS,

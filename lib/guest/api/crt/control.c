@@ -229,7 +229,7 @@ bool crt_start(void)
 		if (settings.options.fill == ((struct heap_options)HEAP_OPTIONS_DEFAULT).fill)
 			settings.options.fill = CRT_FILL;
 		heap_start(&settings.options, errors_report);
-		heap_walk_running(count_block, NULL);
+		heap_walk(count_block, NULL);
 		observer_install(&functions);
 
 		policy_see_every_call();
