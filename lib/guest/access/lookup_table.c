@@ -1,5 +1,7 @@
 #include "guest/access/lookup_table.h"
 
+#include "shared/base/compiler.h"
+
 #include <sys/param.h>
 
 enum {
@@ -9,7 +11,7 @@ enum {
 	MOST_NARROW_ENTRIES = 16 * LOOKUP_NARROW_BUCKETS,
 	/* By then the slow searches have taken about as long as what the gate can do about them. */
 	HOT_WHILE_NARROW = 4096,
-	HOT_WHILE_WIDE = 256
+	HOT_WHILE_WIDE = 8
 };
 
 /*
@@ -73,13 +75,15 @@ static void add(uintptr_t pc, enum entry_kind kind, const uint8_t *code, uint32_
 	if (entry) {
 		entry->code = code;
 		entry->hits_until_hot = hits;
+		entry->times_hot = 0;
 		entry->negated_key = negated_key_of(pc, kind);
 	} else if (used + sizeof *entry <= usable_bytes) {
 		uint32_t offset = used;
 
 		used += sizeof *entry;
-		*entry_at(offset) = (struct lookup_entry){ negated_key_of(pc, kind), code,
-			                                   *bucket_of(pc), hits, kind };
+		*entry_at(offset) = (struct lookup_entry){
+			negated_key_of(pc, kind), code, *bucket_of(pc), hits, kind, 0
+		};
 		atomic_store_explicit(bucket_of(pc), offset, memory_order_release);
 	}
 }
@@ -95,11 +99,16 @@ void lookup_table_add_ahead(uintptr_t pc, const uint8_t *code)
 	add(pc, ENTRY_PLAIN, code, TABLE_BYTES / 4);
 }
 
-const uint8_t *lookup_table_find_hot(uintptr_t pc, enum entry_kind kind)
+const uint8_t *lookup_table_take_hot(uintptr_t pc, enum entry_kind kind)
 {
-	const struct lookup_entry *entry = find_entry(pc, kind);
+	static const uint16_t later_hits[] = { 1 << 7, 1 << 11, 1 << 15 };
+	struct lookup_entry *entry = find_entry(pc, kind);
 
-	return entry && entry->negated_key & REMOVED && !entry->hits_until_hot ? entry->code : NULL;
+	if (!entry || !(entry->negated_key & REMOVED) || entry->hits_until_hot)
+		return NULL;
+	if (entry->times_hot < COUNT_OF(later_hits))
+		entry->hits_until_hot = later_hits[entry->times_hot++];
+	return entry->code;
 }
 
 void lookup_table_remove_range(struct range range)

@@ -19,7 +19,7 @@ struct lookup_entry {
 	_Atomic uint32_t next;
 	/* A search may count this down. The one that reaches 0 acts as if it had missed. */
 	_Atomic uint16_t hits_until_hot;
-	uint8_t kind;
+	uint8_t kind, times_hot;
 };
 
 enum {
@@ -41,8 +41,12 @@ bool lookup_table_start(void);
 void lookup_table_add(uintptr_t pc, enum entry_kind kind, const uint8_t *code);
 /* For a return address that no branch has asked for yet. It may be left out. */
 void lookup_table_add_ahead(uintptr_t pc, const uint8_t *code);
-/* The code of an entry that searches have counted down to 0; else NULL. */
-const uint8_t *lookup_table_find_hot(uintptr_t pc, enum entry_kind kind);
+/*
+ * The code of an entry that searches have counted down to 0; else NULL. The count then begins again
+ * from much higher, a few times. So of two addresses that keep taking a slot of a direct table from
+ * each other, the hotter ends up there.
+ */
+const uint8_t *lookup_table_take_hot(uintptr_t pc, enum entry_kind kind);
 void lookup_table_remove_range(struct range range);
 
 /* Whether the entries are too many for the narrow buckets. */

@@ -108,7 +108,7 @@ static void resolve(void *argument)
 	/* A native function that has gone over to a copy meanwhile comes back to these. */
 	bool is_ours = pc == (uintptr_t)gate_native_return || code_cache_arena_at(pc);
 	const uint8_t *code = is_ours ? (const uint8_t *)pc : NULL;
-	const uint8_t *hot = wanted->is_looked_up ? lookup_table_find_hot(pc, wanted->kind) : NULL;
+	const uint8_t *hot = wanted->is_looked_up ? lookup_table_take_hot(pc, wanted->kind) : NULL;
 	uint8_t generation = exit && exit->is_stale ? retire_stale((uintptr_t)exit->site) : 0;
 
 	if (!lookup_table_is_wide && (hot || lookup_table_is_crowded()))
