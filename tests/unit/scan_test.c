@@ -31,6 +31,7 @@ enum verdict {
 /* Block i has the request i + 1, or none. */
 static struct graph {
 	size_t count;
+	uint64_t inherited_requests;
 	struct listed_block blocks[MAX_BLOCKS];
 	uintptr_t slots[MAX_BLOCKS][SLOT_WORDS];
 	uintptr_t roots[ROOT_WORDS], epoll_root;
@@ -88,7 +89,10 @@ static void note_link(uint64_t from, uint64_t to)
 static void scan_graph(void)
 {
 	struct block_list list = { 0 };
-	struct leak_scan scan = { .blocks = &list.set, .lost = note_lost, .link = note_link };
+	struct leak_scan scan = { .blocks = &list.set,
+		                  .inherited_requests = graph.inherited_requests,
+		                  .lost = note_lost,
+		                  .link = note_link };
 	enum verdict first[MAX_BLOCKS];
 
 	for (size_t i = graph.count; i--;)
@@ -256,10 +260,30 @@ static void a_root_is_read_past_a_page_that_faults(void **state)
 	munmap(pages, size);
 }
 
+static void a_child_of_fork_loses_the_same_blocks_of_its_own(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 0; seed < GRAPHS; seed++) {
+		make_random_graph(seed);
+		scan_graph();
+		struct answer whole = answer;
+		size_t first_own = seed % (graph.count + 1);
+
+		graph.inherited_requests = first_own;
+		scan_graph();
+		graph.inherited_requests = 0;
+		for (size_t i = first_own; i < graph.count; i++) {
+			assert_int_equal(answer.verdicts[i], whole.verdicts[i]);
+			assert_memory_equal(answer.links[i], whole.links[i], sizeof whole.links[i]);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(random_graphs_get_the_brute_force_answer),
+		cmocka_unit_test(a_child_of_fork_loses_the_same_blocks_of_its_own),
 		cmocka_unit_test(a_root_is_read_past_a_page_that_faults),
 	};
 

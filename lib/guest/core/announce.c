@@ -106,6 +106,7 @@ void announce_process(struct log *log, uint32_t number, struct parentage parenta
 	static char directory[PATH_MAX];
 
 	recording_become(number);
+	recording.inherited_requests = parentage.inherited_requests;
 	log_open(log, true);
 	struct begin_message begin = {
 		.pid_namespace = recording.pid_namespace,

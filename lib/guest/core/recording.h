@@ -8,6 +8,7 @@ struct recording {
 	uint32_t process;        /* its number in the session */
 	bool pid_is_foreign;     /* it is in another pid namespace than the recorder */
 	uint64_t pid_namespace;
+	uint64_t inherited_requests;            /* those up to this one are from before its fork */
 	uint32_t attachments;                   /* how many recorders have attached to it */
 	char session_value[SESSION_VALUE_SIZE]; /* of SESSION_VARIABLE, to pass on at exec */
 };

@@ -280,6 +280,7 @@ const char *leaks_scan(struct thread *thread, const struct stopped_threads *worl
 	struct leak_scan scan = scan_of(world, &mappings);
 	const char *gap;
 
+	scan.inherited_requests = recording.inherited_requests;
 	scan.is_last = !snapshot;
 	scan.lost = log_lost;
 	scan.link = log_link;

@@ -48,12 +48,17 @@ struct marker {
 	scan_visitor *visit;
 	struct scan_block leader; /* the directly lost block whose pointers are being followed */
 	uint64_t last_linked;
-	size_t unmarked;
-	bool has_candidates; /* some unmarked block would be reported */
+	size_t block_count;
+	size_t unmarked; /* of the blocks that the process has allocated itself */
 	bool found_lost, failed;
 };
 
 typedef void pointer_handler(struct marker *marker, const struct scan_block *target);
+
+static bool is_own(const struct marker *marker, const struct scan_block *block)
+{
+	return block->request > marker->scan->inherited_requests;
+}
 
 static void set_mark(const struct marker *marker, const struct scan_block *block, unsigned mark)
 {
@@ -187,7 +192,7 @@ static void mark_and_queue(struct marker *marker, const struct scan_block *block
 	struct block_queue *queue = block->is_piece ? &marker->unread_pieces : &marker->unread;
 
 	set_mark(marker, block, mark);
-	marker->unmarked--;
+	marker->unmarked -= is_own(marker, block);
 	if (block->size < sizeof(uintptr_t))
 		return;
 	if (!page_array_push(&queue->contents, contents(block)) ||
@@ -282,7 +287,8 @@ static void note_block(const struct scan_block *block, void *context)
 	struct marker *marker = context;
 
 	widen_bounds(marker, block);
-	marker->unmarked++;
+	marker->block_count++;
+	marker->unmarked += is_own(marker, block);
 	marker->bytes += block->size;
 	if (!block->is_root)
 		return;
@@ -295,7 +301,7 @@ static void note_block(const struct scan_block *block, void *context)
 /* The blocks that count as roots have waited for this, so that the graph has them too. */
 static void begin_graph(struct marker *marker, struct graph_writer *graph)
 {
-	if (graph_begin(graph, marker->unmarked, marker->bytes))
+	if (graph_begin(graph, marker->block_count, marker->bytes))
 		marker->graph = graph;
 	for (size_t i = 0; i < marker->root_blocks.count; i++)
 		reach(marker, &marker->root_blocks.items[i]);
@@ -306,10 +312,8 @@ static void note_if_unmarked(const struct scan_block *block, void *context)
 {
 	struct marker *marker = context;
 
-	if (block->mark != UNMARKED)
-		return;
-	widen_bounds(marker, block);
-	marker->has_candidates |= block->request != 0;
+	if (block->mark == UNMARKED)
+		widen_bounds(marker, block);
 }
 
 static void read_if_reachable(const struct scan_block *block, void *context)
@@ -336,8 +340,6 @@ static bool look_again(struct marker *marker)
 
 	marker->bounds = (struct range){ UINTPTR_MAX, 0 };
 	each_block(marker, note_if_unmarked);
-	if (!marker->has_candidates)
-		return true;
 	marker->looks_widely = roots.includes_protected = true;
 	marker->reads_piece = false;
 	faults_open_protected(roots.mappings);
@@ -434,7 +436,7 @@ enum scan_outcome scan_run(const struct leak_scan *scan)
 	each_block(&marker, note_block);
 	if (scan->graph)
 		begin_graph(&marker, scan->graph);
-	if (marker.unmarked)
+	if (marker.unmarked || (marker.graph && marker.block_count))
 		roots_visit(&scan->roots, scan->blocks, read_root, &marker);
 	read_queued(&marker, read_reachable);
 	bool read_descriptors = !marker.unmarked || look_again(&marker);

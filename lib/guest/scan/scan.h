@@ -11,6 +11,9 @@ struct leak_scan {
 	/* Or NULL. Pieces lie inside blocks or roots, and their bytes count as theirs alone. */
 	const struct block_set *pieces;
 
+	/* The scan ends once it has reached all later ones, so a child of fork is mostly spared. */
+	uint64_t inherited_requests;
+
 	struct root_sources roots;
 	struct graph_writer *graph; /* or NULL; gets the pointers to the blocks that are reached */
 	/* Asked if the descriptors cannot be read. */
