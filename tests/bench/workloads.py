@@ -39,6 +39,11 @@ def repeated(name: str, child: Workload, times: int) -> Workload:
     return Workload(name, f"sh -c '{script}' {child.command_line}", child.setup_script)
 
 
+def side_by_side(name: str, command_line: str, times: int, at_once: int) -> Workload:
+    script = f'seq {times} | xargs -P {at_once} -I@ "$@"'
+    return Workload(name, f"sh -c '{script}' sh {command_line}")
+
+
 def _compressor(name: str, options: str, size: int) -> Workload:
     text = f"{{scratch}}/{name}-input"
     setup = f"perl {{programs}}/prose.pl {size} >{text}"
@@ -71,6 +76,12 @@ SETS = {
         ),
     ],
 }
+
+# As a CI job that fills its machine: with long processes, and with short ones.
+FAMILIES = (
+    side_by_side("8-luas", "lua5.4 {programs}/trees.lua 20", 8, at_once=8),
+    side_by_side("60-compiles", "gcc -c {programs}/tiny_leak.c -o /dev/null", 60, at_once=4),
+)
 
 _DUKTAPE = Source("javascript.c", ("/usr/share/duktape/duktape.c",))
 _STB = Source("images.c")

@@ -53,6 +53,16 @@ static char *take(struct region *region, size_t size)
 	return region->next - size;
 }
 
+/*
+ * Its first page is needed at once, and so is not announced. Nor is the second page of the first
+ * such region, which many a heap never reaches.
+ */
+static struct region huge_region(char *start, size_t size, bool is_first)
+{
+	return (struct region){ start, start + size,
+		                start + (is_first ? 2L : 1L) * HUGE_PAGE_BYTES };
+}
+
 /* A heap that outgrows its first region gets huge pages, and so far fewer faults. */
 static bool map_region(enum region_use use, size_t wanted)
 {
@@ -73,8 +83,8 @@ static bool map_region(enum region_use use, size_t wanted)
 		            is_huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	if (region->next < region->end)
 		kernel_call(SYS_munmap, region->next, region->end - region->next);
-	*region =
-		(struct region){ start, start + size, start + (is_huge ? HUGE_PAGE_BYTES : size) };
+	*region = is_huge ? huge_region(start, size, !blocks_are_on_huge_pages)
+	                  : (struct region){ start, start + size, start + size };
 	blocks_are_on_huge_pages |= is_huge;
 	return true;
 }
@@ -94,9 +104,8 @@ static bool map_metadata(void)
 
 	if (!mapping)
 		return false;
-	metadata.next = (char *)ROUND_UP((uintptr_t)mapping, HUGE_PAGE_BYTES);
-	metadata.end = metadata.next + size;
-	metadata.announced = metadata.next + HUGE_PAGE_BYTES;
+	metadata =
+		huge_region((char *)ROUND_UP((uintptr_t)mapping, HUGE_PAGE_BYTES), size, !mapped);
 	mapped += size;
 	return true;
 }

@@ -1,10 +1,10 @@
 """The recorder's own processor time, which counts in full where no core is spare."""
 from functools import partial
 
-from ..bench import Bench
+from ..bench import MODES, Bench
 from ..measure import medians, processor_seconds, run
-from ..table import Goal, Row
-from ..workloads import Workload
+from ..table import Goal, Row, Table
+from ..workloads import FAMILIES, Workload
 
 
 def _cost(bench: Bench, workload: Workload) -> Row:
@@ -36,3 +36,7 @@ def measure(bench: Bench) -> None:
         partial(_one_core, bench),
         Goal("release", must=1.5, aim=1.35),
     )
+    table = Table("Many processes at once: wall time over the bare one, and the recorder's time")
+    for family in FAMILIES:
+        table.add(family.name, bench.slowdowns(family, *MODES) | _cost(bench, family))
+    table.finish()
