@@ -48,16 +48,18 @@ struct marker {
 	scan_visitor *visit;
 	struct scan_block leader; /* the directly lost block whose pointers are being followed */
 	uint64_t last_linked;
-	size_t block_count;
-	size_t unmarked; /* of the blocks that the process has allocated itself */
+	size_t block_count, inherited_count;
+	/* The scan goes on while any block with a request from here up is unmarked. */
+	uint64_t first_sought;
+	size_t unmarked; /* of those */
 	bool found_lost, failed;
 };
 
 typedef void pointer_handler(struct marker *marker, const struct scan_block *target);
 
-static bool is_own(const struct marker *marker, const struct scan_block *block)
+static bool is_sought(const struct marker *marker, const struct scan_block *block)
 {
-	return block->request > marker->scan->inherited_requests;
+	return block->request >= marker->first_sought;
 }
 
 static void set_mark(const struct marker *marker, const struct scan_block *block, unsigned mark)
@@ -192,7 +194,7 @@ static void mark_and_queue(struct marker *marker, const struct scan_block *block
 	struct block_queue *queue = block->is_piece ? &marker->unread_pieces : &marker->unread;
 
 	set_mark(marker, block, mark);
-	marker->unmarked -= is_own(marker, block);
+	marker->unmarked -= is_sought(marker, block);
 	if (block->size < sizeof(uintptr_t))
 		return;
 	if (!page_array_push(&queue->contents, contents(block)) ||
@@ -288,7 +290,8 @@ static void note_block(const struct scan_block *block, void *context)
 
 	widen_bounds(marker, block);
 	marker->block_count++;
-	marker->unmarked += is_own(marker, block);
+	marker->inherited_count += block->request && !is_sought(marker, block);
+	marker->unmarked += is_sought(marker, block);
 	marker->bytes += block->size;
 	if (!block->is_root)
 		return;
@@ -301,8 +304,12 @@ static void note_block(const struct scan_block *block, void *context)
 /* The blocks that count as roots have waited for this, so that the graph has them too. */
 static void begin_graph(struct marker *marker, struct graph_writer *graph)
 {
-	if (graph_begin(graph, marker->block_count, marker->bytes))
+	if (graph_begin(graph, marker->block_count, marker->bytes)) {
 		marker->graph = graph;
+		/* It shows who holds inherited blocks too. */
+		marker->first_sought = 1;
+		marker->unmarked += marker->inherited_count;
+	}
 	for (size_t i = 0; i < marker->root_blocks.count; i++)
 		reach(marker, &marker->root_blocks.items[i]);
 	pages_unmap(marker->root_blocks.items);
@@ -429,7 +436,9 @@ static void clear_mark(const struct scan_block *block, void *context)
 
 enum scan_outcome scan_run(const struct leak_scan *scan)
 {
-	struct marker marker = { .scan = scan, .bounds = { UINTPTR_MAX, 0 } };
+	struct marker marker = { .scan = scan,
+		                 .bounds = { UINTPTR_MAX, 0 },
+		                 .first_sought = scan->inherited_requests + 1 };
 
 	invariant(slow_lock_is_held());
 	faults_begin();
