@@ -11,7 +11,9 @@
 enum {
 	FIRST_REGION_BYTES = 4 << 20,
 	REGION_BYTES = 16 << 20,
-	ANNOUNCED_AHEAD = HUGE_PAGE_BYTES
+	ANNOUNCED_AHEAD = HUGE_PAGE_BYTES,
+	/* The last page that is announced is never used, which a small heap cannot make up for. */
+	FIRST_UNANNOUNCED_BYTES = 4 * HUGE_PAGE_BYTES
 };
 
 /* What is left of a mapping. */
@@ -53,14 +55,12 @@ static char *take(struct region *region, size_t size)
 	return region->next - size;
 }
 
-/*
- * Its first page is needed at once, and so is not announced. Nor is the second page of the first
- * such region, which many a heap never reaches.
- */
+/* Its first page is needed at once, and so is not announced. */
 static struct region huge_region(char *start, size_t size, bool is_first)
 {
 	return (struct region){ start, start + size,
-		                start + (is_first ? 2L : 1L) * HUGE_PAGE_BYTES };
+		                start + (is_first ? MIN(size, (size_t)FIRST_UNANNOUNCED_BYTES)
+		                                  : HUGE_PAGE_BYTES) };
 }
 
 /* A heap that outgrows its first region gets huge pages, and so far fewer faults. */
