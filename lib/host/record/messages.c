@@ -142,13 +142,17 @@ static void take_footprint(struct recorder *recorder, struct process *process,
 	union {
 		struct mapping_message mapping;
 		struct resident_message last_sample;
+		uint64_t next_page;
 	} fields;
 
 	message_fields(message, &fields, sizeof fields);
 	if (message->kind == MESSAGE_RESIDENT)
 		resident_take_last(recorder, process, &fields.last_sample);
-	else if (takes_events(process))
+	else if (message->kind == MESSAGE_MAPPING && takes_events(process))
 		mappings_take(recorder, process, source, &fields.mapping);
+	else if (message->kind == MESSAGE_HEAP_GROWS && !process->begin.pid_is_foreign &&
+	         !process->is_dead)
+		prefaulter_add(&recorder->prefaulter, process->info.pid, fields.next_page);
 }
 
 /* An allocator keeps what it allocates for itself in its globals, which the scan passes over. */
@@ -252,16 +256,6 @@ static void take_scan_edge(struct recorder *recorder, struct process *process,
 		recorder_note(recorder, process, source, &note);
 }
 
-static void take_growth(struct recorder *recorder, const struct process *process,
-                        const struct message *message)
-{
-	uint64_t page;
-
-	message_fields(message, &page, sizeof page);
-	if (!process->begin.pid_is_foreign && !process->is_dead)
-		prefaulter_add(&recorder->prefaulter, process->info.pid, page);
-}
-
 /* These come again with each snapshot. */
 static void take_coverage(struct process *process, const struct message *message)
 {
@@ -359,10 +353,8 @@ void messages_take(struct recorder *recorder, struct process *process, struct ri
 		break;
 	case MESSAGE_MAPPING:
 	case MESSAGE_RESIDENT:
-		take_footprint(recorder, process, source, message);
-		break;
 	case MESSAGE_HEAP_GROWS:
-		take_growth(recorder, process, message);
+		take_footprint(recorder, process, source, message);
 		break;
 	case MESSAGE_GAP:
 		trace_stream_gap(process->stream, message->body);
