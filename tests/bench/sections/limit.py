@@ -16,6 +16,7 @@ def _row(bench: Bench, workload: Workload) -> Row:
 
     limited = partial(record, f"--max-trace-size={LIMIT}")
     times = medians(bench.rounds, {"whole": record, "limited": limited})
+    limited()  # The last of those runs may have been of either kind.
     trace = bench.recording(workload, "release")
     row = {
         "limited/whole": times["limited"] / times["whole"],
